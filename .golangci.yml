@@ -1,0 +1,34 @@
+version: "2"
+
+run:
+  allow-serial-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+  settings:
+    depguard:
+      rules:
+        backends:
+          files: ["**/workers/**", "**/events/**", "!$test", "!**/workers/**/internal/**"]
+          deny:
+            - pkg: github.com/lastrites/lastrites/internal
+              desc: handlers are written on the public API alone
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,64 @@
+// Package catalog is what lastrites knows about well-known finalizers.
+package catalog
+
+import (
+	_ "embed"
+	"slices"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/yaml"
+)
+
+//go:embed catalog.yaml
+var builtinData []byte
+
+// Catalog answers questions about finalizers. It does not change once loaded.
+type Catalog struct {
+	Entries []Entry `json:"entries"`
+}
+
+// Entry describes finalizers that one controller sets for one purpose.
+type Entry struct {
+	// Finalizers are exact names, or prefixes that end in "*".
+	Finalizers []string `json:"finalizers"`
+	// Protected finalizers can lose data or strand objects when removed.
+	Protected bool `json:"protected"`
+	// Handler is the built-in handler that does the controller's cleanup.
+	Handler string `json:"handler"`
+	// WaitsFor lists the dependents that must go before the finalizer does.
+	WaitsFor []Dependents `json:"waitsFor"`
+}
+
+// Builtin is the catalog that ships with lastrites.
+var Builtin = sync.OnceValue(func() *Catalog {
+	var c Catalog
+	if err := yaml.UnmarshalStrict(builtinData, &c); err != nil {
+		panic("the built-in catalog: " + err.Error())
+	}
+	return &c
+})
+
+// Lookup returns a finalizer's entry, or nil.
+func (c *Catalog) Lookup(finalizer string) *Entry {
+	for i := range c.Entries {
+		if c.Entries[i].Covers(finalizer) {
+			return &c.Entries[i]
+		}
+	}
+	return nil
+}
+
+// Protected reports whether removing a finalizer takes its exact name and
+// explicit permission.
+func (c *Catalog) Protected(finalizer string) bool {
+	return slices.ContainsFunc(c.Entries, func(entry Entry) bool { return entry.Protected && entry.Covers(finalizer) })
+}
+
+// Covers reports whether a finalizer is one of the entry's.
+func (e *Entry) Covers(finalizer string) bool {
+	return slices.ContainsFunc(e.Finalizers, func(name string) bool {
+		prefix, isPrefix := strings.CutSuffix(name, "*")
+		return name == finalizer || isPrefix && strings.HasPrefix(finalizer, prefix)
+	})
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/cli-runtime/pkg/printers"
+	"sigs.k8s.io/yaml"
+
+	"github.com/lastrites/lastrites/internal/plain"
+)
+
+// format is the value of -o. Its name is empty for the form that people read.
+type format struct {
+	name    string
+	allowed []string
+}
+
+// addFormatFlag offers json, yaml and any more.
+func addFormatFlag(cmd *cobra.Command, more ...string) *format {
+	f := &format{allowed: append([]string{"json", "yaml"}, more...)}
+	cmd.Flags().VarP(f, "output", "o", "Output format: "+strings.Join(f.allowed, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.allowed, cobra.ShellCompDirectiveNoFileComp)))
+	return f
+}
+
+func (f *format) String() string { return f.name }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(name string) error {
+	if !slices.Contains(f.allowed, name) {
+		return fmt.Errorf("use one of %s", strings.Join(f.allowed, ", "))
+	}
+	f.name = name
+	return nil
+}
+
+// print writes value as JSON or YAML if that was asked for, and else calls human.
+func (f *format) print(out io.Writer, value any, human func() error) error {
+	var text []byte
+	var err error
+	switch f.name {
+	case "json":
+		text, err = json.MarshalIndent(value, "", "  ")
+		text = append(escapeJSON(text), '\n')
+	case "yaml":
+		if text, err = json.Marshal(value); err == nil {
+			text, err = yaml.JSONToYAML(escapeJSON(text))
+		}
+	default:
+		return human()
+	}
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(text)
+	return err
+}
+
+// escapeJSON covers the control codes that JSON allows raw and terminals obey.
+func escapeJSON(text []byte) []byte {
+	escaped := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if r == '\n' || unicode.IsGraphic(r) || utf16.RuneLen(r) != 1 {
+			escaped = append(escaped, string(r)...)
+		} else {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		}
+	}
+	return escaped
+}
+
+// list is the JSON shape of every listing.
+type list[T any] struct {
+	Items []T `json:"items"`
+}
+
+func listOf[T any](items []T) list[T] { return list[T]{Items: append([]T{}, items...)} }
+
+// printTable aligns rows as kubectl does. Every cell stays plain text.
+func printTable(out io.Writer, rows [][]string) error {
+	table := printers.GetNewTabWriter(out)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = plain.Line(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+func age(since time.Time) string { return duration.HumanDuration(time.Since(since)) }

@@ -1,0 +1,74 @@
+// Package cli is the command line: flags, wiring and printing, and no decisions.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/klog/v2"
+
+	"github.com/lastrites/lastrites/internal/plain"
+)
+
+// app is what every command shares.
+type app struct {
+	genericiooptions.IOStreams
+	// name is what the user typed to get here, for the commands that we suggest.
+	name        string
+	kubeFlags   *genericclioptions.ConfigFlags
+	catalogFile string
+}
+
+// Main runs the command line and returns its exit code.
+func Main() int {
+	// client-go would repeat, in its own format, every error that it returns.
+	klog.SetLogger(logr.Discard())
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{
+		IOStreams: genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr},
+		name:      "lastrites",
+		kubeFlags: genericclioptions.NewConfigFlags(true),
+	}
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl") {
+		a.name = "kubectl lastrites"
+	}
+	if err := a.rootCommand().ExecuteContext(ctx); err != nil {
+		a.notef("error: %s", plain.Lines(err.Error()))
+		return 1
+	}
+	return 0
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "lastrites",
+		Short:         "Finish Kubernetes deletions that are stuck on finalizers",
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	a.addClusterFlags(root)
+	root.AddCommand(
+		a.versionCommand(),
+	)
+	return root
+}
+
+// notef tells the user something that is not data.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintf(a.ErrOut, format+"\n", args...)
+}

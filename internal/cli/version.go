@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+type versionInfo struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
+	output := addFormatFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		info := versionInfo{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+		if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+			info.Version = build.Main.Version
+		}
+		return output.print(a.Out, info, func() error {
+			_, err := fmt.Fprintln(a.Out, "lastrites", info.Version, info.Go, info.Platform)
+			return err
+		})
+	}
+	return cmd
+}

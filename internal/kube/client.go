@@ -1,0 +1,73 @@
+// Package kube reads a cluster without mistaking a failure for an absence.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+)
+
+// Client is one connection to an API server. It is safe for concurrent use.
+type Client struct {
+	// REST makes the requests that have no method here; see [Kind.Request].
+	REST rest.Interface
+
+	config    *rest.Config
+	http      *http.Client
+	metadata  metadata.Interface
+	discovery *discovery.DiscoveryClient
+
+	mu    sync.Mutex
+	known Discovery
+}
+
+// New connects lazily. A config.QPS of zero sets no limit and leaves pacing to
+// the API server, whose 429 answers are honoured.
+func New(config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = "lastrites"
+	config.WarningHandler = rest.NoWarnings{}
+	if config.QPS > 0 {
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, max(1, int(config.QPS)))
+	} else {
+		config.QPS = -1
+	}
+
+	c := &Client{config: config}
+	var err error
+	if c.http, err = rest.HTTPClientFor(config); err != nil {
+		return nil, err
+	}
+	if c.REST, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), c.http); err != nil {
+		return nil, err
+	}
+	if c.metadata, err = metadata.NewForConfigAndClient(config, c.http); err != nil {
+		return nil, err
+	}
+	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, c.http); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Config is a copy of the client's settings, its shared rate limit included.
+func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
+
+// Metadata lists and watches objects without their bodies.
+func (c *Client) Metadata() metadata.Interface { return c.metadata }
+
+// ClusterID is the UID of kube-system, which lasts as long as the cluster.
+func (c *Client) ClusterID(ctx context.Context) (string, error) {
+	system, err := c.Get(ctx, Namespaces, "", "kube-system")
+	if err != nil {
+		return "", fmt.Errorf("identify the cluster at %s by its kube-system namespace: %w", c.config.Host, err)
+	}
+	return string(system.UID), nil
+}

@@ -1,0 +1,75 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"github.com/lastrites/lastrites/workers"
+)
+
+// requestTimeout outlasts an admission webhook's longest time-out.
+const requestTimeout = 35 * time.Second
+
+// The two proofs of absence. Every other error means unknown.
+var (
+	ErrNotFound   = workers.ErrNotFound
+	ErrNoSuchKind = workers.ErrNoSuchKind
+)
+
+// Absent reports whether err proves that the object does not exist.
+func Absent(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoSuchKind) }
+
+// Do sends a request and returns the body of the answer.
+func Do(ctx context.Context, request *rest.Request) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	return result.Raw()
+}
+
+// Get reads one object, at another version if this one is no longer served.
+func (c *Client) Get(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
+	object, err := c.get(ctx, kind, namespace, name)
+	if !apierrors.IsNotFound(err) {
+		return object, err
+	}
+	found, err := c.Discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	served, err := c.resolve(ctx, found, kind.GroupKind())
+	if err != nil {
+		return nil, err
+	}
+	return c.get(ctx, served.Kind, namespace, name)
+}
+
+func (c *Client) get(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
+	body, err := Do(ctx, kind.Request(c.REST.Get(), namespace).Name(name))
+	if isMissing(err, name) {
+		return nil, fmt.Errorf("%s %q %w", kind, name, ErrNotFound)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return NewObject(kind, body)
+}
+
+// isMissing tells a missing object from an unserved path. Both are a 404, but
+// only the first is a Status from storage that names the object.
+func isMissing(err error, name string) bool {
+	var status *apierrors.StatusError
+	if !errors.As(err, &status) || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := status.Status().Details
+	return details != nil && details.Name == name
+}

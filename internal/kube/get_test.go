@@ -1,0 +1,70 @@
+package kube_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+func TestOnlyProofCountsAsAbsence(t *testing.T) {
+	cluster := testkit.SharedCluster(t)
+	widgets := cluster.CRD(t, "absence.example.com", "v1", "Widget", "widgets")
+	widget := cluster.Create(t, "{apiVersion: absence.example.com/v1, kind: Widget, metadata: {name: one, namespace: default}}")
+	crd := &kube.Object{Kind: kube.CRDs}
+	crd.Name = widgets.String()
+	get := func() (*kube.Object, error) { return cluster.Client.Get(t.Context(), widgets, "default", widget.Name) }
+	const version = "{name: %s, served: %t, storage: %t, schema: {openAPIV3Schema: {type: object}}}"
+
+	_, err := cluster.Client.Get(t.Context(), widgets, "default", "two")
+	require.ErrorIs(t, err, kube.ErrNotFound)
+
+	_, err = cluster.As(t, "nobody").Client.Get(t.Context(), widgets, "default", "two")
+	require.ErrorContains(t, err, "forbidden")
+	require.False(t, kube.Absent(err))
+
+	cluster.Patch(t, crd, "spec: {versions: ["+version+"]}", "v1", false, true)
+	testkit.Eventually(t, func(ct *assert.CollectT) {
+		_, err := get()
+		require.False(t, kube.Absent(err))
+		assert.ErrorContains(ct, err, "serves no version")
+	})
+
+	cluster.Patch(t, crd, "spec: {versions: ["+version+", "+version+"]}", "v1", false, true, "v2", true, false)
+	testkit.Eventually(t, func(ct *assert.CollectT) {
+		moved, err := get()
+		require.NoError(ct, err)
+		assert.Equal(ct, "v2", moved.Kind.Version)
+	})
+
+	cluster.Delete(t, crd)
+	testkit.Eventually(t, func(ct *assert.CollectT) {
+		_, err := get()
+		assert.ErrorIs(ct, err, kube.ErrNoSuchKind)
+	})
+}
+
+func TestAListedSecretIsRedacted(t *testing.T) {
+	cluster := testkit.SharedCluster(t)
+	namespace := cluster.Namespace(t)
+	cluster.Create(t, `
+apiVersion: v1
+kind: Secret
+metadata: {name: login, namespace: %s, annotations: {kubectl.kubernetes.io/last-applied-configuration: aHVudGVyMg==}}
+data: {password: aHVudGVyMg==}`, namespace)
+
+	secrets, err := cluster.Client.List(t.Context(), kube.Secrets, kube.Query{Namespace: namespace})
+	require.NoError(t, err)
+	require.Len(t, secrets, 1)
+	require.Contains(t, string(secrets[0].Body), "aHVudGVyMg==")
+
+	redacted, err := secrets[0].Redacted()
+	require.NoError(t, err)
+	assert.NotContains(t, string(redacted), "aHVudGVyMg==")
+	assert.Contains(t, string(redacted), `"kind":"Secret"`)
+}

@@ -1,0 +1,94 @@
+package kube
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/lastrites/lastrites/events"
+)
+
+// Object is a Kubernetes object of any kind.
+type Object struct {
+	Kind Kind
+	metav1.ObjectMeta
+	// Body is the whole object as JSON. It is nil after a metadata-only list.
+	Body json.RawMessage
+}
+
+// NewObject reads an object's JSON.
+func NewObject(kind Kind, body []byte) (*Object, error) {
+	var head struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+	}
+	if err := kjson.Unmarshal(body, &head); err != nil {
+		return nil, fmt.Errorf("decode %s: %w", kind, err)
+	}
+	return &Object{Kind: kind, ObjectMeta: head.Metadata, Body: body}, nil
+}
+
+// Decode fills a struct from the body. Field names match case-sensitively, as
+// they do in the API server, so "Paused" cannot pose as "paused".
+func (o *Object) Decode(into any) error {
+	if err := kjson.Unmarshal(o.Body, into); err != nil {
+		return fmt.Errorf("decode %s: %w", o, err)
+	}
+	return nil
+}
+
+// Reference names the object.
+func (o *Object) Reference() events.ObjectReference {
+	return events.ObjectReference{
+		APIVersion: o.Kind.APIVersion(), Kind: o.Kind.Kind, Namespace: o.Namespace, Name: o.Name, UID: string(o.UID),
+	}
+}
+
+func (o *Object) String() string { return o.Reference().String() }
+
+// Terminating reports whether the object is being deleted.
+func (o *Object) Terminating() bool { return o.DeletionTimestamp != nil }
+
+// SpecFinalizers is a Namespace's second list of finalizers.
+func (o *Object) SpecFinalizers() []string {
+	var namespace struct {
+		Spec struct {
+			Finalizers []string `json:"finalizers"`
+		} `json:"spec"`
+	}
+	if !o.Kind.Is(Namespaces) || o.Decode(&namespace) != nil {
+		return nil
+	}
+	return namespace.Spec.Finalizers
+}
+
+// AllFinalizers is everything that holds the object, each name once.
+func (o *Object) AllFinalizers() []string {
+	var all []string
+	for _, finalizer := range slices.Concat(o.Finalizers, o.SpecFinalizers()) {
+		if !slices.Contains(all, finalizer) {
+			all = append(all, finalizer)
+		}
+	}
+	return all
+}
+
+// Redacted is the body as it may be stored or sent on. A Secret loses its
+// annotations with its data, because deployment tools copy the data there.
+func (o *Object) Redacted() (json.RawMessage, error) {
+	if !o.Kind.Is(Secrets) {
+		return o.Body, nil
+	}
+	var secret struct {
+		metav1.TypeMeta
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Type     string            `json:"type,omitempty"`
+	}
+	if err := o.Decode(&secret); err != nil {
+		return nil, err
+	}
+	secret.Metadata.Annotations = nil
+	return json.Marshal(secret)
+}

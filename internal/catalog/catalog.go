@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"sigs.k8s.io/yaml"
 )
 
 //go:embed catalog.yaml
@@ -22,21 +20,46 @@ type Catalog struct {
 type Entry struct {
 	// Finalizers are exact names, or prefixes that end in "*".
 	Finalizers []string `json:"finalizers"`
-	// Protected finalizers can lose data or strand objects when removed.
+	// Controllers remove the finalizers; see [Entry.ControllersOf].
+	Controllers []Controller `json:"controllers"`
+	// Protects completes "it protects …".
+	Protects string `json:"protects"`
+	// Risk rates a strip, and Forcing completes "if it is stripped, …".
+	Risk    Risk   `json:"risk"`
+	Forcing string `json:"forcing"`
+	// CleanupDestroys names the data that goes when the controller does its work.
+	CleanupDestroys string `json:"cleanupDestroys"`
+	// Protected finalizers can lose data or strand objects when removed. Ask
+	// [Catalog.Protected], since any entry can protect a finalizer.
 	Protected bool `json:"protected"`
 	// Handler is the built-in handler that does the controller's cleanup.
 	Handler string `json:"handler"`
 	// WaitsFor lists the dependents that must go before the finalizer does.
 	WaitsFor []Dependents `json:"waitsFor"`
+	// Needs lists the objects that the cleanup reads.
+	Needs []Need `json:"needs"`
+	// InheritsCredentials means that an object which names no credential uses
+	// those of its Cluster's infrastructure object.
+	InheritsCredentials bool `json:"inheritsCredentials"`
 }
+
+// Risk is the worst that stripping a finalizer can do. It is empty if unknown.
+type Risk string
+
+// The risks.
+const (
+	None      Risk = "None"
+	Leaks     Risk = "Leaks"
+	LosesData Risk = "LosesData"
+)
 
 // Builtin is the catalog that ships with lastrites.
 var Builtin = sync.OnceValue(func() *Catalog {
-	var c Catalog
-	if err := yaml.UnmarshalStrict(builtinData, &c); err != nil {
+	c, err := parse(builtinData)
+	if err != nil {
 		panic("the built-in catalog: " + err.Error())
 	}
-	return &c
+	return c
 })
 
 // Lookup returns a finalizer's entry, or nil.

@@ -1,0 +1,112 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Controller says how to recognise a controller among Deployments,
+// StatefulSets and DaemonSets. Any one sign is enough.
+type Controller struct {
+	Name string `json:"name"`
+	// Groups limits the controller to objects of these API groups, where
+	// several controllers share a finalizer.
+	Groups []string `json:"groups"`
+	// PerGroup means that there is one such controller for each provider, whose
+	// name shares a word with the API groups that it serves.
+	PerGroup bool     `json:"perGroup"`
+	Runs     Location `json:"runs"`
+
+	// Workloads are patterns for "name" or "namespace/name".
+	Workloads []string `json:"workloads"`
+	// Labels are selectors, tried on a workload and on its Pod template.
+	Labels []string `json:"labels"`
+	// Images are patterns for the last part of an image's name, without its tag.
+	Images []string `json:"images"`
+	// Containers are patterns for a container's name.
+	Containers []string `json:"containers"`
+}
+
+// Location is where a controller runs, and so what its absence proves.
+type Location string
+
+// The locations. The zero value is a workload of the cluster itself.
+const (
+	// Anywhere is usually in the cluster, but may be hosted outside it.
+	Anywhere Location = "Anywhere"
+	// ControlPlane is usually out of sight, so it is never reported missing.
+	ControlPlane Location = "ControlPlane"
+)
+
+// Workload is what a controller is recognised by.
+type Workload struct {
+	Namespace, Name    string
+	Labels, PodLabels  map[string]string
+	Images, Containers []string
+}
+
+// ControllersOf lists the controllers that may serve objects of an API group.
+func (e *Entry) ControllersOf(group string) []Controller {
+	return slices.DeleteFunc(slices.Clone(e.Controllers), func(c Controller) bool {
+		return len(c.Groups) > 0 && !slices.Contains(c.Groups, group)
+	})
+}
+
+// Recognises reports whether a workload runs the controller.
+func (c Controller) Recognises(w Workload) bool {
+	return matches(c.Workloads, w.Name, w.Namespace+"/"+w.Name) ||
+		matches(c.Containers, w.Containers...) ||
+		slices.ContainsFunc(w.Images, func(image string) bool { return matches(c.Images, ImageName(image)) }) ||
+		slices.ContainsFunc(c.Labels, func(text string) bool {
+			selector, err := labels.Parse(text)
+			return err == nil && (selector.Matches(labels.Set(w.Labels)) || selector.Matches(labels.Set(w.PodLabels)))
+		})
+}
+
+// ImageName is an image without its registry, path, tag and digest.
+func ImageName(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	name, _, _ := strings.Cut(path.Base(image), ":")
+	return name
+}
+
+func matches(patterns []string, names ...string) bool {
+	for _, pattern := range patterns {
+		for _, name := range names {
+			if matched, _ := path.Match(pattern, name); matched {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c Controller) validate() error {
+	patterns := slices.Concat(c.Workloads, c.Images, c.Containers)
+	switch {
+	case c.Name == "":
+		return errors.New("name is required")
+	case c.Runs != "" && c.Runs != Anywhere && c.Runs != ControlPlane:
+		return fmt.Errorf("runs is %q: use %s or %s, or leave it out", c.Runs, Anywhere, ControlPlane)
+	case c.Runs != ControlPlane && len(patterns)+len(c.Labels) == 0:
+		return errors.New("give workloads, labels, images or containers to recognise it by")
+	}
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("%q: %w", pattern, err)
+		}
+	}
+	for _, text := range c.Labels {
+		if selector, err := labels.Parse(text); err != nil {
+			return fmt.Errorf("labels: %w", err)
+		} else if selector.Empty() {
+			return errors.New("labels: an empty selector would match every workload")
+		}
+	}
+	return nil
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
+	"github.com/lastrites/lastrites/workers/internal/call"
 	"github.com/lastrites/lastrites/workers/internal/wire"
 )
 
@@ -99,15 +100,15 @@ func (httpHandler) Clean(ctx context.Context, req workers.Request) (workers.Resu
 
 	ctx, cancel := context.WithTimeout(ctx, config.timeout)
 	defer cancel()
-	question, err := ask(ctx, "http", req, nil)
+	question, err := call.Ask(call.ReplyBy(ctx), "http", req, nil)
 	if err != nil {
 		return workers.Result{}, err
 	}
 	header := http.Header{"Content-Type": {events.ContentType}}
 	if key != nil {
-		key.Sign(header, question.id, question.body, time.Now())
+		key.Sign(header, question.ID, question.Body, time.Now())
 	}
-	response, err := client.Do(ctx, backend.Call{Method: http.MethodPost, Header: header, Body: question.body, MaxReply: wire.MaxReply})
+	response, err := client.Do(ctx, backend.Call{Method: http.MethodPost, Header: header, Body: question.Body, MaxReply: wire.MaxReply})
 	if response.Status == 0 {
 		return workers.Result{}, err
 	}
@@ -125,12 +126,12 @@ func httpAnswer(client *backend.Client, response backend.Reply, bodyErr error) (
 		reply.Message = "the body was ignored: " + bodyErr.Error()
 	}
 	if reply.Outcome == wire.Cleaned || reply.Outcome == wire.Pending {
-		return answer(reply, "")
+		return call.Answer(reply, "")
 	}
 	if reply.Message != "" {
 		response.Body = nil
 	}
-	return answer(reply, quoting(fmt.Sprintf("POST %s answered %s", client, client.Describe(response)), reply.Message))
+	return call.Answer(reply, call.Quoting(fmt.Sprintf("POST %s answered %s", client, client.Describe(response)), reply.Message))
 }
 
 func outcomeOf(status int) string {

@@ -14,6 +14,7 @@ import (
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
+	"github.com/lastrites/lastrites/workers/internal/call"
 	"github.com/lastrites/lastrites/workers/internal/wire"
 )
 
@@ -55,12 +56,12 @@ func (h natsHandler) Clean(ctx context.Context, req workers.Request) (workers.Re
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	question, err := ask(ctx, h.name, req, req.Config)
+	question, err := call.Ask(call.ReplyBy(ctx), h.name, req, req.Config)
 	if err != nil {
 		return workers.Result{}, err
 	}
 	reconnects := h.conn.Stats().Reconnects
-	text, err := h.request(ctx, question.body)
+	text, err := h.request(ctx, question.Body)
 	switch {
 	case err == nil:
 		return h.answer(text)
@@ -69,7 +70,7 @@ func (h natsHandler) Clean(ctx context.Context, req workers.Request) (workers.Re
 			fmt.Errorf("nobody is subscribed to %s: start handler %q, or correct the rule's handler.name", wire.Subject(h.name), h.name))
 	case errors.Is(err, nats.ErrMaxPayload):
 		return workers.Result{}, backend.Refuse("%s makes a request of %d bytes, and this NATS server carries at most %d: raise its max_payload or use the http handler, then replay",
-			req.Object, len(question.body), h.conn.MaxPayload())
+			req.Object, len(question.Body), h.conn.MaxPayload())
 	// Policy may strip on Unreachable, and our own outage says nothing of the handler.
 	case errors.Is(err, context.DeadlineExceeded) && h.conn.IsConnected() && h.conn.Stats().Reconnects == reconnects:
 		return workers.Result{}, workers.Retryable(workers.Unreachable,
@@ -116,5 +117,5 @@ func (h natsHandler) answer(text []byte) (workers.Result, error) {
 	if err = errors.Join(append(repeated, err)...); err != nil {
 		return workers.Result{}, fmt.Errorf(`handler %q must reply with JSON such as {"outcome": "cleaned"}, not %.200q: %w`, h.name, text, err)
 	}
-	return answer(reply, quoting(fmt.Sprintf("handler %q answered %.40q", h.name, reply.Outcome), reply.Message))
+	return call.Answer(reply, call.Quoting(fmt.Sprintf("handler %q answered %.40q", h.name, reply.Outcome), reply.Message))
 }

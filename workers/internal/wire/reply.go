@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 )
 
@@ -20,6 +19,9 @@ const (
 	Refused = "refused"
 )
 
+// Crashed is the reason of an attempt that panicked or died of a signal.
+const Crashed = "HandlerCrashed"
+
 // Reply is a remote handler's answer to one attempt.
 type Reply struct {
 	Outcome    string `json:"outcome"`
@@ -30,6 +32,25 @@ type Reply struct {
 	Resources []Resource `json:"resources,omitempty"`
 	// Deleted is what an attempt with another outcome did delete.
 	Deleted []Resource `json:"deleted,omitempty"`
+}
+
+// Encode gives at most [MaxReply] bytes. It keeps the outcome at the cost of
+// detail, and the message says what was left out.
+func (r Reply) Encode() []byte {
+	message, named := fmt.Sprintf("%.8000s", r.Message), len(r.Resources)+len(r.Deleted)
+	r.Message, r.Reason = message, fmt.Sprintf("%.100s", r.Reason)
+	for {
+		// Strings and a Delay cannot fail to encode.
+		if text, _ := json.Marshal(r); len(text) <= MaxReply {
+			return text
+		}
+		if len(r.Deleted) > 0 {
+			r.Deleted = r.Deleted[:len(r.Deleted)*3/4]
+		} else {
+			r.Resources = r.Resources[:len(r.Resources)*3/4]
+		}
+		r.Message = fmt.Sprintf("(only %d of %d resources fit in a reply) %s", len(r.Resources)+len(r.Deleted), named, message)
+	}
 }
 
 // Resource converts to and from the public workers.Resource.
@@ -81,20 +102,4 @@ func (d *Delay) UnmarshalJSON(text []byte) error {
 		}
 	}
 	return errors.New(`retryAfter is neither a number of seconds nor a duration such as "30s"`)
-}
-
-// Queue is the queue group in which a handler's replicas share the work.
-const Queue = "lastrites"
-
-// Subject is where the named handler is asked.
-func Subject(name string) string { return "lastrites.handlers." + name }
-
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9_-]+)*$`)
-
-// CheckName refuses a name that would act as a wildcard or break a subject.
-func CheckName(name string) error {
-	if len(name) > 253 || !validName.MatchString(name) {
-		return fmt.Errorf("%q cannot name a handler: use letters, digits and hyphens", name)
-	}
-	return nil
 }

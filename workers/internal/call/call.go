@@ -1,6 +1,5 @@
-// Package remote asks a handler in another process, over HTTP or NATS. It is
-// the calling end of [workers.HTTPHandler] and [workers.Serve].
-package remote
+// Package call puts a request to code in another process, and reads its reply.
+package call
 
 import (
 	"cmp"
@@ -17,15 +16,21 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/wire"
 )
 
-// question is one cleanup.requested event, ready to send.
-type question struct {
-	id   string
-	body []byte
+// Question is one cleanup.requested event, ready to send.
+type Question struct {
+	ID   string
+	Body []byte
 }
 
-// ask takes the event's deadline from ctx.
-func ask(ctx context.Context, handler string, req workers.Request, config json.RawMessage) (question, error) {
+// ReplyBy is a little before ctx ends, so that a handler which runs out of time
+// can still say so. Silence would be Unreachable, on which policy may strip.
+func ReplyBy(ctx context.Context) time.Time {
 	deadline, _ := ctx.Deadline()
+	return deadline.Add(-min(time.Until(deadline)/10, time.Second))
+}
+
+// Ask builds the event for one call of the named handler.
+func Ask(deadline time.Time, handler string, req workers.Request, config json.RawMessage) (Question, error) {
 	// A call after a pending answer repeats the attempt's number, and a receiver
 	// may drop an ID that it has seen.
 	id := rand.Text()
@@ -34,21 +39,20 @@ func ask(ctx context.Context, handler string, req workers.Request, config json.R
 		Handler: handler, Attempt: req.Attempt, Deadline: deadline.UTC(), Body: req.Body, Config: config,
 	})
 	if err != nil {
-		return question{}, err
+		return Question{}, err
 	}
 	// json.Marshal would scan and copy the object's body once more.
 	body, err := event.MarshalJSON()
-	return question{id: id, body: body}, err
+	return Question{ID: id, Body: body}, err
 }
 
-// backendReasons are those that a reply may give. It cannot claim the ones that
-// lastrites observes for itself.
-var backendReasons = []workers.Reason{
-	workers.CleanupFailed, workers.Unreachable, workers.Refused, workers.CredentialsMissing, workers.CredentialsRejected,
+// reasons are those that a reply may give. The rest are lastrites' own findings.
+var reasons = []workers.Reason{
+	workers.CleanupFailed, workers.Unreachable, workers.Refused, workers.CredentialsMissing, workers.CredentialsRejected, wire.Crashed,
 }
 
-// answer is what a reply means. A failure is worded as failure.
-func answer(reply wire.Reply, failure string) (workers.Result, error) {
+// Answer is what a reply means. Its error, if any, has the text failure.
+func Answer(reply wire.Reply, failure string) (workers.Result, error) {
 	result := workers.Result{Message: reply.Message, Deleted: resources(reply.Deleted)}
 	if reply.Outcome == wire.Cleaned {
 		result.Outcome, result.Deleted = workers.Cleaned, append(result.Deleted, resources(reply.Resources)...)
@@ -57,7 +61,7 @@ func answer(reply wire.Reply, failure string) (workers.Result, error) {
 	result.Remaining = resources(reply.Resources)
 
 	reason := workers.Reason(reply.Reason)
-	if !slices.Contains(backendReasons, reason) {
+	if !slices.Contains(reasons, reason) {
 		reason = ""
 	}
 	switch reply.Outcome {
@@ -81,8 +85,8 @@ func resources(named []wire.Resource) []workers.Resource {
 	return converted
 }
 
-// quoting adds a handler's own words, if it gave any.
-func quoting(text, message string) string {
+// Quoting adds a handler's own words, if it gave any.
+func Quoting(text, message string) string {
 	if message == "" {
 		return text
 	}

@@ -1,0 +1,69 @@
+// Package batch lets concurrent callers share one round trip without caching:
+// every answer comes from a run that began after the call did.
+package batch
+
+import (
+	"context"
+	"sync"
+)
+
+// Batcher serves the calls for each key one batch at a time.
+type Batcher[K comparable, In, Out any] struct {
+	run func(K, []In) (Out, error)
+
+	mu sync.Mutex
+	// next has an entry while a key's batch runs. It is nil until a caller waits.
+	next map[K]*round[In, Out]
+}
+
+type round[In, Out any] struct {
+	inputs []In
+	done   chan struct{}
+	out    Out
+	err    error
+}
+
+// New returns a Batcher. No caller's context reaches run, which must bound itself.
+func New[K comparable, In, Out any](run func(K, []In) (Out, error)) *Batcher[K, In, Out] {
+	return &Batcher[K, In, Out]{run: run, next: map[K]*round[In, Out]{}}
+}
+
+// Do adds inputs to the key's next batch and returns that batch's result.
+func (b *Batcher[K, In, Out]) Do(ctx context.Context, key K, inputs ...In) (Out, error) {
+	b.mu.Lock()
+	r, running := b.next[key]
+	if r == nil {
+		r = &round[In, Out]{done: make(chan struct{})}
+		b.next[key] = r
+	}
+	r.inputs = append(r.inputs, inputs...)
+	b.mu.Unlock()
+	if !running {
+		go b.drain(key)
+	}
+
+	select {
+	case <-r.done:
+		return r.out, r.err
+	case <-ctx.Done():
+		var none Out
+		return none, ctx.Err()
+	}
+}
+
+func (b *Batcher[K, In, Out]) drain(key K) {
+	for {
+		b.mu.Lock()
+		r := b.next[key]
+		if r == nil {
+			delete(b.next, key)
+			b.mu.Unlock()
+			return
+		}
+		b.next[key] = nil
+		b.mu.Unlock()
+
+		r.out, r.err = b.run(key, r.inputs)
+		close(r.done)
+	}
+}

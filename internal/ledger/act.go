@@ -1,0 +1,98 @@
+// Package ledger is the audit record. An act's intent is stored before the act,
+// and its outcome after.
+package ledger
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+
+	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/workers"
+)
+
+// Action is what an act does.
+type Action string
+
+// The actions.
+const (
+	// Release removes a finalizer after a confirmed cleanup.
+	Release Action = "Release"
+	// Strip removes a finalizer without one, and is the orphan record.
+	Strip Action = "Strip"
+
+	// Create, Delete, Patch and RemoveFinalizer are a handler's changes to
+	// related objects.
+	Create          Action = "Create"
+	Delete          Action = "Delete"
+	Patch           Action = "Patch"
+	RemoveFinalizer Action = "RemoveFinalizer"
+
+	// Replay and Discard are a person's decisions on a dead letter.
+	Replay  Action = "Replay"
+	Discard Action = "Discard"
+
+	// Reclaim deletes an orphan's resources, and Dismiss closes it as it is.
+	Reclaim Action = "Reclaim"
+	Dismiss Action = "Dismiss"
+)
+
+// Outcome is how an act ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Open   Outcome = "Open"
+	Done   Outcome = "Done"
+	Failed Outcome = "Failed"
+)
+
+// Act is one entry. Its JSON is both what is stored and what is printed.
+type Act struct {
+	ID        string                 `json:"id"`
+	Time      time.Time              `json:"time"`
+	Action    Action                 `json:"action"`
+	Outcome   Outcome                `json:"outcome"`
+	Object    events.ObjectReference `json:"object"`
+	Finalizer string                 `json:"finalizer"`
+	// Actor is "policy", or the person's user name.
+	Actor string `json:"actor"`
+	// Rule is "policy/rule".
+	Rule string `json:"rule"`
+
+	Kind    kube.Kind `json:"type"`
+	Task    string    `json:"task,omitempty"`
+	Handler string    `json:"handler,omitempty"`
+	// Config is the handler's, kept with a Strip so that cleanup can be retried.
+	Config json.RawMessage `json:"config,omitempty"`
+	// Reason is the dead letter's.
+	Reason workers.Reason `json:"reason,omitempty"`
+	// Message is the handler's evidence or last error.
+	Message   string             `json:"message,omitempty"`
+	Deleted   []workers.Resource `json:"deleted,omitempty"`
+	Remaining []workers.Resource `json:"remaining,omitempty"`
+	// Orphan is the Strip that a Reclaim or a Dismiss concerns.
+	Orphan string `json:"orphan,omitempty"`
+	// Note says why the act failed, or how its outcome came to be known.
+	Note string `json:"note,omitempty"`
+
+	// Change is the patch that a Patch applies.
+	Change json.RawMessage `json:"change,omitempty"`
+	// Snapshot is the object before the act, redacted.
+	Snapshot json.RawMessage `json:"snapshot,omitempty"`
+}
+
+// NewID makes an act's ID.
+func NewID() string {
+	var id [8]byte
+	rand.Read(id[:])
+	return hex.EncodeToString(id[:])
+}
+
+// About starts an act on an object, with its snapshot.
+func About(action Action, object *kube.Object) (*Act, error) {
+	snapshot, err := object.Redacted()
+	return &Act{Action: action, Object: object.Reference(), Kind: object.Kind, Snapshot: snapshot}, err
+}

@@ -1,0 +1,123 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/workers"
+)
+
+const (
+	// An object can be larger than a NATS message, so a snapshot past
+	// maxInline is stored in parts ahead of its intent.
+	maxInline = 32 << 10
+	partSize  = 256 << 10
+	maxNote   = 2 << 10
+)
+
+// ErrNotFound means that no act has the ID.
+var ErrNotFound = errors.New("no such ledger entry")
+
+// Ledger is one cluster's ledger.
+type Ledger struct{ table *queue.Table }
+
+// New opens a cluster's ledger.
+func New(store *queue.Store, cluster string) *Ledger { return &Ledger{store.Ledger(cluster)} }
+
+// intent is stored under "<id>.intent", and its snapshot's parts under "<id>.part.<n>".
+type intent struct {
+	Act
+	Parts int `json:"parts,omitempty"`
+}
+
+// Result is stored under "<id>.outcome".
+type Result struct {
+	Outcome Outcome `json:"outcome"`
+	Note    string  `json:"note,omitempty"`
+	// Deleted is what the act itself deleted in a backend.
+	Deleted []workers.Resource `json:"deleted,omitempty"`
+}
+
+func (a *Act) apply(result Result) {
+	a.Outcome, a.Note = result.Outcome, result.Note
+	a.Deleted = append(a.Deleted, result.Deleted...)
+}
+
+// Begin stores an act's intent. Unless it succeeds, the act must not be done.
+func (l *Ledger) Begin(ctx context.Context, act *Act) error { return l.write(ctx, act, Open) }
+
+// Record stores an act that changes nothing outside lastrites.
+func (l *Ledger) Record(ctx context.Context, act *Act) error { return l.write(ctx, act, Done) }
+
+func (l *Ledger) write(ctx context.Context, act *Act, outcome Outcome) error {
+	act.ID, act.Time, act.Outcome = cmp.Or(act.ID, NewID()), time.Now().UTC(), outcome
+	stored := intent{Act: *act}
+	if len(act.Snapshot) > maxInline {
+		stored.Snapshot = nil
+		for part := range slices.Chunk([]byte(act.Snapshot), partSize) {
+			if _, err := l.table.Put(ctx, partKey(act.ID, stored.Parts), 0, part); err != nil {
+				return fmt.Errorf("write the ledger: %w", err)
+			}
+			stored.Parts++
+		}
+	}
+	if _, err := l.table.Put(ctx, act.ID+".intent", 0, stored); err != nil {
+		return fmt.Errorf("write the ledger: %w", err)
+	}
+	return nil
+}
+
+// Finish stores an act's outcome, even if ctx has ended. The first outcome stands.
+func (l *Ledger) Finish(ctx context.Context, id string, result Result) error {
+	result.Note = plain.Clip(result.Note, maxNote)
+	_, err := l.table.Put(context.WithoutCancel(ctx), id+".outcome", 0, result)
+	if err != nil && !errors.Is(err, queue.ErrConflict) {
+		return fmt.Errorf("write the ledger: %w", err)
+	}
+	return nil
+}
+
+// Get returns one act with its snapshot.
+func (l *Ledger) Get(ctx context.Context, id string) (*Act, error) {
+	var stored intent
+	if err := l.read(ctx, id+".intent", &stored); errors.Is(err, queue.ErrNotFound) {
+		return nil, fmt.Errorf("%q: %w", id, ErrNotFound)
+	} else if err != nil {
+		return nil, err
+	}
+	var result Result
+	if err := l.read(ctx, id+".outcome", &result); err == nil {
+		stored.apply(result)
+	} else if !errors.Is(err, queue.ErrNotFound) {
+		return nil, err
+	}
+	return &stored.Act, l.joinSnapshot(ctx, &stored)
+}
+
+func (l *Ledger) joinSnapshot(ctx context.Context, stored *intent) error {
+	for n := range stored.Parts {
+		var part []byte
+		if err := l.read(ctx, partKey(stored.ID, n), &part); err != nil {
+			stored.Snapshot = nil
+			return fmt.Errorf("read the snapshot of %s: %w", stored.ID, err)
+		}
+		stored.Snapshot = append(stored.Snapshot, part...)
+	}
+	return nil
+}
+
+func (l *Ledger) read(ctx context.Context, key string, record any) error {
+	entry, err := l.table.Get(ctx, key)
+	if err != nil {
+		return err
+	}
+	return entry.Decode(record)
+}
+
+func partKey(id string, n int) string { return fmt.Sprintf("%s.part.%d", id, n) }

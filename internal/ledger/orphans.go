@@ -1,0 +1,53 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lastrites/lastrites/workers"
+)
+
+// Orphans returns the strips that nobody has reclaimed or dismissed, each with
+// what still remains. A strip that is open counts, since it may have happened.
+func (l *Ledger) Orphans(ctx context.Context) ([]*Act, error) {
+	acts, err := l.List(ctx, func(act *Act) bool {
+		return act.Action == Strip && act.Outcome != Failed || act.Orphan != ""
+	})
+	closed, deleted := map[string]bool{}, map[string][]workers.Resource{}
+	for _, act := range acts {
+		if act.Orphan != "" {
+			closed[act.Orphan] = closed[act.Orphan] || act.Outcome == Done
+			deleted[act.Orphan] = append(deleted[act.Orphan], act.Deleted...)
+		}
+	}
+	orphans := slices.DeleteFunc(acts, func(act *Act) bool { return act.Action != Strip || closed[act.ID] })
+	for _, orphan := range orphans {
+		orphan.Remaining = Without(orphan.Remaining, deleted[orphan.ID])
+	}
+	return orphans, err
+}
+
+// Without returns the resources that are not among gone.
+func Without(resources, gone []workers.Resource) []workers.Resource {
+	isGone := map[workers.Resource]bool{}
+	for _, resource := range gone {
+		isGone[identity(resource)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(resources), func(resource workers.Resource) bool { return isGone[identity(resource)] })
+}
+
+// identity leaves out what a handler may know on one attempt and not on the next.
+func identity(resource workers.Resource) workers.Resource {
+	if resource.ID == "" {
+		return resource
+	}
+	return workers.Resource{Type: resource.Type, ID: resource.ID}
+}
+
+// FollowUp starts a person's act on an orphan.
+func FollowUp(action Action, orphan *Act, actor string) *Act {
+	return &Act{
+		Action: action, Orphan: orphan.ID, Actor: actor,
+		Object: orphan.Object, Kind: orphan.Kind, Finalizer: orphan.Finalizer, Task: orphan.Task,
+	}
+}

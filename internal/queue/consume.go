@@ -1,0 +1,90 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// redeliverAfter needs no heartbeat: work that lasts rewrites its record,
+	// and a duplicate loses the compare-and-swap.
+	redeliverAfter = 30 * time.Second
+	prefetch       = 64
+	pullExpiry     = 10 * time.Second
+	resubscribe    = time.Second
+)
+
+// Delivery is a record offered to one replica of a consumer. Its answers are
+// not confirmed: a lost one only means that the record comes again.
+type Delivery struct {
+	Entry
+	// Count is how often this revision has been offered, from 1. A crash can
+	// lose some of the count.
+	Count uint64
+
+	table   *Table
+	message jetstream.Msg
+}
+
+// Done says that this revision needs nothing more from this consumer.
+func (d Delivery) Done() { _ = d.message.Ack() }
+
+// Again asks for the record again after a delay.
+func (d Delivery) Again(after time.Duration) { _ = d.message.NakWithDelay(after) }
+
+// SetAside moves a malformed message to where a person can inspect it.
+func (d Delivery) SetAside(ctx context.Context) error {
+	subject := fmt.Sprintf("lastrites.%s.%s.%d", rejectedArea, d.table.cluster, d.Revision)
+	if _, err := d.table.store.js.Publish(ctx, subject, d.data); err != nil {
+		return err
+	}
+	return d.table.Delete(ctx, d.Revision)
+}
+
+// Consume offers every write to handle until ctx ends. Processes that use the
+// same name share the records. It outlasts lost connections and wiped streams.
+func (t *Table) Consume(ctx context.Context, name string, handle func(Delivery)) {
+	for ctx.Err() == nil {
+		err := t.consume(ctx, name, handle)
+		t.store.log.Debug("consumer interrupted", "consumer", name, "error", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(resubscribe):
+		}
+	}
+}
+
+func (t *Table) consume(ctx context.Context, name string, handle func(Delivery)) error {
+	consumer, err := t.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: name + "-" + t.cluster, FilterSubject: t.prefix + ">",
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter,
+		// Delayed records count as pending; any limit would let them starve fresh ones.
+		MaxAckPending: -1, MaxDeliver: -1,
+	})
+	if err != nil {
+		if ctx.Err() == nil && t.store.Connected() && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			t.store.consumerTrouble.Do(func() { t.store.log.Error("cannot consume tasks", "consumer", name, "error", err) })
+		}
+		return err
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullExpiry(pullExpiry))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for {
+		message, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		position, err := message.Metadata()
+		if err != nil {
+			return err
+		}
+		handle(Delivery{Entry: t.entry(message, position), Count: position.NumDelivered, table: t, message: message})
+	}
+}

@@ -1,0 +1,41 @@
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lastrites/lastrites/events"
+)
+
+// Publish stores events in order. A repeat of a recent ID is dropped.
+func (s *Store) Publish(ctx context.Context, cluster string, published ...event.Event) error {
+	acks := make([]jetstream.PubAckFuture, len(published))
+	for i, e := range published {
+		data, err := json.Marshal(e)
+		if err != nil {
+			return err
+		}
+		message := &nats.Msg{
+			Subject: events.Type(e.Type()).Subject(cluster), Data: data,
+			Header: nats.Header{"Content-Type": {events.ContentType}, jetstream.MsgIDHeader: {cluster + "." + e.ID()}},
+		}
+		if acks[i], err = s.js.PublishMsgAsync(message); err != nil {
+			return fmt.Errorf("publish to %s: %w", s, err)
+		}
+	}
+	for _, ack := range acks {
+		select {
+		case <-ack.Ok():
+		case err := <-ack.Err():
+			return fmt.Errorf("publish to %s: %w", s, err)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package queue
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// Format is the version of everything that this build stores.
+const Format = 1
+
+var (
+	// ErrNewerFormat marks a record that is sound and not ours to judge.
+	ErrNewerFormat = errors.New("written by a newer lastrites")
+	// ErrMalformed marks a message that no lastrites wrote.
+	ErrMalformed = errors.New("malformed record")
+)
+
+func newerFormat(format int) error {
+	return fmt.Errorf("%w (format %d; this one reads up to %d), and left as it is: upgrade lastrites", ErrNewerFormat, format, Format)
+}
+
+// envelope wraps every stored record, so that the version can be read whatever
+// has become of the rest.
+type envelope struct {
+	Format int             `json:"format"`
+	Record json.RawMessage `json:"record"`
+}
+
+func encode(record any) ([]byte, error) {
+	body, err := json.Marshal(record)
+	if err != nil {
+		return nil, err
+	}
+	return fmt.Appendf(nil, `{"format":%d,"record":%s}`, Format, body), nil
+}
+
+// Entry is one stored record.
+type Entry struct {
+	Key string
+	// Revision grows with every write to the table.
+	Revision uint64
+
+	data []byte
+}
+
+// Decode fails with [ErrNewerFormat] or [ErrMalformed].
+func (e Entry) Decode(record any) error {
+	var stored envelope
+	err := json.Unmarshal(e.data, &stored)
+	switch {
+	case stored.Format > Format:
+		return fmt.Errorf("record %s: %w", e.Key, newerFormat(stored.Format))
+	case err == nil && stored.Format < 1:
+		err = errors.New("no format version")
+	case err == nil:
+		err = json.Unmarshal(stored.Record, record)
+	}
+	if err != nil {
+		return fmt.Errorf("%w %s: %w", ErrMalformed, e.Key, err)
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+var (
+	// ErrNotFound means that a key has no record.
+	ErrNotFound = errors.New("no such record")
+	// ErrConflict means that somebody else wrote the key first.
+	ErrConflict = errors.New("the record was changed by someone else")
+)
+
+// validKey keeps wildcards, spaces and empty tokens out of subjects.
+var validKey = regexp.MustCompile(`^[\w-]{1,128}(\.[\w-]{1,128})*$`)
+
+const (
+	scanBatch = 100
+	// scanIdle is how long a scan may wait for its reader, such as a pager.
+	scanIdle = time.Hour
+	// errCodeSequenceNotFound answers the deletion of a message that was replaced.
+	errCodeSequenceNotFound = "10043"
+)
+
+// Table is one cluster's records in one stream. Every write is a
+// compare-and-swap, and is stored when it returns.
+type Table struct {
+	store   *Store
+	area    string
+	cluster string
+	prefix  string
+	stream  jetstream.Stream
+}
+
+func (s *Store) table(area, cluster string) *Table {
+	return &Table{store: s, area: area, cluster: cluster, prefix: "lastrites." + area + "." + cluster + ".", stream: s.streams[area]}
+}
+
+// Cluster is the cluster whose records these are.
+func (t *Table) Cluster() string { return t.cluster }
+
+// Get returns a key's latest record.
+func (t *Table) Get(ctx context.Context, key string) (Entry, error) {
+	if !validKey.MatchString(key) {
+		return Entry{}, ErrNotFound
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	message, err := t.stream.GetLastMsgForSubject(ctx, t.prefix+key)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Entry{}, ErrNotFound
+	}
+	if err != nil {
+		return Entry{}, fmt.Errorf("read from %s: %w", t.store, err)
+	}
+	return Entry{Key: key, Revision: message.Sequence, data: message.Data}, nil
+}
+
+// Put stores a record if the key is still at revision, which is zero for a new
+// key, and returns the new revision.
+func (t *Table) Put(ctx context.Context, key string, revision uint64, record any) (uint64, error) {
+	if !validKey.MatchString(key) {
+		return 0, fmt.Errorf("%q is not a valid key", key)
+	}
+	data, err := encode(record)
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ack, err := t.store.js.Publish(ctx, t.prefix+key, data, jetstream.WithExpectLastSequencePerSubject(revision))
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		switch refusal.ErrorCode {
+		case jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant:
+			return 0, ErrConflict
+		}
+	}
+	if err != nil {
+		return 0, fmt.Errorf("write to %s: %w", t.store, err)
+	}
+	return ack.Sequence, nil
+}
+
+// Delete removes one revision. It does nothing if that is no longer the latest.
+func (t *Table) Delete(ctx context.Context, revision uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := t.stream.DeleteMsg(ctx, revision)
+	// The client flattens the server's error into text.
+	if err == nil || strings.Contains(err.Error(), errCodeSequenceNotFound) || strings.Contains(err.Error(), "no message found") {
+		return nil
+	}
+	return fmt.Errorf("delete from %s: %w", t.store, err)
+}
+
+// Keys lists the keys that have a record.
+func (t *Table) Keys(ctx context.Context) ([]string, error) {
+	return t.store.subjects(ctx, t.area, t.prefix)
+}
+
+// Scan yields, oldest first, the records after a revision whose keys match a
+// NATS pattern. It stops at an error. A key that is written meanwhile can come twice.
+func (t *Table) Scan(ctx context.Context, pattern string, after uint64) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		if err := t.scan(ctx, pattern, after, func(entry Entry) bool { return yield(entry, nil) }); err != nil {
+			yield(Entry{}, fmt.Errorf("read from %s: %w", t.store, err))
+		}
+	}
+}
+
+func (t *Table) scan(ctx context.Context, pattern string, after uint64, yield func(Entry) bool) error {
+	consumer, err := t.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		FilterSubject: t.prefix + pattern, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: scanIdle,
+	})
+	if err != nil {
+		return err
+	}
+	name := consumer.CachedInfo().Name
+	defer func() { _ = t.stream.DeleteConsumer(context.WithoutCancel(ctx), name) }()
+
+	var delivered uint64
+	for ctx.Err() == nil {
+		fetched, err := consumer.FetchNoWait(scanBatch)
+		if err != nil {
+			return err
+		}
+		before := delivered
+		for message := range fetched.Messages() {
+			position, err := message.Metadata()
+			if err != nil {
+				return err
+			}
+			if delivered++; position.Sequence.Consumer != delivered {
+				return errors.New("a record was lost on the way; try again")
+			}
+			if !yield(t.entry(message, position)) || position.NumPending == 0 {
+				return nil
+			}
+		}
+		if err := fetched.Error(); err != nil {
+			return err
+		}
+		if delivered == before {
+			// Silence is also what a lost answer looks like.
+			if info, err := consumer.Info(ctx); err != nil || info.NumPending == 0 && info.Delivered.Consumer == delivered {
+				return err
+			} else if info.NumPending == 0 {
+				return errors.New("a record was lost on the way; try again")
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (t *Table) entry(message jetstream.Msg, position *jetstream.MsgMetadata) Entry {
+	return Entry{Key: strings.TrimPrefix(message.Subject(), t.prefix), Revision: position.Sequence.Stream, data: message.Data()}
+}

@@ -75,7 +75,6 @@ func (s *stream) follow(ctx context.Context, kind kube.Kind, patience time.Durat
 // object in one page, and perhaps stale ones, from which nothing could be
 // called gone.
 func (s *stream) list(ctx context.Context, kind kube.Kind, patience time.Duration) error {
-	s.position = position{}
 	unseen := sets.KeySet(s.tracker.open)
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
@@ -86,6 +85,8 @@ func (s *stream) list(ctx context.Context, kind kube.Kind, patience time.Duratio
 		if err != nil {
 			return err
 		}
+		// Resuming from before this page would replay older states of its objects.
+		s.position = position{}
 		if options.Continue = page.Continue; options.Continue == "" {
 			s.position = position{kind, page.ResourceVersion}
 			break

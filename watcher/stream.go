@@ -124,6 +124,10 @@ func (s *stream) worthAnotherVersion(ctx context.Context, err error) bool {
 func (s *stream) recovered(passedOver error) {
 	s.failures = 0
 	s.retry.Reset()
+	select {
+	case <-s.wake: // It would cut the next failure's backoff short.
+	default:
+	}
 	s.setFailure(nil)
 	if passedOver != nil {
 		s.w.troubles.raise(s, versionTrouble(s.resource), passedOver)

@@ -1,0 +1,81 @@
+package backend
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lastrites/lastrites/workers"
+)
+
+// Find is [Get], but nil for an object that is [Absent].
+func Find[T any](ctx context.Context, cluster workers.Kubernetes, key workers.Key) (*Object[T], error) {
+	object, err := Get[T](ctx, cluster, key)
+	if Absent(err) {
+		return nil, nil
+	}
+	return object, err
+}
+
+// Create stores a manifest, which is anything that encodes as an object.
+func Create[T any](ctx context.Context, cluster workers.Kubernetes, manifest any) (*Object[T], error) {
+	body, err := json.Marshal(manifest)
+	if err != nil {
+		return nil, err
+	}
+	wanted, err := Decode[struct{}](body)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := cluster.Create(ctx, body)
+	if err != nil {
+		return nil, fmt.Errorf("create %s: %w", wanted, err)
+	}
+	return Decode[T](stored)
+}
+
+// NamespaceTerminating reports whether [Create] failed because the namespace is
+// being deleted.
+func NamespaceTerminating(err error) bool {
+	return apierrors.HasStatusCause(err, "NamespaceTerminating")
+}
+
+// Patch applies a merge patch, and leaves o as it is now stored.
+func (o *Object[T]) Patch(ctx context.Context, cluster workers.Kubernetes, patch any) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	stored, err := cluster.Patch(ctx, o.Raw, body)
+	if err != nil {
+		return fmt.Errorf("patch %s: %w", o, err)
+	}
+	return o.become(stored)
+}
+
+// RemoveFinalizer removes one finalizer, and leaves o as it is now stored.
+func (o *Object[T]) RemoveFinalizer(ctx context.Context, cluster workers.Kubernetes, finalizer string) error {
+	stored, err := cluster.RemoveFinalizer(ctx, o.Raw, finalizer)
+	if err != nil {
+		return fmt.Errorf("remove finalizer %s from %s: %w", finalizer, o, err)
+	}
+	return o.become(stored)
+}
+
+// Delete asks for deletion in the background.
+func (o *Object[T]) Delete(ctx context.Context, cluster workers.Kubernetes) error {
+	if err := cluster.Delete(ctx, o.Raw); err != nil {
+		return fmt.Errorf("delete %s: %w", o, err)
+	}
+	return nil
+}
+
+func (o *Object[T]) become(stored json.RawMessage) error {
+	current, err := Decode[T](stored)
+	if err == nil {
+		*o = *current
+	}
+	return err
+}

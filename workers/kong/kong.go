@@ -1,0 +1,223 @@
+// Package kong deletes an object's entries from Kong's Admin API.
+package kong
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/internal/backend"
+)
+
+const defaultClusterDNS = "svc.cluster.local"
+
+var errNoURL = errors.New(`field "url" is required, since no object records where Kong's Admin API is: ` +
+	`give a policy (--policy FILE) whose rule has handler: {name: kong, config: {url: "http://kong-admin:8001"}}`)
+
+// New returns the handler. It is also a [workers.ConfigChecker], a
+// [workers.Planner] and a [workers.Reclaimer].
+func New() workers.Handler { return handler{} }
+
+type handler struct{}
+
+type config struct {
+	backend.Endpoint
+	// ClusterDNS is the ingress controller's --cluster-dns.
+	ClusterDNS string `json:"clusterDNS"`
+}
+
+func parseConfig(raw json.RawMessage) (config, error) {
+	parsed := config{ClusterDNS: defaultClusterDNS}
+	if err := backend.DecodeConfig(raw, &parsed); err != nil {
+		return parsed, err
+	}
+	if parsed.URL == "" {
+		return parsed, errNoURL
+	}
+	if len(validation.IsDNS1123Subdomain(parsed.ClusterDNS)) > 0 {
+		return parsed, fmt.Errorf(`field "clusterDNS" must be a DNS name such as %s, not %q`, defaultClusterDNS, parsed.ClusterDNS)
+	}
+	return parsed, parsed.Check()
+}
+
+func (handler) CheckConfig(raw json.RawMessage) error {
+	_, err := parseConfig(raw)
+	return err
+}
+
+func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, error) {
+	c, err := survey(ctx, req)
+	if err != nil {
+		return workers.Result{Remaining: c.unlisted()}, err
+	}
+	if c.heir != "" {
+		return workers.Result{Outcome: workers.Cleaned, Message: "left Kong alone: " + c.heir + " claims the same entries"}, nil
+	}
+	return c.delete(ctx)
+}
+
+func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resource, error) {
+	c, err := survey(ctx, req)
+	if err != nil || c.heir != "" {
+		return nil, err
+	}
+	return c.resources(c.entries), nil
+}
+
+func (handler) Reclaim(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
+	untouched := workers.Result{Remaining: orphans}
+	c, err := survey(ctx, req)
+	if err != nil {
+		return untouched, err
+	}
+	if c.heir != "" {
+		return untouched, backend.Refuse("%s now claims these entries; dismiss the orphan record", c.heir)
+	}
+	for _, orphan := range orphans {
+		if err := c.checkRecorded(ctx, orphan); err != nil {
+			return untouched, err
+		}
+	}
+	c.entries = slices.DeleteFunc(c.entries, func(e entry) bool { return !slices.ContainsFunc(orphans, e.is) })
+	return c.delete(ctx)
+}
+
+// cleanup is one attempt's view of Kong.
+type cleanup struct {
+	owner owner
+	admin *admin
+	// entries are the owner's, in the order that Kong lets them be deleted.
+	entries []entry
+	// heir is another object that the entries serve, if there is one.
+	heir string
+}
+
+// survey finds the object's entries. Its cleanup is usable with an error too.
+func survey(ctx context.Context, req workers.Request) (*cleanup, error) {
+	c := &cleanup{owner: owner{ObjectReference: req.Object}}
+	settings, err := parseConfig(req.Config)
+	if err != nil {
+		return c, backend.BadConfig(err)
+	}
+	if err := c.owner.identify(req.Body, settings.ClusterDNS); err != nil {
+		return c, err
+	}
+	if c.heir, err = c.owner.heir(ctx, req.Kubernetes); err != nil || c.heir != "" {
+		return c, err
+	}
+	client, err := settings.Connect(ctx, req.Kubernetes, backend.TokenHeader{Name: "Kong-Admin-Token"})
+	if err != nil {
+		return c, err
+	}
+	c.admin = &admin{client}
+	if err := c.admin.requireDatabase(ctx); err != nil {
+		return c, err
+	}
+	return c, c.find(ctx)
+}
+
+// find reads every page before anything is deleted.
+func (c *cleanup) find(ctx context.Context) error {
+	err := c.collect(ctx, apis, "")
+	if !errors.Is(err, errNoCollection) {
+		return err
+	}
+	// Kong 1.0 removed /apis, so its absence says nothing of the entries.
+	for _, kind := range []collection{routes, services, upstreams} {
+		tag := c.owner.tag()
+		if kind == routes && c.owner.host != "" {
+			// An API that was carried over as a route has its name and no tag.
+			tag = ""
+		}
+		if err := c.collect(ctx, kind, tag); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cleanup) collect(ctx context.Context, kind collection, tag string) error {
+	listed, err := c.admin.list(ctx, kind, tag)
+	// Kong ignores a filter that it does not know, so each entry is checked here.
+	c.entries = append(c.entries, slices.DeleteFunc(listed, func(e entry) bool { return !c.owner.owns(e) })...)
+	return err
+}
+
+func (c *cleanup) delete(ctx context.Context) (workers.Result, error) {
+	for done, e := range c.entries {
+		if err := c.deleteOne(ctx, e); err != nil {
+			return workers.Result{Deleted: c.resources(c.entries[:done]), Remaining: c.resources(c.entries[done:])}, err
+		}
+	}
+	return workers.Result{
+		Outcome: workers.Cleaned,
+		Deleted: c.resources(c.entries),
+		Message: fmt.Sprintf("Kong at %s listed %d of this object's entries, and now has none of them", c.admin, len(c.entries)),
+	}, nil
+}
+
+func (c *cleanup) deleteOne(ctx context.Context, e entry) error {
+	if e.kind == upstreams {
+		if err := c.checkUnused(ctx, e); err != nil {
+			return err
+		}
+	}
+	if err := c.admin.delete(ctx, e); err != nil {
+		return err
+	}
+	// Kong answers 204 whether or not it deleted anything.
+	exists, err := c.admin.exists(ctx, e.kind, e.ID)
+	if exists {
+		return fmt.Errorf("%s is still in Kong at %s after it was deleted", e, c.admin)
+	}
+	return err
+}
+
+// checkUnused does for an upstream what Kong itself does for a service.
+func (c *cleanup) checkUnused(ctx context.Context, upstream entry) error {
+	all, err := c.admin.list(ctx, services, "")
+	if i := slices.IndexFunc(all, func(service entry) bool { return service.Host == upstream.Name }); i >= 0 {
+		return fmt.Errorf("%s still serves %s, which is not this object's; delete or repoint that service", upstream, all[i])
+	}
+	return err
+}
+
+// checkRecorded passes an orphan that is still the object's, or is gone.
+func (c *cleanup) checkRecorded(ctx context.Context, orphan workers.Resource) error {
+	kind, known := collectionOf(orphan.Type)
+	switch {
+	case !known:
+		return backend.Refuse("no ID was recorded for %s, because Kong could not be listed; delete them in Kong, then dismiss the orphan record", orphan)
+	case orphan.Location != c.admin.String():
+		return backend.Refuse("%s was recorded at %s, but the rule's url is %s", orphan, orphan.Location, c.admin)
+	case slices.ContainsFunc(c.entries, func(e entry) bool { return e.is(orphan) }):
+		return nil
+	}
+	exists, err := c.admin.exists(ctx, kind, orphan.ID)
+	if exists {
+		return backend.Refuse("%s is no longer marked as belonging to %s; dismiss the orphan record", orphan, c.owner.ObjectReference)
+	}
+	return err
+}
+
+func (c *cleanup) resources(entries []entry) []workers.Resource {
+	var resources []workers.Resource
+	for _, e := range entries {
+		resources = append(resources, workers.Resource{Type: e.kind.resourceType(), ID: e.ID, Name: e.Name, Location: c.admin.String()})
+	}
+	return resources
+}
+
+// unlisted is what may remain when the survey did not finish.
+func (c *cleanup) unlisted() []workers.Resource {
+	unknown := workers.Resource{Type: "kong/entries", ID: c.owner.marks()}
+	if c.admin != nil {
+		unknown.Location = c.admin.String()
+	}
+	return append(c.resources(c.entries), unknown)
+}

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -22,11 +23,14 @@ type Object struct {
 // NewObject reads an object's JSON.
 func NewObject(kind Kind, body []byte) (*Object, error) {
 	var head struct {
+		Kind     string            `json:"kind"`
 		Metadata metav1.ObjectMeta `json:"metadata"`
 	}
 	if err := kjson.Unmarshal(body, &head); err != nil {
 		return nil, fmt.Errorf("decode %s: %w", kind, err)
 	}
+	// The body's own word counts, so that a forged task cannot pass a Secret off as something else.
+	kind.Kind = cmp.Or(head.Kind, kind.Kind)
 	return &Object{Kind: kind, ObjectMeta: head.Metadata, Body: body}, nil
 }
 

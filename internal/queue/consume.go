@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -36,13 +37,20 @@ func (d Delivery) Done() { _ = d.message.Ack() }
 // Again asks for the record again after a delay.
 func (d Delivery) Again(after time.Duration) { _ = d.message.NakWithDelay(after) }
 
-// SetAside moves a malformed message to where a person can inspect it.
-func (d Delivery) SetAside(ctx context.Context) error {
-	subject := fmt.Sprintf("lastrites.%s.%s.%d", rejectedArea, d.table.cluster, d.Revision)
-	if _, err := d.table.store.js.Publish(ctx, subject, d.data); err != nil {
-		return err
+// SetAside moves a malformed message to where a person can inspect it. Of the
+// consumers that try, one is told that it was first.
+func (d Delivery) SetAside(ctx context.Context) (first bool, err error) {
+	position, err := d.message.Metadata()
+	if err != nil {
+		return false, err
 	}
-	return d.table.Delete(ctx, d.Revision)
+	rejected := d.table.store.table(rejectedArea, d.table.cluster)
+	_, err = rejected.put(ctx, fmt.Sprintf("%d-%d", position.Timestamp.Unix(), d.Revision), 0, d.data)
+	// The copy's header can take a message of the largest size over the limit.
+	if err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, nats.ErrMaxPayload) {
+		return false, err
+	}
+	return !errors.Is(err, ErrConflict), d.table.Delete(ctx, d.Revision)
 }
 
 // Consume offers every write to handle until ctx ends. Processes that use the

@@ -44,9 +44,6 @@ func (s *Store) table(area, cluster string) *Table {
 	return &Table{store: s, area: area, cluster: cluster, prefix: "lastrites." + area + "." + cluster + ".", stream: s.streams[area]}
 }
 
-// Cluster is the cluster whose records these are.
-func (t *Table) Cluster() string { return t.cluster }
-
 // Get returns a key's latest record.
 func (t *Table) Get(ctx context.Context, key string) (Entry, error) {
 	if !validKey.MatchString(key) {
@@ -74,6 +71,10 @@ func (t *Table) Put(ctx context.Context, key string, revision uint64, record any
 	if err != nil {
 		return 0, err
 	}
+	return t.put(ctx, key, revision, data)
+}
+
+func (t *Table) put(ctx context.Context, key string, revision uint64, data []byte) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	ack, err := t.store.js.Publish(ctx, t.prefix+key, data, jetstream.WithExpectLastSequencePerSubject(revision))

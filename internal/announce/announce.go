@@ -1,0 +1,84 @@
+// Package announce tells subscribers and people what is happening. It says
+// only what lastrites itself has worded: a handler's or an API server's error
+// can quote a spec or a credential, so those stay in the dead letter.
+package announce
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"golang.org/x/time/rate"
+
+	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/metrics"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/task"
+)
+
+// Announcer speaks for one cluster.
+type Announcer struct {
+	store   *queue.Store
+	client  *kube.Client
+	cluster string
+	log     *slog.Logger
+
+	eventTrouble rate.Sometimes
+}
+
+// New returns an Announcer.
+func New(store *queue.Store, client *kube.Client, cluster string, log *slog.Logger) *Announcer {
+	return &Announcer{store: store, client: client, cluster: cluster, log: log, eventTrouble: rate.Sometimes{Interval: time.Hour}}
+}
+
+// Deletion publishes an event about a whole object.
+func (a *Announcer) Deletion(ctx context.Context, kind events.Type, object events.ObjectReference, requested time.Time) error {
+	e, err := events.New(kind, object.UID+"."+kind.Name(), events.Data{Cluster: a.cluster, Object: object, DeletionTimestamp: requested.UTC()})
+	if err != nil {
+		return err
+	}
+	return a.store.Publish(ctx, a.cluster, e)
+}
+
+// News is one event about a task.
+type News struct {
+	Type    events.Type
+	Attempt int
+	Reason  string
+	Message string
+	Ledger  string
+}
+
+// Task publishes events in order. Their IDs follow from the task's state, so a
+// step that is repeated after a crash repeats them.
+func (a *Announcer) Task(ctx context.Context, t *task.Task, news ...News) error {
+	published := make([]event.Event, len(news))
+	for i, n := range news {
+		id := fmt.Sprintf("%s.%s.%d.%d%s", t.ID(), n.Type.Name(), t.Round, n.Attempt, n.Reason)
+		var err error
+		if published[i], err = events.New(n.Type, id, events.Data{
+			Cluster: a.cluster, Object: t.Object(), Finalizer: t.Finalizer, Task: t.ID(), DeletionTimestamp: t.DeletionTimestamp,
+			Rule: t.Rule, Handler: t.Handler, Attempt: n.Attempt, Reason: n.Reason, Message: n.Message, Ledger: n.Ledger,
+		}); err != nil {
+			return err
+		}
+	}
+	return a.store.Publish(ctx, a.cluster, published...)
+}
+
+// Escalate asks a person to look at a task, after publishing any earlier news.
+func (a *Announcer) Escalate(ctx context.Context, t *task.Task, reason, message string, earlier ...News) error {
+	message = fmt.Sprintf("Finalizer %s: %s. Run: lastrites dlq show %s", t.Finalizer, message, t.ID())
+	if err := a.Task(ctx, t, append(earlier, News{Type: events.TaskEscalated, Reason: reason, Message: message})...); err != nil {
+		return err
+	}
+	metrics.Escalations.WithLabelValues(reason).Inc()
+	a.log.Warn("escalated", t.Attr(), "reason", reason, "message", message)
+	if err := a.recordEvent(ctx, t, reason, message); err != nil {
+		a.eventTrouble.Do(func() { a.log.Warn("cannot create Kubernetes Events; escalations are still published", "error", err) })
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+// Package budget limits how many cleanups and strips a policy may start in a
+// sliding window, across replicas and restarts.
+package budget
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/batch"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/task"
+)
+
+const (
+	// bucketsPerWindow bounds a record's size. A charge counts for up to one
+	// bucket longer than the window, never shorter.
+	bucketsPerWindow = 60
+	// remembered is how many tasks a record can recognise. A task stores that it
+	// has paid with its next write; this covers a crash or a lost race before that.
+	remembered = 256
+)
+
+// Limit is one budget of one policy.
+type Limit struct {
+	Policy string
+	// Of is "cleanups" or "strips".
+	Of    string
+	Count int
+	Per   time.Duration
+}
+
+// Budgets is one cluster's budgets.
+type Budgets struct {
+	table   *queue.Table
+	now     func() time.Time
+	charges *batch.Batcher[Limit, string, verdict]
+}
+
+// New opens a cluster's budgets.
+func New(store *queue.Store, cluster string, now func() time.Time) *Budgets {
+	b := &Budgets{table: store.Budgets(cluster), now: now}
+	b.charges = batch.New(b.charge)
+	return b
+}
+
+// Charge takes one from the budget for a task, or fails with a [task.Wait].
+func (b *Budgets) Charge(ctx context.Context, limit Limit, id string) error {
+	v, err := b.charges.Do(ctx, limit, id)
+	if err != nil || v.granted[id] {
+		return err
+	}
+	return &task.Wait{
+		Reason: task.OverBudget, Until: v.frees, Urgent: true,
+		Message: fmt.Sprintf("policy %s has spent its budget of %d %s per %s", limit.Policy, limit.Count, limit.Of, limit.Per),
+	}
+}
+
+type verdict struct {
+	granted map[string]bool
+	frees   time.Time
+}
+
+func (b *Budgets) charge(limit Limit, ids []string) (verdict, error) {
+	ctx := context.Background()
+	key := fmt.Sprintf("%x.%s", sha256.Sum256([]byte(limit.Policy)), limit.Of)
+	for {
+		var spent record
+		entry, err := b.table.Get(ctx, key)
+		if err == nil {
+			err = entry.Decode(&spent)
+		}
+		if err != nil && !errors.Is(err, queue.ErrNotFound) {
+			return verdict{}, fmt.Errorf("read the budget of policy %s: %w", limit.Policy, err)
+		}
+		v, charged := spent.charge(limit, ids, b.now())
+		if !charged {
+			return v, nil
+		}
+		if _, err := b.table.Put(ctx, key, entry.Revision, spent); !errors.Is(err, queue.ErrConflict) {
+			return v, err
+		}
+	}
+}
+
+type record struct {
+	Buckets []bucket `json:"buckets"`
+	Recent  []string `json:"recent"`
+}
+
+type bucket struct {
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+	Count int       `json:"count"`
+}
+
+func (r *record) charge(limit Limit, ids []string, now time.Time) (v verdict, charged bool) {
+	r.Buckets = slices.DeleteFunc(r.Buckets, func(b bucket) bool { return !b.Last.Add(limit.Per).After(now) })
+	spent := 0
+	for _, b := range r.Buckets {
+		spent += b.Count
+	}
+
+	v.granted = map[string]bool{}
+	for _, id := range ids {
+		if slices.Contains(r.Recent, id) {
+			v.granted[id] = limit.Count > 0
+		} else if spent < limit.Count {
+			r.add(id, limit, now)
+			v.granted[id], charged = true, true
+			spent++
+		}
+	}
+	v.frees = now.Add(limit.Per)
+	if len(r.Buckets) > 0 {
+		v.frees = r.Buckets[0].Last.Add(limit.Per)
+	}
+	return v, charged
+}
+
+func (r *record) add(id string, limit Limit, now time.Time) {
+	if len(r.Buckets) == 0 || now.Sub(r.Buckets[len(r.Buckets)-1].First) > limit.Per/bucketsPerWindow {
+		r.Buckets = append(r.Buckets, bucket{First: now})
+	}
+	newest := &r.Buckets[len(r.Buckets)-1]
+	newest.Count++
+	if now.After(newest.Last) {
+		newest.Last = now
+	}
+	r.Recent = append(r.Recent[max(0, len(r.Recent)-remembered+1):], id)
+}

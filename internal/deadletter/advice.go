@@ -1,0 +1,61 @@
+package deadletter
+
+import (
+	"cmp"
+
+	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/workers"
+)
+
+var reasons = map[workers.Reason]struct{ meaning, advice string }{
+	policy.NoHandler: {
+		"no rule gives it a handler",
+		"Bring its controller back, or add a rule with a handler; the task then resumes by itself.",
+	},
+	workers.HandlerUnavailable: {
+		"nobody serves its handler",
+		"Start the handler, or correct its name in the rule, and replay.",
+	},
+	workers.Unreachable: {
+		"the backend did not answer",
+		"Replay when the backend is back.",
+	},
+	workers.CleanupFailed: {
+		"every attempt ended in an error",
+		"Mend what the last error names, and replay.",
+	},
+	workers.Refused: {
+		"the cleanup was refused",
+		"Trying again as things are will not help. Mend what the error names, and replay.",
+	},
+	workers.CredentialsMissing: {
+		"there are no credentials for the backend, so nothing could be verified",
+		"Restore the credentials, or give the rule others, and replay.",
+	},
+	workers.CredentialsRejected: {
+		"the backend rejected the credentials, so nothing could be verified",
+		"Correct the credentials, and replay.",
+	},
+	policy.DeadlineExceeded: {
+		"the cleanup did not finish within retry.deadline",
+		"See why the backend is slow, or raise retry.deadline, and replay.",
+	},
+	policy.HandlerCrashed: {
+		"the handler panicked or its process died",
+		"Look at the handler's logs and memory limit, and replay.",
+	},
+	policy.UpdateRejected: {
+		"the API server rejects the update that removes it",
+		"Grant the right to patch the object, or mend the webhook or admission policy that the error names, and replay.",
+	},
+	policy.PolicyError: {
+		"its policy is invalid, or the rule's condition cannot be evaluated",
+		"Correct the policy; the task then resumes by itself.",
+	},
+}
+
+// Meaning completes "the task was given up because …".
+func Meaning(reason workers.Reason) string { return cmp.Or(reasons[reason].meaning, "it was given up") }
+
+// Advice says what a person can do about a dead letter.
+func Advice(reason workers.Reason) string { return reasons[reason].advice }

@@ -1,0 +1,80 @@
+// Package engine holds the moves that the workers and the dead-letter consumer
+// both make on a task: wait, save, settle and finish.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/announce"
+	"github.com/lastrites/lastrites/internal/budget"
+	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/task"
+)
+
+// Engine is one process's means of moving one cluster's tasks.
+type Engine struct {
+	Cluster   string
+	Tasks     *task.Store
+	Remover   *remove.Remover
+	Announcer *announce.Announcer
+	Log       *slog.Logger
+
+	budgets *budget.Budgets
+	// holder names this process in leases.
+	holder string
+}
+
+// New returns an Engine. It sets removal's ledger.
+func New(store *queue.Store, cluster string, removal remove.Config, log *slog.Logger) *Engine {
+	removal.Ledger = ledger.New(store, cluster)
+	return &Engine{
+		Cluster: cluster, Tasks: task.NewStore(store, cluster), Remover: remove.New(removal),
+		Announcer: announce.New(store, removal.Client, cluster, log), Log: log,
+		budgets: budget.New(store, cluster, time.Now), holder: rand.Text(),
+	}
+}
+
+// ByPerson reports whether a person has confirmed what this engine does.
+func (e *Engine) ByPerson() bool { return e.Remover.Consent != nil }
+
+// Delay is how long the task's lease and its own timer say to leave it alone.
+func (e *Engine) Delay(t *task.Task) time.Duration {
+	working := t.State == task.Running || t.State == task.Stripping
+	if leased := time.Until(t.Lease.Until); leased > 0 && (working || !e.ByPerson()) {
+		return leased
+	}
+	if working || (t.State == task.Waiting || t.State == task.DeadLettered) && !e.Judged(t) {
+		return 0
+	}
+	return max(0, time.Until(t.NotBefore))
+}
+
+// Judged reports whether the task was last judged by today's rules.
+func (e *Engine) Judged(t *task.Task) bool { return t.Policy == e.Remover.Rules().Version() }
+
+// Reconsider wakes every task that other rules have judged, or none.
+func (e *Engine) Reconsider(ctx context.Context) error {
+	woken := map[string]bool{}
+	for t, err := range e.Tasks.All(ctx) {
+		if task.Undecodable(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if e.Judged(t) || woken[t.ID()] {
+			continue
+		}
+		// The scan comes upon its own writes.
+		woken[t.ID()] = true
+		if err := e.Tasks.Wake(ctx, t); err != nil && !errors.Is(err, queue.ErrConflict) {
+			return err
+		}
+	}
+	return nil
+}

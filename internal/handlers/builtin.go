@@ -1,0 +1,42 @@
+// Package handlers gives each handler name its implementation.
+package handlers
+
+import (
+	"github.com/nats-io/nats.go"
+
+	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/remote"
+)
+
+// Options is what differs between the service and a person's own machine.
+type Options struct {
+	// LocalPrograms lets a handler run programs that are installed here.
+	LocalPrograms bool
+}
+
+// Registry is the built-in handlers by name.
+type Registry map[string]workers.Handler
+
+// Builtin returns the handlers that ship with lastrites.
+func Builtin(_ Options) Registry {
+	return Registry{
+		"http": remote.HTTP(),
+	}
+}
+
+// Named returns a built-in handler, or else whoever serves the name over NATS.
+func (r Registry) Named(name string, conn *nats.Conn) workers.Handler {
+	if handler, builtin := r[name]; builtin {
+		return handler
+	}
+	return remote.NATS(conn, name)
+}
+
+// Check validates the config of a built-in handler.
+func (r Registry) Check(handler policy.Handler) error {
+	if checker, ok := r[handler.Name].(workers.ConfigChecker); ok {
+		return checker.CheckConfig(handler.Config)
+	}
+	return nil
+}

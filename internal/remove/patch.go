@@ -1,0 +1,119 @@
+package remove
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/policy"
+)
+
+// precondition makes a merge patch fail with 409 unless the object is exactly
+// the one that was read. A JSON patch's test would answer 422, as a schema does.
+type precondition struct {
+	UID             types.UID `json:"uid"`
+	ResourceVersion string    `json:"resourceVersion"`
+}
+
+// withoutFinalizer sends the one write that removes a finalizer.
+func (r *Remover) withoutFinalizer(ctx context.Context, object *kube.Object, finalizer string) (*kube.Object, error) {
+	if object.UID == "" || object.ResourceVersion == "" {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s has no UID or no resourceVersion to make the patch conditional on", object))
+	}
+	send := r.patchMetadata
+	if slices.Contains(object.SpecFinalizers(), finalizer) {
+		send = r.finalizeNamespace
+	}
+	body, err := send(ctx, object, finalizer)
+	if err != nil {
+		return nil, err
+	}
+	updated, err := kube.NewObject(object.Kind, body)
+	if err == nil && slices.Contains(updated.AllFinalizers(), finalizer) {
+		return nil, apierrors.NewBadRequest("the update was accepted and the finalizer is still there; a mutating webhook may put it back")
+	}
+	return updated, err
+}
+
+func (r *Remover) patchMetadata(ctx context.Context, object *kube.Object, finalizer string) ([]byte, error) {
+	var patch struct {
+		Metadata struct {
+			precondition
+			Finalizers []string `json:"finalizers"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.precondition = precondition{object.UID, object.ResourceVersion}
+	patch.Metadata.Finalizers = without(object.Finalizers, finalizer)
+	return r.mergePatch(ctx, object, patch)
+}
+
+func (r *Remover) mergePatch(ctx context.Context, object *kube.Object, patch any) ([]byte, error) {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	return kube.Do(ctx, object.Kind.Request(r.Client.REST.Patch(types.MergePatchType), object.Namespace).Name(object.Name).Body(body))
+}
+
+// finalizeNamespace uses the only route to spec.finalizers; a patch reports
+// success and keeps them. The body's UID and resourceVersion are preconditions.
+func (r *Remover) finalizeNamespace(ctx context.Context, object *kube.Object, finalizer string) ([]byte, error) {
+	var namespace corev1.Namespace
+	if err := object.Decode(&namespace); err != nil {
+		return nil, err
+	}
+	namespace.Finalizers = without(namespace.Finalizers, finalizer)
+	namespace.Spec.Finalizers = without(namespace.Spec.Finalizers, corev1.FinalizerName(finalizer))
+	body, err := json.Marshal(namespace)
+	if err != nil {
+		return nil, err
+	}
+	return kube.Do(ctx, kube.Namespaces.Request(r.Client.REST.Put(), "").Name(object.Name).SubResource("finalize").
+		SetHeader("Content-Type", "application/json").Body(body))
+}
+
+func without[T comparable](list []T, item T) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(other T) bool { return other == item })
+}
+
+// refused reports whether a write certainly did not happen.
+func refused(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && status.Status().Code < http.StatusInternalServerError
+}
+
+// answered reports whether the API server has finished with a write. A dead
+// webhook is a 500; a time-out or a gateway's error leaves the write in flight.
+func answered(err error) bool { return refused(err) || apierrors.IsInternalError(err) }
+
+// sameContent reports whether a cleanup of one version covers the other.
+func sameContent(a, b *kube.Object) bool {
+	content := func(object *kube.Object) map[string]json.RawMessage {
+		var fields map[string]json.RawMessage
+		_ = json.Unmarshal(object.Body, &fields)
+		delete(fields, "metadata")
+		delete(fields, "status")
+		return fields
+	}
+	// A Namespace's spec is only its finalizers.
+	return a.Kind.Is(kube.Namespaces) || reflect.DeepEqual(content(a), content(b))
+}
+
+// Backend identifies a rule's handler together with its config. It is empty if
+// there is no handler.
+func Backend(rule *policy.Rule) string {
+	if rule == nil || rule.Handler == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s/%.6x", rule.Handler.Name, sha256.Sum256(rule.Handler.Config))
+}

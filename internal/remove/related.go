@@ -1,0 +1,225 @@
+package remove
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/workers"
+)
+
+var errReadOnly = errors.New("nothing may be changed while a plan is being made")
+
+// Related is a handler's way to the objects around a task. With no ledger it
+// only reads.
+func (r *Remover) Related(t *task.Task) workers.Kubernetes {
+	return &related{remover: r, target: t.Target, rule: t.Rule, handler: t.Handler}
+}
+
+type related struct {
+	remover       *Remover
+	target        task.Target
+	rule, handler string
+}
+
+func keyed(served kube.Served, key workers.Key) kube.Kind {
+	served.Version = cmp.Or(key.Version, served.Version)
+	return served.Kind
+}
+
+func (k *related) Get(ctx context.Context, key workers.Key) (body json.RawMessage, err error) {
+	err = k.remover.withKind(ctx, schema.GroupKind{Group: key.Group, Kind: key.Kind}, func(served kube.Served) error {
+		if key.Version != "" && !slices.Contains(served.Versions, key.Version) {
+			key.Version = ""
+		}
+		object, err := k.remover.Client.Get(ctx, keyed(served, key), key.Namespace, key.Name)
+		if err == nil {
+			body = object.Body
+		}
+		return err
+	})
+	return body, err
+}
+
+func (k *related) List(ctx context.Context, key workers.Key, selector string) (bodies []json.RawMessage, err error) {
+	err = k.remover.withKind(ctx, schema.GroupKind{Group: key.Group, Kind: key.Kind}, func(served kube.Served) error {
+		objects, err := k.remover.Client.List(ctx, keyed(served, key), kube.Query{Namespace: key.Namespace, Labels: selector})
+		for _, object := range objects {
+			bodies = append(bodies, object.Body)
+		}
+		return err
+	})
+	return bodies, err
+}
+
+func (k *related) Create(ctx context.Context, body json.RawMessage) (created json.RawMessage, err error) {
+	object, err := k.parse(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	err = k.change(ctx, ledger.Create, object, nil, func() error {
+		created, err = kube.Do(ctx, object.Kind.Request(k.remover.Client.REST.Post(), object.Namespace).
+			SetHeader("Content-Type", "application/json").Body([]byte(body)))
+		return err
+	})
+	return created, err
+}
+
+func (k *related) Delete(ctx context.Context, body json.RawMessage) error {
+	seen, err := k.parse(ctx, body)
+	if err != nil {
+		return err
+	}
+	// The handler's copy may predate a hold.
+	object, err := k.remover.Client.Get(ctx, seen.Kind, seen.Namespace, seen.Name)
+	if kube.Absent(err) || err == nil && (object.UID != seen.UID || object.Terminating()) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	err = k.change(ctx, ledger.Delete, object, nil, func() error {
+		return k.remover.Client.Metadata().Resource(object.Kind.GVR()).Namespace(object.Namespace).Delete(ctx, object.Name, metav1.DeleteOptions{
+			Preconditions:     &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion},
+			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+		})
+	})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) && ctx.Err() == nil {
+		return k.deleteAgain(ctx, object, err)
+	}
+	return err
+}
+
+// deleteAgain repeats the checks, if the object did change in the meantime.
+func (k *related) deleteAgain(ctx context.Context, tried *kube.Object, failure error) error {
+	current, err := k.remover.Client.Get(ctx, tried.Kind, tried.Namespace, tried.Name)
+	if err == nil && current.ResourceVersion == tried.ResourceVersion {
+		return failure
+	}
+	return k.Delete(ctx, tried.Body)
+}
+
+func (k *related) Patch(ctx context.Context, body, patch json.RawMessage) (patched json.RawMessage, err error) {
+	object, err := k.parse(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	conditional, err := conditionalPatch(object, patch)
+	if err != nil {
+		return nil, fmt.Errorf("patch %s: %w", object, err)
+	}
+	describe := func(act *ledger.Act) {
+		if !object.Kind.Is(kube.Secrets) {
+			act.Change = patch
+		}
+	}
+	err = k.change(ctx, ledger.Patch, object, describe, func() error {
+		patched, err = k.remover.mergePatch(ctx, object, conditional)
+		return err
+	})
+	return patched, err
+}
+
+// conditionalPatch adds the object's UID and resourceVersion to a merge patch.
+func conditionalPatch(object *kube.Object, patch json.RawMessage) (map[string]json.RawMessage, error) {
+	fields, metadata := map[string]json.RawMessage{}, map[string]json.RawMessage{}
+	if err := json.Unmarshal(patch, &fields); err != nil {
+		return nil, err
+	}
+	if raw, ok := fields["metadata"]; ok {
+		if err := json.Unmarshal(raw, &metadata); err != nil {
+			return nil, err
+		}
+	}
+	if _, sets := metadata["finalizers"]; sets || fields == nil || metadata == nil || object.ResourceVersion == "" {
+		return nil, errors.New("a patch needs the object as it was read, and may not set finalizers")
+	}
+	metadata["uid"], _ = json.Marshal(object.UID)
+	metadata["resourceVersion"], _ = json.Marshal(object.ResourceVersion)
+	var err error
+	fields["metadata"], err = json.Marshal(metadata)
+	return fields, err
+}
+
+func (k *related) RemoveFinalizer(ctx context.Context, body json.RawMessage, finalizer string) (json.RawMessage, error) {
+	object, err := k.parse(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	entry := k.remover.Catalog.Lookup(k.target.Finalizer)
+	sameController := finalizer == k.target.Finalizer || entry != nil && entry.Covers(finalizer)
+	if !sameController || k.remover.Catalog.Protected(finalizer) || string(object.UID) == k.target.UID {
+		return nil, workers.Terminal(workers.Refused, fmt.Errorf("a handler for %s may not remove %s from %s", k.target.Finalizer, finalizer, object))
+	}
+	if !slices.Contains(object.Finalizers, finalizer) {
+		return body, nil
+	}
+	err = k.change(ctx, ledger.RemoveFinalizer, object, func(act *ledger.Act) { act.Finalizer = finalizer }, func() error {
+		updated, err := k.remover.withoutFinalizer(ctx, object, finalizer)
+		if err == nil {
+			body = updated.Body
+		}
+		return err
+	})
+	return body, err
+}
+
+func (k *related) parse(ctx context.Context, body json.RawMessage) (*kube.Object, error) {
+	var head metav1.TypeMeta
+	if err := json.Unmarshal(body, &head); err != nil {
+		return nil, err
+	}
+	kind := head.GroupVersionKind()
+	served, err := k.remover.Client.Find(ctx, kind.GroupKind())
+	if err != nil {
+		return nil, err
+	}
+	return kube.NewObject(keyed(served, workers.Key{Version: kind.Version}), body)
+}
+
+// change puts the hold check and the ledger around a write.
+func (k *related) change(ctx context.Context, action ledger.Action, object *kube.Object, describe func(*ledger.Act), write func() error) error {
+	r := k.remover
+	if r.Ledger == nil {
+		return errReadOnly
+	}
+	namespace, err := r.namespaceOf(ctx, object)
+	if err == nil {
+		err = r.notHeld(ctx, &Case{Object: object, Namespace: namespace})
+	}
+	if _, held := errors.AsType[*task.Wait](err); held {
+		return fmt.Errorf("%s is %w: %w", object, workers.ErrHeld, err)
+	} else if err != nil {
+		return err
+	}
+
+	act, err := ledger.About(action, object)
+	if err != nil {
+		return err
+	}
+	act.Actor, act.Task, act.Rule, act.Handler = r.Actor(), k.target.ID(), k.rule, k.handler
+	act.Message = "for the cleanup of " + k.target.Object().String()
+	if describe != nil {
+		describe(act)
+	}
+	if err := r.Ledger.Begin(ctx, act); err != nil {
+		return err
+	}
+	if err = write(); err == nil {
+		return r.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
+	}
+	if answered(err) {
+		err = errors.Join(err, r.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}))
+	}
+	return err
+}

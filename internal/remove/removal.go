@@ -1,0 +1,134 @@
+package remove
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/metrics"
+	"github.com/lastrites/lastrites/internal/task"
+)
+
+// maxConflicts bounds one act's race with a controller that keeps writing.
+const maxConflicts = 8
+
+var (
+	// ErrChanged means that the object or its rule is no longer what the
+	// decision rested on. The task has to be judged again.
+	ErrChanged = errors.New("the object or its rule has changed")
+	// ErrRejected marks the API server's refusal of the patch itself.
+	ErrRejected = errors.New("the API server rejected the update")
+)
+
+// Release removes the finalizer after the handler has confirmed the cleanup of
+// the case. It fails as [Remover.Strip] does.
+func (r *Remover) Release(ctx context.Context, t *task.Task, cleaned *Case) error {
+	return r.remove(ctx, t, cleaned.Object, ledger.Release, func(c *Case) bool {
+		return c.Rule != nil && c.RuleErr == nil && c.Rule.Handler != nil && Backend(c.Rule) == Backend(cleaned.Rule)
+	})
+}
+
+// Strip removes a dead letter's finalizer with no cleanup. The task must be
+// claimed. It fails with [ErrDone], [ErrChanged], [ErrRejected] or a check's
+// refusal, and clears t.Act unless that act is left open.
+func (r *Remover) Strip(ctx context.Context, t *task.Task, judged *Case) error {
+	return r.remove(ctx, t, judged.Object, ledger.Strip, func(c *Case) bool { return r.Strips(c, t) })
+}
+
+// Strips reports whether a person, or else the case's rule, wants a dead letter stripped.
+func (r *Remover) Strips(c *Case, t *task.Task) bool {
+	if r.Consent != nil && r.Consent.Strip {
+		return true
+	}
+	return c.Rule != nil && c.RuleErr == nil && c.Rule.OnDeadLetter.Strips(t.Dead.Reason)
+}
+
+func (r *Remover) remove(ctx context.Context, t *task.Task, object *kube.Object, action ledger.Action, wanted func(*Case) bool) error {
+	// The object need not be read again: the patch fails if it has changed.
+	c, err := r.cleared(ctx, object, t.Finalizer, wanted)
+	if err != nil {
+		t.Act = ""
+		return err
+	}
+	act, err := r.intent(action, t, c)
+	if err != nil {
+		return err
+	}
+	if err := r.Ledger.Begin(ctx, act); err != nil {
+		return err
+	}
+
+	result, err := r.patchUntilSettled(ctx, c, wanted)
+	if result.Outcome == ledger.Open {
+		return err
+	}
+	if err := r.Ledger.Finish(ctx, act.ID, result); err != nil {
+		return err
+	}
+	if t.Act = ""; err == nil {
+		metrics.Removals.WithLabelValues(string(action)).Inc()
+	}
+	return err
+}
+
+// cleared runs every check on the namespace and the rules as they are now.
+func (r *Remover) cleared(ctx context.Context, object *kube.Object, finalizer string, wanted func(*Case) bool) (*Case, error) {
+	c, err := r.Judge(ctx, object, finalizer)
+	if err != nil {
+		return nil, err
+	}
+	if !wanted(c) {
+		return nil, ErrChanged
+	}
+	return c, firstRefusal(ctx, c, r.MayAct, r.MayRemove)
+}
+
+func (r *Remover) intent(action ledger.Action, t *task.Task, c *Case) (*ledger.Act, error) {
+	act, err := ledger.About(action, c.Object)
+	act.ID, act.Task, act.Finalizer, act.Actor = t.Act, t.ID(), t.Finalizer, r.Actor()
+	act.Rule, act.Handler, act.Message, act.Deleted, act.Remaining = t.Rule, t.Handler, t.Message, t.Deleted, t.Remaining
+	if action == ledger.Strip {
+		act.Reason, act.Message, act.Config = t.Dead.Reason, t.Dead.Message, t.Dead.Config
+	}
+	return act, err
+}
+
+// patchUntilSettled returns a nil error only if the finalizer is gone by our patch.
+func (r *Remover) patchUntilSettled(ctx context.Context, c *Case, wanted func(*Case) bool) (ledger.Result, error) {
+	failed := func(err error) (ledger.Result, error) {
+		return ledger.Result{Outcome: ledger.Failed, Note: err.Error()}, err
+	}
+	for range maxConflicts {
+		_, patchErr := r.withoutFinalizer(ctx, c.Object, c.Finalizer)
+		if patchErr == nil {
+			return ledger.Result{Outcome: ledger.Done}, nil
+		}
+
+		current, err := Blocked(ctx, r.Client, c.Target())
+		switch {
+		case errors.Is(err, ErrDone) && !refused(patchErr):
+			return ledger.Result{Outcome: ledger.Done, Note: "the patch got no clear answer, and the finalizer is gone"}, nil
+		case err != nil && refused(patchErr):
+			return failed(err)
+		case err != nil:
+			return ledger.Result{Outcome: ledger.Open}, patchErr
+		case !answered(patchErr):
+			// The patch may yet arrive.
+			return ledger.Result{Outcome: ledger.Open}, patchErr
+		case apierrors.IsTooManyRequests(patchErr):
+			return failed(patchErr)
+		case !apierrors.IsConflict(patchErr):
+			return failed(fmt.Errorf("%w: %w", ErrRejected, patchErr))
+		case !sameContent(c.Object, current):
+			return failed(ErrChanged)
+		}
+		if c, err = r.cleared(ctx, current, c.Finalizer, wanted); err != nil {
+			return failed(err)
+		}
+	}
+	return failed(fmt.Errorf("%w %d times in a row", ErrChanged, maxConflicts))
+}

@@ -1,0 +1,181 @@
+// Package service is `lastrites run`: the roles, wired together.
+package service
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/deadletter"
+	"github.com/lastrites/lastrites/internal/dispatch"
+	"github.com/lastrites/lastrites/internal/engine"
+	"github.com/lastrites/lastrites/internal/handlers"
+	"github.com/lastrites/lastrites/internal/intake"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/metrics"
+	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/policysource"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/watcher"
+	"github.com/lastrites/lastrites/workers"
+)
+
+// contactTimeout bounds the first request, so that a wrong address fails soon.
+const contactTimeout = 15 * time.Second
+
+// Config is everything that `run` can be told.
+type Config struct {
+	Client *kube.Client
+	Store  queue.Options
+	// Scope sets the watcher's namespaces and groups.
+	Scope      watcher.Config
+	Catalog    *catalog.Catalog
+	PolicyFile string
+	Handlers   handlers.Registry
+	Roles      Roles
+	// HTTPAddr is where to serve probes and metrics, or empty.
+	HTTPAddr    string
+	Concurrency int
+	Grace       time.Duration
+	Log         *slog.Logger
+}
+
+type service struct {
+	Config
+	store    *queue.Store
+	policies *policysource.Source
+	watcher  *watcher.Watcher
+	intake   *intake.Intake
+	engine   *engine.Engine
+
+	// started publishes the fields above to the probes.
+	started atomic.Bool
+	// storeTrouble is the last check's error.
+	storeTrouble atomic.Pointer[error]
+}
+
+// Run serves until ctx ends, or until something fails that a restart must mend.
+func Run(ctx context.Context, config Config) error {
+	s := &service{Config: config}
+	stopHTTP, err := s.serveHTTP()
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+
+	err = s.start(ctx)
+	if s.store != nil {
+		defer s.store.Close()
+	}
+	if err == nil {
+		err = s.run(ctx)
+	}
+	if ctx.Err() != nil {
+		s.Log.Info("stopped")
+		return nil
+	}
+	return err
+}
+
+func (s *service) start(ctx context.Context) error {
+	options := policy.Options{Catalog: s.Catalog, CheckHandler: s.Handlers.Check}
+	// What the user typed is checked before anything is contacted.
+	if s.PolicyFile != "" {
+		if _, err := policy.ReadFile(s.PolicyFile, options); err != nil {
+			return err
+		}
+	}
+	index := intake.NewIndex()
+	s.Scope.REST, s.Scope.Logger = s.Client.Config(), s.Log
+	s.Scope.OnError = func(resource string) { metrics.WatchErrors.WithLabelValues(resource).Inc() }
+	var err error
+	if s.watcher, err = watcher.New(s.Scope, index); err != nil {
+		return err
+	}
+
+	contact, cancel := context.WithTimeout(ctx, contactTimeout)
+	defer cancel()
+	cluster, err := s.Client.ClusterID(contact)
+	if err != nil {
+		return err
+	}
+	s.Store.Service, s.Store.Logger = true, s.Log
+	if s.store, err = queue.Open(ctx, s.Store); err != nil {
+		return err
+	}
+	if s.policies, err = policysource.Open(ctx, policysource.Config{
+		File: s.PolicyFile, Client: s.Client, Options: options, Logger: s.Log, ReportStatus: s.Roles.Watcher,
+	}); err != nil {
+		return err
+	}
+
+	s.engine = engine.New(s.store, cluster, remove.Config{
+		Client: s.Client, Catalog: s.Catalog, Rules: func() remove.Rules { return s.policies.Current() },
+		Watched: s.watcher.Covers, Terminating: watchedDependents{index, s.watcher},
+	}, s.Log)
+	s.intake = &intake.Intake{Index: index, Client: s.Client, Announcer: s.engine.Announcer, Log: s.Log}
+	if s.Roles.Watcher {
+		s.intake.Tasks = s.engine.Tasks
+	}
+	s.started.Store(true)
+	return nil
+}
+
+func (s *service) run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	start := func(run func(context.Context)) {
+		group.Go(func() error {
+			run(ctx)
+			return nil
+		})
+	}
+	// Every role watches: the workers learn from it which dependents are terminating.
+	group.Go(func() error { return s.watcher.Run(ctx) })
+	group.Go(func() error { return s.policies.Run(ctx) })
+	start(s.intake.Run)
+
+	select {
+	case <-ctx.Done():
+		return group.Wait()
+	case <-s.watcher.Ready():
+	}
+	s.Log.Info("watching", "cluster", s.engine.Cluster, "server", s.Client.Config().Host, "store", s.store.String(), "roles", s.Roles.String())
+	if s.policies.Current().Empty() {
+		s.Log.Info("there is no policy, so stuck deletions are reported and nothing is changed")
+	}
+
+	group.Go(func() error { return s.keep(ctx) })
+	if s.Roles.Workers {
+		pool := &dispatch.Workers{Engine: s.engine, Concurrency: s.Concurrency, Handler: func(name string) workers.Handler {
+			return s.Handlers.Named(name, s.store.Conn())
+		}}
+		start(func(ctx context.Context) { pool.Run(ctx, s.Grace) })
+	}
+	if s.Roles.DeadLetter {
+		consumer := &deadletter.Consumer{Engine: s.engine}
+		start(func(ctx context.Context) { consumer.Run(ctx, s.Grace) })
+	}
+	if s.Roles.Workers || s.Roles.DeadLetter {
+		start(s.followPolicy)
+	}
+	return group.Wait()
+}
+
+// watchedDependents refuses to answer from an index that has stopped learning.
+type watchedDependents struct {
+	index   *intake.Index
+	watcher *watcher.Watcher
+}
+
+func (d watchedDependents) OwnedBy(ctx context.Context, owner *kube.Object) ([]*kube.Object, error) {
+	if err := d.watcher.Healthy(); err != nil {
+		return nil, fmt.Errorf("the watcher is not working: %w", err)
+	}
+	return d.index.OwnedBy(ctx, owner)
+}

@@ -1,0 +1,90 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/intake"
+	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/task"
+)
+
+const (
+	upkeepEvery = 5 * time.Second
+	// abandonedAfter outlasts any request that an open act could be waiting on.
+	abandonedAfter = time.Minute
+)
+
+// keep looks after the store until ctx ends. It never asks the API server
+// unless it has found something amiss.
+func (s *service) keep(ctx context.Context) error {
+	healer, acts := &intake.Healer{Intake: s.intake}, s.engine.Remover.Ledger.Follow()
+	for {
+		err := s.store.Check(ctx)
+		if errors.Is(err, queue.ErrStopped) {
+			return err
+		} else if err != nil {
+			if s.storeTrouble.Swap(&err) == nil && s.store.Connected() && ctx.Err() == nil {
+				s.Log.Error("JetStream is not working; nothing is removed until it is", "error", err)
+			}
+		} else {
+			s.storeTrouble.Store(nil)
+			if s.Roles.Watcher {
+				s.note(ctx, "cannot compare the stored tasks with the cluster", healer.Heal(ctx))
+			}
+			if s.Roles.Workers || s.Roles.DeadLetter {
+				s.note(ctx, "cannot settle the ledger", s.settleAbandoned(ctx, acts))
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(upkeepEvery):
+		}
+	}
+}
+
+// settleAbandoned settles the open acts that no task will: a handler's change
+// to a related object, or a removal whose task was lost.
+func (s *service) settleAbandoned(ctx context.Context, acts *ledger.Reader) error {
+	open, readErr := acts.Open(ctx)
+	for _, act := range open {
+		if time.Since(act.Time) < abandonedAfter {
+			break
+		}
+		if t, err := s.engine.Tasks.Get(ctx, act.Task); err == nil && t.Act == act.ID && t.State != task.Discarded {
+			continue
+		}
+		// An object that cannot be read now is tried again in the next round.
+		_, _ = s.engine.Remover.Settle(ctx, act.ID)
+	}
+	return readErr
+}
+
+// followPolicy has the tasks judged again whenever the rules are new, which at
+// start-up they may be.
+func (s *service) followPolicy(ctx context.Context) {
+	for {
+		changed := s.policies.Changed()
+		var retry <-chan time.Time
+		if err := s.engine.Reconsider(ctx); err != nil {
+			s.note(ctx, "cannot apply the new policy to waiting tasks", err)
+			retry = time.After(upkeepEvery)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		case <-retry:
+		}
+	}
+}
+
+// note logs an error that an outage or shutdown does not already explain.
+func (s *service) note(ctx context.Context, message string, err error) {
+	if err != nil && ctx.Err() == nil && s.store.Connected() {
+		s.Log.Warn(message, "error", err)
+	}
+}

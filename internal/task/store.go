@@ -1,0 +1,96 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+
+	"github.com/lastrites/lastrites/internal/queue"
+)
+
+// Store is one cluster's tasks.
+type Store struct{ table *queue.Table }
+
+// NewStore opens a cluster's tasks.
+func NewStore(store *queue.Store, cluster string) *Store { return &Store{store.Tasks(cluster)} }
+
+// Get fails with [queue.ErrNotFound] for a task that is done or never was.
+func (s *Store) Get(ctx context.Context, id string) (*Task, error) {
+	entry, err := s.table.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return decode(entry)
+}
+
+// Put fails with [queue.ErrConflict] if the task has moved on since it was read.
+func (s *Store) Put(ctx context.Context, t *Task) error {
+	revision, err := s.table.Put(ctx, t.ID(), t.Revision, t)
+	if err == nil {
+		t.Revision = revision
+	}
+	return err
+}
+
+// Close removes a task that is done, unless it has moved on since it was read.
+func (s *Store) Close(ctx context.Context, t *Task) error { return s.table.Delete(ctx, t.Revision) }
+
+// Wake has a task that is waiting for something judged again now.
+func (s *Store) Wake(ctx context.Context, t *Task) error {
+	if t.State != Waiting && t.State != DeadLettered {
+		return nil
+	}
+	t.Policy = ""
+	return s.Put(ctx, t)
+}
+
+// IDs lists the stored tasks.
+func (s *Store) IDs(ctx context.Context) ([]string, error) { return s.table.Keys(ctx) }
+
+// All yields every task, and goes on after a record that it cannot decode.
+func (s *Store) All(ctx context.Context) iter.Seq2[*Task, error] {
+	return func(yield func(*Task, error) bool) {
+		for entry, err := range s.table.Scan(ctx, ">", 0) {
+			var t *Task
+			if err == nil {
+				t, err = decode(entry)
+			}
+			if !yield(t, err) {
+				return
+			}
+		}
+	}
+}
+
+// Undecodable reports whether err concerns one record and not the store.
+func Undecodable(err error) bool {
+	return errors.Is(err, queue.ErrMalformed) || errors.Is(err, queue.ErrNewerFormat)
+}
+
+// These go into request paths.
+var (
+	pathSegment = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`)
+	states      = []State{Waiting, Running, Pending, BackingOff, DeadLettered, Stripping, Discarded}
+)
+
+func decode(entry queue.Entry) (*Task, error) {
+	t := &Task{Revision: entry.Revision}
+	if err := entry.Decode(t); err != nil {
+		return nil, err
+	}
+	var fault string
+	switch kind := t.Kind; {
+	case t.ID() != entry.Key || t.UID == "" || t.Name == "" || t.Finalizer == "":
+		fault = "it is not the task that its key names"
+	case !pathSegment.MatchString(kind.Resource) || !pathSegment.MatchString(kind.Version) || kind.Group != "" && !pathSegment.MatchString(kind.Group):
+		fault = "it names no possible kind"
+	case !slices.Contains(states, t.State) || t.State.Dead() != (t.Dead != nil):
+		fault = "it is in no possible state"
+	default:
+		return t, nil
+	}
+	return nil, fmt.Errorf("%w %s: %s", queue.ErrMalformed, entry.Key, fault)
+}

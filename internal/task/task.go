@@ -1,0 +1,158 @@
+// Package task is the record of one finalizer on one object. The record is
+// also the queue's message: writing it offers the task to the consumers again,
+// and every change of state is one compare-and-swap.
+package task
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"log/slog"
+	"time"
+
+	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/workers"
+)
+
+// State is where a task is in its life. A task that is done has no record.
+type State string
+
+// The states.
+const (
+	Waiting      State = "Waiting"
+	Running      State = "Running"
+	Pending      State = "Pending"
+	BackingOff   State = "BackingOff"
+	DeadLettered State = "DeadLettered"
+	Stripping    State = "Stripping"
+	Discarded    State = "Discarded"
+)
+
+// Dead reports whether the workers have given the task up.
+func (s State) Dead() bool { return s == DeadLettered || s == Stripping || s == Discarded }
+
+// Target is what a task is about.
+type Target struct {
+	Kind      kube.Kind `json:"type"`
+	Namespace string    `json:"namespace,omitempty"`
+	Name      string    `json:"name"`
+	UID       string    `json:"uid"`
+	Finalizer string    `json:"finalizer"`
+}
+
+// On is the target for one of an object's finalizers.
+func On(object *kube.Object, finalizer string) Target {
+	return Target{Kind: object.Kind, Namespace: object.Namespace, Name: object.Name, UID: string(object.UID), Finalizer: finalizer}
+}
+
+// ID names the task within its cluster.
+func (t Target) ID() string {
+	sum := sha256.Sum256([]byte(t.UID + "\x00" + t.Finalizer))
+	return hex.EncodeToString(sum[:8])
+}
+
+// Object names the target's object.
+func (t Target) Object() events.ObjectReference {
+	return events.ObjectReference{APIVersion: t.Kind.APIVersion(), Kind: t.Kind.Kind, Namespace: t.Namespace, Name: t.Name, UID: t.UID}
+}
+
+// Attr puts the task's identity on a log line.
+func (t Target) Attr() slog.Attr {
+	return slog.Group("", "task", t.ID(), "object", t.Object().String(), "finalizer", t.Finalizer)
+}
+
+// Task is the stored record. It is a hint and a history; whether anything may
+// be done is always judged on the live object and today's policy.
+type Task struct {
+	Target
+	DeletionTimestamp time.Time `json:"deletionTimestamp"`
+
+	State State `json:"state"`
+	// NotBefore is when to look at the task again.
+	NotBefore time.Time `json:"notBefore,omitzero"`
+	// Wait is why the task, or a dead letter's strip, does not go on. It is nil
+	// for a Waiting task that has not been judged yet.
+	Wait *Wait `json:"wait,omitempty"`
+	// Lease keeps other processes away until it expires.
+	Lease Lease `json:"lease,omitzero"`
+	// Act is the ledger ID that the last claim would use for its removal. It is
+	// kept until that act is known to be settled.
+	Act string `json:"act,omitempty"`
+
+	// Policy is the version of the policies that last judged the task. Under any
+	// other version, a waiting task or a dead letter is judged again at once.
+	Policy  string `json:"policy,omitempty"`
+	Rule    string `json:"rule,omitempty"`
+	Handler string `json:"handler,omitempty"`
+	// Backend identifies the handler together with its config.
+	Backend string `json:"backend,omitempty"`
+	// CleanupCharged and StripCharged name the policy whose budget has paid.
+	CleanupCharged string `json:"cleanupCharged,omitempty"`
+	StripCharged   string `json:"stripCharged,omitempty"`
+
+	// Stuck is set once deletion.stuck has been published.
+	Stuck bool `json:"stuck,omitempty"`
+	// Round counts replays, each of which starts the attempts afresh.
+	Round    int `json:"round,omitempty"`
+	Attempts int `json:"attempts,omitempty"`
+	// Crashes counts attempts in a row that ended in a panic or a dead process.
+	Crashes int `json:"crashes,omitempty"`
+	// Started is when retry.deadline began to run, moved on by any waiting since.
+	Started  time.Time `json:"started,omitzero"`
+	Failures []Failure `json:"failures,omitempty"`
+
+	// Message, Deleted and Remaining are what the handler has reported.
+	Message   string             `json:"message,omitempty"`
+	Deleted   []workers.Resource `json:"deleted,omitempty"`
+	Remaining []workers.Resource `json:"remaining,omitempty"`
+
+	Dead *DeadLetter `json:"dead,omitempty"`
+
+	// Revision is zero until the task is stored.
+	Revision uint64 `json:"-"`
+}
+
+// New is a task that nobody has looked at.
+func New(target Target, deletionTimestamp time.Time) *Task {
+	return &Task{Target: target, DeletionTimestamp: deletionTimestamp.UTC(), State: Waiting}
+}
+
+// Lease is one process's claim on a task.
+type Lease struct {
+	Holder string    `json:"holder"`
+	Until  time.Time `json:"until"`
+}
+
+// Failure is one attempt that ended in an error.
+type Failure struct {
+	Time    time.Time      `json:"time"`
+	Attempt int            `json:"attempt"`
+	Handler string         `json:"handler,omitempty"`
+	Reason  workers.Reason `json:"reason"`
+	Message string         `json:"message"`
+}
+
+// DeadLetter is why the workers gave up, and what has happened since.
+type DeadLetter struct {
+	Reason    workers.Reason `json:"reason"`
+	Message   string         `json:"message"`
+	Time      time.Time      `json:"time"`
+	Escalated bool           `json:"escalated,omitempty"`
+	// Config is the failed handler's, for the orphan record.
+	Config json.RawMessage `json:"config,omitempty"`
+	// StripAt is when policy will strip, or zero.
+	StripAt time.Time `json:"stripAt,omitzero"`
+	// StripFailures counts policy's strips that the API server rejected.
+	StripFailures int `json:"stripFailures,omitempty"`
+	// Causes is the diagnosis at the time of the escalation.
+	Causes []Cause `json:"causes,omitempty"`
+}
+
+// Cause is a root cause of a stuck deletion.
+type Cause struct {
+	Reason  string                 `json:"reason"`
+	Object  events.ObjectReference `json:"object"`
+	Message string                 `json:"message"`
+	Remedy  string                 `json:"remedy"`
+}

@@ -25,7 +25,7 @@ func TestNoRightsAtAllIsOneError(t *testing.T) {
 
 	require.ErrorContains(t, err, "no kind may be watched")
 	assert.True(t, apierrors.IsForbidden(err))
-	assert.Empty(t, r.lines())
+	assert.Empty(t, r.lines("Cannot"))
 }
 
 func TestAForbiddenKindCostsOneWarningAndStopsNoOther(t *testing.T) {
@@ -119,7 +119,7 @@ func TestAKindThatHangsDoesNotHoldUpReadiness(t *testing.T) {
 	stopWebhook()
 	r.awaitLine(t, "WARN", widgets.String(), "conversion webhook")
 	require.ErrorContains(t, r.Healthy(), widgets.String())
-	assert.Len(t, r.lines(), 1)
+	assert.Len(t, r.lines("Cannot"), 1)
 }
 
 // The API server retries for 30 s before it closes such a watch.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testkit"
 	"github.com/lastrites/lastrites/watcher"
 )
@@ -33,10 +34,8 @@ func TestAKindIsFollowedAsItComesAndGoes(t *testing.T) {
 func TestANewServedVersionIsFollowed(t *testing.T) {
 	t.Parallel()
 	cluster := testkit.SharedCluster(t)
-	widgets := newWidgets(t, cluster)
-	widget := stuck(t, cluster, widgets, "default")
-	r := start(t, cluster, watcher.Config{Groups: []string{widgets.Group}})
-	r.await(t, widget, deleting)
+	r, widget := watchStuckWidget(t, cluster)
+	widgets := widget.Kind
 
 	serve(t, cluster, widgets, "v2")
 
@@ -50,14 +49,20 @@ func TestANewServedVersionIsFollowed(t *testing.T) {
 func TestAKindThatIsNoLongerServedIsLostAndNotGone(t *testing.T) {
 	t.Parallel()
 	cluster := testkit.SharedCluster(t)
-	widgets := newWidgets(t, cluster)
-	widget := stuck(t, cluster, widgets, "default")
-	r := start(t, cluster, watcher.Config{Groups: []string{widgets.Group}})
-	r.await(t, widget, deleting)
+	r, widget := watchStuckWidget(t, cluster)
+	widgets := widget.Kind
 
 	serve(t, cluster, widgets)
 	r.await(t, widget, deleting, lost)
 
 	serve(t, cluster, widgets, "v1")
 	r.await(t, widget, deleting, lost, deleting)
+}
+
+func watchStuckWidget(t *testing.T, cluster *testkit.Cluster) (*recording, *kube.Object) {
+	t.Helper()
+	widget := stuck(t, cluster, newWidgets(t, cluster), "default")
+	r := start(t, cluster, watcher.Config{Groups: []string{widget.Kind.Group}})
+	r.await(t, widget, deleting)
+	return r, widget
 }

@@ -64,6 +64,7 @@ func (s *stream) follow(ctx context.Context, kind kube.Kind, patience time.Durat
 			return err
 		}
 		s.w.onError(s.resource.String())
+		s.w.troubles.expired(s.resource)
 	}
 	if err := s.list(ctx, kind, patience); err != nil {
 		return fmt.Errorf("%w %s at %s: %w", errList, kind, kind.Version, err)
@@ -138,8 +139,7 @@ func (s *stream) watch(ctx context.Context, kind kube.Kind, patience time.Durati
 	err := s.receive(ctx, kind, patience, func() { worked = true; proven() })
 	if isExpired(err) {
 		s.position = position{}
-		// Events have no watch cache, so they get no bookmarks and expire when idle.
-		if kind.Resource != kube.Events.Resource {
+		if worked {
 			s.w.troubles.expired(s.resource)
 		}
 	}

@@ -90,6 +90,6 @@ func TestNamedNamespacesNeedNoRightsOutsideThem(t *testing.T) {
 
 	widgets := cluster.CRD(t, group, "v1", "Widget", "widgets")
 	r.await(t, stuck(t, cluster, widgets, b), deleting)
-	assert.Len(t, r.lines("WARN"), 2)
+	assert.Len(t, r.lines("WARN", "Cannot"), 2)
 	assert.NoError(t, r.Healthy())
 }

@@ -22,8 +22,8 @@ const (
 	// believeAfter is how many times in a row a failure, or an absence from
 	// discovery, must be seen before anyone is told.
 	believeAfter = 2
-	// believeUnservedAfter gives discovery time to catch up with a 404.
-	believeUnservedAfter = 6
+	// believeSettlingAfter is for the failures that a change of CRD brings.
+	believeSettlingAfter = 5
 )
 
 // target is what one stream watches.
@@ -113,12 +113,15 @@ func (s *stream) followAnyVersion(ctx context.Context) error {
 }
 
 func (s *stream) worthAnotherVersion(ctx context.Context, err error) bool {
-	// Any edit of a CRD closes its watches, however new.
-	if errors.Is(err, errClosedAtOnce) && s.failures < believeAfter {
+	if interrupted(err) && s.failures < believeSettlingAfter {
 		return false
 	}
 	return !apierrors.IsForbidden(err) && s.w.server.ready(ctx)
 }
+
+// interrupted reports whether a new watch may only have met a CRD being made or
+// edited, which closes watches and starts a cache that is newer than our list.
+func interrupted(err error) bool { return errors.Is(err, errClosedAtOnce) || isExpired(err) }
 
 // recovered notes a working watch, and why a better version is not being used.
 func (s *stream) recovered(passedOver error) {
@@ -151,7 +154,7 @@ func (s *stream) judge(err error) (retired bool) {
 		s.lose()
 		return s.w.retire(s)
 	}
-	if unserved && s.failures < believeUnservedAfter {
+	if (unserved || interrupted(err)) && s.failures < believeSettlingAfter {
 		return false
 	}
 	if unserved || forbidden && errors.Is(err, errList) {

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/plain"
 )
 
@@ -111,6 +112,10 @@ func (t *troubles) forget(by holder) (what trouble, last bool) {
 }
 
 func (t *troubles) expired(resource schema.GroupResource) {
+	// Events have no watch cache, so they get no bookmarks and expire when idle.
+	if resource.Resource == kube.Events.Resource {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if time.Since(t.lastExpiry) > expiryBurst {

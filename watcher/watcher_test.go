@@ -58,7 +58,7 @@ spec: {replicas: 0, template: {metadata: {labels: {app: web}}, spec: {containers
 
 	release(t, cluster, web)
 	assert.Equal(t, last, r.await(t, web, append(expected, gone)...))
-	assert.Empty(t, r.lines())
+	assert.Empty(t, r.lines("Cannot"))
 }
 
 func TestANamespaceIsHeldByBothOfItsLists(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/clusterapi"
+	"github.com/lastrites/lastrites/workers/openstack"
 	"github.com/lastrites/lastrites/workers/remote"
 )
 
@@ -21,7 +23,9 @@ type Registry map[string]workers.Handler
 // Builtin returns the handlers that ship with lastrites.
 func Builtin(_ Options) Registry {
 	return Registry{
-		"http": remote.HTTP(),
+		"clusterapi": clusterapi.New(),
+		"openstack":  openstack.New(),
+		"http":       remote.HTTP(),
 	}
 }
 

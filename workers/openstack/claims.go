@@ -1,0 +1,124 @@
+package openstack
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	kjson "sigs.k8s.io/json"
+
+	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/internal/backend"
+	"github.com/lastrites/lastrites/workers/internal/capi"
+)
+
+// claims is what the other objects, in every namespace, say is theirs. Where
+// tenants share a project, it is all that tells their resources apart.
+type claims struct {
+	byRef map[string]*object
+	// namesake is another machine or server with the object's name, or nil.
+	namesake *object
+	// relatives are the object's own machine, server or bastion.
+	relatives []*object
+}
+
+func (c *cleanup) loadClaims(ctx context.Context) error {
+	if c.claims != nil {
+		return nil
+	}
+	found := &claims{byRef: map[string]*object{}}
+	for _, key := range []workers.Key{
+		providerKey(serverKind, "", ""), providerKey(machineKind, "", ""), providerKey(clusterKind, "", ""),
+		{Group: legacyGroup, Kind: legacyKind},
+	} {
+		listed, err := backend.List[struct{}](ctx, c.kubernetes, key, "")
+		if err != nil {
+			return fmt.Errorf("check that no other object claims the resources of %s: %w", c.object, err)
+		}
+		for _, head := range listed {
+			other := &object{TypeMeta: head.TypeMeta, ObjectMeta: head.ObjectMeta}
+			// One tenant's malformed object must not stop everyone's cleanup.
+			_ = kjson.UnmarshalCaseSensitivePreserveInts(head.Raw, &other.Fields)
+			found.add(c.object, other)
+		}
+	}
+	c.claims = found
+	return nil
+}
+
+func (cl *claims) add(self, other *object) {
+	if other.UID == self.UID {
+		return
+	}
+	if related(self, other) {
+		cl.relatives = append(cl.relatives, other)
+		return
+	}
+	if other.Name == self.Name && other.Kind != clusterKind {
+		cl.namesake = other
+	}
+	for _, ref := range mentions(other) {
+		cl.byRef[ref] = other
+	}
+}
+
+// related reports whether two objects describe the same server by design: an
+// OpenStackServer, and the machine or the cluster that it was made for.
+func related(a, b *object) bool {
+	if b.Kind == serverKind {
+		a, b = b, a
+	}
+	return a.Kind == serverKind && a.Namespace == b.Namespace &&
+		(b.Kind == machineKind && a.Name == b.Name || b.Kind == clusterKind && a.Name == bastionName(b) && capi.Owns(b, a))
+}
+
+// mentions lists the IDs and addresses that an object owns or relies on.
+func mentions(o *object) []string {
+	f, status := &o.Fields, o.Fields.Status
+	refs := []string{
+		status.InstanceID, f.providerID(), o.Annotations[legacyIDAnnotation],
+		status.Network.ID, status.Router.ID, f.loadBalancer().ID, f.loadBalancer().IP, f.Spec.ControlPlaneEndpoint.Host,
+		status.ControlPlaneSecurityGroup.ID, status.WorkerSecurityGroup.ID, status.BastionSecurityGroup.ID,
+		status.Bastion.ID, status.Bastion.FloatingIP,
+	}
+	for _, port := range slices.Concat(status.Resources.Ports, status.Bastion.Resources.Ports) {
+		refs = append(refs, port.ID)
+	}
+	for i, ref := range refs {
+		refs[i] = strings.ToLower(ref)
+	}
+	return refs
+}
+
+// unclaimed drops what another object records.
+func (c *cleanup) unclaimed(ctx context.Context, items []*item) ([]*item, error) {
+	if len(items) == 0 {
+		return nil, nil
+	}
+	if err := c.loadClaims(ctx); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(items, func(i *item) bool { return c.claims.byRef[i.ref()] != nil }), nil
+}
+
+// refuseClaimed stops a cleanup that would delete what another object records.
+// There is no telling which of the two is the copy, or the liar.
+func (c *cleanup) refuseClaimed(ctx context.Context) error {
+	if len(c.doomed) == 0 {
+		return nil
+	}
+	if err := c.loadClaims(ctx); err != nil {
+		return err
+	}
+	for _, i := range c.doomed {
+		if rival := c.claims.byRef[i.ref()]; rival != nil {
+			return claimedBy(rival, i)
+		}
+	}
+	return nil
+}
+
+func claimedBy(rival *object, i *item) error {
+	return backend.Refuse("%s also claims %s, so nothing was deleted; decide which object it belongs to", rival, i)
+}

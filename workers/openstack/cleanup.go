@@ -1,0 +1,166 @@
+package openstack
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/internal/backend"
+	"github.com/lastrites/lastrites/workers/internal/capi"
+)
+
+// cleanup is the state of one attempt.
+type cleanup struct {
+	kubernetes workers.Kubernetes
+	config     config
+	procedure  procedure
+
+	// What Kubernetes says.
+	object   *object
+	identity identity
+	instance instance
+	// cluster is the object's OpenStackCluster, which may be itself, or nil.
+	cluster *object
+	// awaited are for others to delete first, and child is for us to.
+	awaited []*object
+	child   *object
+	claims  *claims
+
+	// What the cloud says.
+	authURL string
+	cloud   *session
+	// doomed exists and is the object's, in the order of deletion.
+	doomed []*item
+	// unseen is recorded, and unknown to the cloud under this login.
+	unseen []*item
+	// rightProject is set once the login is shown to be for the object's project.
+	rightProject bool
+
+	// remaining is what exists or may: at first, all that is recorded.
+	remaining []*item
+	notes     []string
+	result    workers.Result
+}
+
+func newCleanup(req workers.Request) *cleanup { return &cleanup{kubernetes: req.Kubernetes} }
+
+func (c *cleanup) close() {
+	if c.cloud != nil {
+		c.cloud.close()
+	}
+}
+
+// record notes an ID that the object holds, so that it outlives a strip.
+func (c *cleanup) record(k *kind, id, name string) {
+	if id != "" {
+		c.remaining = append(c.remaining, &item{kind: k, ID: id, Name: name})
+	}
+}
+
+// note adds to the message of a success.
+func (c *cleanup) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(c.notes, text) {
+		c.notes = append(c.notes, text)
+	}
+}
+
+func (c *cleanup) connect(ctx context.Context) error {
+	if c.cloud != nil {
+		return nil
+	}
+	credentials, err := c.credentials(ctx)
+	if err != nil {
+		return err
+	}
+	c.authURL = credentials.authURL
+	c.cloud, err = logIn(ctx, credentials, c.config.timeout)
+	return err
+}
+
+// survey fills doomed, and changes nothing.
+func (c *cleanup) survey(ctx context.Context) error {
+	c.doomed, c.unseen = nil, nil
+	if err := c.connect(ctx); err != nil {
+		return err
+	}
+	if err := c.procedure.survey(c, ctx); err != nil {
+		return err
+	}
+	return c.requireRightProject(ctx)
+}
+
+// doom queues what still exists for deletion.
+func (c *cleanup) doom(items ...*item) {
+	for _, i := range items {
+		if !i.gone() && !containsRef(c.doomed, i.ref()) {
+			c.doomed = append(c.doomed, i)
+		}
+	}
+}
+
+func containsRef(items []*item, ref string) bool {
+	return slices.ContainsFunc(items, func(i *item) bool { return strings.EqualFold(i.ref(), ref) })
+}
+
+// deleteDoomed deletes in order, and makes the result pending at the first
+// resource that lingers.
+func (c *cleanup) deleteDoomed(ctx context.Context) (gone bool, err error) {
+	for _, i := range c.doomed {
+		// Nova lets an administrator's login override a lock.
+		if i.Locked {
+			return false, backend.Refuse("%s is locked; unlock it and replay", i)
+		}
+	}
+	if err := c.tagPorts(ctx); err != nil {
+		return false, err
+	}
+	for _, i := range c.doomed {
+		lingering, err := c.delete(ctx, i)
+		if err != nil {
+			return false, err
+		}
+		if !lingering.gone() {
+			c.result = capi.Wait(c.result, "%s to go; its state is %.40q", i, lingering.state())
+			return false, nil
+		}
+		c.remaining = slices.DeleteFunc(slices.Clone(c.remaining), func(other *item) bool { return other.ref() == i.ref() })
+	}
+	return true, nil
+}
+
+// delete returns the resource as it is afterwards, or nil.
+func (c *cleanup) delete(ctx context.Context, i *item) (*item, error) {
+	if !i.busy() {
+		accepted, err := c.cloud.requestDeletion(ctx, i)
+		if err != nil {
+			return nil, err
+		}
+		if deleted := c.resource(i); accepted && !slices.Contains(c.result.Deleted, deleted) {
+			c.result.Deleted = append(c.result.Deleted, deleted)
+		}
+	}
+	if !i.kind.slow {
+		return nil, nil
+	}
+	return c.cloud.get(ctx, i.kind, i.ID)
+}
+
+func (c *cleanup) succeed(what string) {
+	evidence := fmt.Sprintf("none of %s of %s is left in %s", what, c.object, c.cloud)
+	c.result.Outcome, c.result.RetryAfter = workers.Cleaned, 0
+	c.result.Message = strings.Join(append([]string{evidence}, c.notes...), "; ")
+}
+
+func (c *cleanup) resource(i *item) workers.Resource {
+	return workers.Resource{Type: "openstack/" + i.kind.name, ID: i.ref(), Name: i.Name, Location: c.identity.location(c.authURL)}
+}
+
+func (c *cleanup) resources(items []*item) []workers.Resource {
+	var resources []workers.Resource
+	for _, i := range items {
+		resources = append(resources, c.resource(i))
+	}
+	return resources
+}

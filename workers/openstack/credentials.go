@@ -1,0 +1,154 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/internal/backend"
+)
+
+// identity is an object's identityRef.
+type identity struct {
+	// Type is "Secret", empty for the same, or "ClusterIdentity".
+	Type      string `json:"type"`
+	Name      string `json:"name"`
+	CloudName string `json:"cloudName"`
+	Region    string `json:"region"`
+
+	// namespace is where a Machine of 2019 says that its Secret is.
+	namespace string
+}
+
+// location says where IDs hold and which identity reaches them. An orphan
+// record needs the second part once the OpenStackCluster that lent it is gone.
+func (i identity) location(authURL string) string {
+	query := url.Values{}
+	for key, value := range map[string]string{"type": i.Type, "identity": i.Name, "cloud": i.CloudName, "region": i.Region} {
+		if value != "" {
+			query.Set(key, value)
+		}
+	}
+	if len(query) == 0 {
+		return authURL
+	}
+	return authURL + "?" + query.Encode()
+}
+
+// identityAt is the inverse of location.
+func identityAt(location string) identity {
+	parsed, err := url.Parse(location)
+	if err != nil {
+		return identity{}
+	}
+	query := parsed.Query()
+	return identity{Type: query.Get("type"), Name: query.Get("identity"), CloudName: query.Get("cloud"), Region: query.Get("region")}
+}
+
+// credentials reads the object's own login or, only if there is none, the one
+// that the rule binds to its namespace.
+func (c *cleanup) credentials(ctx context.Context) (*login, error) {
+	own, err := c.ownCredentials(ctx)
+	var failure *workers.Error
+	fallback := c.config.fallback(c.object.Namespace)
+	if fallback == nil || !errors.As(err, &failure) || failure.Reason != workers.CredentialsMissing {
+		return own, err
+	}
+	c.note("used the rule's fall-back credentials, %s", fallback.Secret)
+	return c.readLogin(ctx, fallback.Secret, fallback.CloudName)
+}
+
+func (c *cleanup) ownCredentials(ctx context.Context) (*login, error) {
+	ref, namespace := c.identity, c.object.Namespace
+	switch {
+	case ref.Name == "":
+		return nil, missingCredentials("%s names no credentials and inherits none; bind fallbackCredentials to namespace %s in the rule", c.object, namespace)
+	case ref.namespace != "" && ref.namespace != namespace:
+		if c.config.fallback(namespace) != nil {
+			return nil, missingCredentials("the Secret of %s is in another namespace", c.object)
+		}
+		return nil, backend.Refuse("%s names a Secret in namespace %q, and lastrites reads only its own; bind fallbackCredentials to namespace %s in the rule",
+			c.object, ref.namespace, namespace)
+	case ref.Type == "ClusterIdentity":
+		secret, err := c.clusterIdentitySecret(ctx, ref.Name)
+		if err != nil {
+			return nil, err
+		}
+		return c.readLogin(ctx, secret, ref.CloudName)
+	case ref.Type != "" && ref.Type != "Secret":
+		return nil, backend.Refuse("%s has credentials of unknown type %q", c.object, ref.Type)
+	}
+
+	own, err := c.readLogin(ctx, secretName{namespace, ref.Name}, ref.CloudName)
+	if err == nil && c.config.AuthURLs != nil && !slices.Contains(c.config.AuthURLs, own.authURL) {
+		return nil, backend.Refuse("%s names %s, which is not among the rule's authURLs", own.source, own.authURL)
+	}
+	return own, err
+}
+
+type clusterIdentity struct {
+	Spec struct {
+		SecretRef         secretName            `json:"secretRef"`
+		NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
+	} `json:"spec"`
+}
+
+// clusterIdentitySecret follows an OpenStackClusterIdentity, which is an
+// administrator's object, if it admits the object's namespace.
+func (c *cleanup) clusterIdentitySecret(ctx context.Context, name string) (secretName, error) {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return secretName{}, missingCredentials("%q cannot name an OpenStackClusterIdentity", name)
+	}
+	shared, err := backend.Get[clusterIdentity](ctx, c.kubernetes, providerKey("OpenStackClusterIdentity", "", name))
+	if backend.Absent(err) {
+		return secretName{}, missingCredentials("there is no OpenStackClusterIdentity %s; restore it", name)
+	}
+	if err != nil {
+		return secretName{}, err
+	}
+	spec := shared.Fields.Spec
+	if spec.NamespaceSelector == nil {
+		return spec.SecretRef, nil
+	}
+
+	selector, err := metav1.LabelSelectorAsSelector(spec.NamespaceSelector)
+	if err != nil {
+		return secretName{}, backend.Refuse("the namespaceSelector of %s: %w", shared, err)
+	}
+	namespace, err := backend.Get[struct{}](ctx, c.kubernetes, workers.Key{Version: "v1", Kind: "Namespace", Name: c.object.Namespace})
+	switch {
+	case backend.Absent(err):
+		return secretName{}, missingCredentials("namespace %s is gone, so %s cannot be shown to admit it", c.object.Namespace, shared)
+	case err != nil:
+		return secretName{}, err
+	case !selector.Matches(labels.Set(namespace.Labels)):
+		return secretName{}, backend.Refuse("%s does not admit namespace %s", shared, c.object.Namespace)
+	}
+	return spec.SecretRef, nil
+}
+
+func (c *cleanup) readLogin(ctx context.Context, secret secretName, cloudName string) (*login, error) {
+	data, err := backend.Secret(ctx, c.kubernetes, secret.Namespace, secret.Name)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parseLogin(data, cloudName)
+	if err != nil {
+		return nil, missingCredentials("%s %w", secret, err)
+	}
+	parsed.source = secret
+	parsed.region = cmp.Or(c.identity.Region, parsed.region)
+	return parsed, nil
+}
+
+func missingCredentials(format string, args ...any) error {
+	return workers.Terminal(workers.CredentialsMissing, fmt.Errorf(format, args...))
+}

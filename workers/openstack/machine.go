@@ -1,0 +1,120 @@
+package openstack
+
+import (
+	"context"
+	"net/url"
+	"regexp"
+	"slices"
+
+	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/internal/backend"
+	"github.com/lastrites/lastrites/workers/internal/capi"
+)
+
+func (c *cleanup) prepareMachine(ctx context.Context) (err error) {
+	if err := c.prepareServer(ctx); err != nil {
+		return err
+	}
+	if c.cluster, err = c.findCluster(ctx); c.cluster != nil && c.identity.Name == "" {
+		c.identity = c.cluster.Fields.Spec.IdentityRef
+	}
+	return err
+}
+
+type clusterReference struct {
+	Spec struct {
+		InfrastructureRef struct {
+			Name string `json:"name"`
+		} `json:"infrastructureRef"`
+	} `json:"spec"`
+}
+
+// findCluster returns the machine's OpenStackCluster, or nil. It does without
+// the Cluster, which someone may have forced away.
+func (c *cleanup) findCluster(ctx context.Context) (*object, error) {
+	name, namespace := capi.ClusterName(c.object), c.object.Namespace
+	if name == "" {
+		return nil, nil
+	}
+	candidates, err := backend.List[fields](ctx, c.kubernetes, providerKey(clusterKind, namespace, ""), "")
+	if err != nil || len(candidates) == 0 {
+		return nil, err
+	}
+	owner, err := backend.Get[clusterReference](ctx, c.kubernetes, workers.Key{Group: capi.Group, Kind: "Cluster", Namespace: namespace, Name: name})
+	if err != nil && !backend.Absent(err) {
+		return nil, err
+	}
+	candidates = slices.DeleteFunc(candidates, func(candidate *object) bool {
+		if owner != nil {
+			return candidate.Name != owner.Fields.Spec.InfrastructureRef.Name
+		}
+		return clusterName(candidate) != name
+	})
+	if len(candidates) != 1 {
+		return nil, nil
+	}
+	return candidates[0], nil
+}
+
+func (c *cleanup) machineDependents(ctx context.Context) error {
+	return c.findChild(ctx, c.object.Name)
+}
+
+// findChild looks for the OpenStackServer that the provider made for the object.
+func (c *cleanup) findChild(ctx context.Context, name string) error {
+	child, err := backend.Get[fields](ctx, c.kubernetes, providerKey(serverKind, c.object.Namespace, name))
+	switch {
+	case backend.Absent(err):
+		return nil
+	case err != nil:
+		return err
+	case child.DeletionTimestamp == nil && !capi.Owns(c.object, child):
+		return capi.NotOwned(c.object, child)
+	}
+	c.child = child
+	return nil
+}
+
+// surveyMachine looks for the server too. Before v0.11 the provider made no
+// OpenStackServer, and one that is gone may have been forced away.
+func (c *cleanup) surveyMachine(ctx context.Context) error {
+	if err := c.surveyMembers(ctx); err != nil {
+		return err
+	}
+	return c.surveyServer(ctx)
+}
+
+// surveyMembers finds a control plane machine in the API server's load balancer.
+func (c *cleanup) surveyMembers(ctx context.Context) error {
+	if !c.behindLoadBalancer() {
+		return nil
+	}
+	balancer, err := c.identifyLoadBalancer(ctx)
+	if balancer.gone() || balancer.busy() {
+		return err
+	}
+	name := regexp.MustCompile("^" + regexp.QuoteMeta(balancer.Name) + `-\d+-` + regexp.QuoteMeta(c.object.Name) + "$")
+	for _, pool := range balancer.Pools {
+		members, err := c.cloud.list(ctx, membersOf(url.PathEscape(pool.ID)), url.Values{}, func(member *item) bool { return name.MatchString(member.Name) })
+		if err != nil {
+			return err
+		}
+		c.doom(members...)
+	}
+	return nil
+}
+
+func (c *cleanup) behindLoadBalancer() bool {
+	return c.object.Kind == machineKind && capi.IsControlPlane(c.object) && c.cluster != nil && c.cluster.Fields.hasLoadBalancer()
+}
+
+// leaveLoadBalancer takes a machine out of service before its server goes, and
+// reports whether to go on. A failure does not stop that: it recurs, and is
+// reported, when the members are surveyed again after the server.
+func (c *cleanup) leaveLoadBalancer(ctx context.Context) bool {
+	if !c.behindLoadBalancer() || c.connect(ctx) != nil || c.surveyMembers(ctx) != nil {
+		return true
+	}
+	gone, err := c.deleteDoomed(ctx)
+	return gone || err != nil
+}

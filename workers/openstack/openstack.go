@@ -1,0 +1,182 @@
+// Package openstack deletes what Cluster API's OpenStack provider created, with
+// the credentials that the provider would have used.
+//
+// An attempt first surveys the cloud and changes nothing. Only if every
+// resource that it finds is provably the object's does it delete them, in order.
+package openstack
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/internal/backend"
+	"github.com/lastrites/lastrites/workers/internal/capi"
+)
+
+// New returns the handler. It is also a [workers.ConfigChecker], a
+// [workers.Planner] and a [workers.Reclaimer].
+func New() workers.Handler { return handler{} }
+
+type handler struct{}
+
+// procedure is the cleanup after one finalizer.
+type procedure struct {
+	kind        string
+	apiVersions []string
+	// prepare reads what the object records and whose credentials it uses.
+	prepare func(*cleanup, context.Context) error
+	// dependents finds the objects that must go first. It may be nil.
+	dependents func(*cleanup, context.Context) error
+	// survey lists what to delete, in order.
+	survey func(*cleanup, context.Context) error
+}
+
+var (
+	providerVersions = []string{capi.InfrastructureGroup + "/v1beta1", capi.InfrastructureGroup + "/v1beta2"}
+
+	procedures = map[string]procedure{
+		"openstackserver." + capi.InfrastructureGroup: {
+			kind: serverKind, apiVersions: []string{capi.InfrastructureGroup + "/v1alpha1"},
+			prepare: (*cleanup).prepareServer, survey: (*cleanup).surveyServer,
+		},
+		"openstackmachine." + capi.InfrastructureGroup: {
+			kind: machineKind, apiVersions: providerVersions,
+			prepare: (*cleanup).prepareMachine, dependents: (*cleanup).machineDependents, survey: (*cleanup).surveyMachine,
+		},
+		"openstackcluster." + capi.InfrastructureGroup: {
+			kind: clusterKind, apiVersions: providerVersions,
+			prepare: (*cleanup).prepareCluster, dependents: (*cleanup).clusterDependents, survey: (*cleanup).surveyCluster,
+		},
+		"machine." + legacyGroup: {
+			kind: legacyKind, apiVersions: []string{legacyGroup + "/v1alpha1"},
+			prepare: (*cleanup).prepareLegacyMachine, survey: (*cleanup).surveyServer,
+		},
+	}
+)
+
+func (handler) CheckConfig(raw json.RawMessage) error {
+	_, err := parseConfig(raw)
+	return err
+}
+
+func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resource, error) {
+	if req.Finalizer == addressClaimFinalizer {
+		return nil, nil
+	}
+	c := newCleanup(req)
+	defer c.close()
+	if err := c.begin(ctx, req); err != nil {
+		return nil, err
+	}
+	if err := c.findDependents(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.survey(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.refuseClaimed(ctx); err != nil {
+		return nil, err
+	}
+	plan := c.resources(c.doomed)
+	if c.child != nil && c.child.DeletionTimestamp == nil {
+		plan = slices.Insert(plan, 0, capi.Resource(c.child))
+	}
+	return plan, nil
+}
+
+func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, error) {
+	if req.Finalizer == addressClaimFinalizer {
+		return awaitAddressClaimOwner(ctx, req)
+	}
+	c := newCleanup(req)
+	defer c.close()
+	err := c.clean(ctx, req)
+	c.result.Remaining = c.resources(c.remaining)
+	return c.result, err
+}
+
+func (c *cleanup) clean(ctx context.Context, req workers.Request) error {
+	if err := c.begin(ctx, req); err != nil {
+		return err
+	}
+	if err := c.findDependents(ctx); err != nil {
+		return err
+	}
+	if len(c.awaited) > 0 {
+		c.result = capi.Wait(c.result, "%s", capi.Some(c.awaited))
+		return nil
+	}
+	if c.child != nil {
+		return c.deleteChild(ctx)
+	}
+
+	if err := c.survey(ctx); err != nil {
+		return c.unverified(err)
+	}
+	c.remaining = c.doomed
+	if err := c.refuseClaimed(ctx); err != nil {
+		return err
+	}
+	if err := c.rememberProject(ctx); err != nil {
+		return err
+	}
+	if gone, err := c.deleteDoomed(ctx); !gone {
+		return err
+	}
+	if err := c.releaseAddressClaim(ctx); err != nil {
+		return err
+	}
+	c.succeed("the resources")
+	return nil
+}
+
+// begin reads the request. It does not contact the cloud.
+func (c *cleanup) begin(ctx context.Context, req workers.Request) (err error) {
+	if c.object, err = backend.Decode[fields](req.Body); err != nil {
+		return err
+	}
+	// Another controller's finalizer guards something else, and another
+	// version of the API records its resources in other fields.
+	c.procedure = procedures[req.Finalizer]
+	if c.object.Kind != c.procedure.kind || !slices.Contains(c.procedure.apiVersions, c.object.APIVersion) {
+		return backend.Refuse("the openstack handler does not know what %s guards on %s (%s); narrow the rule's match",
+			req.Finalizer, c.object, c.object.APIVersion)
+	}
+	if err := c.procedure.prepare(c, ctx); err != nil {
+		return err
+	}
+	if c.config, err = parseConfig(req.Config); err != nil {
+		return backend.BadConfig(err)
+	}
+	return nil
+}
+
+func (c *cleanup) findDependents(ctx context.Context) error {
+	if c.procedure.dependents == nil {
+		return nil
+	}
+	return c.procedure.dependents(c, ctx)
+}
+
+// deleteChild hands the server to the OpenStackServer's own finalizer. It does
+// so even when the cloud is down, or that finalizer would never get its turn.
+func (c *cleanup) deleteChild(ctx context.Context) error {
+	if c.child.DeletionTimestamp == nil && !capi.Orphaning(c.object) && c.leaveLoadBalancer(ctx) {
+		if err := capi.Delete(ctx, c.kubernetes, c.child, &c.result); err != nil {
+			return err
+		}
+	}
+	c.result = capi.Wait(c.result, "%s", c.child)
+	return nil
+}
+
+// unverified adds to a failed survey that an empty record proves nothing.
+func (c *cleanup) unverified(err error) error {
+	if c.object.Kind == clusterKind || c.instance.serverID != "" {
+		return err
+	}
+	return fmt.Errorf("%w; no server was recorded for %s, and that none exists could not be verified", err, c.object)
+}

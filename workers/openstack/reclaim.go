@@ -1,0 +1,142 @@
+package openstack
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/internal/backend"
+)
+
+// reclaimPatience is how long one call waits for slow deletions. With no object
+// to note the project on, a later call may be unable to trust a 404.
+const reclaimPatience = time.Minute
+
+// Reclaim puts the snapshot through the same survey as a live object, because
+// an orphan record holds IDs that were never checked against the cloud.
+func (handler) Reclaim(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
+	if len(orphans) == 0 {
+		return workers.Result{}, backend.Refuse("no ID was recorded for %s, so there is nothing to retry; look in the cloud yourself, then dismiss the record", req.Object)
+	}
+	c := newCleanup(req)
+	defer c.close()
+	left := orphans
+	err := c.reclaim(ctx, req, &left)
+	c.result.Remaining = left
+	return c.result, err
+}
+
+func (c *cleanup) reclaim(ctx context.Context, req workers.Request, left *[]workers.Resource) error {
+	if err := c.begin(ctx, req); err != nil {
+		return err
+	}
+	orphans := *left
+	// The OpenStackCluster that lent its identity may be gone, or replaced.
+	if recorded := identityAt(orphans[0].Location); c.object.Kind == machineKind && recorded.Name != "" {
+		c.identity = recorded
+	}
+
+	for patience := time.After(reclaimPatience); ; {
+		c.claims, c.result.Message = nil, ""
+		if err := c.surveyOrphans(ctx, orphans); err != nil {
+			return err
+		}
+		c.remaining = c.doomed
+		gone, err := c.deleteDoomed(ctx)
+		*left = slices.DeleteFunc(slices.Clone(orphans), func(orphan workers.Resource) bool { return !containsRef(c.remaining, orphan.ID) })
+		if err != nil {
+			return err
+		}
+		if gone {
+			c.succeed("the orphans")
+			return nil
+		}
+		select {
+		case <-time.After(c.result.RetryAfter):
+		case <-patience:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// surveyOrphans leaves in doomed only the orphans and what is attached to them.
+func (c *cleanup) surveyOrphans(ctx context.Context, orphans []workers.Resource) error {
+	if err := c.survey(ctx); err != nil {
+		return err
+	}
+	recorded := func(ref string) bool {
+		return slices.ContainsFunc(orphans, func(orphan workers.Resource) bool { return ref != "" && strings.EqualFold(orphan.ID, ref) })
+	}
+	c.doomed = slices.DeleteFunc(c.doomed, func(i *item) bool {
+		spare := !recorded(i.ref()) && !recorded(i.attachedTo)
+		if spare {
+			c.note("left %s, which is not on the record", i)
+		}
+		return spare
+	})
+	if err := c.refuseClaimed(ctx); err != nil {
+		return err
+	}
+	if err := c.refuseLiveRelatives(); err != nil {
+		return err
+	}
+
+	for _, orphan := range orphans {
+		if containsRef(c.doomed, orphan.ID) {
+			continue
+		}
+		found, err := c.lookUp(ctx, orphan)
+		if err != nil {
+			return err
+		}
+		if !found.gone() {
+			return backend.Refuse("%s still exists, and no longer looks like a resource of %s; delete it yourself if it is, then dismiss the record", found, c.object)
+		}
+	}
+	return c.requireRightProject(ctx)
+}
+
+// refuseLiveRelatives covers a successor of the same name, which a cleanup
+// takes for the object's own machine or server.
+func (c *cleanup) refuseLiveRelatives() error {
+	for _, i := range c.doomed {
+		for _, relative := range c.claims.relatives {
+			if relative.DeletionTimestamp == nil && slices.Contains(mentions(relative), i.ref()) {
+				return claimedBy(relative, i)
+			}
+		}
+	}
+	return nil
+}
+
+// lookUp returns an orphan that the survey did not find, or nil if it is gone.
+func (c *cleanup) lookUp(ctx context.Context, orphan workers.Resource) (*item, error) {
+	name := strings.TrimPrefix(orphan.Type, "openstack/")
+	switch name {
+	case floatingIPs.name:
+		// Under another description, the address has been allocated anew.
+		found, err := c.cloud.list(ctx, floatingIPs, url.Values{"floating_ip_address": {orphan.ID}}, func(ip *item) bool {
+			return ip.Address == orphan.ID && ip.Description == createdBy(resourceName(c.object))
+		})
+		if len(found) == 0 {
+			return nil, err
+		}
+		return found[0], err
+	case membersOf("").name:
+		if !c.behindLoadBalancer() {
+			c.note("did not look for load balancer member %s: it goes with its OpenStackCluster, which is gone", orphan.ID)
+		}
+		return nil, nil
+	}
+	for _, k := range []*kind{servers, volumes, ports, trunks, routers, routerInterfaces, networks, securityGroups, loadBalancers} {
+		if k.name == name {
+			return c.fetch(ctx, k, orphan.ID)
+		}
+	}
+	return nil, backend.Refuse("the openstack handler cannot delete a resource of type %q", orphan.Type)
+}

@@ -27,6 +27,12 @@ func (s Served) Can(verbs ...string) bool {
 	return !slices.ContainsFunc(verbs, func(verb string) bool { return !slices.Contains(s.Verbs, verb) })
 }
 
+// At is the kind at another of its versions.
+func (s Served) At(version string) Kind {
+	s.Version = version
+	return s.Kind
+}
+
 // Discovery is what a cluster serves, and what it would not say.
 type Discovery struct {
 	Kinds []Served

@@ -1,21 +1,34 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const pageSize = 500
+// Metadata is small, so its pages can be long.
+const (
+	pageSize         = 500
+	metadataPageSize = 2500
+)
 
 // Query narrows a list. The zero value asks for every object of the kind.
 type Query struct {
 	Namespace string
 	Labels    string
 	Fields    string
+	// PageTimeout shortens the wait for each page, so that a list that hangs
+	// fails soon and a long one still ends.
+	PageTimeout time.Duration
+}
+
+func (q Query) pageContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, cmp.Or(q.PageTimeout, requestTimeout))
 }
 
 // ListMetadata returns every match without its body, or an error: never part.
@@ -23,10 +36,10 @@ func (c *Client) ListMetadata(ctx context.Context, kind Kind, query Query) ([]*O
 	if !kind.Namespaced {
 		query.Namespace = ""
 	}
-	options := metav1.ListOptions{LabelSelector: query.Labels, FieldSelector: query.Fields, Limit: pageSize}
+	options := metav1.ListOptions{LabelSelector: query.Labels, FieldSelector: query.Fields, Limit: metadataPageSize}
 	var objects []*Object
 	for {
-		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
+		pageCtx, cancel := query.pageContext(ctx)
 		page, err := c.metadata.Resource(kind.GVR()).Namespace(query.Namespace).List(pageCtx, options)
 		cancel()
 		if err != nil {
@@ -45,9 +58,11 @@ func (c *Client) ListMetadata(ctx context.Context, kind Kind, query Query) ([]*O
 func (c *Client) List(ctx context.Context, kind Kind, query Query) ([]*Object, error) {
 	var objects []*Object
 	for next := ""; ; {
-		body, err := Do(ctx, kind.Request(c.REST.Get(), query.Namespace).
+		pageCtx, cancel := query.pageContext(ctx)
+		body, err := Do(pageCtx, kind.Request(c.REST.Get(), query.Namespace).
 			Param("labelSelector", query.Labels).Param("fieldSelector", query.Fields).
 			Param("limit", strconv.Itoa(pageSize)).Param("continue", next))
+		cancel()
 		if err != nil {
 			return nil, fmt.Errorf("list %s: %w", kind, err)
 		}

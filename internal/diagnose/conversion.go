@@ -1,0 +1,149 @@
+package diagnose
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+// definition is what a CRD says about conversion.
+type definition struct {
+	object *kube.Object
+	Spec   struct {
+		Versions []struct {
+			Name    string `json:"name"`
+			Storage bool   `json:"storage"`
+		} `json:"versions"`
+		Conversion struct {
+			Strategy string `json:"strategy"`
+			Webhook  struct {
+				ClientConfig struct {
+					Service *serviceReference `json:"service"`
+				} `json:"clientConfig"`
+			} `json:"webhook"`
+		} `json:"conversion"`
+	} `json:"spec"`
+}
+
+func (d *definition) converts() bool { return d != nil && d.Spec.Conversion.Strategy == "Webhook" }
+
+func (d *definition) storageVersion() string {
+	for _, version := range d.Spec.Versions {
+		if version.Storage {
+			return version.Name
+		}
+	}
+	return ""
+}
+
+func builtIn(kind kube.Kind) bool {
+	return scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Is(kube.CRDs) || kind.Is(apiServices)
+}
+
+// definitionOf is nil for a kind that has no CRD, or whose CRD cannot be read.
+func (w *walk) definitionOf(kind kube.Kind) *definition {
+	if builtIn(kind) {
+		return nil
+	}
+	found := w.definitions.get(kind.GroupKind(), func() result[*definition] {
+		object, err := w.find(w.ctx, kube.CRDs.GroupKind(), "", kind.String())
+		if err != nil {
+			return result[*definition]{err: err}
+		}
+		d := &definition{object: object}
+		return resultOf(d, object.Decode(d))
+	})
+	w.couldNot("read the CRD of", kind.String(), found.err)
+	return found.value
+}
+
+func conversionFailed(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "conversion webhook for ")
+}
+
+// checkListable blames a conversion webhook for a list of children that fails.
+// Objects that could be read in another version carry the cause themselves.
+func (w *walk) checkListable(n *Node, list *listing) {
+	failure := list.preferredErr
+	if !conversionFailed(failure) && (!timedOut(failure) || !w.definitionOf(list.kind.Kind).converts()) {
+		return
+	}
+	if list.err != nil || n.Object.Kind.Is(kube.Namespaces) && !slices.ContainsFunc(list.objects, (*kube.Object).Terminating) {
+		w.blameConversion(n, list.kind.Kind, failure)
+	}
+}
+
+// checkConversion blames a dead conversion webhook only if this object needs
+// it. A dry run cannot tell, since it passes where the write fails.
+func (w *walk) checkConversion(n *Node) bool {
+	kind := n.Object.Kind
+	if builtIn(kind) || !n.Object.Terminating() && !n.awaitsDelete {
+		return false
+	}
+	failure := w.conversions.get(kind, func() error { return w.tryConversion(n.Object) })
+	if failure == nil {
+		return false
+	}
+	detail := w.blameConversion(n, kind, failure).Conversion
+	detail.Readable = appendNew(detail.Readable, kind.Version)
+	return true
+}
+
+// tryConversion reads an object in the versions that its deletion passes
+// through: the one that clients prefer, and the one that is written.
+func (w *walk) tryConversion(object *kube.Object) error {
+	kind := w.served[object.Kind.GroupKind()]
+	crd := w.definitionOf(object.Kind)
+	needed := appendNew(nil, kind.Version)
+	if crd.converts() {
+		needed = appendNew(needed, crd.storageVersion())
+	} else if crd != nil {
+		return nil
+	}
+	for _, version := range needed {
+		if version == object.Kind.Version {
+			continue
+		}
+		if !slices.Contains(kind.Versions, version) {
+			if trouble := w.conversionTrouble(crd); trouble != "" {
+				return errors.New("it is stored as " + version + ", which is not served")
+			}
+			continue
+		}
+		ctx, cancel := context.WithTimeout(w.ctx, w.Timeout)
+		_, err := w.Client.Get(ctx, kind.At(version), object.Namespace, object.Name)
+		cancel()
+		if conversionFailed(err) || timedOut(err) && crd.converts() {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) conversionTrouble(crd *definition) string {
+	if !crd.converts() || crd.Spec.Conversion.Webhook.ClientConfig.Service == nil {
+		return ""
+	}
+	backend := crd.Spec.Conversion.Webhook.ClientConfig.Service
+	return w.service(backend.Namespace, backend.Name).trouble
+}
+
+func (w *walk) blameConversion(n *Node, kind kube.Kind, failure error) *Cause {
+	object, detail := named(kube.CRDs, "", kind.String()), &DeadConversion{}
+	crd := w.definitionOf(kind)
+	if crd != nil {
+		object, detail = crd.object, &DeadConversion{CRD: crd.object, StorageVersion: crd.storageVersion()}
+	}
+	cause := newCause(ConversionWebhookUnavailable, object.Reference(), soleFinalizer(n),
+		fmt.Sprintf("Its conversion webhook cannot be called, so %s objects that need converting can be neither listed nor changed.", kind.Kind),
+		w.repair(n, "Get the webhook running. Or switch conversion off for a moment; whatever is written meanwhile can lose fields."))
+	cause.Conversion = detail
+	cause.note(w.conversionTrouble(crd), "A read fails: "+excuse(failure))
+	return w.blame(n, cause)
+}

@@ -1,0 +1,80 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+// forcing says what it would cost to strip the finalizers that a cause holds up.
+func (w *walk) forcing(cause *Cause) []string {
+	finalizers := appendNew(nil, cause.Finalizer)
+	for _, object := range cause.Blocks {
+		if cause.Finalizer == "" && len(finalizers) < fewFacts {
+			finalizers = appendNew(finalizers, object.AllFinalizers()...)
+		}
+	}
+	var costs []string
+	for _, finalizer := range finalizers {
+		entry := w.entryOf(finalizer)
+		verb := map[catalog.Risk]string{catalog.None: "risks little", catalog.Leaks: "leaks", catalog.LosesData: "can lose data"}[entry.Risk]
+		cost := fmt.Sprintf("Stripping %s %s", finalizer, cmp.Or(verb, "has an unknown risk"))
+		costs = append(costs, cost+": "+cmp.Or(entry.Forcing, "whatever its controller would have cleaned up stays")+".")
+	}
+	if w.depth == withCost && len(costs) > 0 {
+		costs = append(costs, w.collateral(cause.Blocks))
+	}
+	return costs
+}
+
+// collateral says what garbage collection takes once some objects are gone:
+// each dependent that is left with no owner, and then its own.
+func (w *walk) collateral(objects []*kube.Object) string {
+	gone := map[types.UID]bool{}
+	for _, object := range objects {
+		gone[object.UID] = true
+	}
+	var taken []*kube.Object
+	partial := len(w.discovery.Failed) > 0
+	for queue := slices.Clone(objects); len(queue) > 0; queue = queue[1:] {
+		index := w.ownedIn(w.ctx, queue[0].Namespace)
+		partial = partial || len(index.failed) > 0
+		for _, dependent := range index.dependents[queue[0].UID] {
+			if !gone[dependent.UID] && !slices.ContainsFunc(dependent.OwnerReferences, func(owner metav1.OwnerReference) bool { return !gone[owner.UID] }) {
+				gone[dependent.UID] = true
+				taken, queue = append(taken, dependent), append(queue, dependent)
+			}
+		}
+	}
+
+	text := "Garbage collection then takes " + census(taken)
+	if partial {
+		text += ", as far as could be listed"
+	}
+	return text + "."
+}
+
+// census names a few objects, or counts many by kind.
+func census(objects []*kube.Object) string {
+	var parts []string
+	counts := map[string]int{}
+	for _, object := range objects {
+		counts[object.Kind.Kind]++
+		parts = append(parts, object.Kind.Kind+" "+object.Name)
+	}
+	if len(objects) > fewFacts {
+		parts = nil
+		for _, kind := range slices.Sorted(maps.Keys(counts)) {
+			parts = append(parts, fmt.Sprintf("%d × %s", counts[kind], kind))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing else")
+}

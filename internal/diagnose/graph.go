@@ -1,0 +1,130 @@
+package diagnose
+
+import (
+	"slices"
+
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+// Graph is what waits for what. It can have cycles, and a node can have
+// several parents.
+type Graph struct {
+	Roots []*Node
+	// Causes is every root cause, once.
+	Causes []*Cause
+	// Warnings say what could not be checked.
+	Warnings []string
+
+	order []*Node
+}
+
+// Node is one object.
+type Node struct {
+	// Object has its body only if the diagnosis needed it, and always for a
+	// Namespace. Its Kind has a version in which it could be read.
+	Object     *kube.Object
+	Finalizers []Finalizer
+	Children   []Edge
+	// Causes stop this very object. RootCauses adds all those below it.
+	Causes, RootCauses []*Cause
+	// Doomed means that the object is being deleted, or that its parent's
+	// deletion deletes it. A running Pod that holds a claim is not.
+	Doomed bool
+	// Incomplete means that the object may have children that could not be listed.
+	Incomplete bool
+
+	// awaitsDelete means that a terminating parent's controller has to send a DELETE.
+	awaitsDelete bool
+	// waiting holds the finalizers that have children to wait for.
+	waiting []string
+}
+
+// Finalizer is what is known of one finalizer on one object.
+type Finalizer struct {
+	Name      string `json:"name"`
+	Protected bool   `json:"protected"`
+	// Manager is the field manager that set it, if recorded.
+	Manager string `json:"manager,omitempty"`
+	// Controller is the state of its controller, in words.
+	Controller string `json:"controller,omitempty"`
+}
+
+// Edge leads to an object that its parent waits for.
+type Edge struct {
+	Relation Relation
+	*Node
+}
+
+// Relation is why a parent waits for a child.
+type Relation string
+
+// The relations.
+const (
+	Contains Relation = "Contains" // a namespace and its contents
+	Defines  Relation = "Defines"  // a CRD and its objects
+	Owns     Relation = "Owns"     // a foreground owner and a blocking dependent
+	WaitsFor Relation = "WaitsFor" // an object and the dependents that the catalog gives it
+	UsedBy   Relation = "UsedBy"   // a volume and its claim, or a claim and a Pod
+)
+
+// LeavesFirst lists the doomed nodes, each after all that it waits for. The
+// members of a cycle are adjacent.
+func (g *Graph) LeavesFirst() []*Node {
+	return slices.DeleteFunc(slices.Clone(g.order), func(n *Node) bool { return !n.Doomed })
+}
+
+// components returns the strongly connected components, leaves first, by
+// Tarjan's algorithm. Each starts with the member that was reached first.
+func components(roots []*Node) [][]*Node {
+	const done = int(^uint(0) >> 1)
+	var (
+		all   [][]*Node
+		stack []*Node
+		low   = map[*Node]int{}
+		visit func(*Node) int
+	)
+	visit = func(n *Node) int {
+		if at, seen := low[n]; seen {
+			return at
+		}
+		at := len(stack)
+		low[n] = at
+		stack = append(stack, n)
+		for _, child := range n.Children {
+			low[n] = min(low[n], visit(child.Node))
+		}
+		if low[n] == at {
+			all = append(all, slices.Clone(stack[at:]))
+			for _, member := range stack[at:] {
+				low[member] = done
+			}
+			stack = stack[:at]
+		}
+		return low[n]
+	}
+	for _, root := range roots {
+		visit(root)
+	}
+	return all
+}
+
+// causesUnder gathers the causes of some nodes and of their children.
+func causesUnder(nodes ...*Node) []*Cause {
+	var causes []*Cause
+	seen := map[*Cause]bool{}
+	add := func(more []*Cause) {
+		for _, cause := range more {
+			if !seen[cause] {
+				seen[cause] = true
+				causes = append(causes, cause)
+			}
+		}
+	}
+	for _, n := range nodes {
+		add(n.Causes)
+		for _, child := range n.Children {
+			add(child.RootCauses)
+		}
+	}
+	return causes
+}

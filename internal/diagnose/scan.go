@@ -1,0 +1,79 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+// Scan diagnoses everything in a namespace, itself included, or in the cluster
+// if namespace is empty. The graph's roots are the objects that have been
+// terminating for olderThan, and those stranded in a namespace that is gone,
+// terminating or not. Its causes come without gathered evidence or cost.
+func (d Diagnoser) Scan(ctx context.Context, namespace string, olderThan time.Duration) (*Graph, error) {
+	w, objects, err := d.survey(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	return w.from(slices.DeleteFunc(objects, func(object *kube.Object) bool {
+		if !object.Terminating() {
+			// Events expire by themselves.
+			return object.Kind.Is(kube.Events) || !w.stranded(object)
+		}
+		// With no minimum age, a clock that lags the cluster's hides nothing.
+		return Graceful(object, now) || olderThan > 0 && now.Sub(object.DeletionTimestamp.Time) < olderThan && !w.stranded(object)
+	}))
+}
+
+// Terminating lists every object that is being deleted, in the same scope as
+// [Diagnoser.Scan], with warnings about what could not be listed. Only
+// Namespaces have their bodies.
+func (d Diagnoser) Terminating(ctx context.Context, namespace string) (objects []*kube.Object, warnings []string, err error) {
+	w, all, err := d.survey(ctx, namespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, object := range all {
+		if n := (Node{Object: object}); object.Terminating() {
+			if object.Kind.Is(kube.Namespaces) {
+				w.loadBody(&n)
+			}
+			objects = append(objects, n.Object)
+		}
+	}
+	return objects, w.lines(), ctx.Err()
+}
+
+// survey fails if nothing at all can be listed, so that blindness never passes for health.
+func (d Diagnoser) survey(ctx context.Context, namespace string) (*walk, []*kube.Object, error) {
+	cluster, err := d.snapshot(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	w := newWalk(ctx, cluster, causesOnly)
+	w.undiscovered(w.discovery)
+
+	var objects []*kube.Object
+	own, absence := w.namespaceOf(named(kube.Kind{}, namespace, ""))
+	objects = appendNew(objects, own)
+	var failure error
+	listed := false
+	for _, list := range w.everything(ctx, namespace) {
+		w.unlisted(list)
+		objects = append(objects, list.objects...)
+		listed, failure = listed || list.err == nil, cmp.Or(failure, list.err)
+	}
+	if !listed && failure != nil {
+		return nil, nil, fmt.Errorf("no kind could be listed: %w", failure)
+	}
+	if kube.Absent(absence) && len(objects) == 0 {
+		w.couldNot("find the namespace", namespace, errors.New("it does not exist"))
+	}
+	return w, objects, nil
+}

@@ -49,10 +49,17 @@ func (d Diagnoser) Explain(ctx context.Context, object *kube.Object) (*Graph, er
 		return nil, err
 	}
 	w := newWalk(ctx, cluster, withCost)
-	if !object.Terminating() && !w.stranded(object) {
-		return nil, fmt.Errorf("%s %w", object, ErrNotTerminating)
+	if err := w.checkDoomed(object); err != nil {
+		return nil, err
 	}
 	return w.from([]*kube.Object{object})
+}
+
+func (w *walk) checkDoomed(object *kube.Object) error {
+	if !object.Terminating() && !w.stranded(object) {
+		return fmt.Errorf("%s %w", object, ErrNotTerminating)
+	}
+	return nil
 }
 
 func (d Diagnoser) snapshot(ctx context.Context) (*snapshot, error) {

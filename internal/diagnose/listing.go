@@ -15,6 +15,9 @@ import (
 
 const parallelLists = 32
 
+// eventsAlias is a second view of the core group's Events.
+const eventsAlias = "events.k8s.io"
+
 type listKey struct {
 	kind      schema.GroupKind
 	namespace string
@@ -136,8 +139,7 @@ func (s *snapshot) listKind(ctx context.Context, groupKind schema.GroupKind, nam
 // everything lists the metadata of every kind in a namespace, or in the cluster.
 func (s *snapshot) everything(ctx context.Context, namespace string) []*listing {
 	kinds := slices.DeleteFunc(slices.Clone(s.discovery.Kinds), func(kind kube.Served) bool {
-		// events.k8s.io is a second view of the core group's Events.
-		return !kind.Can("list", "delete") || namespace != "" && !kind.Namespaced || kind.Group == "events.k8s.io"
+		return !kind.Can("list", "delete") || namespace != "" && !kind.Namespaced || kind.Group == eventsAlias
 	})
 	return inParallel(kinds, func(kind kube.Served) *listing { return s.list(ctx, kind, namespace, false) })
 }

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+// diagnoser writes remedies that reach the same cluster, as the same user, as
+// this command does.
+func (a *app) diagnoser(client *kube.Client) (diagnose.Diagnoser, error) {
+	known, err := a.catalog()
+	d := diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}
+	for _, flag := range []struct{ name, value string }{
+		{"kubeconfig", *a.kubeFlags.KubeConfig}, {"context", *a.kubeFlags.Context},
+		{"cluster", *a.kubeFlags.ClusterName}, {"server", *a.kubeFlags.APIServer}, {"user", *a.kubeFlags.AuthInfoName},
+	} {
+		if flag.value != "" {
+			d.Flags = append(d.Flags, "--"+flag.name+"="+flag.value)
+		}
+	}
+	return d, err
+}
+
+// target reads the object that TYPE/NAME or TYPE NAME names, with its body. It
+// is being deleted, or stranded in a namespace that is gone. The error for a
+// missing object is a [kube.ErrNotFound], and for a live one a
+// [diagnose.ErrNotTerminating].
+func (a *app) target(ctx context.Context, client *kube.Client, args []string) (*kube.Object, error) {
+	typeName, name, err := splitTarget(args)
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := a.namespace()
+	if err != nil {
+		return nil, err
+	}
+	return diagnose.Diagnoser{Client: client}.Target(ctx, typeName, namespace, name)
+}
+
+func splitTarget(args []string) (typeName, name string, err error) {
+	words := strings.Split(strings.Join(args, "/"), "/")
+	if len(words) != 2 || words[0] == "" || words[1] == "" {
+		return "", "", errors.New("name one object, as TYPE/NAME or TYPE NAME: for example namespace/staging, or pvc data -n orders")
+	}
+	return words[0], words[1], nil
+}

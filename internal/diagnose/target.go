@@ -1,0 +1,114 @@
+package diagnose
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+// Target reads the object that a person names, with its body. It fails with
+// [ErrNotTerminating] unless the object is being deleted or stranded.
+func (d Diagnoser) Target(ctx context.Context, typeName, namespace, name string) (*kube.Object, error) {
+	cluster, err := d.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	kinds, err := KindsNamed(cluster.discovery, typeName)
+	if err != nil {
+		return nil, err
+	}
+	object, err := cluster.readOneOf(ctx, kinds, typeName, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	return object, newWalk(ctx, cluster, causesOnly).checkDoomed(object)
+}
+
+// readOneOf settles a name that several kinds share, such as "machine", only
+// if it is proved that no more than one of them has the object.
+func (s *snapshot) readOneOf(ctx context.Context, kinds []kube.Served, typeName, namespace, name string) (*kube.Object, error) {
+	reads := inParallel(kinds, func(kind kube.Served) result[*kube.Object] {
+		return resultOf(Read(ctx, s.Client, kind, namespace, name, s.Timeout))
+	})
+	reads = slices.DeleteFunc(reads, func(r result[*kube.Object]) bool { return kube.Absent(r.err) })
+	where := ""
+	if slices.ContainsFunc(kinds, func(kind kube.Served) bool { return kind.Namespaced }) {
+		where = fmt.Sprintf(" in namespace %q", namespace)
+	}
+	switch {
+	case len(reads) == 0:
+		return nil, fmt.Errorf("%s %q %w%s", strings.Join(namesOf(kinds), " or "), name, kube.ErrNotFound, where)
+	case len(reads) > 1:
+		return nil, ambiguous(typeName, kinds)
+	case reads[0].err != nil:
+		return nil, fmt.Errorf("read %s %q%s: %w", typeName, name, where, reads[0].err)
+	}
+	return reads[0].value, nil
+}
+
+// KindsNamed finds the kinds that a type means to kubectl: a plural, singular,
+// kind or short name, alone or followed by ".group" or ".version.group". A full
+// name may fit several kinds; a short name that does is an error.
+func KindsNamed(discovery kube.Discovery, typeName string) ([]kube.Served, error) {
+	word, qualifier, _ := strings.Cut(strings.ToLower(typeName), ".")
+	var full, short []kube.Served
+	for _, kind := range inGroup(discovery.Kinds, qualifier) {
+		if word == kind.Resource || word == kind.Singular || word == strings.ToLower(kind.Kind.Kind) {
+			full = append(full, kind)
+		} else if slices.Contains(kind.ShortNames, word) && kind.Group != eventsAlias {
+			short = append(short, kind)
+		}
+	}
+	switch {
+	case len(full) > 0 && full[0].Group == "":
+		// The core group sorts first, and wins as it does in kubectl.
+		return full[:1], nil
+	case len(full) > 0:
+		return full, nil
+	case len(short) > 1:
+		return nil, ambiguous(typeName, short)
+	case len(short) == 1:
+		return short, nil
+	}
+	message := fmt.Sprintf("the server doesn't have a resource type %q; kubectl api-resources lists those that it has", typeName)
+	var silent []string
+	for version := range maps.Keys(discovery.Failed) {
+		silent = append(silent, version.String())
+	}
+	if slices.Sort(silent); len(silent) > 0 {
+		message += ", apart from the types of " + some(silent, 5) + ", which did not answer"
+	}
+	return nil, errors.New(message)
+}
+
+// inGroup takes "group" or "version.group", and failing those the start of a group.
+func inGroup(all []kube.Served, qualifier string) []kube.Served {
+	if qualifier == "" {
+		return all
+	}
+	version, group, _ := strings.Cut(qualifier, ".")
+	exact := slices.DeleteFunc(slices.Clone(all), func(kind kube.Served) bool {
+		return kind.Group != qualifier && (kind.Group != group || !slices.Contains(kind.Versions, version))
+	})
+	if len(exact) > 0 {
+		return exact
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(kind kube.Served) bool { return !strings.HasPrefix(kind.Group, qualifier) })
+}
+
+func ambiguous(typeName string, kinds []kube.Served) error {
+	return fmt.Errorf("the type %q is ambiguous: use %s", typeName, strings.Join(namesOf(kinds), " or "))
+}
+
+func namesOf(kinds []kube.Served) []string {
+	names := make([]string, len(kinds))
+	for i, kind := range kinds {
+		names[i] = kind.String()
+	}
+	return names
+}

@@ -5,6 +5,7 @@ TOOLS := $(or $(LASTRITES_TOOLS),$(CURDIR)/.tools)/bin
 build:
 	go build -o bin/lastrites ./cmd/lastrites
 	ln -sf lastrites bin/kubectl-lastrites
+	ln -sf lastrites bin/kubectl_complete-lastrites
 
 demo: build
 	hack/tools.sh kubernetes etcd

@@ -14,6 +14,8 @@ type Graph struct {
 	Causes []*Cause
 	// Warnings say what could not be checked.
 	Warnings []string
+	// Recent counts the deletions that a scan left out as too young.
+	Recent int
 
 	order []*Node
 }

@@ -26,8 +26,15 @@ func (d Diagnoser) Scan(ctx context.Context, namespace string, olderThan time.Du
 			// Events expire by themselves.
 			return object.Kind.Is(kube.Events) || !w.stranded(object)
 		}
+		if Graceful(object, now) {
+			return true
+		}
 		// With no minimum age, a clock that lags the cluster's hides nothing.
-		return Graceful(object, now) || olderThan > 0 && now.Sub(object.DeletionTimestamp.Time) < olderThan && !w.stranded(object)
+		recent := olderThan > 0 && now.Sub(object.DeletionTimestamp.Time) < olderThan && !w.stranded(object)
+		if recent {
+			w.graph.Recent++
+		}
+		return recent
 	}))
 }
 

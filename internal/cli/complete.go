@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/plain"
+)
+
+// completionTimeout is as long as anybody waits for the Tab key.
+const completionTimeout = 5 * time.Second
+
+// addCompletion also serves kubectl, which completes a plugin's arguments by
+// passing them to a program named kubectl_complete-PLUGIN.
+func (a *app) addCompletion(root *cobra.Command) {
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
+	}
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", a.completeNamespace))
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		config, _ := a.kubeFlags.ToRawKubeConfigLoader().RawConfig() // A broken kubeconfig has no contexts to offer.
+		return offer(slices.Collect(maps.Keys(config.Contexts)), typed), cobra.ShellCompDirectiveNoFileComp
+	}))
+}
+
+func (a *app) completeNamespace(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return a.completeFromCluster(cmd, typed, func(ctx context.Context, client *kube.Client, _ string) ([]string, error) {
+		namespaces, err := client.ListMetadata(ctx, kube.Namespaces, kube.Query{})
+		var names []string
+		for _, namespace := range namespaces {
+			names = append(names, namespace.Name)
+		}
+		return names, err
+	})
+}
+
+// completeTarget offers types, and then only the objects that are being deleted.
+func (a *app) completeTarget(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	typeName, _, slashed := strings.Cut(typed, "/")
+	prefix := typeName + "/"
+	switch {
+	case len(args) == 0 && !slashed:
+		types, directive := a.completeFromCluster(cmd, typed, typeNames)
+		return types, directive | cobra.ShellCompDirectiveNoSpace
+	case len(args) == 1 && !strings.Contains(args[0], "/"):
+		typeName, prefix = args[0], ""
+	case len(args) > 0:
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.completeFromCluster(cmd, typed, func(ctx context.Context, client *kube.Client, namespace string) ([]string, error) {
+		discovery, err := client.Discover(ctx)
+		if err != nil {
+			return nil, err
+		}
+		kinds, err := diagnose.KindsNamed(discovery, typeName)
+		var names []string
+		for _, kind := range kinds {
+			objects, _ := client.ListMetadata(ctx, kind.Kind, kube.Query{Namespace: namespace}) // Another kind may still be listed.
+			for _, object := range objects {
+				if object.Terminating() {
+					names = append(names, prefix+object.Name)
+				}
+			}
+		}
+		return names, err
+	})
+}
+
+func typeNames(ctx context.Context, client *kube.Client, _ string) ([]string, error) {
+	discovery, err := client.Discover(ctx)
+	var names []string
+	for _, kind := range discovery.Kinds {
+		if kind.Can("get", "delete") {
+			names = append(names, kind.String()+"/")
+		}
+	}
+	return names, err
+}
+
+func (a *app) completeFromCluster(
+	cmd *cobra.Command, typed string, candidates func(ctx context.Context, client *kube.Client, namespace string) ([]string, error),
+) ([]string, cobra.ShellCompDirective) {
+	const failed = cobra.ShellCompDirectiveError | cobra.ShellCompDirectiveNoFileComp
+	client, err := a.client()
+	if err != nil {
+		return nil, failed
+	}
+	namespace, err := a.namespace()
+	if err != nil {
+		return nil, failed
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+	defer cancel()
+	names, err := candidates(ctx, client, namespace)
+	if err != nil {
+		return nil, failed
+	}
+	return offer(names, typed), cobra.ShellCompDirectiveNoFileComp
+}
+
+// offer leaves out a name with a control code, which would break the shell's protocol.
+func offer(names []string, typed string) []string {
+	slices.Sort(names)
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) || plain.Line(name) != name })
+}

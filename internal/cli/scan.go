@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/render"
+)
+
+// errStuck is no failure: it makes the exit code 2, so that CI can tell the two apart.
+var errStuck = errors.New("something is stuck")
+
+func (a *app) scanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan",
+		Short: "List everything that is stuck, by root cause",
+		Long: `List the deletions that are stuck, and the objects stranded in a namespace that
+no longer exists, grouped by root cause. Nothing is changed.`,
+		Example: fmt.Sprintf(`  %[1]s scan -A
+  %[1]s scan -n staging --older-than 0s
+  %[1]s scan -A --exit-code -o json`, a.name),
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	output := addFormatFlag(cmd)
+	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Scan every namespace, and cluster-scoped objects")
+	olderThan := cmd.Flags().Duration("older-than", 5*time.Minute, "Count a deletion as stuck after this long")
+	exitCode := cmd.Flags().Bool("exit-code", false, "Exit with 2 if anything is stuck")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *olderThan < 0 {
+			return errors.New("--older-than cannot be negative")
+		}
+		client, err := a.client()
+		if err != nil {
+			return err
+		}
+		diagnoser, err := a.diagnoser(client)
+		if err != nil {
+			return err
+		}
+		namespace := ""
+		if !*everywhere {
+			if namespace, err = a.namespace(); err != nil {
+				return err
+			}
+		}
+		graph, err := diagnoser.Scan(cmd.Context(), namespace, *olderThan)
+		if err != nil {
+			return err
+		}
+		err = output.print(a.Out, render.SurveyOf(graph), func() error { return a.printScan(graph, namespace, *olderThan) })
+		a.noteWarnings(graph)
+		if err == nil && *exitCode && len(graph.Roots) > 0 {
+			return errStuck
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) printScan(graph *diagnose.Graph, namespace string, olderThan time.Duration) error {
+	switch {
+	case len(graph.Roots) > 0:
+		if err := render.Findings(a.Out, graph, a.textWidth()); err != nil {
+			return err
+		}
+	case namespace == "":
+		a.notef("Found nothing stuck.")
+	default:
+		a.notef("Found nothing stuck in namespace %s. -A scans the whole cluster.", plain.Line(namespace))
+	}
+	if graph.Recent > 0 {
+		a.notef("Not counted: %d deleted within the last %s. --older-than 0s includes them.", graph.Recent, duration.HumanDuration(olderThan))
+	}
+	return nil
+}

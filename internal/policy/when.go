@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -11,7 +13,6 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
 )
 
 // costLimit is what the API server allows one validation rule.
@@ -75,8 +76,17 @@ func (in *conditionInput) decode() error {
 	return kjson.Unmarshal(body, &in.fields)
 }
 
-// quoted finds the object's values in CEL's errors, which end up in events and logs.
-var quoted = regexp.MustCompile(`(?s)".*"`)
+// harmless is the openings of CEL's errors that hold none of the object's values.
+var harmless = regexp.MustCompile(`^(no such (key|overload)|index out of (bounds|range)|(division|modulus) by zero|type conversion error|` +
+	`invalid RFC 3339 timestamp|error parsing regexp|operation cancelled: actual cost limit exceeded)`)
+
+// explain leaves the object's values out of an error, which ends up in logs.
+func (c *condition) explain(err error) error {
+	if key, missing := strings.CutPrefix(err.Error(), "no such key: "); missing && strings.Contains(c.canonical, key) {
+		return err
+	}
+	return errors.New(cmp.Or(harmless.FindString(err.Error()), "a function was given a value that it cannot take"))
+}
 
 func (c *condition) holds(in *conditionInput) (bool, error) {
 	if err := in.decode(); err != nil {
@@ -84,7 +94,7 @@ func (c *condition) holds(in *conditionInput) (bool, error) {
 	}
 	result, _, err := c.program.Eval(map[string]any{"object": in.fields})
 	if err != nil {
-		return false, errors.New(plain.Line(plain.Clip(quoted.ReplaceAllString(err.Error(), "value"), 200)))
+		return false, c.explain(err)
 	}
 	holds, ok := result.Value().(bool)
 	if !ok {

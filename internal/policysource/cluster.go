@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	// retryInterval paces the reading of a cluster that cannot be watched,
-	// which includes one without the CRD.
+	// retryInterval paces the reading of a cluster that cannot be watched.
 	retryInterval = time.Second
 	// watchLifetime bounds how long a silently dead connection hides a change.
 	watchLifetime = time.Minute
@@ -96,10 +95,15 @@ func (s *Source) followCluster(ctx context.Context) {
 }
 
 // watch hints that a list is due, until the watch ends or if it cannot start.
+// Without the CRD it ends when that appears.
 // Policies are few, and a list is a consistent view of all of them.
 func (s *Source) watch(ctx context.Context) <-chan struct{} {
 	hints := make(chan struct{}, 1)
 	watcher, err := s.config.Client.Metadata().Resource(policy.Kind.GVR()).Watch(ctx, metav1.ListOptions{})
+	awaitingCRD := apierrors.IsNotFound(err)
+	if awaitingCRD {
+		watcher, err = s.config.Client.Metadata().Resource(kube.CRDs.GVR()).Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: policy.Kind.String()}))
+	}
 	if err != nil {
 		close(hints)
 		return hints
@@ -108,6 +112,9 @@ func (s *Source) watch(ctx context.Context) <-chan struct{} {
 		defer close(hints)
 		defer watcher.Stop()
 		for range watcher.ResultChan() {
+			if awaitingCRD {
+				return
+			}
 			nudge(hints)
 		}
 	}()

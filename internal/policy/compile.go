@@ -120,7 +120,7 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 		case strings.TrimSpace(name) == "":
 			c.fail(path+".name", "is required")
 		case len(name) > validation.DNS1123SubdomainMaxLength || plain.Line(name) != name:
-			c.fail(path+".name", "must be one line of at most %d bytes", validation.DNS1123SubdomainMaxLength)
+			c.fail(path+".name", "must be at most %d bytes, with no line break or invisible character", validation.DNS1123SubdomainMaxLength)
 		case named[name]:
 			c.fail(path+".name", "another rule of this policy has the same name")
 		}

@@ -35,7 +35,7 @@ func documents(data []byte) ([]document, error) {
 	values, err := splitJSON(text)
 	if err != nil {
 		if values, err = splitYAML(text); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w%s", err, likelyCause(text))
 		}
 	}
 
@@ -59,6 +59,21 @@ func documents(data []byte) ([]document, error) {
 		}
 	}
 	return docs, nil
+}
+
+// likelyCause points at what is hard to see in a file that does not parse.
+func likelyCause(text []byte) string {
+	for i, line := range strings.Split(string(text), "\n") {
+		switch unindented := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(unindented, "```"):
+			return fmt.Sprintf(" (line %d is a Markdown fence)", i+1)
+		case strings.HasPrefix(unindented, "\t"):
+			return fmt.Sprintf(" (line %d is indented with a tab)", i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf(" (line %d has a no-break space)", i+1)
+		}
+	}
+	return ""
 }
 
 // unpack appends a policy, or the policies of a list.

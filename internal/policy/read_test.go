@@ -88,6 +88,7 @@ func TestAPolicyReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"an unquoted date":        strings.Replace(full, `"2024-01-02"`, "2024-01-02", 1),
 		"another unit":            strings.Replace(full, "90s", "1m30s", 1),
 		"a merge key":             strings.Replace(full, "attempts: 3,", "<<: {attempts: 3},", 1),
+		"JSON with 3.0":           strings.Replace(string(asJSON), `"attempts":3`, `"attempts":3.0`, 1),
 		"JSON":                    string(asJSON),
 		"JSON with BOM and tabs":  "\ufeff" + string(indented),
 		"JSON with escaped slash": strings.ReplaceAll(string(asJSON), "/", `\/`),
@@ -170,8 +171,11 @@ func TestAFileWithAnyFaultGivesNoPolicy(t *testing.T) {
 		`policy "p": spec.rules[0].name: is required`:           manifest("p", "{match: {finalizers: [a]}}"),
 		`rule "all": name: another rule of this policy has the`: manifest("p", stripAll+","+stripAll),
 		`policy "widgets": spec.budget.strips: must be 0 or`:    strings.Replace(full, "strips: 0", "strips: -1", 1),
-		"and 40 more":        manifest("p", strings.Repeat("{},", 25)),
-		"excessive aliasing": aliasBomb(),
+		"line 3 is indented with a tab":                         "a: b\nc:\n\td: e\n",
+		"line 2 has a no-break space":                           strings.Replace(full, "kind: ", "kind:\u00a0", 1),
+		"line 1 is a Markdown fence":                            "```yaml\n" + full + "```",
+		"and 40 more":                                           manifest("p", strings.Repeat("{},", 25)),
+		"excessive aliasing":                                    aliasBomb(),
 	} {
 		policies, err := policy.Parse("p.yaml", []byte(text), policy.Options{})
 		assert.ErrorContains(t, err, want)

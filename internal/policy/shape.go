@@ -25,6 +25,11 @@ func (c *compiler) conform(path string, value any, t reflect.Type) any {
 		return nil
 	}
 
+	// Some JSON writers spell 20 as 20.0.
+	if number, ok := value.(float64); ok && number == float64(int32(number)) {
+		value = int64(number)
+	}
+
 	kind := t.Kind()
 	switch value := value.(type) {
 	case map[string]any:

@@ -37,9 +37,9 @@ func (r Registry) Named(name string, conn *nats.Conn) workers.Handler {
 	return remote.NATS(conn, name)
 }
 
-// Check validates the config of a built-in handler.
+// Check validates a handler's config, as far as lastrites itself reads it.
 func (r Registry) Check(handler policy.Handler) error {
-	if checker, ok := r[handler.Name].(workers.ConfigChecker); ok {
+	if checker, ok := r.Named(handler.Name, nil).(workers.ConfigChecker); ok {
 		return checker.CheckConfig(handler.Config)
 	}
 	return nil

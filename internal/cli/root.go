@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -46,7 +47,9 @@ func Main() int {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl") {
 		a.name = "kubectl lastrites"
 	}
-	if err := a.rootCommand().ExecuteContext(ctx); err != nil {
+	if err := a.rootCommand().ExecuteContext(ctx); errors.Is(err, errStuck) {
+		return 2
+	} else if err != nil {
 		a.notef("error: %s", plain.Lines(err.Error()))
 		return 1
 	}
@@ -62,7 +65,16 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	a.addClusterFlags(root)
+	a.addCompletion(root)
 	root.AddCommand(
+		a.scanCommand(),
+		a.explainCommand(),
+		a.runCommand(),
+		a.dlqCommand(),
+		a.tasksCommand(),
+		a.ledgerCommand(),
+		a.orphansCommand(),
+		a.policyCommand(),
 		a.versionCommand(),
 	)
 	return root

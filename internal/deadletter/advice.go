@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/task"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -59,3 +60,14 @@ func Meaning(reason workers.Reason) string { return cmp.Or(reasons[reason].meani
 
 // Advice says what a person can do about a dead letter.
 func Advice(reason workers.Reason) string { return reasons[reason].advice }
+
+var waits = map[task.WaitReason]string{
+	task.Held:             "Remove the hold when it may go on; the task then resumes by itself.",
+	task.Protected:        "Finish what the finalizer protects; `lastrites explain` shows what that is.",
+	task.OverBudget:       "Make sure that these deletions were meant. Then raise the policy's budget, or let the window pass.",
+	task.DependentsRemain: "Finish the dependent first; `lastrites explain` shows why it stays.",
+	task.Unreadable:       "Grant the right, or mend the API, that the message names; the task then resumes by itself.",
+}
+
+// WaitAdvice says what a person can do about a wait, if anything is needed.
+func WaitAdvice(reason task.WaitReason) string { return waits[reason] }

@@ -139,3 +139,11 @@ func (s *Store) Ledger(cluster string) *Table { return s.table(ledgerArea, clust
 
 // Budgets holds the latest record of each of a cluster's budgets.
 func (s *Store) Budgets(cluster string) *Table { return s.table(budgetsArea, cluster) }
+
+// CheckCluster refuses a cluster ID that is not one token of a subject.
+func CheckCluster(id string) error {
+	if !validKey.MatchString(id) || strings.Contains(id, ".") {
+		return fmt.Errorf("%q is not a cluster ID, which is the UID of the kube-system namespace", id)
+	}
+	return nil
+}

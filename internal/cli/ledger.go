@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/lastrites/lastrites/internal/ledger"
+)
+
+func (a *app) ledgerCommand() *cobra.Command {
+	cmd := group("ledger", "See what was done, by whom, and on what evidence")
+	store := addRecordFlags(cmd.PersistentFlags())
+	cmd.AddCommand(a.ledgerListCommand(store), a.ledgerShowCommand(store), a.ledgerExportCommand(store))
+	return cmd
+}
+
+func (f *filter) keepsAct(act *ledger.Act) bool {
+	return f.keeps(filtered{act.Kind, act.Object.Namespace, act.Finalizer, act.Reason, act.Time})
+}
+
+// fatal reports whether a ledger's error leaves nothing worth printing.
+func fatal(err error) bool {
+	_, partial := errors.AsType[*ledger.Unreadable](err)
+	return err != nil && !partial
+}
+
+func (a *app) ledgerListCommand(store *storeFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the acts, oldest first", Args: cobra.NoArgs}
+	only, output := a.addFilterFlags(cmd), addFormatFlag(cmd)
+	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
+		acts, err := ledger.New(r.Store, r.cluster).List(ctx, only.keepsAct)
+		if fatal(err) {
+			return err
+		}
+		return errors.Join(err, output.print(a.Out, listOf(acts), func() error {
+			rows := [][]string{{"ID", "ACTION", "OUTCOME", "NAMESPACE", "OBJECT", "FINALIZER", "ACTOR", "RULE", "AGE"}}
+			for _, act := range acts {
+				rows = append(rows, []string{
+					act.ID, string(act.Action), string(act.Outcome), act.Object.Namespace, objectCell(act.Object),
+					act.Finalizer, act.Actor, act.Rule, age(act.Time),
+				})
+			}
+			return a.printList("ledger entries", rows)
+		}))
+	})
+	return cmd
+}
+
+func (a *app) ledgerShowCommand(store *storeFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "show ID", Short: "Show one act, with the object as it was", Args: cobra.ExactArgs(1)}
+	output := addFormatFlag(cmd)
+	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, args []string) error {
+		act, err := ledger.New(r.Store, r.cluster).Get(ctx, args[0])
+		if act == nil {
+			return err
+		}
+		act.Config = nil
+		return errors.Join(err, output.print(a.Out, act, func() error { return describeAct(act).print(a.Out) }))
+	})
+	return cmd
+}
+
+func describeAct(act *ledger.Act) *description {
+	d := &description{}
+	d.field("ID", act.ID)
+	d.field("Time", moment(act.Time))
+	d.field("Action", string(act.Action))
+	d.field("Outcome", string(act.Outcome))
+	d.field("Note", act.Note)
+	d.field("Object", fmt.Sprintf("%s (%s)", act.Object, act.Object.APIVersion))
+	d.field("Finalizer", act.Finalizer)
+	d.field("Actor", act.Actor)
+	d.field("Rule", act.Rule)
+	d.field("Handler", act.Handler)
+	d.field("Task", act.Task)
+	d.field("Reason", string(act.Reason))
+	d.field("Orphan", act.Orphan)
+	d.section("Message", indented(act.Message)...)
+	d.section("Deleted", resourceLines(act.Deleted)...)
+	d.section("May remain", resourceLines(act.Remaining)...)
+	d.section("Change", yamlLines(act.Change)...)
+	d.section("Snapshot", yamlLines(act.Snapshot)...)
+	return d
+}
+
+func yamlLines(document json.RawMessage) []string {
+	if document == nil {
+		return nil
+	}
+	text, err := yaml.JSONToYAML(escapeJSON(document))
+	if err != nil {
+		text = document
+	}
+	return strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+}
+
+func (a *app) ledgerExportCommand(store *storeFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "export", Short: "Write every act with its snapshot, as one JSON object a line", Args: cobra.NoArgs}
+	only := a.addFilterFlags(cmd)
+	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
+		out := bufio.NewWriter(a.Out)
+		err := ledger.New(r.Store, r.cluster).Export(ctx, only.keepsAct, func(act *ledger.Act) error {
+			act.Config = nil
+			line, err := json.Marshal(act)
+			if err == nil {
+				_, err = out.Write(append(escapeJSON(line), '\n'))
+			}
+			return err
+		})
+		return errors.Join(err, out.Flush())
+	})
+	return cmd
+}

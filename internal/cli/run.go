@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/lastrites/lastrites/internal/handlers"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/service"
+	"github.com/lastrites/lastrites/watcher"
+)
+
+// runSettings is every setting of run but those of the store.
+type runSettings struct {
+	Kubeconfig string `envconfig:"LASTRITES_KUBECONFIG"`
+	Context    string `envconfig:"LASTRITES_CONTEXT"`
+
+	Policy            string        `envconfig:"LASTRITES_POLICY"`
+	Roles             []string      `envconfig:"LASTRITES_ROLES"`
+	HTTPAddr          string        `envconfig:"LASTRITES_HTTP_ADDR"`
+	Namespaces        []string      `envconfig:"LASTRITES_INCLUDE_NAMESPACES"`
+	ExcludeNamespaces []string      `envconfig:"LASTRITES_EXCLUDE_NAMESPACES"`
+	Groups            []string      `envconfig:"LASTRITES_INCLUDE_GROUPS"`
+	ExcludeGroups     []string      `envconfig:"LASTRITES_EXCLUDE_GROUPS"`
+	Concurrency       int           `envconfig:"LASTRITES_CONCURRENCY"`
+	QPS               float32       `envconfig:"LASTRITES_KUBE_QPS"`
+	Grace             time.Duration `envconfig:"LASTRITES_SHUTDOWN_GRACE"`
+	Replicas          int           `envconfig:"LASTRITES_NATS_REPLICAS"`
+	EventRetention    time.Duration `envconfig:"LASTRITES_EVENT_RETENTION"`
+	LedgerRetention   time.Duration `envconfig:"LASTRITES_LEDGER_RETENTION"`
+	LogLevel          string        `envconfig:"LASTRITES_LOG_LEVEL"`
+	LogFormat         string        `envconfig:"LASTRITES_LOG_FORMAT"`
+}
+
+func (s *runSettings) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.Policy, "policy", "", "Policy file, reloaded when it changes; FinalizerPolicy objects apply as well")
+	flags.StringSliceVar(&s.Roles, "roles", []string{"watcher", "workers", "deadletter", "guard"}, "Parts of the pipeline that this process runs")
+	flags.StringVar(&s.HTTPAddr, "http-addr", "", "Address for /healthz, /readyz and /metrics (default: none)")
+	flags.StringSliceVar(&s.Namespaces, "include-namespaces", nil, "Watch only these namespaces; * matches any text")
+	flags.StringSliceVar(&s.ExcludeNamespaces, "exclude-namespaces", nil, "Do not watch these namespaces")
+	flags.StringSliceVar(&s.Groups, "include-groups", nil, `Watch only these API groups; the core group is "core"`)
+	flags.StringSliceVar(&s.ExcludeGroups, "exclude-groups", nil, "Do not watch these API groups")
+	flags.IntVar(&s.Concurrency, "concurrency", 32, "Attempts at once on each handler and config")
+	flags.Float32Var(&s.QPS, "kube-qps", 0, "Requests per second to the API server (default: as it allows)")
+	flags.DurationVar(&s.Grace, "shutdown-grace", 5*time.Second, "How long running attempts may go on after SIGTERM")
+	flags.IntVar(&s.Replicas, "nats-replicas", 1, "Copies of each stream on an external NATS cluster")
+	flags.DurationVar(&s.EventRetention, "event-retention", defaultEventRetention, "How long events are kept; 0 is forever")
+	flags.DurationVar(&s.LedgerRetention, "ledger-retention", 0, "How long the ledger and its orphan records are kept (default: forever)")
+	flags.StringVar(&s.LogLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&s.LogFormat, "log-format", "text", "text or json")
+}
+
+// minLedgerRetention keeps an act's intent for longer than its outcome can take.
+const minLedgerRetention = time.Hour
+
+func (s *runSettings) check(store queue.Options) error {
+	switch {
+	case s.Concurrency < 1:
+		return errors.New("--concurrency must be at least 1")
+	case s.QPS < 0 || s.Grace < 0 || s.EventRetention < 0:
+		return errors.New("--kube-qps, --shutdown-grace and --event-retention cannot be negative")
+	case s.LedgerRetention != 0 && s.LedgerRetention < minLedgerRetention:
+		return errors.New("--ledger-retention must be at least 1h, or 0 for forever")
+	case s.Replicas < 1 || s.Replicas > 5:
+		return errors.New("--nats-replicas must be from 1 to 5")
+	case s.Replicas > 1 && store.URL == "":
+		return errors.New("--nats-replicas needs --nats-url: the embedded store is one server")
+	}
+	return nil
+}
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Watch the cluster, clean up by policy, and dead-letter the rest",
+		Long: `Watch the cluster, clean up by policy, and dead-letter the rest.
+
+With no policy it reports stuck deletions and changes nothing. Every flag is also
+a variable, such as LASTRITES_DATA_DIR for --data-dir; the flag wins.`,
+		Args: cobra.NoArgs,
+	}
+	var settings runSettings
+	settings.addFlags(cmd.Flags())
+	cmd.Flags().BoolP("all-namespaces", "A", true, "Watch every namespace, as without -n")
+	store, envErr := addStoreFlags(cmd.Flags()), fromEnv(&settings)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if envErr != nil {
+			return envErr
+		}
+		config, err := a.serviceConfig(&settings, store)
+		if err != nil {
+			return err
+		}
+		return service.Run(cmd.Context(), config)
+	}
+	return cmd
+}
+
+func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.Config, err error) {
+	config = service.Config{
+		PolicyFile: s.Policy, Handlers: handlers.Builtin(handlers.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
+		Scope: watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
+	}
+	if namespace := *a.kubeFlags.Namespace; namespace != "" {
+		config.Scope.Namespaces = []string{namespace}
+	}
+	if config.Store, err = store.options(); err != nil {
+		return config, err
+	}
+	config.Store.Retention = queue.Retention{Replicas: s.Replicas, Events: s.EventRetention, Ledger: s.LedgerRetention}
+	if err := s.check(config.Store); err != nil {
+		return config, err
+	}
+	if config.Log, err = a.logger(s.LogLevel, s.LogFormat); err != nil {
+		return config, err
+	}
+	if config.Roles, err = service.ParseRoles(s.Roles); err != nil {
+		return config, err
+	}
+	if config.Catalog, err = a.catalog(); err != nil {
+		return config, err
+	}
+
+	*a.kubeFlags.KubeConfig = cmp.Or(*a.kubeFlags.KubeConfig, s.Kubeconfig)
+	*a.kubeFlags.Context = cmp.Or(*a.kubeFlags.Context, s.Context)
+	rest, err := a.restConfig()
+	if err != nil {
+		return config, err
+	}
+	rest.QPS = s.QPS
+	config.Client, err = kube.New(rest)
+	return config, err
+}
+
+func (a *app) logger(levelName, format string) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(levelName)) != nil {
+		return nil, fmt.Errorf("unknown log level %q: use debug, info, warn or error", levelName)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch format {
+	case "text":
+		return slog.New(slog.NewTextHandler(a.ErrOut, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(a.ErrOut, options)), nil
+	}
+	return nil, fmt.Errorf("unknown log format %q: use text or json", format)
+}

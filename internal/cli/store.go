@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/queue"
+)
+
+const defaultEventRetention = 7 * 24 * time.Hour
+
+// storeFlags says where the tasks and the ledger are.
+type storeFlags struct {
+	DataDir         string `envconfig:"LASTRITES_DATA_DIR"`
+	URL             string `envconfig:"LASTRITES_NATS_URL"`
+	CredentialsFile string `envconfig:"LASTRITES_NATS_CREDS"`
+	CAFile          string `envconfig:"LASTRITES_NATS_CA"`
+	CertFile        string `envconfig:"LASTRITES_NATS_CERT"`
+	KeyFile         string `envconfig:"LASTRITES_NATS_KEY"`
+
+	flags     *pflag.FlagSet
+	envErr    error
+	clusterID string
+}
+
+func addStoreFlags(flags *pflag.FlagSet) *storeFlags {
+	f := &storeFlags{flags: flags}
+	flags.StringVar(&f.DataDir, "data-dir", "", "Directory of the embedded store (default ~/.local/state/lastrites)")
+	flags.StringVar(&f.URL, "nats-url", "", "External NATS servers to use instead, separated by commas")
+	flags.StringVar(&f.CredentialsFile, "nats-creds", "", "NATS credentials file")
+	flags.StringVar(&f.CAFile, "nats-ca", "", "CA certificate of the NATS servers")
+	flags.StringVar(&f.CertFile, "nats-cert", "", "Client certificate for NATS")
+	flags.StringVar(&f.KeyFile, "nats-key", "", "Key of the client certificate")
+	f.envErr = fromEnv(f)
+	return f
+}
+
+// addRecordFlags is for commands that can work on a store whose cluster is gone.
+func addRecordFlags(flags *pflag.FlagSet) *storeFlags {
+	f := addStoreFlags(flags)
+	flags.StringVar(&f.clusterID, "cluster-id", "", "Cluster whose records to use (default: the kubeconfig's)")
+	return f
+}
+
+func (f *storeFlags) options() (queue.Options, error) {
+	options := queue.Options{
+		DataDir: f.DataDir, URL: f.URL, CredentialsFile: f.CredentialsFile, CAFile: f.CAFile, CertFile: f.CertFile, KeyFile: f.KeyFile,
+		Retention: queue.Retention{Events: defaultEventRetention},
+	}
+	if f.flags.Changed("data-dir") {
+		if f.flags.Changed("nats-url") {
+			return options, errors.New("give --data-dir or --nats-url, not both")
+		}
+		options.URL = ""
+	}
+	if options.URL == "" && options.DataDir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil && os.Getenv("XDG_STATE_HOME") == "" {
+			return options, fmt.Errorf("give --data-dir, since there is no home directory: %w", err)
+		}
+		options.DataDir = filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "lastrites")
+	}
+	return options, f.envErr
+}
+
+// access is what a command does with a store.
+type access int
+
+const (
+	// reads works without the cluster.
+	reads access = iota
+	// decides changes records, so it never guesses past a cluster that is configured.
+	decides
+	// acts changes the cluster, and may start a new store.
+	acts
+)
+
+// records is one cluster's part of an open store.
+type records struct {
+	*queue.Store
+	cluster string
+	// client is nil unless the kubeconfig reaches that cluster.
+	client *kube.Client
+}
+
+// openRecords says on stderr which store it has opened.
+func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (*records, error) {
+	options, err := flags.options()
+	if err != nil {
+		return nil, err
+	}
+	if need != acts && options.URL == "" && flags.DataDir != "" {
+		// An empty new store would pass a typing error off as good news.
+		if _, err := os.Stat(flags.DataDir); err != nil {
+			return nil, fmt.Errorf("there is no store at --data-dir: %w", err)
+		}
+	}
+	r := &records{cluster: flags.clusterID}
+	contactErr := a.contact(ctx, r, need)
+	if contactErr != nil && (need == acts || need == decides && !errors.Is(contactErr, errNoCluster)) {
+		return nil, contactErr
+	}
+	if r.Store, err = queue.Open(ctx, options); err != nil {
+		return nil, err
+	}
+	if contactErr != nil {
+		if r.cluster, err = onlyCluster(ctx, r.Store, contactErr); err != nil {
+			r.Close()
+			return nil, err
+		}
+		a.notef("Showing the store's only cluster, because %s.", plain.Line(contactErr.Error()))
+	}
+	a.notef("Using %s, for cluster %s.", plain.Line(r.String()), plain.Line(r.cluster))
+	return r, nil
+}
+
+// contact identifies the kubeconfig's cluster, unless --cluster-id makes that needless.
+func (a *app) contact(ctx context.Context, r *records, need access) error {
+	if r.cluster != "" && need != acts {
+		return queue.CheckCluster(r.cluster)
+	}
+	client, err := a.client()
+	if err != nil {
+		return err
+	}
+	id, err := client.ClusterID(ctx)
+	if err != nil {
+		return err
+	}
+	if r.cluster != "" && r.cluster != id {
+		return fmt.Errorf("the kubeconfig reaches cluster %s, not %s", id, r.cluster)
+	}
+	r.cluster, r.client = id, client
+	return nil
+}
+
+func onlyCluster(ctx context.Context, store *queue.Store, contactErr error) (string, error) {
+	clusters, err := store.Clusters(ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case len(clusters) == 0:
+		return "", fmt.Errorf("%w; and %s is empty", contactErr, store)
+	case len(clusters) > 1:
+		return "", fmt.Errorf("%w; give --cluster-id, since %s has several clusters: %s", contactErr, store, strings.Join(clusters, ", "))
+	}
+	return clusters[0], nil
+}
+
+// storeArgs repeats the flags that chose the store, for a command that we suggest.
+func (f *storeFlags) storeArgs() string {
+	switch {
+	case f.flags.Changed("data-dir"):
+		return " --data-dir " + plain.Word(f.DataDir)
+	case f.flags.Changed("nats-url") && !strings.Contains(f.URL, "@"):
+		return " --nats-url " + plain.Word(f.URL)
+	}
+	return ""
+}

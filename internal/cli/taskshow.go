@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lastrites/lastrites/internal/deadletter"
+	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/workers"
+)
+
+// taskDetail is all of a task that a person may see. A handler's config is not.
+type taskDetail struct {
+	taskItem
+	Waiting    string             `json:"waiting,omitempty"`
+	Message    string             `json:"message,omitempty"`
+	Failures   []task.Failure     `json:"failures"`
+	Deleted    []workers.Resource `json:"deleted"`
+	Remaining  []workers.Resource `json:"remaining"`
+	RootCauses []task.Cause       `json:"rootCauses"`
+	Advice     string             `json:"advice,omitempty"`
+}
+
+func detailOf(t *task.Task) taskDetail {
+	detail := taskDetail{
+		taskItem: itemOf(t), Message: t.Message, RootCauses: []task.Cause{},
+		Failures: listOf(t.Failures).Items, Deleted: listOf(t.Deleted).Items, Remaining: listOf(t.Remaining).Items,
+	}
+	if t.Wait != nil {
+		detail.Waiting, detail.Advice = t.Wait.Message, deadletter.WaitAdvice(t.Wait.Reason)
+	} else if t.Dead != nil {
+		detail.Advice = deadletter.Advice(t.Dead.Reason)
+	}
+	if t.Dead != nil {
+		detail.RootCauses = listOf(t.Dead.Causes).Items
+	}
+	return detail
+}
+
+func (a *app) taskShowCommand(store *storeFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "show ID", Short: "Show what was tried, each error, and what to do next", Args: cobra.ExactArgs(1)}
+	output := addFormatFlag(cmd)
+	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, args []string) error {
+		t, err := getTask(ctx, r, args[0])
+		if err != nil {
+			return err
+		}
+		detail := detailOf(t)
+		return output.print(a.Out, detail, func() error { return a.describeTask(detail, store).print(a.Out) })
+	})
+	return cmd
+}
+
+func (a *app) describeTask(t taskDetail, store *storeFlags) *description {
+	d := &description{}
+	d.field("ID", t.ID)
+	d.field("Object", fmt.Sprintf("%s (%s)", t.Object, t.Object.APIVersion))
+	d.field("Finalizer", t.Finalizer)
+	d.field("Deleted", moment(t.DeletionTimestamp))
+	d.field("State", string(t.State))
+	if t.State.Dead() {
+		d.field("Given up", moment(t.DeadLetteredAt))
+		d.field("Reason", t.Reason+": "+deadletter.Meaning(workers.Reason(t.Reason)))
+	}
+	d.field("Waiting", t.Waiting)
+	d.field("Rule", t.Rule)
+	d.field("Handler", t.Handler)
+	d.field("Strip at", moment(t.StripAt))
+
+	var tried []string
+	for _, failure := range t.Failures {
+		tried = append(tried, fmt.Sprintf("%s  attempt %d  %s  %s", failure.Time.Format(time.RFC3339), failure.Attempt, failure.Handler, failure.Reason))
+		tried = append(tried, indented(failure.Message)...)
+	}
+	d.section("Attempts", tried...)
+	if last := len(t.Failures) - 1; t.LastError != "" && (last < 0 || t.Failures[last].Message != t.LastError) {
+		d.section("Error", indented(t.LastError)...)
+	}
+	if t.Message != t.LastError {
+		d.section("The handler says", indented(t.Message)...)
+	}
+	d.section("Deleted so far", resourceLines(t.Deleted)...)
+	d.section("May remain", resourceLines(t.Remaining)...)
+
+	var causes []string
+	for _, cause := range t.RootCauses {
+		causes = append(causes, fmt.Sprintf("%s: %s", cause.Reason, cause.Object))
+		causes = append(causes, indented(cause.Message+"\n"+cause.Remedy)...)
+	}
+	d.section("Why it is stuck", causes...)
+	d.section("Next", a.nextSteps(t, store)...)
+	return d
+}
+
+func (a *app) nextSteps(t taskDetail, store *storeFlags) []string {
+	var steps []string
+	if t.Advice != "" {
+		steps = append(steps, t.Advice)
+	}
+	if !t.State.Dead() {
+		return steps
+	}
+	for _, step := range [][2]string{
+		{"replay ", "try again"}, {"strip  ", "remove the finalizer with no cleanup"}, {"discard", "leave the object as it is"},
+	} {
+		steps = append(steps, fmt.Sprintf("%s dlq %s %s%s  # %s", a.name, step[0], t.ID, store.storeArgs(), step[1]))
+	}
+	return steps
+}

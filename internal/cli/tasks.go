@@ -125,6 +125,7 @@ func taskRows(items []taskItem) [][]string {
 func (a *app) tasksCommand() *cobra.Command {
 	cmd := group("tasks", "See every open task, dead-lettered or not")
 	store := addRecordFlags(cmd.PersistentFlags())
-	cmd.AddCommand(a.taskListCommand(store, "open tasks", func(*task.Task) bool { return true }), a.taskShowCommand(store))
+	notIgnored := func(t *task.Task) bool { return t.State.Dead() || t.Wait == nil || t.Wait.Reason != task.Ignored }
+	cmd.AddCommand(a.taskListCommand(store, "open tasks", notIgnored), a.taskShowCommand(store))
 	return cmd
 }

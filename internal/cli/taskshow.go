@@ -8,6 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/deadletter"
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/task"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -49,9 +52,22 @@ func (a *app) taskShowCommand(store *storeFlags) *cobra.Command {
 			return err
 		}
 		detail := detailOf(t)
+		if len(detail.RootCauses) == 0 && r.client != nil {
+			detail.RootCauses = a.diagnoseNow(ctx, r.client, t)
+		}
 		return output.print(a.Out, detail, func() error { return a.describeTask(detail, store).print(a.Out) })
 	})
 	return cmd
+}
+
+// diagnoseNow stands in for the diagnosis that a task does not carry.
+func (a *app) diagnoseNow(ctx context.Context, client *kube.Client, t *task.Task) []task.Cause {
+	known, catalogErr := a.catalog()
+	object, err := remove.Blocked(ctx, client, t.Target)
+	if err != nil || catalogErr != nil {
+		return []task.Cause{}
+	}
+	return listOf(deadletter.Causes(ctx, diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}, object)).Items
 }
 
 func (a *app) describeTask(t taskDetail, store *storeFlags) *description {

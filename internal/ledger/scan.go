@@ -6,15 +6,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lastrites/lastrites/internal/queue"
 )
 
 // Reader follows the ledger, and holds only the acts that are still open.
 type Reader struct {
-	ledger *Ledger
-	after  uint64
-	open   map[string]*intent
+	ledger  *Ledger
+	created time.Time
+	after   uint64
+	open    map[string]*intent
 }
 
 // Follow starts a reader at the beginning of the ledger.
@@ -23,7 +25,14 @@ func (l *Ledger) Follow() *Reader { return &Reader{ledger: l, open: map[string]*
 // Open reads what is new and returns the acts that have no outcome, oldest
 // first. A snapshot may be missing; [Ledger.Get] has it.
 func (r *Reader) Open(ctx context.Context) ([]*Act, error) {
-	err := r.catchUp(ctx, func(*intent) error { return nil })
+	created, err := r.ledger.table.Created(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if wiped := !created.Equal(r.created); wiped {
+		r.created, r.after, r.open = created, 0, map[string]*intent{}
+	}
+	err = r.catchUp(ctx, func(*intent) error { return nil })
 	var acts []*Act
 	for _, stored := range r.stillOpen() {
 		acts = append(acts, &stored.Act)

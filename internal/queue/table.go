@@ -102,6 +102,15 @@ func (t *Table) Delete(ctx context.Context, revision uint64) error {
 	return fmt.Errorf("delete from %s: %w", t.store, err)
 }
 
+// Created is when the table's stream was made. Revisions start again with it.
+func (t *Table) Created(ctx context.Context) (time.Time, error) {
+	stream, err := t.store.js.Stream(ctx, streamName(t.area))
+	if err != nil {
+		return time.Time{}, fmt.Errorf("read from %s: %w", t.store, err)
+	}
+	return stream.CachedInfo().Created, nil
+}
+
 // Keys lists the keys that have a record.
 func (t *Table) Keys(ctx context.Context) ([]string, error) {
 	return t.store.subjects(ctx, t.area, t.prefix)

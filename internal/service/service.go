@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/deadletter"
+	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/dispatch"
 	"github.com/lastrites/lastrites/internal/engine"
 	"github.com/lastrites/lastrites/internal/handlers"
@@ -58,6 +60,8 @@ type service struct {
 	started atomic.Bool
 	// storeTrouble is the last check's error.
 	storeTrouble atomic.Pointer[error]
+	// noted paces each of the upkeep's warnings.
+	noted sync.Map
 }
 
 // Run serves until ctx ends, or until something fails that a restart must mend.
@@ -138,6 +142,11 @@ func (s *service) run(ctx context.Context) error {
 	// Every role watches: the workers learn from it which dependents are terminating.
 	group.Go(func() error { return s.watcher.Run(ctx) })
 	group.Go(func() error { return s.policies.Run(ctx) })
+	if s.Roles.Workers || s.Roles.DeadLetter {
+		// The rules may be new. Waking comes first so that it spares fresh tasks.
+		next := s.reconsider(ctx)
+		start(func(ctx context.Context) { s.followPolicy(ctx, next) })
+	}
 	start(s.intake.Run)
 
 	select {
@@ -158,11 +167,8 @@ func (s *service) run(ctx context.Context) error {
 		start(func(ctx context.Context) { pool.Run(ctx, s.Grace) })
 	}
 	if s.Roles.DeadLetter {
-		consumer := &deadletter.Consumer{Engine: s.engine}
+		consumer := &deadletter.Consumer{Engine: s.engine, Diagnose: deadletter.Rationed(diagnose.Diagnoser{Client: s.Client, Catalog: s.Catalog})}
 		start(func(ctx context.Context) { consumer.Run(ctx, s.Grace) })
-	}
-	if s.Roles.Workers || s.Roles.DeadLetter {
-		start(s.followPolicy)
 	}
 	return group.Wait()
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/lastrites/lastrites/internal/intake"
 	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/queue"
@@ -13,6 +15,7 @@ import (
 
 const (
 	upkeepEvery = 5 * time.Second
+	noteEvery   = 10 * time.Minute
 	// abandonedAfter outlasts any request that an open act could be waiting on.
 	abandonedAfter = time.Minute
 )
@@ -63,28 +66,37 @@ func (s *service) settleAbandoned(ctx context.Context, acts *ledger.Reader) erro
 	return readErr
 }
 
-// followPolicy has the tasks judged again whenever the rules are new, which at
-// start-up they may be.
-func (s *service) followPolicy(ctx context.Context) {
-	for {
-		changed := s.policies.Changed()
-		var retry <-chan time.Time
-		if err := s.engine.Reconsider(ctx); err != nil {
-			s.note(ctx, "cannot apply the new policy to waiting tasks", err)
-			retry = time.After(upkeepEvery)
-		}
+// occasion is when the tasks have to be judged again.
+type occasion struct {
+	rulesChanged <-chan struct{}
+	retry        <-chan time.Time
+}
+
+func (s *service) reconsider(ctx context.Context) occasion {
+	next := occasion{rulesChanged: s.policies.Changed()}
+	if err := s.engine.Reconsider(ctx); err != nil {
+		s.note(ctx, "cannot apply the new policy to waiting tasks", err)
+		next.retry = time.After(upkeepEvery)
+	}
+	return next
+}
+
+func (s *service) followPolicy(ctx context.Context, next occasion) {
+	for ; ; next = s.reconsider(ctx) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-changed:
-		case <-retry:
+		case <-next.rulesChanged:
+		case <-next.retry:
 		}
 	}
 }
 
-// note logs an error that an outage or shutdown does not already explain.
+// note logs, once in a while, an error that no outage or shutdown explains.
 func (s *service) note(ctx context.Context, message string, err error) {
-	if err != nil && ctx.Err() == nil && s.store.Connected() {
-		s.Log.Warn(message, "error", err)
+	if err == nil || ctx.Err() != nil || !s.store.Connected() {
+		return
 	}
+	pace, _ := s.noted.LoadOrStore(message, &rate.Sometimes{Interval: noteEvery})
+	pace.(*rate.Sometimes).Do(func() { s.Log.Warn(message, "error", err) })
 }

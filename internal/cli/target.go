@@ -22,6 +22,9 @@ func (a *app) diagnoser(client *kube.Client) (diagnose.Diagnoser, error) {
 			d.Flags = append(d.Flags, "--"+flag.name+"="+flag.value)
 		}
 	}
+	if a.catalogFile != "" {
+		d.OwnFlags = []string{"--catalog=" + a.catalogFile}
+	}
 	return d, err
 }
 

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -38,6 +39,25 @@ func (h *webhook) address() string {
 		return "https://" + service.Name + "." + service.Namespace + ".svc"
 	}
 	return *cmp.Or(h.ClientConfig.URL, new(string))
+}
+
+// server is the same for webhooks that one listener answers.
+func (h *webhook) server() string {
+	if service := h.ClientConfig.Service; service != nil {
+		return fmt.Sprint(h.address(), ":", *cmp.Or(service.Port, new(int32)))
+	}
+	host, _, _ := strings.Cut(strings.TrimPrefix(h.address(), "https://"), "/")
+	return host
+}
+
+// markDead records that a webhook could not be called. If no connection could
+// be made, the same goes for all on its server, which a dry run never reaches.
+func (a *admission) markDead(dead *webhook, err error) {
+	for _, hook := range a.webhooks {
+		if hook == dead || hook.server() == dead.server() && strings.Contains(err.Error(), `": dial tcp`) {
+			hook.failure = "A dry run fails: " + excuse(err)
+		}
+	}
 }
 
 // policy is a ValidatingAdmissionPolicy with one binding that denies.

@@ -66,7 +66,7 @@ func (s *snapshot) findController(ctx context.Context, key controllerKey) contro
 	}
 	switch {
 	case state.controller.Runs == catalog.ControlPlane && len(found) == 0:
-		state.health, state.summary, state.err = outOfSight, name+" removes it, and runs out of sight", nil
+		state.health, state.summary, state.err = outOfSight, name+" removes "+key.finalizer+", and runs out of sight", nil
 	case err != nil:
 		// A replica that is ready may be among what could not be listed.
 		state.summary = "workloads could not be listed, so the state of " + cmp.Or(name, "its controller") + " is unknown"
@@ -76,7 +76,7 @@ func (s *snapshot) findController(ctx context.Context, key controllerKey) contro
 	case name != "":
 		state.health, state.summary = missing, name+" is not in this cluster"
 	default:
-		state.summary = "the catalog does not know it, and no workload is named after what set it"
+		state.summary = "the catalog does not know " + key.finalizer + ", and no workload is named after what set it"
 	}
 	return state
 }

@@ -83,7 +83,7 @@ func (w *walk) checkListable(n *Node, list *listing) {
 // it. A dry run cannot tell, since it passes where the write fails.
 func (w *walk) checkConversion(n *Node) bool {
 	kind := n.Object.Kind
-	if builtIn(kind) || !n.Object.Terminating() && !n.awaitsDelete {
+	if builtIn(kind) || !n.Object.Terminating() && !n.due {
 		return false
 	}
 	failure := w.conversions.get(kind, func() error { return w.tryConversion(n.Object) })

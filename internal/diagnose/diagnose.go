@@ -30,6 +30,8 @@ type Diagnoser struct {
 	Command string
 	// Flags go on every command in a remedy, so that it reaches the same cluster.
 	Flags []string
+	// OwnFlags go on the lastrites commands alone.
+	OwnFlags []string
 }
 
 // depth is how much a diagnosis gathers beyond the root causes themselves.

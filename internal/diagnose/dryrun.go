@@ -77,7 +77,7 @@ func (w *walk) try(r write, class string, hooks []*webhook) trial {
 	if t, done := tried.byObject[r.object.UID]; done {
 		return t
 	}
-	if !w.worthTrying(tried, len(hooks) > 0) {
+	if !w.worthTrying(tried) {
 		if tried.mixed {
 			return trial{err: errUntried}
 		}
@@ -97,7 +97,7 @@ func (w *walk) try(r write, class string, hooks []*webhook) trial {
 	return t
 }
 
-func (w *walk) worthTrying(tried *trials, hooked bool) bool {
+func (w *walk) worthTrying(tried *trials) bool {
 	count := len(tried.byObject)
 	switch last := tried.last; {
 	case w.trialTime > w.Timeout || count >= explainTrials:
@@ -107,7 +107,7 @@ func (w *walk) worthTrying(tried *trials, hooked bool) bool {
 	case last.outcome == untried || last.outcome == uncallable:
 		return false
 	case w.depth == causesOnly:
-		return count < scanTrials && (hooked || last.outcome == refused)
+		return count < scanTrials
 	}
 	return true
 }

@@ -38,17 +38,21 @@ func (c condition) troubled() bool {
 
 // complete gives a cause what can only be said once all that it blocks is known.
 func (w *walk) complete(cause *Cause) {
+	if cause.Steps.repairs() && slices.ContainsFunc(cause.Blocks, w.abandoned) {
+		cause.Steps.Advice += " No controller is in sight to finish after that, so it may also take --strip."
+	}
 	cause.Remedy = cause.Steps.String()
 	if w.depth == causesOnly {
 		return
 	}
-	n := w.nodes[keyOf(cause.Blocks[0])]
+	own := slices.IndexFunc(cause.Blocks, func(object *kube.Object) bool { return object.Reference() == cause.Object })
+	n := w.nodes[keyOf(cause.Blocks[max(own, 0)])]
 	for _, finalizer := range n.Finalizers {
 		if cause.Finalizer == "" || cause.Finalizer == finalizer.Name {
 			if finalizer.Manager != "" && !slices.Contains(followed, finalizer.Name) {
 				cause.note(fmt.Sprintf("The field manager %s set %s.", quote(finalizer.Manager), finalizer.Name))
 			}
-			if cause.Reason == ReferenceMissing {
+			if cause.Reason != ControllerMissing && cause.Reason != ControllerUnavailable {
 				cause.note(sentence(finalizer.Controller))
 			}
 		}
@@ -63,6 +67,13 @@ func (w *walk) complete(cause *Cause) {
 	if cause.Forcing == nil {
 		cause.Forcing = w.forcing(cause)
 	}
+}
+
+// abandoned reports whether an object has a finalizer that only a strip would remove.
+func (w *walk) abandoned(object *kube.Object) bool {
+	return slices.ContainsFunc(w.nodes[keyOf(object)].Finalizers, func(finalizer Finalizer) bool {
+		return finalizer.unattended && !finalizer.Protected && w.entryOf(finalizer.Name).Handler == ""
+	})
 }
 
 // statusOf quotes what an object and its Pods say is wrong.

@@ -16,8 +16,13 @@ import (
 
 // forcing says what it would cost to strip the finalizers that a cause holds up.
 func (w *walk) forcing(cause *Cause) []string {
+	// What is not terminating has no finalizer to strip yet; garbage collection may take it.
+	forced := slices.DeleteFunc(slices.Clone(cause.Blocks), func(object *kube.Object) bool { return !object.Terminating() })
+	if len(forced) == 0 {
+		return []string{"There is no finalizer to strip yet. Forcing what waits for these objects leaves them behind."}
+	}
 	finalizers := appendNew(nil, cause.Finalizer)
-	for _, object := range cause.Blocks {
+	for _, object := range forced {
 		if cause.Finalizer == "" && len(finalizers) < fewFacts {
 			finalizers = appendNew(finalizers, object.AllFinalizers()...)
 		}
@@ -30,7 +35,7 @@ func (w *walk) forcing(cause *Cause) []string {
 		costs = append(costs, cost+": "+cmp.Or(entry.Forcing, "whatever its controller would have cleaned up stays")+".")
 	}
 	if w.depth == withCost && len(costs) > 0 {
-		costs = append(costs, w.collateral(cause.Blocks))
+		costs = append(costs, w.collateral(forced))
 	}
 	return costs
 }

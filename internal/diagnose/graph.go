@@ -35,8 +35,9 @@ type Node struct {
 	// Incomplete means that the object may have children that could not be listed.
 	Incomplete bool
 
-	// awaitsDelete means that a terminating parent's controller has to send a DELETE.
-	awaitsDelete bool
+	// due means that a terminating parent has yet to delete the object, and
+	// awaitsDelete that it does so with a request, which admission sees.
+	due, awaitsDelete bool
 	// waiting holds the finalizers that have children to wait for.
 	waiting []string
 }
@@ -49,6 +50,9 @@ type Finalizer struct {
 	Manager string `json:"manager,omitempty"`
 	// Controller is the state of its controller, in words.
 	Controller string `json:"controller,omitempty"`
+
+	// unattended means that no controller for it is known to run.
+	unattended bool
 }
 
 // Edge leads to an object that its parent waits for.

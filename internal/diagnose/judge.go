@@ -50,6 +50,7 @@ func (w *walk) judgeObject(n *Node) {
 		}
 		state := w.controllerOf(n.Object, *finalizer)
 		finalizer.Controller = state.summary
+		finalizer.unattended = state.health != ready && state.health != outOfSight
 		// The Job controller keeps its finalizer for as long as the Pod runs.
 		if !obstructed && (!running || finalizer.Name != jobFinalizer) {
 			w.judgeFinalizer(n, *finalizer, state)

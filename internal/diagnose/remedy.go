@@ -49,7 +49,7 @@ func (s *snapshot) kubectl(namespace string, args ...string) Command {
 }
 
 func (s *snapshot) lastrites(object *kube.Object, verb string, flags ...string) Command {
-	return s.command(s.Command, object.Namespace, append([]string{verb, target(object)}, flags...)...)
+	return s.command(s.Command, object.Namespace, slices.Concat([]string{verb, target(object)}, flags, s.OwnFlags)...)
 }
 
 func target(object *kube.Object) string { return object.Kind.String() + "/" + object.Name }
@@ -82,5 +82,11 @@ func (w *walk) repair(n *Node, advice string) Remedy {
 	if len(w.graph.Roots) == 1 {
 		n = w.graph.Roots[0]
 	}
-	return Remedy{advice, []Command{w.lastrites(n.Object, "resolve", "--repair")}}
+	return Remedy{advice, []Command{w.lastrites(n.Object, "resolve", repairFlag)}}
+}
+
+const repairFlag = "--repair"
+
+func (r Remedy) repairs() bool {
+	return slices.ContainsFunc(r.Commands, func(command Command) bool { return slices.Contains(command, repairFlag) })
 }

@@ -116,8 +116,11 @@ func (w *walk) link(parent *Node, finalizer string, relation Relation, object *k
 	}
 	if relation != UsedBy {
 		child.Doomed = true
-		// A CRD's objects are deleted in storage, where admission does not see it.
-		child.awaitsDelete = child.awaitsDelete || relation != Defines && parent.Object.Terminating() && !child.Object.Terminating()
+		if parent.Object.Terminating() && !child.Object.Terminating() {
+			child.due = true
+			// A CRD's objects are deleted in storage.
+			child.awaitsDelete = child.awaitsDelete || relation != Defines
+		}
 	}
 	return child
 }

@@ -109,7 +109,7 @@ func (w *walk) checkWrite(n *Node, r write) bool {
 	stopped := t.outcome == refused || g.denier != nil
 	culprit := g.culprit(t)
 	if culprit != nil {
-		culprit.failure = "A dry run fails: " + excuse(t.err)
+		configuration.markDead(culprit, t.err)
 	} else if t.outcome == uncallable {
 		stopped = true
 		w.blameWebhook(n, r, &webhook{ValidatingWebhook: admissionv1.ValidatingWebhook{Name: t.webhook}, failure: "A dry run fails: " + excuse(t.err)})

@@ -43,7 +43,7 @@ func (p *page) flush(out io.Writer) error {
 
 func (p *page) blank() { p.text.WriteByte('\n') }
 
-// wrap fills lines with words. It splits a word only if no line could hold it.
+// wrap fills lines with words. It splits a span, or a word, only if no line could hold it.
 func (p *page) wrap(first, rest string, spans ...span) {
 	room := max(minRoom, p.width-max(lipgloss.Width(first), lipgloss.Width(rest)))
 	p.margin(first)
@@ -73,8 +73,11 @@ func (p *page) margin(text string) { p.text.WriteString(faint.Render(text)) }
 
 func pieces(text string, room int) []string {
 	var words []string
-	for word := range strings.FieldsSeq(plain.Line(text)) {
-		words = append(words, strings.Split(lipgloss.Wrap(word, room, "/."), "\n")...)
+	if text = plain.Line(text); text != "" && lipgloss.Width(text) <= room {
+		return []string{text}
+	}
+	for word := range strings.FieldsSeq(text) {
+		words = append(words, strings.Split(lipgloss.Wrap(word, room, "/"), "\n")...)
 	}
 	return words
 }

@@ -59,7 +59,12 @@ func (p *page) branch(b *branch, f findings, parent *kube.Object, first, rest st
 	}
 	for _, cause := range b.causes {
 		first, rest := margins()
-		p.wrap(first, rest, span{alarm, fmt.Sprintf("[%d] %s", f.number[cause], cause.Reason)}, span{normal, culprit(cause, b.Object)})
+		reason := fmt.Sprintf("[%d] %s", f.number[cause], cause.Reason)
+		if cause.Object == b.Object.Reference() {
+			p.wrap(first, rest, span{alarm, reason})
+		} else {
+			p.wrap(first, rest, span{alarm, reason + ":"}, span{normal, cause.Object.String()})
+		}
 	}
 	for _, child := range b.children {
 		first, rest := margins()
@@ -81,7 +86,7 @@ func stateOf(object *kube.Object) string {
 	case diagnose.Graceful(object, time.Now()):
 		return "in its grace period"
 	}
-	return "deleted " + duration.HumanDuration(max(0, time.Since(object.DeletionTimestamp.Time))) + " ago"
+	return "terminating " + duration.HumanDuration(max(0, time.Since(object.DeletionTimestamp.Time)))
 }
 
 // nameUnder leaves out a namespace that the parent already gives.
@@ -90,12 +95,4 @@ func nameUnder(parent, object *kube.Object) string {
 		return object.Kind.Kind + " " + object.Name
 	}
 	return object.String()
-}
-
-// culprit names a cause's object, unless that is the blocked object itself.
-func culprit(cause *diagnose.Cause, blocked *kube.Object) string {
-	if cause.Object == blocked.Reference() {
-		return ""
-	}
-	return cause.Object.String()
 }

@@ -7,8 +7,11 @@ import (
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/clusterapi"
+	"github.com/lastrites/lastrites/workers/kong"
 	"github.com/lastrites/lastrites/workers/openstack"
 	"github.com/lastrites/lastrites/workers/remote"
+	"github.com/lastrites/lastrites/workers/terraform"
+	"github.com/lastrites/lastrites/workers/tinkerbell"
 )
 
 // Options is what differs between the service and a person's own machine.
@@ -21,10 +24,13 @@ type Options struct {
 type Registry map[string]workers.Handler
 
 // Builtin returns the handlers that ship with lastrites.
-func Builtin(_ Options) Registry {
+func Builtin(options Options) Registry {
 	return Registry{
 		"clusterapi": clusterapi.New(),
 		"openstack":  openstack.New(),
+		"tinkerbell": tinkerbell.New(),
+		"terraform":  terraform.New(terraform.Options{LocalPrograms: options.LocalPrograms}),
+		"kong":       kong.New(),
 		"http":       remote.HTTP(),
 	}
 }

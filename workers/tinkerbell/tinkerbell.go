@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
@@ -45,12 +44,7 @@ func parseConfig(raw json.RawMessage) (config, error) {
 	if err := backend.DecodeConfig(raw, &parsed); err != nil {
 		return parsed, err
 	}
-	for _, namespace := range parsed.HardwareNamespaces {
-		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			return parsed, fmt.Errorf(`field "hardwareNamespaces" takes exact names of namespaces, not %q`, namespace)
-		}
-	}
-	return parsed, nil
+	return parsed, backend.CheckNamespaces("hardwareNamespaces", parsed.HardwareNamespaces...)
 }
 
 func (handler) CheckConfig(raw json.RawMessage) error {

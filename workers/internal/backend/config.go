@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/lastrites/lastrites/workers"
@@ -54,4 +55,14 @@ func ParseDuration(field, text string, unset time.Duration) (time.Duration, erro
 		return 0, fmt.Errorf("field %q must be a positive duration such as 30s, not %q", field, text)
 	}
 	return duration, nil
+}
+
+// CheckNamespaces rejects anything in a config field but exact names.
+func CheckNamespaces(field string, names ...string) error {
+	for _, name := range names {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("field %q takes exact names of namespaces, not %q", field, name)
+		}
+	}
+	return nil
 }

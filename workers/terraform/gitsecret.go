@@ -1,0 +1,92 @@
+package terraform
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/internal/backend"
+)
+
+const maxSecretFinalizer = 53
+
+// secretFinalizer is what lockSecretDeletion puts on an object's git Secrets.
+// Being cut short, it can be the same for several objects.
+func (o *object) secretFinalizer() string {
+	name := o.finalizer() + "/" + o.Name
+	if len(name) > maxSecretFinalizer {
+		return strings.TrimRight(strings.TrimRight(name[:maxSecretFinalizer], "-"), ".")
+	}
+	return name
+}
+
+func (o *object) gitSecrets() (keys []workers.Key) {
+	for _, method := range o.Fields.Spec.SCMAuthMethods {
+		for _, ref := range []gitSecret{method.Git.HTTPS.Token, method.Git.SSH.Key} {
+			if len(validation.IsDNS1123Subdomain(ref.Name)) == 0 {
+				keys = append(keys, workers.Key{Kind: "Secret", Namespace: cmp.Or(ref.Namespace, o.Namespace), Name: ref.Name})
+			}
+		}
+	}
+	return keys
+}
+
+// secretUsers are the objects that a finalizer on a Secret may stand for.
+func secretUsers(ctx context.Context, cluster workers.Kubernetes, secret workers.Key, finalizer string) ([]*object, error) {
+	objects, err := listObjects(ctx, cluster, metav1.NamespaceAll)
+	return slices.DeleteFunc(objects, func(o *object) bool {
+		return o.secretFinalizer() != finalizer || !slices.Contains(o.gitSecrets(), secret)
+	}), err
+}
+
+// releaseGitSecrets leaves a Secret in another namespace to [cleanGitSecret].
+func (c *cleanup) releaseGitSecrets(ctx context.Context) error {
+	finalizer := c.object.secretFinalizer()
+	for _, key := range c.object.gitSecrets() {
+		if key.Namespace != c.object.Namespace {
+			continue
+		}
+		secret, err := backend.Find[struct{}](ctx, c.cluster, key)
+		if err != nil {
+			return err
+		}
+		if secret == nil || !slices.Contains(secret.Finalizers, finalizer) {
+			continue
+		}
+		users, err := secretUsers(ctx, c.cluster, key, finalizer)
+		if err == nil && !slices.ContainsFunc(users, func(user *object) bool { return user.UID != c.object.UID }) {
+			err = secret.RemoveFinalizer(ctx, c.cluster, finalizer)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cleanGitSecret answers for a locked Secret that is itself being deleted.
+func cleanGitSecret(ctx context.Context, req workers.Request) (workers.Result, error) {
+	if !slices.ContainsFunc(kinds, func(kind schema.GroupKind) bool { return strings.HasPrefix(req.Finalizer, "finalizer."+kind.Group+"/") }) {
+		return workers.Result{}, backend.Refuse("the terraform handler does not know what %s guards on %s; narrow the rule's match", req.Finalizer, req.Object)
+	}
+	users, err := secretUsers(ctx, req.Kubernetes, workers.Key{Kind: "Secret", Namespace: req.Object.Namespace, Name: req.Object.Name}, req.Finalizer)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	if len(users) == 0 {
+		return workers.Result{Outcome: workers.Cleaned, Message: "the object that locked this Secret is gone, or no longer uses it"}, nil
+	}
+	for _, user := range users {
+		if user.DeletionTimestamp == nil {
+			return workers.Result{}, backend.Refuse("%s needs this Secret to fetch its module; delete that first, then replay", user)
+		}
+	}
+	return workers.Result{Outcome: workers.Pending, RetryAfter: pollInterval, Message: fmt.Sprintf("waiting for %s, which needs this Secret", users[0])}, nil
+}

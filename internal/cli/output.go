@@ -54,6 +54,8 @@ func (f *format) print(out io.Writer, value any, human func() error) error {
 	case "yaml":
 		if text, err = json.Marshal(value); err == nil {
 			text, err = yaml.JSONToYAML(escapeJSON(text))
+			// YAML counts direction overrides as printable.
+			text = []byte(plain.Lines(string(text)))
 		}
 	default:
 		return human()

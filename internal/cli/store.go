@@ -105,6 +105,9 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 			return nil, fmt.Errorf("there is no store at --data-dir: %w", err)
 		}
 	}
+	if err := queue.CheckCluster(flags.clusterID); err != nil && flags.clusterID != "" {
+		return nil, err
+	}
 	r := &records{cluster: flags.clusterID}
 	contactErr := a.contact(ctx, r, need)
 	if contactErr != nil && (need == acts || need == decides && !errors.Is(contactErr, errNoCluster)) {
@@ -127,7 +130,7 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 // contact identifies the kubeconfig's cluster, unless --cluster-id makes that needless.
 func (a *app) contact(ctx context.Context, r *records, need access) error {
 	if r.cluster != "" && need != acts {
-		return queue.CheckCluster(r.cluster)
+		return nil
 	}
 	client, err := a.client()
 	if err != nil {

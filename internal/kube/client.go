@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -63,8 +64,13 @@ func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
 // Metadata lists and watches objects without their bodies.
 func (c *Client) Metadata() metadata.Interface { return c.metadata }
 
+// contactTimeout bounds what is usually the first request, so that a wrong address fails soon.
+const contactTimeout = 15 * time.Second
+
 // ClusterID is the UID of kube-system, which lasts as long as the cluster.
 func (c *Client) ClusterID(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+	defer cancel()
 	system, err := c.Get(ctx, Namespaces, "", "kube-system")
 	if err != nil {
 		return "", fmt.Errorf("identify the cluster at %s by its kube-system namespace: %w", c.config.Host, err)

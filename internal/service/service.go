@@ -28,9 +28,6 @@ import (
 	"github.com/lastrites/lastrites/workers"
 )
 
-// contactTimeout bounds the first request, so that a wrong address fails soon.
-const contactTimeout = 15 * time.Second
-
 // Config is everything that `run` can be told.
 type Config struct {
 	Client *kube.Client
@@ -103,9 +100,7 @@ func (s *service) start(ctx context.Context) error {
 		return err
 	}
 
-	contact, cancel := context.WithTimeout(ctx, contactTimeout)
-	defer cancel()
-	cluster, err := s.Client.ClusterID(contact)
+	cluster, err := s.Client.ClusterID(ctx)
 	if err != nil {
 		return err
 	}

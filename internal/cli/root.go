@@ -75,6 +75,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.ledgerCommand(),
 		a.orphansCommand(),
 		a.policyCommand(),
+		a.eventsCommand(),
+		a.handleCommand(),
 		a.versionCommand(),
 	)
 	return root

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lastrites/lastrites/internal/handlers"
+	"github.com/lastrites/lastrites/internal/isolation"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/service"
@@ -33,6 +34,10 @@ type runSettings struct {
 	QPS               float32       `envconfig:"LASTRITES_KUBE_QPS"`
 	Grace             time.Duration `envconfig:"LASTRITES_SHUTDOWN_GRACE"`
 	Replicas          int           `envconfig:"LASTRITES_NATS_REPLICAS"`
+	Listen            string        `envconfig:"LASTRITES_NATS_LISTEN"`
+	UsersFile         string        `envconfig:"LASTRITES_NATS_USERS"`
+	ListenCert        string        `envconfig:"LASTRITES_NATS_LISTEN_CERT"`
+	ListenKey         string        `envconfig:"LASTRITES_NATS_LISTEN_KEY"`
 	EventRetention    time.Duration `envconfig:"LASTRITES_EVENT_RETENTION"`
 	LedgerRetention   time.Duration `envconfig:"LASTRITES_LEDGER_RETENTION"`
 	LogLevel          string        `envconfig:"LASTRITES_LOG_LEVEL"`
@@ -51,6 +56,10 @@ func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 	flags.Float32Var(&s.QPS, "kube-qps", 0, "Requests per second to the API server (default: as it allows)")
 	flags.DurationVar(&s.Grace, "shutdown-grace", 5*time.Second, "How long running attempts may go on after SIGTERM")
 	flags.IntVar(&s.Replicas, "nats-replicas", 1, "Copies of each stream on an external NATS cluster")
+	flags.StringVar(&s.Listen, "nats-listen", "", "Address at which handlers and subscribers reach the embedded NATS (default: none)")
+	flags.StringVar(&s.UsersFile, "nats-users", "", "File of the handlers and subscribers that may log in there")
+	flags.StringVar(&s.ListenCert, "nats-listen-cert", "", "TLS certificate for --nats-listen")
+	flags.StringVar(&s.ListenKey, "nats-listen-key", "", "Key of that certificate")
 	flags.DurationVar(&s.EventRetention, "event-retention", defaultEventRetention, "How long events are kept; 0 is forever")
 	flags.DurationVar(&s.LedgerRetention, "ledger-retention", 0, "How long the ledger and its orphan records are kept (default: forever)")
 	flags.StringVar(&s.LogLevel, "log-level", "info", "debug, info, warn or error")
@@ -70,6 +79,8 @@ func (s *runSettings) check(store queue.Options) error {
 		return errors.New("--ledger-retention must be at least 1h, or 0 for forever")
 	case s.Replicas < 1 || s.Replicas > 5:
 		return errors.New("--nats-replicas must be from 1 to 5")
+	case s.Listen != "" && store.URL != "":
+		return errors.New("--nats-listen is for the embedded server: with --nats-url, handlers connect to that one")
 	case s.Replicas > 1 && store.URL == "":
 		return errors.New("--nats-replicas needs --nats-url: the embedded store is one server")
 	}
@@ -119,6 +130,10 @@ func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.C
 		return config, err
 	}
 	if config.Log, err = a.logger(s.LogLevel, s.LogFormat); err != nil {
+		return config, err
+	}
+	listen := isolation.Settings{Address: s.Listen, UsersFile: s.UsersFile, CertFile: s.ListenCert, KeyFile: s.ListenKey}
+	if config.Store.Listener, err = isolation.New(listen, config.Log); err != nil {
 		return config, err
 	}
 	if config.Roles, err = service.ParseRoles(s.Roles); err != nil {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/lastrites/lastrites/internal/isolation"
 )
 
 const (
@@ -21,6 +23,8 @@ const (
 	// unlimitedStore leaves the limit to the disk. The default is a share of the
 	// space that is free at start-up, which can be less than is already stored.
 	unlimitedStore = 1 << 50
+	// maxPayload carries to a handler an object as large as etcd stores by default.
+	maxPayload = 8 << 20
 )
 
 // ErrStopped means that the embedded server has stopped taking writes.
@@ -36,21 +40,24 @@ type embedded struct {
 }
 
 // startEmbedded takes over lock, which is held.
-func startEmbedded(dir string, lock *flock.Flock, path socket, log *slog.Logger) (*embedded, error) {
+func startEmbedded(dir string, lock *flock.Flock, path socket, port *isolation.Listener, log *slog.Logger) (*embedded, error) {
 	e := &embedded{lock: lock, log: &serverLog{log: log}}
-	if err := e.start(dir, path); err != nil {
+	if err := e.start(dir, path, port); err != nil {
 		e.stop(false)
 		return nil, err
 	}
 	return e, nil
 }
 
-func (e *embedded) start(dir string, path socket) (err error) {
-	e.server, err = server.NewServer(&server.Options{
-		ServerName: "lastrites", DontListen: true, NoSigs: true,
+func (e *embedded) start(dir string, path socket, port *isolation.Listener) (err error) {
+	options := &server.Options{
+		ServerName: "lastrites", DontListen: true, NoSigs: true, MaxPayload: maxPayload,
 		JetStream: true, StoreDir: dir, SyncAlways: true, JetStreamMaxStore: unlimitedStore,
-	})
-	if err != nil {
+	}
+	if port != nil {
+		port.Configure(options)
+	}
+	if e.server, err = server.NewServer(options); err != nil {
 		return err
 	}
 	e.server.SetLogger(e.log, false, false)

@@ -18,6 +18,9 @@ const (
 	lockPatience = 5 * time.Second
 	// maxSocketPath is the shortest limit among the supported systems.
 	maxSocketPath = 100
+	privateDir    = "private"
+	// ownerURL is a placeholder, since the socket is dialled whatever the URL.
+	ownerURL = "nats://owner"
 )
 
 // ErrLocked means that another process has the data directory.
@@ -32,11 +35,11 @@ func (s *Store) connectLocal(ctx context.Context) error {
 		return err
 	}
 	// The socket admits anyone who can reach it, whatever the mode of dir itself.
-	private := filepath.Join(dir, "private")
+	private := filepath.Join(dir, privateDir)
 	if err := os.MkdirAll(private, 0o700); err != nil {
 		return err
 	}
-	lock, owner := flock.New(filepath.Join(private, "lock")), socket(filepath.Join(private, "nats.sock"))
+	lock, owner := flock.New(filepath.Join(private, "lock")), socketIn(dir)
 
 	for giveUp := time.Now().Add(lockPatience); time.Now().Before(giveUp); {
 		locked, err := lock.TryLock()
@@ -44,12 +47,12 @@ func (s *Store) connectLocal(ctx context.Context) error {
 			return err
 		}
 		if locked {
-			if s.embedded, err = startEmbedded(dir, lock, owner, s.log); err != nil {
+			if s.embedded, err = startEmbedded(dir, lock, owner, s.options.Listener, s.log); err != nil {
 				return err
 			}
 			return s.connect("", nats.InProcessServer(s.embedded.server))
 		}
-		if !s.options.Service && s.connect("nats://owner", nats.SetCustomDialer(owner), nats.SkipHostLookup()) == nil {
+		if !s.options.Service && s.connect(ownerURL, owner.natsOptions()...) == nil {
 			return nil
 		}
 		select {
@@ -63,6 +66,12 @@ func (s *Store) connectLocal(ctx context.Context) error {
 
 // socket is the path of a Unix socket, of any length.
 type socket string
+
+func socketIn(dataDir string) socket { return socket(filepath.Join(dataDir, privateDir, "nats.sock")) }
+
+func (s socket) natsOptions() []nats.Option {
+	return []nats.Option{nats.SetCustomDialer(s), nats.SkipHostLookup()}
+}
 
 // Dial is a [nats.CustomDialer] that goes to the socket whatever it is asked for.
 func (s socket) Dial(string, string) (conn net.Conn, err error) {

@@ -9,12 +9,15 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
+
+	"github.com/lastrites/lastrites/internal/isolation"
 )
 
 // requestTimeout bounds one round trip to JetStream.
@@ -37,6 +40,8 @@ type Options struct {
 	// socket and leave the streams as they find them.
 	Service   bool
 	Retention Retention
+	// Listener, if set, opens the embedded server to handlers and subscribers.
+	Listener *isolation.Listener
 
 	Logger *slog.Logger
 }
@@ -76,22 +81,40 @@ func (s *Store) open(ctx context.Context) (err error) {
 	if s.js, err = jetstream.New(s.conn, jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(requestTimeout)); err != nil {
 		return err
 	}
-	s.streams, err = s.ensureStreams(ctx, s.options.Service)
-	return err
+	if s.streams, err = s.ensureStreams(ctx, s.options.Service); err != nil {
+		return err
+	}
+	if s.embedded != nil && s.options.Listener != nil {
+		return s.options.Listener.Open(ctx, s.embedded.server, s.streams[eventsArea])
+	}
+	return nil
 }
 
-func (s *Store) connectExternal() (err error) {
-	var options []nats.Option
-	if file := s.options.CredentialsFile; file != "" {
+// Route is how a plain NATS client reaches the store's server: at its URL, or
+// through the socket of whichever process has the data directory.
+func (o Options) Route() (address string, options []nats.Option, err error) {
+	if o.URL != "" {
+		return o.URL, o.login(), nil
+	}
+	dir, err := filepath.Abs(o.DataDir)
+	return ownerURL, socketIn(dir).natsOptions(), err
+}
+
+func (o Options) login() (options []nats.Option) {
+	if file := o.CredentialsFile; file != "" {
 		options = append(options, nats.UserCredentials(file))
 	}
-	if file := s.options.CAFile; file != "" {
+	if file := o.CAFile; file != "" {
 		options = append(options, nats.RootCAs(file))
 	}
-	if s.options.CertFile != "" || s.options.KeyFile != "" {
-		options = append(options, nats.ClientCert(s.options.CertFile, s.options.KeyFile))
+	if o.CertFile != "" || o.KeyFile != "" {
+		options = append(options, nats.ClientCert(o.CertFile, o.KeyFile))
 	}
-	err = s.connect(s.options.URL, options...)
+	return options
+}
+
+func (s *Store) connectExternal() error {
+	err := s.connect(s.options.URL, s.options.login()...)
 	// The parser's error quotes the URL, password and all.
 	if malformed, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("the URL cannot be parsed (%s); percent-encode any password in it", malformed.Op)

@@ -11,12 +11,12 @@ const Queue = "lastrites"
 // Subject is where the named handler is asked.
 func Subject(name string) string { return "lastrites.handlers." + name }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9_-]+)*$`)
+var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 
-// CheckName refuses a name that would act as a wildcard or break a subject.
+// CheckName refuses a name that no rule can give, wildcards included.
 func CheckName(name string) error {
-	if len(name) > 253 || !validName.MatchString(name) {
-		return fmt.Errorf("%q cannot name a handler: use letters, digits and hyphens", name)
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%q cannot name a handler: use up to 63 lower-case letters, digits and inner hyphens", name)
 	}
 	return nil
 }

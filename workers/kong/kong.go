@@ -12,6 +12,7 @@ import (
 
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
+	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
 const defaultClusterDNS = "svc.cluster.local"
@@ -79,7 +80,7 @@ func (handler) Reclaim(ctx context.Context, req workers.Request, orphans []worke
 		return untouched, backend.Refuse("%s now claims these entries; dismiss the orphan record", c.heir)
 	}
 	for _, orphan := range orphans {
-		if err := c.checkRecorded(ctx, orphan); err != nil {
+		if err := c.checkRecorded(ctx, orphan, orphans); err != nil {
 			return untouched, err
 		}
 	}
@@ -188,13 +189,17 @@ func (c *cleanup) checkUnused(ctx context.Context, upstream entry) error {
 }
 
 // checkRecorded passes an orphan that is still the object's, or is gone.
-func (c *cleanup) checkRecorded(ctx context.Context, orphan workers.Resource) error {
-	kind, known := collectionOf(orphan.Type)
+func (c *cleanup) checkRecorded(ctx context.Context, orphan workers.Resource, record []workers.Resource) error {
+	kind, hasID := collectionOf(orphan.Type)
 	switch {
-	case !known:
-		return backend.Refuse("no ID was recorded for %s, because Kong could not be listed; delete them in Kong, then dismiss the orphan record", orphan)
-	case orphan.Location != c.admin.String():
+	case orphan.Location != "" && orphan.Location != c.admin.String():
 		return backend.Refuse("%s was recorded at %s, but the rule's url is %s", orphan, orphan.Location, c.admin)
+	case !hasID:
+		unrecorded := slices.DeleteFunc(slices.Clone(c.entries), func(e entry) bool { return slices.ContainsFunc(record, e.is) })
+		if len(unrecorded) == 0 {
+			return nil
+		}
+		return backend.Refuse("Kong could not be listed in time, so no ID was recorded for %s; delete them in Kong, then retry", capi.Some(unrecorded))
 	case slices.ContainsFunc(c.entries, func(e entry) bool { return e.is(orphan) }):
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -54,17 +55,32 @@ var kinds = map[string]kind{
 	"OpenStackClusterIdentity": {group: infrastructure, version: "v1alpha1", clusterScoped: true},
 }
 
-// installed has a *sync.Once for each control plane.
+// installed has an *installation for each control plane.
 var installed sync.Map
+
+type installation struct {
+	sync.Once
+	served bool
+}
 
 func install(t testing.TB, cluster *testkit.Cluster) {
 	t.Helper()
-	once, _ := installed.LoadOrStore(cluster.Kubeconfig, new(sync.Once))
-	once.(*sync.Once).Do(func() {
+	stored, _ := installed.LoadOrStore(cluster.Kubeconfig, new(installation))
+	crds := stored.(*installation)
+	crds.Do(func() {
 		for name, k := range kinds {
 			k.install(t, cluster, bare(name))
 		}
+		// A CRD that is not yet served would make a handler's list fail.
+		testkit.Eventually(t, func(ct *assert.CollectT) {
+			for name, k := range kinds {
+				_, err := cluster.Client.Find(t.Context(), schema.GroupKind{Group: k.group, Kind: bare(name)})
+				assert.NoError(ct, err)
+			}
+		})
+		crds.served = true
 	})
+	require.True(t, crds.served, "an earlier test failed to install the CRDs")
 }
 
 // install uses the upstream CRD if there is a copy beside the checkout, and
@@ -87,7 +103,7 @@ func (k kind) install(t testing.TB, cluster *testkit.Cluster, name string) {
 	cluster.Create(t, `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: %[1]s.%[2]s}
+metadata: {name: %[1]s.%[2]s, annotations: {api-approved.kubernetes.io: unapproved}}
 spec:
   group: %[2]s
   names: {plural: %[1]s, kind: %[3]s}

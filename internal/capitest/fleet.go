@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testkit"
@@ -34,13 +32,6 @@ type Fleet struct {
 func NewFleet(t testing.TB, cluster *testkit.Cluster) *Fleet {
 	t.Helper()
 	install(t, cluster)
-	// A CRD that is not yet served would make a handler's list fail.
-	testkit.Eventually(t, func(ct *assert.CollectT) {
-		for name, k := range kinds {
-			_, err := cluster.Client.Find(t.Context(), schema.GroupKind{Group: k.group, Kind: bare(name)})
-			assert.NoError(ct, err)
-		}
-	})
 	return &Fleet{Kube: cluster, Namespace: cluster.Namespace(t), t: t}
 }
 

@@ -173,8 +173,11 @@ func (s *session) list(ctx context.Context, k *kind, filter url.Values, keep fun
 			return nil, fmt.Errorf("%s: %w", action, err)
 		}
 		kept = append(kept, slices.DeleteFunc(items, func(i *item) bool { return !keep(i) })...)
-		if marker == "" {
+		switch marker {
+		case "":
 			return kept, nil
+		case filter.Get("marker"):
+			return nil, fmt.Errorf("%s: the reply links to the same page again", action)
 		}
 		filter.Set("marker", marker)
 	}

@@ -16,10 +16,11 @@ import (
 // claims is what the other objects, in every namespace, say is theirs. Where
 // tenants share a project, it is all that tells their resources apart.
 type claims struct {
-	byRef map[string]*object
+	byRef map[string][]*object
 	// namesake is another machine or server with the object's name, or nil.
 	namesake *object
-	// relatives are the object's own machine, server or bastion.
+	// relatives are the object's own machine, server or bastion, and its
+	// successor of the same name.
 	relatives []*object
 }
 
@@ -27,7 +28,7 @@ func (c *cleanup) loadClaims(ctx context.Context) error {
 	if c.claims != nil {
 		return nil
 	}
-	found := &claims{byRef: map[string]*object{}}
+	found := &claims{byRef: map[string][]*object{}}
 	for _, key := range []workers.Key{
 		providerKey(serverKind, "", ""), providerKey(machineKind, "", ""), providerKey(clusterKind, "", ""),
 		{Group: legacyGroup, Kind: legacyKind},
@@ -55,11 +56,14 @@ func (cl *claims) add(self, other *object) {
 		cl.relatives = append(cl.relatives, other)
 		return
 	}
+	if other.String() == self.String() {
+		cl.relatives = append(cl.relatives, other)
+	}
 	if other.Name == self.Name && other.Kind != clusterKind {
 		cl.namesake = other
 	}
 	for _, ref := range mentions(other) {
-		cl.byRef[ref] = other
+		cl.byRef[ref] = append(cl.byRef[ref], other)
 	}
 }
 
@@ -88,7 +92,7 @@ func mentions(o *object) []string {
 	for i, ref := range refs {
 		refs[i] = strings.ToLower(ref)
 	}
-	return refs
+	return slices.DeleteFunc(refs, func(ref string) bool { return ref == "" })
 }
 
 // unclaimed drops what another object records.
@@ -112,7 +116,20 @@ func (c *cleanup) refuseClaimed(ctx context.Context) error {
 		return err
 	}
 	for _, i := range c.doomed {
-		if rival := c.claims.byRef[i.ref()]; rival != nil {
+		if rivals := c.claims.byRef[i.ref()]; rivals != nil {
+			return claimedBy(rivals[0], i)
+		}
+	}
+	return nil
+}
+
+// refuseForeign is refuseClaimed for what a machine's own cluster records.
+func (c *cleanup) refuseForeign(ctx context.Context, i *item) error {
+	if err := c.loadClaims(ctx); err != nil {
+		return err
+	}
+	for _, rival := range c.claims.byRef[i.ref()] {
+		if rival.UID != c.cluster.UID {
 			return claimedBy(rival, i)
 		}
 	}

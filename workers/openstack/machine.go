@@ -93,6 +93,9 @@ func (c *cleanup) surveyMembers(ctx context.Context) error {
 	if balancer.gone() || balancer.busy() {
 		return err
 	}
+	if err := c.refuseForeign(ctx, balancer); err != nil {
+		return err
+	}
 	name := regexp.MustCompile("^" + regexp.QuoteMeta(balancer.Name) + `-\d+-` + regexp.QuoteMeta(c.object.Name) + "$")
 	for _, pool := range balancer.Pools {
 		members, err := c.cloud.list(ctx, membersOf(url.PathEscape(pool.ID)), url.Values{}, func(member *item) bool { return name.MatchString(member.Name) })

@@ -101,13 +101,17 @@ func (c *cleanup) surveyOrphans(ctx context.Context, orphans []workers.Resource)
 	return c.requireRightProject(ctx)
 }
 
-// refuseLiveRelatives covers a successor of the same name, which a cleanup
-// takes for the object's own machine or server.
+// refuseLiveRelatives covers the objects of the same name. A cleanup takes
+// their claims for its own, and the provider adopts by name for one with none.
 func (c *cleanup) refuseLiveRelatives() error {
 	for _, i := range c.doomed {
 		for _, relative := range c.claims.relatives {
-			if relative.DeletionTimestamp == nil && slices.Contains(mentions(relative), i.ref()) {
+			switch claimed := mentions(relative); {
+			case relative.DeletionTimestamp != nil:
+			case slices.Contains(claimed, i.ref()):
 				return claimedBy(relative, i)
+			case len(claimed) == 0:
+				return backend.Refuse("%s records nothing yet and may be about to adopt %s, so nothing was deleted; retry once it has a status", relative, i)
 			}
 		}
 	}

@@ -1,12 +1,14 @@
 package diagnose
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/lastrites/lastrites/internal/kube"
@@ -76,6 +78,31 @@ func (w *walk) checkListable(n *Node, list *listing) {
 	}
 	if list.err != nil || n.Object.Kind.Is(kube.Namespaces) && !slices.ContainsFunc(list.objects, (*kube.Object).Terminating) {
 		w.blameConversion(n, list.kind.Kind, failure)
+	}
+}
+
+// checkCaches finds a dead conversion webhook that holds a namespace with no
+// object of its kind. One object anywhere that cannot be converted keeps the
+// API server's cache of the kind from filling, and the namespace controller's
+// lists need that cache. Paged lists, like ours, go round it.
+func (w *walk) checkCaches(n *Node, lists []*listing) {
+	suspects := slices.DeleteFunc(slices.Clone(lists), func(list *listing) bool {
+		// With one version served, the namespace's conditions give the hint.
+		mentioned := bytes.Contains(n.Object.Body, []byte(list.kind.APIVersion()+", Kind="+list.kind.Kind.Kind))
+		return builtIn(list.kind.Kind) || list.err != nil || len(list.kind.Versions) == 1 && !mentioned
+	})
+	for i, failure := range inParallel(suspects, func(list *listing) error {
+		return w.caches.get(list.kind.Kind, func() error {
+			ctx, cancel := context.WithTimeout(w.ctx, w.Timeout)
+			defer cancel()
+			// The selector keeps the answer empty.
+			_, err := kube.Do(ctx, list.kind.Request(w.Client.REST.Get(), n.Object.Name).Param("labelSelector", "lastrites.dev/none").MaxRetries(0))
+			return err
+		})
+	}) {
+		if apierrors.IsTooManyRequests(failure) && conversionFailed(failure) {
+			w.blameConversion(n, suspects[i].kind.Kind, failure).note("The API server cannot cache this kind, which holds up every namespace.")
+		}
 	}
 }
 

@@ -43,6 +43,7 @@ type snapshot struct {
 	warned      memo[string, result[map[types.UID][]string]]
 	definitions memo[schema.GroupKind, result[*definition]]
 	conversions memo[kube.Kind, error]
+	caches      memo[kube.Kind, error]
 	endpoints   memo[types.NamespacedName, serviceState]
 	controllers memo[controllerKey, controllerState]
 	workloads   memo[struct{}, result[[]*workload]]

@@ -165,6 +165,7 @@ func (w *walk) followContents(n *Node) {
 	n.Incomplete = n.Incomplete || len(w.discovery.Failed) > 0
 	if n.Object.Body == nil || slices.Contains(n.Object.SpecFinalizers(), namespaceFinalizer) {
 		w.checkAPIServices(n, lists)
+		w.checkCaches(n, lists)
 	}
 }
 

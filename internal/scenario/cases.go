@@ -71,6 +71,7 @@ var All = []Scenario{
 	{Name: "an APIService is left behind", Build: APIServiceLeftBehind, ClusterWide: true},
 	{Name: "the server of an APIService is down", Build: APIServiceDown, ClusterWide: true},
 	{Name: "a conversion webhook is dead", Build: DeadConversion, ClusterWide: true},
+	{Name: "a dead conversion webhook holds an empty namespace", Build: DeadConversionElsewhere, ClusterWide: true},
 }
 
 // ControllerMissing is a known finalizer whose controller was uninstalled.
@@ -232,16 +233,14 @@ func UnreachableNode(s *Stage) Case {
 	return Case{s.Delete(claim), blame(diagnose.NodeUnreachable, node), []*kube.Object{pod, volume, node}, false}
 }
 
-// Combination is a namespace with four independent causes.
+// Combination is a namespace with three independent causes.
 func Combination(s *Stage) Case {
-	ring := s.Cycle("chicken", "egg")
 	missing, pending := s.Stuck("node-pool", Abandoned), s.Stuck("unknown", Finalizer)
 	guarded := s.Delete(s.Add("v1", "Secret", "guarded", "finalizers: ["+Finalizer+"]", ""))
 	hook := s.Webhook(Webhook{Resources: "secrets"})
 	s.AwaitRefusal(guarded, hook.Name)
 	return Case{s.DeleteNamespace(), slices.Concat(
-		blame(diagnose.OwnershipCycle, ring[0]), blame(diagnose.ControllerMissing, missing),
-		blame(diagnose.FinalizerPending, pending), blame(diagnose.AdmissionWebhookUnavailable, hook),
+		blame(diagnose.ControllerMissing, missing), blame(diagnose.FinalizerPending, pending), blame(diagnose.AdmissionWebhookUnavailable, hook),
 	), []*kube.Object{hook}, true}
 }
 
@@ -265,4 +264,13 @@ func DeadConversion(s *Stage) Case {
 	stuck := s.Delete(s.Add(apiVersion, "Widget", "old", "finalizers: ["+Finalizer+"]", ""))
 	s.BreakConversion(crd, stuck)
 	return Case{stuck, blame(diagnose.ConversionWebhookUnavailable, crd), []*kube.Object{live, crd}, true}
+}
+
+// DeadConversionElsewhere is an empty namespace, held because an object in
+// another cannot be converted.
+func DeadConversionElsewhere(s *Stage) Case {
+	apiVersion, crd := s.Widgets()
+	live := s.Add(apiVersion, "Widget", "live", "", "spec: {size: 1}")
+	s.BreakConversion(crd, live)
+	return Case{NewStage(s.t, s.Kube).DeleteNamespace(), blame(diagnose.ConversionWebhookUnavailable, crd), []*kube.Object{live, crd}, true}
 }

@@ -126,6 +126,8 @@ func (s *Stage) BreakConversion(crd, stored *kube.Object) {
 	testkit.Eventually(s.t, func(ct *assert.CollectT) {
 		_, err := kube.Do(s.t.Context(), upgraded.Request(s.Kube.Client.REST.Get(), stored.Namespace).Name(stored.Name))
 		assert.ErrorContains(ct, err, "conversion webhook")
+		_, err = kube.Do(s.t.Context(), upgraded.Request(s.Kube.Client.REST.Get(), "default").MaxRetries(0))
+		assert.ErrorContains(ct, err, "conversion webhook", "the API server's cache fails too")
 		discovery, _ := s.Kube.Client.Discover(s.t.Context())
 		served, _ := discovery.Find(upgraded.GroupKind())
 		assert.Equal(ct, "v2", served.Version)

@@ -62,16 +62,22 @@ func (s *Stage) Stuck(name string, finalizers ...string) *kube.Object {
 // fields. It deletes them if they are to be stuck.
 func (s *Stage) Crowd(prefix string, count int, metadata string, stuck bool) {
 	s.t.Helper()
-	configMaps := kube.Kind{Version: "v1", Resource: "configmaps", Namespaced: true}
+	s.CrowdOf(kube.Kind{Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true}, prefix, count, metadata, `"data": {}`, stuck)
+}
+
+// CrowdOf is Crowd for any kind, with more JSON fields in which NAME is the object's.
+func (s *Stage) CrowdOf(kind kube.Kind, prefix string, count int, metadata, body string, stuck bool) {
+	s.t.Helper()
 	var group errgroup.Group
 	group.SetLimit(16)
 	for i := range count {
 		group.Go(func() error {
 			name := prefix + "-" + strconv.Itoa(i)
-			_, err := kube.Do(s.t.Context(), configMaps.Request(s.Kube.Client.REST.Post(), s.Namespace.Name).
-				Body(fmt.Appendf(nil, `{"metadata": {"name": %q, %s}}`, name, metadata)))
+			_, err := kube.Do(s.t.Context(), kind.Request(s.Kube.Client.REST.Post(), s.Namespace.Name).
+				Body(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q, %s}, %s}`,
+					kind.APIVersion(), kind.Kind, name, metadata, strings.ReplaceAll(body, "NAME", name))))
 			if err == nil && stuck {
-				_, err = kube.Do(s.t.Context(), configMaps.Request(s.Kube.Client.REST.Delete(), s.Namespace.Name).Name(name))
+				_, err = kube.Do(s.t.Context(), kind.Request(s.Kube.Client.REST.Delete(), s.Namespace.Name).Name(name))
 			}
 			return err
 		})
@@ -122,11 +128,16 @@ func (s *Stage) Delete(object *kube.Object) *kube.Object {
 // DeleteInForeground is Delete for an owner that is to wait for its dependents.
 func (s *Stage) DeleteInForeground(object *kube.Object) *kube.Object {
 	s.t.Helper()
-	// The garbage collector lets an owner go if it has yet to hear of the
-	// dependents. Its taking of a newer orphan shows that it has caught up.
-	s.Kube.AwaitGone(s.t, s.Add("v1", "ConfigMap", testkit.Unique("orphan"), "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: none, uid: none}]", ""))
+	s.AwaitCollector()
 	s.Kube.DeleteWith(s.t, object, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
 	return s.Kube.Get(s.t, object)
+}
+
+// AwaitCollector waits until the garbage collector has heard of every ConfigMap
+// so far, which its taking of a newer one shows. Until then it lets their owners go.
+func (s *Stage) AwaitCollector() {
+	s.t.Helper()
+	s.Kube.AwaitGone(s.t, s.Add("v1", "ConfigMap", testkit.Unique("orphan"), "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: none, uid: none}]", ""))
 }
 
 // DeleteNamespace returns once the namespace controller has done what it can.
@@ -189,9 +200,15 @@ func (s *Stage) Pod(name, node, claim string) *kube.Object {
 func (s *Stage) Claim(name string) (claim, volume *kube.Object) {
 	s.t.Helper()
 	volume = s.Kube.Create(s.t, `{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {capacity: {storage: 1Gi},
-		accessModes: [ReadWriteOnce], csi: {driver: disk.example.com, volumeHandle: disk}}}`, testkit.Unique(name))
+		accessModes: [ReadWriteOnce], csi: {driver: disk.example.com, volumeHandle: disk}, claimRef: {namespace: %s, name: %s}}}`,
+		testkit.Unique(name), s.Namespace.Name, name)
 	s.Await(volume, `"phase":"Available"`)
 	claim = s.Add("v1", "PersistentVolumeClaim", name, "", fmt.Sprintf(`spec: {volumeName: %s, storageClassName: "",
 		accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`, volume.Name))
-	return s.Await(claim, `"phase":"Bound"`), s.Await(volume, `"phase":"Bound"`)
+	// Each change makes the binder look now, and not at its next pass.
+	testkit.Eventually(s.t, func(ct *assert.CollectT) {
+		nudged := s.Kube.Patch(s.t, claim, "{metadata: {labels: {nudge: %s}}}", testkit.Unique("n"))
+		assert.Contains(ct, string(nudged.Body), `"phase":"Bound"`)
+	})
+	return s.Kube.Get(s.t, claim), s.Await(volume, `"phase":"Bound"`)
 }

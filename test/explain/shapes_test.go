@@ -1,0 +1,183 @@
+package explain
+
+import (
+	"net"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/scenario"
+	"github.com/lastrites/lastrites/internal/testkit"
+)
+
+const heldBy = "finalizers: [" + scenario.Finalizer + "]"
+
+func TestOtherShapes(t *testing.T) {
+	t.Parallel()
+	together(t, map[string]func(*testing.T, *scenario.Stage){
+		"a controller with no ready replica, and a second finalizer": func(t *testing.T, s *scenario.Stage) {
+			controller := s.Controller("ack-s3-controller", 1, false)
+			stuck := s.Stuck("bucket", "finalizers.s3.services.k8s.aws/Bucket", scenario.Finalizer)
+			expect(t, s, stuck, cause(diagnose.ControllerUnavailable, controller), cause(diagnose.FinalizerPending, stuck))
+		},
+		"an unknown controller, traced by its field manager": func(t *testing.T, s *scenario.Stage) {
+			controller := s.Controller("gadget-operator", 0, false)
+			stuck := s.Add("v1", "ConfigMap", "gadget", "", "data: {fields: tracked}")
+			_, err := s.Kube.Client.Metadata().Resource(stuck.Kind.GVR()).Namespace(stuck.Namespace).Patch(t.Context(), stuck.Name, "application/merge-patch+json",
+				[]byte(`{"metadata": {"finalizers": ["example.com/gadget"]}}`), metav1.PatchOptions{FieldManager: "gadget-operator"})
+			require.NoError(t, err)
+			graph := expect(t, s, s.Delete(stuck), cause(diagnose.ControllerUnavailable, controller))
+			assert.Contains(t, graph.Causes[0].Remedy, "kubectl scale deployments.apps/gadget-operator --replicas=1")
+		},
+		"a hold on the namespace": func(t *testing.T, s *scenario.Stage) {
+			s.Kube.Patch(t, s.Namespace, "{metadata: {annotations: {lastrites.dev/hold: audit}}}")
+			expect(t, s, s.Stuck("stuck", scenario.Finalizer), cause(diagnose.Paused, s.Namespace))
+		},
+		"a pause two levels above the Machine's infrastructure": func(t *testing.T, s *scenario.Stage) {
+			cluster, metal := s.Metal()
+			s.Kube.Patch(t, cluster, "{metadata: {annotations: {cluster.x-k8s.io/paused: ''}}}")
+			expect(t, s, metal, cause(diagnose.Paused, cluster))
+		},
+		"a remedy that is possible": func(t *testing.T, s *scenario.Stage) {
+			_, metal := s.Metal()
+			assert.Contains(t, explain(t, s.Kube, metal).Causes[0].Remedy, "Restore Hardware")
+			s.Delete(s.Namespace)
+			assert.NotContains(t, explain(t, s.Kube, metal).Causes[0].Remedy, "Restore")
+		},
+		"two dead webhooks on one closed port": func(t *testing.T, s *scenario.Stage) {
+			closed := "{url: 'https://" + closedPort(t) + "/admit'}"
+			stuck := s.Stuck("stuck", scenario.Finalizer)
+			validating := s.Webhook(scenario.Webhook{ClientConfig: closed})
+			mutating := s.Webhook(scenario.Webhook{ClientConfig: closed, Mutating: true})
+			s.AwaitRefusal(stuck, mutating.Name)
+			expect(t, s, stuck, cause(diagnose.AdmissionWebhookUnavailable, mutating), cause(diagnose.AdmissionWebhookUnavailable, validating))
+		},
+		"a refusal behind a dead webhook": func(t *testing.T, s *scenario.Stage) {
+			stuck := s.Stuck("stuck", scenario.Finalizer)
+			s.Policy("UPDATE", "false", "nothing changes")
+			hook := s.Webhook(scenario.Webhook{Mutating: true})
+			s.AwaitRefusal(stuck, hook.Name)
+			expect(t, s, stuck, cause(diagnose.AdmissionWebhookUnavailable, hook), cause(diagnose.UpdateRejected, stuck))
+		},
+		"a dead webhook for the namespace itself": func(t *testing.T, s *scenario.Stage) {
+			hook := s.Webhook(scenario.Webhook{Resources: "namespaces/finalize"})
+			s.DeleteNamespace()
+			expect(t, s, s.Namespace, cause(diagnose.AdmissionWebhookUnavailable, hook))
+		},
+		"a policy that denies the deletion of a namespace's contents": func(t *testing.T, s *scenario.Stage) {
+			kept := s.ConfigMap("kept")
+			s.Policy("DELETE", "oldObject.metadata.name != 'kept'", "it is kept")
+			s.AwaitRefusal(kept, "it is kept")
+			expect(t, s, s.DeleteNamespace(), cause(diagnose.UpdateRejected, kept))
+		},
+		"a schema that the stored object breaks": func(t *testing.T, s *scenario.Stage) {
+			apiVersion, crd := s.Widgets()
+			stuck := s.Delete(s.Add(apiVersion, "Widget", "old", heldBy, "spec: {size: 0}"))
+			s.Kube.Patch(t, crd, `{spec: {versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object,
+				x-kubernetes-validations: [{rule: self.spec.size > 0, message: size must be positive}],
+				properties: {spec: {type: object, properties: {size: {type: integer}}}}}}}]}}`)
+			s.AwaitRefusal(stuck, "size must be positive")
+			graph := expect(t, s, stuck, cause(diagnose.UpdateRejected, stuck))
+			assert.Contains(t, graph.Causes[0].Message, "size must be positive")
+		},
+		"a dead webhook keeps an owner from orphaning": func(t *testing.T, s *scenario.Stage) {
+			owner := s.Add("v1", "Secret", "owner", heldBy, "")
+			dependent := s.Add("v1", "ConfigMap", "survivor", scenario.OwnedBy(owner), "")
+			hook := s.Webhook(scenario.Webhook{})
+			s.AwaitRefusal(dependent, hook.Name)
+			s.AwaitCollector()
+			s.Kube.DeleteWith(t, owner, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)})
+			s.Kube.Patch(t, owner, "{metadata: {finalizers: [orphan]}}")
+			expect(t, s, owner, cause(diagnose.AdmissionWebhookUnavailable, hook))
+		},
+		"an object that owns itself": func(t *testing.T, s *scenario.Stage) {
+			alone := s.Cycle("alone")[0]
+			expect(t, s, alone, cause(diagnose.OwnershipCycle, alone))
+		},
+		"a cycle with a stuck dependent": func(t *testing.T, s *scenario.Stage) {
+			ring := s.Cycle("chicken", "egg")
+			leaf := s.Delete(s.Add("v1", "ConfigMap", "leaf", scenario.OwnedBy(ring[1])+", "+heldBy, ""))
+			graph := expect(t, s, ring[0], cause(diagnose.OwnershipCycle, ring[0]), cause(diagnose.FinalizerPending, leaf))
+			assert.Equal(t, "leaf", graph.LeavesFirst()[0].Object.Name)
+			assert.Contains(t, tree(t, graph), "owns ConfigMap chicken (see above)")
+		},
+		"the evidence and cost of a pending finalizer": func(t *testing.T, s *scenario.Stage) {
+			apiVersion, _ := s.Widgets()
+			stuck := s.Delete(s.Add(apiVersion, "Widget", "loud", heldBy, `status: {conditions: [{type: Ready, status: "False", reason: Denied}]}`))
+			s.Add("v1", "Secret", "state", scenario.OwnedBy(stuck), "")
+			s.Add("v1", "Event", "loud.1", "", `type: Warning, reason: Failed, message: "no route\e[2J",
+				involvedObject: {namespace: `+stuck.Namespace+`, name: loud, uid: `+string(stuck.UID)+`}`)
+			text := tree(t, onlyPending(t, s, stuck))
+			assert.Contains(t, text, "Condition Ready=False: Denied")
+			assert.Contains(t, text, `Event Failed: no route\x1b[2J`)
+			assert.Contains(t, text, "The field manager lastrites set "+scenario.Finalizer)
+			assert.Contains(t, text, "Garbage collection then takes Secret state.")
+		},
+	})
+}
+
+// closedPort refuses connections. It is the near end of one, so nothing else can take it.
+func closedPort(t *testing.T) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	connection, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	t.Cleanup(func() { connection.Close() })
+	return connection.LocalAddr().String()
+}
+
+// reader is a user who may read everything, and change nothing.
+func reader(t *testing.T, s *scenario.Stage) *testkit.Cluster {
+	return userWith(t, s, "ClusterRole", `{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}`)
+}
+
+func userWith(t *testing.T, s *scenario.Stage, role, rule string) *testkit.Cluster {
+	name := testkit.Unique("user")
+	s.Kube.Create(t, `
+{apiVersion: rbac.authorization.k8s.io/v1, kind: %[1]s, metadata: {name: %[2]s, namespace: %[3]s}, rules: [%[4]s]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: %[1]sBinding, metadata: {name: %[2]s, namespace: %[3]s},
+  roleRef: {kind: %[1]s, name: %[2]s}, subjects: [{kind: User, name: %[2]s}]}`, role, name, s.Namespace.Name, rule)
+	user := s.Kube.As(t, name)
+	testkit.Eventually(t, func(ct *assert.CollectT) {
+		_, err := user.Client.Get(t.Context(), kube.Kind{Version: "v1", Resource: "configmaps", Namespaced: true}, s.Namespace.Name, "none")
+		assert.ErrorIs(ct, err, kube.ErrNotFound)
+	})
+	return user
+}
+
+func TestLimitedRights(t *testing.T) {
+	t.Parallel()
+	together(t, map[string]func(*testing.T, *scenario.Stage){
+		"a dead Service is proved by reading": func(t *testing.T, s *scenario.Stage) {
+			user := reader(t, s)
+			c := scenario.DeadWebhook(s)
+			assert.Equal(t, c.Causes, causesOf(explain(t, user, c.Target)))
+		},
+		"a policy is evaluated without a dry run": func(t *testing.T, s *scenario.Stage) {
+			c := scenario.PolicyRefuses(s)
+			assert.Equal(t, c.Causes, causesOf(explain(t, reader(t, s), c.Target)))
+		},
+		"a webhook that cannot be tested is a warning": func(t *testing.T, s *scenario.Stage) {
+			c := scenario.WebhookRefuses(s)
+			graph := explain(t, reader(t, s), c.Target)
+			assert.Equal(t, []string{cause(diagnose.FinalizerPending, c.Target)}, causesOf(graph))
+			assert.Contains(t, graph.Warnings, "could not test the webhook "+c.Bystanders[0].Name+".example.com: no dry run: forbidden")
+		},
+		"a failed list proves no controller missing": func(t *testing.T, s *scenario.Stage) {
+			c := scenario.ControllerMissing(s)
+			graph := explain(t, userWith(t, s, "Role", `{apiGroups: [""], resources: [configmaps], verbs: [get]}`), c.Target)
+			assert.Equal(t, []string{cause(diagnose.FinalizerPending, c.Target)}, causesOf(graph))
+			assert.Contains(t, graph.Warnings, "could not look for controllers among the cluster's workloads: forbidden")
+		},
+		"a scan that can list nothing fails": func(t *testing.T, s *scenario.Stage) {
+			_, err := diagnoser(s.Kube.As(t, "nobody")).Scan(t.Context(), s.Namespace.Name, 0)
+			assert.ErrorContains(t, err, "no kind could be listed")
+		},
+	})
+}

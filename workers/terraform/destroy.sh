@@ -28,12 +28,9 @@ step() {
 }
 
 pull() { step state pull -no-color >"$work/state"; }
-
-# list_managed leaves out data sources, which destroy nothing.
-list_managed() {
-  step state list -no-color >"$work/addresses"
-  grep -Ev '^(module\.[^.[]+(\[[^]]*\])?\.)*data\.' "$work/addresses" >"$work/managed" || true
-}
+holds_resources() { grep -Eq '"mode": ?"managed"' "$work/state"; }
+# A state that nothing has written since init has a serial of 0 or 1.
+was_written() { grep -Eq '"serial": ?([2-9]|[0-9]{2,}),' "$work/state"; }
 
 command -v "$program" >/dev/null || fail 1 "the image has no $program on its PATH"
 if [ -n "$source" ]; then
@@ -41,20 +38,18 @@ if [ -n "$source" ]; then
   ls | grep -Eq '\.(tf|tofu)(\.json)?$' || fail 1 "the module source holds no .tf file"
 fi
 cp -RL "$input/module/." .
+export TF_WORKSPACE="$workspace"
+step init -no-color
+# Before init, it would be taken for a state to migrate.
 if [ -f "$input/state.gz" ]; then
   mkdir -p "$(dirname "$state_path")"
   gzip -dc <"$input/state.gz" >"$state_path"
 fi
-export TF_WORKSPACE="$workspace"
-step init -no-color
 
 pull
-grep -q '"serial"' "$work/state" || fail 3 "there is no state"
-list_managed
-if [ ! -s "$work/managed" ] && grep -Eq '"serial": ?[01],' "$work/state"; then
-  fail 3 "the state is empty, and as init would have made it"
-fi
-
+holds_resources || was_written || fail 3 "it is missing, or empty as init would have made it"
 step destroy -no-color -auto-approve
-list_managed
-[ ! -s "$work/managed" ] || fail 1 "resources are left in the state"
+pull
+if holds_resources || ! grep -q '"serial"' "$work/state"; then
+  fail 1 "destroy succeeded, but did not leave an empty state"
+fi

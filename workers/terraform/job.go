@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -80,7 +81,7 @@ func (c *cleanup) startJob(ctx context.Context, r *run) (progress, error) {
 		return progress{}, err
 	}
 	started, err := backend.Create[job](ctx, c.cluster, c.jobManifest(r, input))
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || backend.Absent(err) {
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || errors.Is(err, workers.ErrHeld) {
 		// No Job exists, so nothing needs the lock.
 		return progress{}, cmp.Or(c.unlock(ctx, c.jobLock()), err)
 	} else if err != nil {

@@ -143,9 +143,6 @@ func (l *localRun) initialize(ctx context.Context, stored *storedState) error {
 			return err
 		}
 	}
-	if stored != nil {
-		l.files[l.statePath()] = string(stored.raw)
-	}
 	for name, content := range l.files {
 		if err := l.write(name, []byte(content)); err != nil {
 			return err
@@ -158,8 +155,15 @@ func (l *localRun) initialize(ctx context.Context, stored *storedState) error {
 	if err := l.write(variablesFileName, variables); err != nil {
 		return err
 	}
-	if err := l.tf.Init(ctx); err != nil || l.workspace == defaultWorkspace {
+	if err := l.tf.Init(ctx); err != nil {
 		return l.explain(ctx, "init", err)
+	}
+	// Before init, it would be taken for a state to migrate.
+	if stored != nil {
+		err = l.write(l.statePath(), stored.raw)
+	}
+	if err != nil || l.workspace == defaultWorkspace {
+		return err
 	}
 	return l.explain(ctx, "workspace select", l.tf.WorkspaceSelect(ctx, l.workspace))
 }

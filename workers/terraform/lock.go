@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -103,7 +105,7 @@ func (c *cleanup) unlock(ctx context.Context, holder string) error {
 	}
 	var change leaseChange
 	change.Metadata.Annotations = map[string]*string{lockInfoAnnotation: nil}
-	if err := c.lease.Patch(ctx, c.cluster, change); !backend.Absent(err) {
+	if err := c.lease.Patch(ctx, c.cluster, change); !apierrors.IsNotFound(err) {
 		return err
 	}
 	return nil

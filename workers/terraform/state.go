@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/workers"
@@ -196,7 +197,7 @@ func (c *cleanup) writeState(ctx context.Context, left state) error {
 		return err
 	}
 	err := c.state.secret.Patch(ctx, c.cluster, backend.SecretData{Data: map[string][]byte{stateKey: compressed.Bytes()}})
-	if err != nil && !backend.Absent(err) {
+	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	c.state.state = left

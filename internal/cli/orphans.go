@@ -18,7 +18,7 @@ import (
 func (a *app) orphansCommand() *cobra.Command {
 	cmd := group("orphans", "See what strips may have left behind")
 	store := addRecordFlags(cmd.PersistentFlags())
-	cmd.AddCommand(a.orphansListCommand(store), a.orphansDismissCommand(store))
+	cmd.AddCommand(a.orphansListCommand(store), a.orphansRetryCommand(store), a.orphansDismissCommand(store))
 	return cmd
 }
 

@@ -1,6 +1,7 @@
 package terraform_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -8,8 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,6 +21,7 @@ import (
 	"github.com/lastrites/lastrites/internal/backendtest"
 	"github.com/lastrites/lastrites/internal/capitest"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/testkit"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/terraform"
 	"github.com/lastrites/lastrites/workers/workertest"
@@ -75,6 +79,27 @@ func TestAFailedDestroyIsTriedAgain(t *testing.T) {
 		require.NoError(t, os.Remove(filepath.Join(s.Cloud, "db.stuck")))
 		assert.ElementsMatch(t, bothAddresses, capitest.IDs(append(result.Deleted, s.requireDestroyed(request).Deleted...)))
 	})
+}
+
+func TestAnInterruptedLocalDestroyKeepsItsProgressAndUnlocks(t *testing.T) {
+	s := applied(t)
+	s.Module = strings.Replace(s.Module, "echo using $CLOUD_KEY;", "touch ${self.input}.begun; exec sleep 600;", 1)
+	request := s.delete(locally, "")
+	ctx, interrupt := context.WithCancel(t.Context())
+	go func() {
+		defer interrupt()
+		assert.Eventually(t, func() bool {
+			_, err := os.Stat(filepath.Join(s.Cloud, "db.begun"))
+			return err == nil
+		}, testkit.Patience, 20*time.Millisecond)
+	}()
+	result, err := handler.Clean(ctx, request)
+	require.ErrorContains(t, err, "destroy was interrupted")
+	assert.Equal(t, bothAddresses[1:], capitest.IDs(result.Deleted))
+	assert.Empty(t, s.lockHolder())
+
+	request.Config = nil
+	requireFailure(t, request, workers.Refused, "holds 1 resource: terraform_data.db")
 }
 
 func TestTheJobGetsNothingOfOurs(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -71,8 +72,8 @@ func (f *format) print(out io.Writer, value any, human func() error) error {
 func escapeJSON(text []byte) []byte {
 	escaped := make([]byte, 0, len(text))
 	for _, r := range string(text) {
-		if r == '\n' || unicode.IsGraphic(r) || utf16.RuneLen(r) != 1 {
-			escaped = append(escaped, string(r)...)
+		if r < unicode.MaxASCII || unicode.IsGraphic(r) || utf16.RuneLen(r) != 1 {
+			escaped = utf8.AppendRune(escaped, r)
 		} else {
 			escaped = fmt.Appendf(escaped, `\u%04x`, r)
 		}

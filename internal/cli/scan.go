@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,6 +37,8 @@ no longer exists, grouped by root cause. Nothing is changed.`,
 		if *olderThan < 0 {
 			return errors.New("--older-than cannot be negative")
 		}
+		// A scan keeps nearly all that it allocates until it ends, so collecting gains little.
+		debug.SetGCPercent(400)
 		client, err := a.client()
 		if err != nil {
 			return err

@@ -50,6 +50,8 @@ type Cause struct {
 	RootCause
 	// Steps is Remedy before it is written out.
 	Steps Remedy `json:"-"`
+	// Wholesale, if set, applies the remedy to everything under the graph's root.
+	Wholesale Command `json:"-"`
 	// Blocks are the objects that it stops directly.
 	Blocks []*kube.Object `json:"-"`
 

@@ -38,13 +38,14 @@ func (c condition) troubled() bool {
 
 // complete gives a cause what can only be said once all that it blocks is known.
 func (w *walk) complete(cause *Cause) {
-	if cause.Steps.repairs() && slices.ContainsFunc(cause.Blocks, w.abandoned) {
+	if cause.Steps.has("--repair") && slices.ContainsFunc(cause.Blocks, w.abandoned) {
 		cause.Steps.Advice += " No controller is in sight to finish after that, so it may also take --strip."
 	}
 	cause.Remedy = cause.Steps.String()
 	if w.depth == causesOnly {
 		return
 	}
+	cause.Wholesale = w.wholesale(cause.Steps)
 	own := slices.IndexFunc(cause.Blocks, func(object *kube.Object) bool { return object.Reference() == cause.Object })
 	n := w.nodes[keyOf(cause.Blocks[max(own, 0)])]
 	for _, finalizer := range n.Finalizers {

@@ -2,9 +2,9 @@ package diagnose
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/plain"
@@ -28,7 +28,9 @@ func (r Remedy) String() string {
 	return strings.Join(lines, "\n")
 }
 
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+func needsQuotes(r rune) bool {
+	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-./=_@%+:,", r)
+}
 
 func (s *snapshot) command(program, namespace string, args ...string) Command {
 	if namespace != "" {
@@ -36,7 +38,7 @@ func (s *snapshot) command(program, namespace string, args ...string) Command {
 	}
 	command := Command(strings.Fields(program))
 	for _, arg := range slices.Concat(args, s.Flags) {
-		if !shellSafe.MatchString(arg) {
+		if strings.ContainsFunc(arg, needsQuotes) {
 			arg = "'" + strings.ReplaceAll(plain.Line(arg), "'", `'\''`) + "'"
 		}
 		command = append(command, arg)
@@ -82,11 +84,20 @@ func (w *walk) repair(n *Node, advice string) Remedy {
 	if len(w.graph.Roots) == 1 {
 		n = w.graph.Roots[0]
 	}
-	return Remedy{advice, []Command{w.lastrites(n.Object, "resolve", repairFlag)}}
+	return Remedy{advice, []Command{w.lastrites(n.Object, "resolve", "--repair")}}
 }
 
-const repairFlag = "--repair"
+func (r Remedy) has(word string) bool {
+	return slices.ContainsFunc(r.Commands, func(command Command) bool { return slices.Contains(command, word) })
+}
 
-func (r Remedy) repairs() bool {
-	return slices.ContainsFunc(r.Commands, func(command Command) bool { return slices.Contains(command, repairFlag) })
+// wholesale is a remedy's resolve command, aimed at what the user asked about.
+func (w *walk) wholesale(r Remedy) Command {
+	switch root := w.graph.Roots[0].Object; {
+	case r.has("--strip"):
+		return w.lastrites(root, "resolve", "--strip")
+	case r.has("resolve") && !r.has("--repair"):
+		return w.lastrites(root, "resolve")
+	}
+	return nil
 }

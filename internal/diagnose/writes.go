@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -54,7 +55,9 @@ type gauntlet struct {
 
 func (w *walk) gauntletOf(r write, configuration *admission) gauntlet {
 	var g gauntlet
-	class := fmt.Append(nil, r.object.Kind, r.operation, r.subresource, r.unfinalizes, r.object.Finalizers)
+	class := []byte(strings.Join(append([]string{
+		r.object.Kind.String(), string(r.operation), r.subresource, strconv.FormatBool(r.unfinalizes),
+	}, r.object.Finalizers...), " "))
 	// Admission never applies to its own configuration.
 	if r.object.Kind.Group != admissionv1.GroupName {
 		in := w.inputsOf(r)

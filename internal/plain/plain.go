@@ -11,6 +11,7 @@ import (
 // included, so that text cannot move the cursor or forge a row.
 func Line(text string) string {
 	var out strings.Builder
+	out.Grow(len(text))
 	for _, r := range text {
 		if unicode.IsGraphic(r) {
 			out.WriteRune(r)

@@ -82,6 +82,10 @@ func (p *page) remedy(finding diagnose.Finding) {
 	for _, command := range finding[0].Steps.Commands {
 		p.command("      ", command)
 	}
+	if all := finding[0].Wholesale; all != nil && len(finding) > 1 {
+		p.wrap("      # ", "      # ", span{normal, "Or for everything in the tree:"})
+		p.command("      ", all)
+	}
 }
 
 func andAlike(others int) string {

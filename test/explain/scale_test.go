@@ -68,7 +68,9 @@ func TestRequestsDoNotGrowWithObjects(t *testing.T) {
 				graph, err := d.Explain(t.Context(), inForeground(cluster))
 				require.NoError(t, err)
 				require.Len(t, graph.Causes, objects+1)
-				assert.Less(t, strings.Count(tree(t, graph), "\n"), 70, "a crowd of missing Hardware folds")
+				text := tree(t, graph)
+				assert.Less(t, strings.Count(text, "\n"), 70, "a crowd of missing Hardware folds")
+				assert.Contains(t, text, "lastrites resolve clusters.cluster.x-k8s.io/edge --strip")
 			})
 	}
 	fewScan, fewExplain := grow("few", 30)
@@ -106,7 +108,8 @@ func TestTenThousandDependentsFoldIntoOneLine(t *testing.T) {
 func BenchmarkScan(b *testing.B) {
 	cluster := testkit.SharedCluster(b)
 	s := scenario.NewStage(b, cluster)
-	s.Crowd("stuck", 2000, held, true)
+	apiVersion, _ := s.Widgets()
+	s.CrowdOf(s.Add(apiVersion, "Widget", "live", "", "").Kind, "stuck", 2000, held, `"spec": {"size": 1}`, true)
 	kinds, err := cluster.Kubectl(b, "api-resources", "--namespaced", "--verbs=list", "--output=name")
 	require.NoError(b, err)
 	kubectl, err := controlplane.Tool("kubectl")
@@ -119,6 +122,7 @@ func BenchmarkScan(b *testing.B) {
 	}{
 		{"kubectl get", []string{kubectl, "get", strings.Join(strings.Fields(kinds), ",")}},
 		{"kubectl get -o json", []string{kubectl, "get", strings.Join(strings.Fields(kinds), ","), "--output=json"}},
+		{"kubectl get for each kind", []string{"sh", "-c", `for kind in ` + strings.Join(strings.Fields(kinds), " ") + `; do "$0" get $kind "$1"; done`, kubectl}},
 		{"scan", []string{testkit.Binary(b), "scan", "--older-than=0s"}},
 		{"scan -o json", []string{testkit.Binary(b), "scan", "--older-than=0s", "--output=json"}},
 	} {

@@ -1,0 +1,21 @@
+package diagnose
+
+import (
+	"context"
+
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+// From diagnoses the given objects, which become the graph's roots and are
+// taken as doomed. Its causes come without gathered evidence or cost.
+func (d Diagnoser) From(ctx context.Context, roots []*kube.Object) (*Graph, error) {
+	cluster, err := d.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newWalk(ctx, cluster, causesOnly).from(roots)
+}
+
+// KubernetesOwn reports whether Kubernetes itself removes a finalizer as soon
+// as the objects that it waits for are gone.
+func KubernetesOwn(finalizer string) bool { return listed(followed, finalizer) }

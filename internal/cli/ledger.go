@@ -82,6 +82,7 @@ func describeAct(act *ledger.Act) *description {
 	d.field("Task", act.Task)
 	d.field("Reason", string(act.Reason))
 	d.field("Orphan", act.Orphan)
+	d.field("Repair", act.Repair)
 	d.section("Message", indented(act.Message)...)
 	d.section("Deleted", resourceLines(act.Deleted)...)
 	d.section("May remain", resourceLines(act.Remaining)...)

@@ -69,6 +69,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.scanCommand(),
 		a.explainCommand(),
+		a.resolveCommand(),
 		a.runCommand(),
 		a.dlqCommand(),
 		a.tasksCommand(),

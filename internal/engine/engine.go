@@ -24,6 +24,8 @@ type Engine struct {
 	Remover   *remove.Remover
 	Announcer *announce.Announcer
 	Log       *slog.Logger
+	// Removed, if set, is told of each finalizer that this engine removes.
+	Removed func(t *task.Task, action ledger.Action, act string)
 
 	budgets *budget.Budgets
 	// holder names this process in leases.

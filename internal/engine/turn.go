@@ -52,7 +52,7 @@ func (u *Turn) Charge(ctx context.Context, paid *string, limit budget.Limit) err
 func (u *Turn) Save(ctx context.Context) (time.Duration, error) {
 	t := u.Task
 	t.Lease = task.Lease{}
-	if u.ByPerson() && !t.State.Dead() {
+	if u.ByPerson() && (!t.State.Dead() || u.Remover.Consent.Strip) {
 		// Keep a running service, with its other rules, off the task in between.
 		t.Lease = task.Lease{Holder: u.holder, Until: time.Now().Add(max(0, time.Until(t.NotBefore)) + task.LeaseTime)}
 	}
@@ -133,6 +133,9 @@ func (u *Turn) Finish(ctx context.Context, action ledger.Action, act string) (ti
 		u.Log.Warn("stripped", t.Attr(), "ledger", act, "reason", t.Dead.Reason)
 	} else {
 		u.Log.Info("released", t.Attr(), "ledger", act)
+	}
+	if u.Removed != nil {
+		u.Removed(t, action, act)
 	}
 	// The record still names the act, so a crash here repeats the events.
 	if err := u.Announcer.Task(ctx, t, news...); err != nil {

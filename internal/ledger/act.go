@@ -30,6 +30,10 @@ const (
 	Patch           Action = "Patch"
 	RemoveFinalizer Action = "RemoveFinalizer"
 
+	// Repair is a person's change to something that stands in a deletion's
+	// way. A temporary one is open until it has been undone.
+	Repair Action = "Repair"
+
 	// Replay and Discard are a person's decisions on a dead letter.
 	Replay  Action = "Replay"
 	Discard Action = "Discard"
@@ -75,6 +79,8 @@ type Act struct {
 	Remaining []workers.Resource `json:"remaining,omitempty"`
 	// Orphan is the Strip that a Reclaim or a Dismiss concerns.
 	Orphan string `json:"orphan,omitempty"`
+	// Repair says which kind of repair it is.
+	Repair string `json:"repair,omitempty"`
 	// Note says why the act failed, or how its outcome came to be known.
 	Note string `json:"note,omitempty"`
 

@@ -19,6 +19,7 @@ const (
 	tasksArea    = "tasks"
 	ledgerArea   = "ledger"
 	budgetsArea  = "budgets"
+	leasesArea   = "leases"
 	rejectedArea = "rejected"
 	eventsArea   = "events"
 )
@@ -43,6 +44,7 @@ func (r Retention) streams() map[string]jetstream.StreamConfig {
 	configs := map[string]jetstream.StreamConfig{
 		tasksArea:    {MaxMsgsPerSubject: 1},
 		budgetsArea:  {MaxMsgsPerSubject: 1},
+		leasesArea:   {MaxMsgsPerSubject: 1, MaxAge: time.Hour},
 		ledgerArea:   {MaxAge: r.Ledger, DenyDelete: true, DenyPurge: true, Discard: jetstream.DiscardNew},
 		eventsArea:   {MaxAge: r.Events},
 		rejectedArea: {MaxBytes: maxRejectedBytes},
@@ -139,6 +141,9 @@ func (s *Store) Ledger(cluster string) *Table { return s.table(ledgerArea, clust
 
 // Budgets holds the latest record of each of a cluster's budgets.
 func (s *Store) Budgets(cluster string) *Table { return s.table(budgetsArea, cluster) }
+
+// Leases holds signs of life, each for an hour at most.
+func (s *Store) Leases(cluster string) *Table { return s.table(leasesArea, cluster) }
 
 // CheckCluster refuses a cluster ID that is not one token of a subject.
 func CheckCluster(id string) error {

@@ -74,6 +74,15 @@ func (r *Remover) headStartOver(_ context.Context, c *Case) error {
 	return &task.Wait{Reason: task.HeadStart, Until: due, Message: "its own controller has until " + due.UTC().Format(time.RFC3339)}
 }
 
+// NotHeld is the check for a hold, on any object that has its body.
+func (r *Remover) NotHeld(ctx context.Context, object *kube.Object) error {
+	namespace, err := r.namespaceOf(ctx, object)
+	if err != nil {
+		return err
+	}
+	return r.notHeld(ctx, &Case{Object: object, Namespace: namespace})
+}
+
 func (r *Remover) notHeld(ctx context.Context, c *Case) error {
 	carriers := []*kube.Object{c.Object}
 	if c.Namespace != nil {

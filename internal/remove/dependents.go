@@ -43,6 +43,11 @@ func blockingOrControlled(ref metav1.OwnerReference) bool {
 	return blocking(ref) || ptr.Deref(ref.Controller, false)
 }
 
+// GoesBefore reports whether one terminating object has to go before another, its owner.
+func GoesBefore(dependent, owner *kube.Object) bool {
+	return dependent.Terminating() && owner.Terminating() && ownedBy(dependent, owner, blockingOrControlled)
+}
+
 // noTerminatingDependent lets a dependent finish its own deletion while its
 // owner still exists. A live one is not waited for: in a background deletion
 // the garbage collector starts on it only once the owner has gone.
@@ -61,7 +66,7 @@ func (r *Remover) noTerminatingDependent(ctx context.Context, c *Case) error {
 		} else if err != nil {
 			return fmt.Errorf("read the dependent %s: %w", candidate, err)
 		}
-		if dependent.Terminating() && ownedBy(dependent, c.Object, blockingOrControlled) {
+		if GoesBefore(dependent, c.Object) {
 			return remains(dependent)
 		}
 	}

@@ -4,26 +4,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
 )
-
-// precondition makes a merge patch fail with 409 unless the object is exactly
-// the one that was read. A JSON patch's test would answer 422, as a schema does.
-type precondition struct {
-	UID             types.UID `json:"uid"`
-	ResourceVersion string    `json:"resourceVersion"`
-}
 
 // withoutFinalizer sends the one write that removes a finalizer.
 func (r *Remover) withoutFinalizer(ctx context.Context, object *kube.Object, finalizer string) (*kube.Object, error) {
@@ -48,21 +38,13 @@ func (r *Remover) withoutFinalizer(ctx context.Context, object *kube.Object, fin
 func (r *Remover) patchMetadata(ctx context.Context, object *kube.Object, finalizer string) ([]byte, error) {
 	var patch struct {
 		Metadata struct {
-			precondition
+			kube.Precondition
 			Finalizers []string `json:"finalizers"`
 		} `json:"metadata"`
 	}
-	patch.Metadata.precondition = precondition{object.UID, object.ResourceVersion}
+	patch.Metadata.Precondition = object.Unchanged()
 	patch.Metadata.Finalizers = without(object.Finalizers, finalizer)
-	return r.mergePatch(ctx, object, patch)
-}
-
-func (r *Remover) mergePatch(ctx context.Context, object *kube.Object, patch any) ([]byte, error) {
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	return kube.Do(ctx, object.Kind.Request(r.Client.REST.Patch(types.MergePatchType), object.Namespace).Name(object.Name).Body(body))
+	return r.Client.MergePatch(ctx, object, patch)
 }
 
 // finalizeNamespace uses the only route to spec.finalizers; a patch reports
@@ -85,16 +67,6 @@ func (r *Remover) finalizeNamespace(ctx context.Context, object *kube.Object, fi
 func without[T comparable](list []T, item T) []T {
 	return slices.DeleteFunc(slices.Clone(list), func(other T) bool { return other == item })
 }
-
-// refused reports whether a write certainly did not happen.
-func refused(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && status.Status().Code < http.StatusInternalServerError
-}
-
-// answered reports whether the API server has finished with a write. A dead
-// webhook is a 500; a time-out or a gateway's error leaves the write in flight.
-func answered(err error) bool { return refused(err) || apierrors.IsInternalError(err) }
 
 // sameContent reports whether a cleanup of one version covers the other.
 func sameContent(a, b *kube.Object) bool {

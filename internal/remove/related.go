@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ledger"
@@ -88,12 +87,7 @@ func (k *related) Delete(ctx context.Context, body json.RawMessage) error {
 	} else if err != nil {
 		return err
 	}
-	err = k.change(ctx, ledger.Delete, object, nil, func() error {
-		return k.remover.Client.Metadata().Resource(object.Kind.GVR()).Namespace(object.Namespace).Delete(ctx, object.Name, metav1.DeleteOptions{
-			Preconditions:     &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion},
-			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
-		})
-	})
+	err = k.change(ctx, ledger.Delete, object, nil, func() error { return k.remover.Client.DeleteUnchanged(ctx, object) })
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) && ctx.Err() == nil {
 		return k.deleteAgain(ctx, object, err)
 	}
@@ -124,7 +118,7 @@ func (k *related) Patch(ctx context.Context, body, patch json.RawMessage) (patch
 		}
 	}
 	err = k.change(ctx, ledger.Patch, object, describe, func() error {
-		patched, err = k.remover.mergePatch(ctx, object, conditional)
+		patched, err = k.remover.Client.MergePatch(ctx, object, conditional)
 		return err
 	})
 	return patched, err
@@ -193,10 +187,7 @@ func (k *related) change(ctx context.Context, action ledger.Action, object *kube
 	if r.Ledger == nil {
 		return errReadOnly
 	}
-	namespace, err := r.namespaceOf(ctx, object)
-	if err == nil {
-		err = r.notHeld(ctx, &Case{Object: object, Namespace: namespace})
-	}
+	err := r.NotHeld(ctx, object)
 	if _, held := errors.AsType[*task.Wait](err); held {
 		return fmt.Errorf("%s is %w: %w", object, workers.ErrHeld, err)
 	} else if err != nil {
@@ -218,7 +209,7 @@ func (k *related) change(ctx context.Context, action ledger.Action, object *kube
 	if err = write(); err == nil {
 		return r.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
 	}
-	if answered(err) {
+	if kube.Answered(err) {
 		err = errors.Join(err, r.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}))
 	}
 	return err

@@ -110,13 +110,13 @@ func (r *Remover) patchUntilSettled(ctx context.Context, c *Case, wanted func(*C
 
 		current, err := Blocked(ctx, r.Client, c.Target())
 		switch {
-		case errors.Is(err, ErrDone) && !refused(patchErr):
+		case errors.Is(err, ErrDone) && !kube.Refused(patchErr):
 			return ledger.Result{Outcome: ledger.Done, Note: "the patch got no clear answer, and the finalizer is gone"}, nil
-		case err != nil && refused(patchErr):
+		case err != nil && kube.Refused(patchErr):
 			return failed(err)
 		case err != nil:
 			return ledger.Result{Outcome: ledger.Open}, patchErr
-		case !answered(patchErr):
+		case !kube.Answered(patchErr):
 			// The patch may yet arrive.
 			return ledger.Result{Outcome: ledger.Open}, patchErr
 		case apierrors.IsTooManyRequests(patchErr):

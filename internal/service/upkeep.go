@@ -10,6 +10,7 @@ import (
 	"github.com/lastrites/lastrites/internal/intake"
 	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/repair"
 	"github.com/lastrites/lastrites/internal/task"
 )
 
@@ -50,12 +51,17 @@ func (s *service) keep(ctx context.Context) error {
 }
 
 // settleAbandoned settles the open acts that no task will: a handler's change
-// to a related object, or a removal whose task was lost.
+// to a related object, a repair whose command died, or a removal whose task was lost.
 func (s *service) settleAbandoned(ctx context.Context, acts *ledger.Reader) error {
 	open, readErr := acts.Open(ctx)
 	for _, act := range open {
+		if act.Action == ledger.Repair {
+			_, err := repair.NewShop(s.Client, s.store, s.engine.Cluster, "").Recover(ctx, act.ID)
+			s.note(ctx, "cannot undo a repair that was interrupted; run resolve with this store", err)
+			continue
+		}
 		if time.Since(act.Time) < abandonedAfter {
-			break
+			continue
 		}
 		if t, err := s.engine.Tasks.Get(ctx, act.Task); err == nil && t.Act == act.ID && t.State != task.Discarded {
 			continue

@@ -1,0 +1,227 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lastrites/lastrites/internal/handlers"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/policysource"
+	"github.com/lastrites/lastrites/internal/repair"
+	"github.com/lastrites/lastrites/internal/resolve"
+)
+
+// resolveFlags is what resolve can be told, beside what goes straight into its config.
+type resolveFlags struct {
+	resolve.Config
+	policy                  string
+	all, everywhere, dryRun bool
+	olderThan               time.Duration
+	yes                     *bool
+	store                   *storeFlags
+	output                  *format
+}
+
+func (a *app) resolveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "resolve (TYPE/NAME | --all)",
+		Short: "Plan, confirm, clean up and release a stuck deletion",
+		Long: `Plan how to finish a stuck deletion, leaves first, and ask. Then run each
+finalizer's cleanup, release it, and verify. It exits with 0 only when the target
+is gone. A hold is never overridden.`,
+		Example: fmt.Sprintf(`  %[1]s resolve namespace/staging --dry-run
+  %[1]s resolve cluster/edge -n metal
+  %[1]s resolve namespace/staging --strip --repair`, a.name),
+		ValidArgsFunction: a.completeTarget,
+	}
+	flags := cmd.Flags()
+	f := &resolveFlags{yes: addYesFlag(cmd), store: addStoreFlags(flags), output: addFormatFlag(cmd)}
+	flags.BoolVar(&f.all, "all", false, "Every deletion that is waiting in the namespace")
+	flags.BoolVarP(&f.everywhere, "all-namespaces", "A", false, "With --all, in the whole cluster")
+	flags.DurationVar(&f.olderThan, "older-than", 0, "With --all, only deletions that have waited this long")
+	flags.StringVar(&f.policy, "policy", "", "Policy file (default: the cluster's policies, then the built-in handlers)")
+	flags.BoolVar(&f.Strip, "strip", false, "Remove a finalizer whose cleanup is missing or fails, and record the orphan")
+	flags.BoolVar(&f.Repair, "repair", false, "Clear a dead webhook, APIService, vanished namespace or cycle that is in the way")
+	flags.StringSliceVar(&f.AllowProtected, "allow-protected", nil, "Exact name of a protected finalizer that may be removed")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the plan, and change nothing")
+	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "How long the work may take")
+	cmd.Args = func(_ *cobra.Command, args []string) error { return f.check(args) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.resolve(cmd.Context(), f, args) }
+	return cmd
+}
+
+func (f *resolveFlags) check(args []string) error {
+	switch {
+	case f.Timeout <= 0:
+		return errors.New("--timeout must be more than zero")
+	case f.all && len(args) > 0:
+		return errors.New("give either an object or --all")
+	case f.all:
+		return nil
+	case f.everywhere || f.olderThan != 0:
+		return errors.New("-A and --older-than go with --all")
+	}
+	_, _, err := splitTarget(args)
+	return err
+}
+
+func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err error) {
+	if err := a.configureResolve(ctx, f); err != nil {
+		return err
+	}
+	var r *records
+	if !f.dryRun {
+		if r, err = a.openRecords(ctx, f.store, acts); err != nil {
+			return err
+		}
+		defer r.Close()
+		a.recoverRepairs(ctx, r)
+	}
+	targets, err := a.resolveTargets(ctx, f, args)
+	if err != nil {
+		return err
+	}
+	session := resolve.New(f.Config, targets)
+	plan, err := session.Plan(ctx)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		a.notePlanWarnings(plan)
+		return f.output.print(a.Out, planJSONOf(plan), func() error { return printPlan(a.Out, plan) })
+	}
+
+	// Progress must not run into a question.
+	var terminal sync.Mutex
+	confirm := func(ctx context.Context, plan *resolve.Plan) error {
+		terminal.Lock()
+		defer terminal.Unlock()
+		return a.confirmPlan(ctx, f, plan)
+	}
+	if err := confirm(ctx, plan); err != nil {
+		return err
+	}
+	result, err := session.Run(ctx, r.Store, resolve.Person{
+		Name: actor(ctx, r.client),
+		Confirm: func(ctx context.Context, plan *resolve.Plan) error {
+			a.notef("More has come to light.")
+			return confirm(ctx, plan)
+		},
+		Tell: func(news string) {
+			terminal.Lock()
+			defer terminal.Unlock()
+			a.notef("%s", plain.Line(news))
+		},
+	}, plan)
+	return a.reportResult(f, result, err)
+}
+
+func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error) {
+	f.Handlers, f.Preview = handlers.Builtin(handlers.Options{LocalPrograms: true}), f.dryRun || !*f.yes
+	if f.Catalog, err = a.catalog(); err != nil {
+		return err
+	}
+	options := policy.Options{Catalog: f.Catalog, CheckHandler: f.Handlers.Check}
+	var policies []policy.Policy
+	if f.policy != "" {
+		if policies, err = policy.ReadFile(f.policy, options); err != nil {
+			return err
+		}
+	}
+	if f.Client, err = a.client(); err != nil {
+		return err
+	}
+	if f.Diagnoser, err = a.diagnoser(f.Client); err != nil {
+		return err
+	}
+	if f.Cluster, err = f.Client.ClusterID(ctx); err != nil {
+		return err
+	}
+	if f.policy == "" {
+		if policies, err = policysource.FromCluster(ctx, f.Client, options); apierrors.IsForbidden(err) {
+			a.notef("warning: only the built-in handlers apply: %s", plain.Line(err.Error()))
+		} else if err != nil {
+			return err
+		}
+	}
+	// A strip never skips a cleanup that lastrites could have done.
+	f.Policies, f.OnlyPolicies = policy.NewSet(policies...), f.policy != "" && !f.Strip
+	return nil
+}
+
+func (a *app) recoverRepairs(ctx context.Context, r *records) {
+	recovered, err := repair.NewShop(r.client, r.Store, r.cluster, "").RecoverAll(ctx)
+	for _, act := range recovered {
+		a.notef("Settled repair %s of %s, which an interrupted command had left open.", act.ID, plain.Line(act.Object.String()))
+	}
+	if err != nil {
+		a.notef("warning: %s", plain.Line(err.Error()))
+	}
+}
+
+func (a *app) resolveTargets(ctx context.Context, f *resolveFlags, args []string) (targets []*kube.Object, err error) {
+	if !f.all {
+		target, err := a.target(ctx, f.Client, args)
+		return []*kube.Object{target}, err
+	}
+	namespace := ""
+	if !f.everywhere {
+		if namespace, err = a.namespace(); err != nil {
+			return nil, err
+		}
+	}
+	graph, err := f.Diagnoser.Scan(ctx, namespace, f.olderThan)
+	if err != nil {
+		return nil, err
+	}
+	a.noteWarnings(graph)
+	for _, root := range graph.Roots {
+		targets = append(targets, root.Object)
+	}
+	return targets, nil
+}
+
+// confirmPlan asks nothing about a plan that changes nothing.
+func (a *app) confirmPlan(ctx context.Context, f *resolveFlags, plan *resolve.Plan) error {
+	out := a.Out
+	if f.output.name != "" {
+		out = a.ErrOut
+	}
+	a.notePlanWarnings(plan)
+	if !plan.Acts() {
+		return nil
+	}
+	if err := printPlan(out, plan); err != nil {
+		return err
+	}
+	return a.confirm(ctx, *f.yes, "Go ahead?")
+}
+
+func (a *app) notePlanWarnings(plan *resolve.Plan) {
+	for _, warning := range plan.Warnings {
+		a.notef("warning: %s", plain.Line(warning))
+	}
+}
+
+// reportResult passes on an error that stopped the work only if it matters.
+func (a *app) reportResult(f *resolveFlags, result *resolve.Result, stopped error) error {
+	if err := f.output.print(a.Out, resultJSONOf(result), func() error { return a.printResult(result, f.store) }); err != nil {
+		return err
+	}
+	switch {
+	case result.Gone && stopped != nil && !errors.Is(stopped, resolve.ErrNotUndone):
+		a.notef("warning: %s", plain.Line(stopped.Error()))
+		return nil
+	case result.Gone || stopped != nil:
+		return stopped
+	}
+	return errors.New("the deletion is not finished")
+}

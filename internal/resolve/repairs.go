@@ -1,0 +1,97 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/repair"
+)
+
+// ErrNotUndone means that a temporary repair is still in force.
+var ErrNotUndone = errors.New("the next resolve or run on this store tries again")
+
+// inForce is a temporary repair that has been made.
+type inForce struct {
+	*Repair
+	made *repair.InForce
+}
+
+// makeRepairs reports whether it tried any.
+func (r *run) makeRepairs(ctx context.Context, plan *Plan) (tried bool) {
+	for _, planned := range plan.Repairs {
+		// A cut is an update, which the other repairs may have to make possible.
+		if ctx.Err() != nil || planned.Kind == repair.CutOwnership && plan.unwritable[planned.Object.UID] {
+			continue
+		}
+		made, err := r.shop.Make(ctx, planned.Repair)
+		tried = true
+		for _, o := range planned.clears {
+			if r.cleared[o] = true; err != nil {
+				r.unclearable[o] = "its repair failed: " + err.Error()
+			}
+		}
+		if err != nil {
+			r.person.Tell(fmt.Sprintf("could not repair %s: %s", planned.Object, err))
+			continue
+		}
+		r.person.Tell("repairing: " + planned.Summary)
+		r.result.Repaired = append(r.result.Repaired, planned.Repair)
+		if made != nil {
+			r.inForce = append(r.inForce, inForce{planned, made})
+		}
+	}
+	return tried
+}
+
+// undoRepairs undoes those that the plan no longer needs, or all if it is nil.
+func (r *run) undoRepairs(ctx context.Context, plan *Plan) error {
+	var failures []error
+	for i, f := range slices.Backward(r.inForce) {
+		if plan != nil && needs(plan, f.Repair) {
+			continue
+		}
+		r.inForce = slices.Delete(r.inForce, i, i+1)
+		if err := f.made.Undo(ctx); err != nil {
+			failures = append(failures, fmt.Errorf("%w; %w", err, ErrNotUndone))
+			continue
+		}
+		for _, o := range f.clears {
+			r.unclearable[o] = "it did not go while " + f.Object.String() + " was repaired"
+		}
+		if f.Kind != repair.RecreateNamespace {
+			r.person.Tell("restored " + f.Object.String())
+		} else if namespace, err := r.Client.Get(context.WithoutCancel(ctx), kube.Namespaces, "", f.Object.Name); err == nil && namespace.Terminating() {
+			r.person.Tell("deleted " + namespace.String() + " again")
+			r.roots = append(r.roots, namespace)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func needs(plan *Plan, made *Repair) bool {
+	blocked := map[types.UID]bool{}
+	for _, o := range made.clears {
+		blocked[o.blocks] = true
+	}
+	return slices.ContainsFunc(plan.Items, func(item *Item) bool {
+		object := item.Object
+		switch {
+		case item.Stays != "":
+			return false
+		case made.Kind == repair.RecreateNamespace:
+			// What is not terminating goes with the namespace.
+			return blocked[object.UID] && object.Terminating() && slices.ContainsFunc(item.Steps, (*Step).acts)
+		case made.Kind == repair.SuspendConversion && object.Kind.Is(kube.CRDs):
+			return object.UID == made.Object.UID
+		case made.Kind == repair.SuspendConversion && object.Kind.Is(kube.Namespaces):
+			// Its controller has to list the kind once more.
+			return true
+		}
+		return blocked[object.UID]
+	})
+}

@@ -1,6 +1,6 @@
 TOOLS := $(or $(LASTRITES_TOOLS),$(CURDIR)/.tools)/bin
 
-.PHONY: build demo test lint
+.PHONY: build demo test lint e2e e2e-openstack
 
 build:
 	go build -o bin/lastrites ./cmd/lastrites
@@ -14,6 +14,14 @@ demo: build
 test:
 	hack/tools.sh kubernetes etcd tofu
 	go test -race -timeout 20m ./...
+
+e2e: e2e-openstack
+
+# The first `go test` only compiles, so that the cloud does not wait for it.
+e2e-openstack:
+	hack/tools.sh kubernetes etcd
+	go test -tags e2e -run '^$$' ./test/e2e/openstack
+	hack/openstack.sh go test -tags e2e -count=1 -parallel 8 ./test/e2e/openstack $(TESTFLAGS)
 
 lint:
 	hack/tools.sh golangci-lint

@@ -1,0 +1,104 @@
+// Package backends_test runs the real binary, with the policies in deploy/ or
+// with none, on deletions that Tinkerbell, Terraform and Kong leave stuck.
+package backends_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lastrites/lastrites/internal/backendtest"
+	"github.com/lastrites/lastrites/internal/controlplane"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+var headStart = regexp.MustCompile(`after: \w+`)
+
+// shipped is a policy from deploy/ with no head start, and with pairs of old and new text.
+func shipped(t *testing.T, name string, replacements ...string) string {
+	text, err := os.ReadFile(filepath.Join(controlplane.Root(), "deploy", "policies", name+".yaml"))
+	require.NoError(t, err)
+	return strings.NewReplacer(replacements...).Replace(headStart.ReplaceAllString(string(text), "after: 0s"))
+}
+
+// store is a data directory that a person's commands share.
+type store struct {
+	t       *testing.T
+	cluster *testkit.Cluster
+	flags   []string
+}
+
+func newStore(t *testing.T, cluster *testkit.Cluster) store {
+	return store{t: t, cluster: cluster, flags: []string{"--data-dir", t.TempDir()}}
+}
+
+// resolve takes a policy, or none if it is empty.
+func (s store) resolve(target *kube.Object, policy string, flags ...string) testkit.Output {
+	args := []string{"resolve", target.Kind.Resource + "." + target.Kind.Group + "/" + target.Name, "--timeout", testkit.Patience.String()}
+	if target.Namespace != "" {
+		args = append(args, "-n", target.Namespace)
+	}
+	if policy != "" {
+		file := filepath.Join(s.t.TempDir(), "policy.yaml")
+		require.NoError(s.t, os.WriteFile(file, []byte(policy), 0o600))
+		args = append(args, "--policy", file)
+	}
+	path, err := backendtest.PathWithTofu()
+	require.NoError(s.t, err)
+	cmd := s.cluster.Command(s.t, slices.Concat(args, flags, s.flags)...)
+	cmd.Env = append(cmd.Env, "PATH="+path)
+	return testkit.Run(s.t, cmd)
+}
+
+func (s store) must(args ...string) string {
+	s.t.Helper()
+	return succeeded(s.t, s.cluster.Lastrites(s.t, append(args, s.flags...)...))
+}
+
+func succeeded(t *testing.T, out testkit.Output) string {
+	t.Helper()
+	require.Zero(t, out.ExitCode, out.Stdout+out.Stderr)
+	return out.Stdout
+}
+
+// release is the ledger's record of an object's release.
+func (s store) release(object *kube.Object) ledger.Act {
+	s.t.Helper()
+	acts := testkit.Items[ledger.Act](s.t, s.must("ledger", "list", "-o", "json"))
+	i := slices.IndexFunc(acts, func(act ledger.Act) bool { return act.Action == ledger.Release && act.Object.UID == string(object.UID) })
+	require.GreaterOrEqual(s.t, i, 0, "%s was not released: %+v", object, acts)
+	return acts[i]
+}
+
+// finisher sees a deleted object off, and returns where that is recorded.
+type finisher func(cluster *testkit.Cluster, target *kube.Object, policy string) store
+
+// bothWays runs a story through run with its policy, and through resolve with none.
+func bothWays(t *testing.T, story func(*testing.T, finisher)) {
+	t.Parallel()
+	t.Run("run", func(t *testing.T) {
+		t.Parallel()
+		story(t, func(cluster *testkit.Cluster, target *kube.Object, policy string) store {
+			service := cluster.Serve(t, policy, "-n", target.Namespace)
+			cluster.AwaitGone(t, target)
+			return store{t: t, cluster: cluster, flags: service.Store}
+		})
+	})
+	t.Run("resolve", func(t *testing.T) {
+		t.Parallel()
+		story(t, func(cluster *testkit.Cluster, target *kube.Object, _ string) store {
+			s := newStore(t, cluster)
+			succeeded(t, s.resolve(target, "", "--yes"))
+			return s
+		})
+	})
+}

@@ -202,6 +202,7 @@ func (a *app) confirmPlan(ctx context.Context, f *resolveFlags, plan *resolve.Pl
 	if err := printPlan(out, plan); err != nil {
 		return err
 	}
+	a.notef("")
 	return a.confirm(ctx, *f.yes, "Go ahead?")
 }
 

@@ -61,6 +61,7 @@ type Remover struct {
 	Config
 	namespaces *batch.Batcher[string, struct{}, *kube.Object]
 	surveys    *batch.Batcher[string, struct{}, *survey]
+	surveyed   *surveyed
 }
 
 // New returns a Remover.
@@ -72,8 +73,9 @@ func New(config Config) *Remover {
 	r.surveys = batch.New(func(namespace string, _ []struct{}) (*survey, error) {
 		return takeSurvey(context.Background(), r.Client, namespace)
 	})
+	r.surveyed = &surveyed{remover: r, byNamespace: map[string]*survey{}}
 	if r.Terminating == nil {
-		r.Terminating = &surveyed{remover: r, byNamespace: map[string]*survey{}}
+		r.Terminating = r.surveyed
 	}
 	return r
 }

@@ -3,6 +3,7 @@ package remove
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -74,24 +75,26 @@ type surveyed struct {
 	byNamespace map[string]*survey
 }
 
-func (s *surveyed) OwnedBy(ctx context.Context, owner *kube.Object) ([]*kube.Object, error) {
+// Dependents is every object that names owner, as of a moment ago. It is for
+// telling a person, and passes over what cannot be listed.
+func (r *Remover) Dependents(ctx context.Context, owner *kube.Object) ([]*kube.Object, error) {
+	s := r.surveyed
 	s.mu.Lock()
 	found := s.byNamespace[owner.Namespace]
 	s.mu.Unlock()
 	if found == nil || time.Since(found.taken) > surveyLife {
 		var err error
-		if found, err = s.remover.surveys.Do(ctx, owner.Namespace); err != nil {
+		if found, err = r.surveys.Do(ctx, owner.Namespace); err != nil {
 			return nil, err
 		}
 		s.mu.Lock()
 		s.byNamespace[owner.Namespace] = found
 		s.mu.Unlock()
 	}
-	var terminating []*kube.Object
-	for _, dependent := range found.byOwner[owner.UID] {
-		if dependent.Terminating() {
-			terminating = append(terminating, dependent)
-		}
-	}
-	return terminating, nil
+	return slices.Clone(found.byOwner[owner.UID]), nil
+}
+
+func (s *surveyed) OwnedBy(ctx context.Context, owner *kube.Object) ([]*kube.Object, error) {
+	dependents, err := s.remover.Dependents(ctx, owner)
+	return slices.DeleteFunc(dependents, func(dependent *kube.Object) bool { return !dependent.Terminating() }), err
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/dispatch"
@@ -55,7 +57,24 @@ func (s *Session) decideObject(ctx, previews context.Context, n *diagnose.Node) 
 		}
 		steps = append(steps, step)
 	}
+	if i := slices.IndexFunc(steps, (*Step).acts); i >= 0 {
+		steps[i].Notes = append(steps[i].Notes, s.collateral(ctx, n.Object)...)
+	}
 	return steps
+}
+
+// collateral says what garbage collection takes once an owner has gone.
+func (s *Session) collateral(ctx context.Context, owner *kube.Object) []string {
+	dependents, _ := s.checks.Dependents(ctx, owner)
+	dependents = slices.DeleteFunc(dependents, func(d *kube.Object) bool { return d.Terminating() || len(d.OwnerReferences) > 1 })
+	if len(dependents) == 0 || slices.Contains(owner.Finalizers, metav1.FinalizerOrphanDependents) {
+		return nil
+	}
+	what := slices.MinFunc(dependents, func(a, b *kube.Object) int { return strings.Compare(a.String(), b.String()) }).String()
+	if len(dependents) > 1 {
+		what += fmt.Sprintf(" and %d more", len(dependents)-1)
+	}
+	return []string{"What it owns goes with it: " + what + "."}
 }
 
 func (s *Session) decide(step *Step, c *remove.Case) {

@@ -3,8 +3,6 @@
 package resolve
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
@@ -98,9 +96,4 @@ func (p *Plan) Acts() bool {
 		return true
 	}
 	return len(p.Repairs) > 0
-}
-
-// Finishes reports whether everything in the plan is expected to go.
-func (p *Plan) Finishes() bool {
-	return !slices.ContainsFunc(p.Items, func(item *Item) bool { return item.Stays != "" })
 }

@@ -1,0 +1,154 @@
+package resolve_test
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/scenario"
+	"github.com/lastrites/lastrites/internal/testkit"
+)
+
+// midRepair starts a resolve, and returns when its repair is in force and its handler hangs.
+func (o operator) midRepair(target *kube.Object) *exec.Cmd {
+	called := make(chan struct{}, 1)
+	policy := o.policy(func(_ http.ResponseWriter, request *http.Request) {
+		_, _ = io.Copy(io.Discard, request.Body)
+		called <- struct{}{}
+		<-request.Context().Done()
+	}, "")
+	cmd := o.Kube.Command(o.t, o.args(target, policy+" --repair --yes")...)
+	require.NoError(o.t, cmd.Start())
+	o.t.Cleanup(func() { _ = cmd.Process.Kill() })
+	testkit.Eventually(o.t, func(ct *assert.CollectT) { assert.Len(ct, called, 1) })
+	return cmd
+}
+
+func kill(t *testing.T, cmd *exec.Cmd, signal os.Signal) {
+	require.NoError(t, cmd.Process.Signal(signal))
+	require.Error(t, cmd.Wait())
+}
+
+func (o operator) behindADeadWebhook() (stuck, hook *kube.Object) {
+	stuck = o.Stuck("stuck", scenario.Finalizer)
+	hook = o.Webhook(scenario.Webhook{More: `matchConditions: [{name: own, expression: "true"}]`})
+	o.AwaitRefusal(stuck, hook.Name)
+	return stuck, hook
+}
+
+func TestABypassCoversOnlyThePlanAndEndsOnCtrlC(t *testing.T) {
+	o := newOperator(t)
+	neighbour := o.Stuck("neighbour", scenario.Finalizer)
+	stuck, hook := o.behindADeadWebhook()
+	cmd := o.midRepair(stuck)
+	require.Contains(t, string(o.Kube.Get(t, hook).Body), string(stuck.UID))
+	o.AwaitRefusal(neighbour, hook.Name)
+
+	kill(t, cmd, os.Interrupt)
+	o.assertUntouched(hook, stuck)
+	assert.Equal(t, []string{"Repair BypassWebhook " + hook.Name + " Done"}, o.acts())
+}
+
+func TestARepairIsUndoneAfterACrash(t *testing.T) {
+	t.Parallel()
+	t.Run("by a rerun", func(t *testing.T) {
+		o := newOperator(t)
+		stuck, hook := o.behindADeadWebhook()
+		kill(t, o.midRepair(stuck), os.Kill)
+		assert.Zero(t, o.resolve(stuck, "--strip --repair --yes").ExitCode)
+		o.assertUntouched(hook)
+		assert.NotContains(t, strings.Join(o.acts(), "\n"), "Open")
+	})
+	t.Run("by the service", func(t *testing.T) {
+		o := newOperator(t)
+		service := o.Kube.Serve(t, "", "-n", o.Namespace.Name, "--include-groups", "core")
+		o.dir = service.DataDir
+		stuck, hook := o.behindADeadWebhook()
+		kill(t, o.midRepair(stuck), os.Kill)
+		testkit.Eventually(t, func(ct *assert.CollectT) {
+			assert.NotContains(ct, string(o.Kube.Get(t, hook).Body), string(stuck.UID))
+		})
+		o.assertUntouched(hook, stuck)
+	})
+}
+
+func TestARecreatedNamespaceThatCameIntoUseIsKept(t *testing.T) {
+	o := newOperator(t)
+	stuck := o.Stuck("stuck", scenario.Finalizer)
+	o.RemoveNamespace()
+	o.AwaitRefusal(stuck, "not found")
+	kill(t, o.midRepair(stuck), os.Kill)
+	newcomer := o.ConfigMap("newcomer")
+
+	assert.Zero(t, o.resolve(stuck, "--strip --yes").ExitCode)
+	o.assertUntouched(newcomer)
+	assert.False(t, o.Kube.Get(t, o.Namespace).Terminating())
+	assert.Contains(t, o.ledger()[0].Note, "newcomer has been created in it")
+}
+
+func TestAVanishedNamespaceIsEmptiedOfEverything(t *testing.T) {
+	o := newOperator(t)
+	first, second := o.Stuck("first", scenario.Abandoned), o.Stuck("second", scenario.Abandoned)
+	o.RemoveNamespace()
+	o.AwaitRefusal(first, "not found")
+	out := o.resolve(first, "--strip --repair --yes")
+	assert.Zero(t, out.ExitCode)
+	assert.Regexp(t, `(?s)leaves first:.*/second.*Stripped:`, out.Stdout, "the plan shows the neighbour")
+	o.assertGone(first, second, o.Namespace)
+}
+
+func TestAHoldKeepsAVanishedNamespaceAsItIs(t *testing.T) {
+	o := newOperator(t)
+	first := o.Stuck("first", scenario.Abandoned)
+	o.Delete(o.Add("v1", "ConfigMap", "held", "finalizers: ["+scenario.Finalizer+"], annotations: {lastrites.dev/hold: x}", ""))
+	o.RemoveNamespace()
+	o.AwaitRefusal(first, "not found")
+	assert.Contains(t, o.resolve(first, "--strip --repair --yes").Stdout, "would override a hold")
+	assert.Empty(t, o.acts())
+}
+
+func TestACycleIsCutOnceEvenBehindADeadWebhook(t *testing.T) {
+	o := newOperator(t)
+	ring := o.Cycle("a", "b", "c")
+	hook := o.Webhook(scenario.Webhook{})
+	o.AwaitRefusal(ring[0], hook.Name)
+	assert.Zero(t, o.resolve(ring[0], "--repair --yes").ExitCode)
+	o.assertGone(ring...)
+	o.assertUntouched(hook)
+	assert.Equal(t, []string{"Repair BypassWebhook " + hook.Name + " Done", "Repair CutOwnership a Done"}, o.acts())
+}
+
+func TestACycleOfFinalizersNeedsARepairToo(t *testing.T) {
+	o := newOperator(t)
+	a := o.ConfigMap("a", scenario.Abandoned)
+	b := o.Add("v1", "ConfigMap", "b", "finalizers: ["+scenario.Abandoned+"], "+scenario.OwnedBy(a), "")
+	o.Kube.Patch(t, a, "{metadata: {%s}}", scenario.OwnedBy(b))
+	o.Kube.Delete(t, a, b)
+	assert.Contains(t, o.resolve(a, "--strip --yes").Stdout, "wait for each other")
+	require.Empty(t, o.acts())
+	assert.Zero(t, o.resolve(a, "--strip --repair --yes").ExitCode)
+	o.assertGone(a, b)
+}
+
+func testHiddenContents(o operator) {
+	t := o.t
+	apiVersion, crd := o.Widgets()
+	finalizers := "finalizers: [" + scenario.Abandoned + "]"
+	old := o.Add(apiVersion, "Widget", "old", finalizers, "")
+	o.BreakConversion(crd, old)
+	newer := o.Add(strings.Replace(apiVersion, "/v1", "/v2", 1), "Widget", "newer", finalizers, "")
+	crd = o.Kube.Get(t, crd)
+
+	out := o.resolve(o.DeleteNamespace(), "--strip --repair --yes")
+	assert.Zero(t, out.ExitCode)
+	assert.Contains(t, out.Stderr, "More has come to light")
+	o.assertGone(old, newer)
+	o.assertUntouched(crd)
+}

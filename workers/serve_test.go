@@ -20,6 +20,7 @@ import (
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/remotetest"
 	"github.com/lastrites/lastrites/workers/remote"
+	"github.com/lastrites/lastrites/workers/workertest"
 )
 
 var (
@@ -111,6 +112,27 @@ func TestTheRequestAndItsDeadlineArriveAndAPanicIsContained(t *testing.T) {
 			remotetest.Want{Reason: "HandlerCrashed", Text: "panic: boom"}.Assert(t, result, err)
 			result, err = handler.Clean(ctx, sent)
 			cleaned.Assert(t, result, err)
+		})
+	}
+}
+
+func TestEitherTransportKeepsAHandlerConformant(t *testing.T) {
+	for transport, over := range transports {
+		t.Run(transport, func(t *testing.T) {
+			workertest.Run(t, func(t *testing.T) workertest.Fixture {
+				var gone atomic.Bool
+				return workertest.Fixture{
+					Handler: over(t, func(ctx context.Context, req workers.Request) (workers.Result, error) {
+						if !gone.Swap(true) {
+							return workers.Result{Outcome: workers.Pending}, nil
+						}
+						return cleans(ctx, req)
+					}),
+					Request: remotetest.Request(""),
+					Exists:  func() bool { return !gone.Load() },
+					Remove:  func() { gone.Store(true) },
+				}
+			})
 		})
 	}
 }

@@ -36,6 +36,16 @@ type Fixture struct {
 //
 // No call may panic, give up for good, or answer [workers.Cleaned] while the
 // resource exists. Only a call that races another, or is cancelled, may fail.
+//
+//	workertest.Run(t, func(t *testing.T) workertest.Fixture {
+//		id := cloud.CreateBucket(t)
+//		return workertest.Fixture{
+//			Handler: buckets.New(cloud),
+//			Request: workers.Request{Object: events.ObjectReference{UID: id}},
+//			Exists:  func() bool { return cloud.HasBucket(id) },
+//			Remove:  func() { cloud.DeleteBucket(id) },
+//		}
+//	})
 func Run(t *testing.T, setUp func(t *testing.T) Fixture) {
 	t.Helper()
 	for _, check := range checks {

@@ -40,7 +40,6 @@ type depth int
 const (
 	causesOnly depth = iota
 	withEvidence
-	withCost
 )
 
 // Explain walks from an object down to its root causes. The object is the
@@ -50,7 +49,7 @@ func (d Diagnoser) Explain(ctx context.Context, object *kube.Object) (*Graph, er
 	if err != nil {
 		return nil, err
 	}
-	w := newWalk(ctx, cluster, withCost)
+	w := newWalk(ctx, cluster, withEvidence)
 	if err := w.checkDoomed(object); err != nil {
 		return nil, err
 	}

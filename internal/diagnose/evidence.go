@@ -88,7 +88,7 @@ func (w *walk) statusOf(n *Node) []string {
 	if w.loadBody(n) {
 		facts = append(facts, statusFacts(n.Object)...)
 	}
-	if w.depth == withCost && n.Object.Namespace != "" {
+	if n.Object.Namespace != "" {
 		for _, dependent := range w.ownedIn(w.ctx, n.Object.Namespace).dependents[n.Object.UID] {
 			if dependent.Kind.GroupKind() == pods && len(facts) < 3*fewFacts {
 				facts = append(facts, w.podFailure(dependent))

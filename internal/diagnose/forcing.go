@@ -16,14 +16,15 @@ import (
 
 // forcing says what it would cost to strip the finalizers that a cause holds up.
 func (w *walk) forcing(cause *Cause) []string {
-	// What is not terminating has no finalizer to strip yet; garbage collection may take it.
+	// What is not terminating cannot be stripped, so one would force what waits for it.
+	only := cause.Finalizer
 	forced := slices.DeleteFunc(slices.Clone(cause.Blocks), func(object *kube.Object) bool { return !object.Terminating() })
 	if len(forced) == 0 {
-		return []string{"There is no finalizer to strip yet. Forcing what waits for these objects leaves them behind."}
+		forced, only = []*kube.Object{w.graph.Roots[0].Object}, ""
 	}
-	finalizers := appendNew(nil, cause.Finalizer)
+	finalizers := appendNew(nil, only)
 	for _, object := range forced {
-		if cause.Finalizer == "" && len(finalizers) < fewFacts {
+		if only == "" && len(finalizers) < fewFacts {
 			finalizers = appendNew(finalizers, object.AllFinalizers()...)
 		}
 	}
@@ -34,7 +35,7 @@ func (w *walk) forcing(cause *Cause) []string {
 		cost := fmt.Sprintf("Stripping %s %s", finalizer, cmp.Or(verb, "has an unknown risk"))
 		costs = append(costs, cost+": "+cmp.Or(entry.Forcing, "whatever its controller would have cleaned up stays")+".")
 	}
-	if w.depth == withCost && len(costs) > 0 {
+	if len(costs) > 0 {
 		costs = append(costs, w.collateral(forced))
 	}
 	return costs

@@ -74,7 +74,7 @@ func (c *needCheck) blameMissing(holder *kube.Object, needed catalog.Needed) {
 	absent := named(kind, needed.Namespace, needed.Name)
 	finalizer := Finalizer{Name: c.finalizer, Protected: c.Catalog.Protected(c.finalizer)}
 
-	remedy := c.finish(c.n, finalizer, fmt.Sprintf("Restore %s, and the controller carries on.", absent))
+	remedy := c.finish(c.n, finalizer, "Restore the "+needed.Kind.Kind+", and the controller carries on.")
 	if namespace, err := c.namespaceOf(absent); kube.Absent(err) || namespace != nil && namespace.Terminating() {
 		remedy = c.finish(c.n, finalizer, "It cannot be put back, since its namespace takes no new objects.")
 		if !finalizer.Protected {

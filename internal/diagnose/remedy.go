@@ -12,6 +12,7 @@ import (
 
 // Remedy is what a person can do about a cause.
 type Remedy struct {
+	// Advice never quotes the cluster: in some shells a pasted comment is a command.
 	Advice   string
 	Commands []Command
 }

@@ -144,7 +144,7 @@ func (s *snapshot) find(ctx context.Context, groupKind schema.GroupKind, namespa
 	}
 	found := s.gets.get(key, func() result[*kube.Object] {
 		s.getCount[groupKind]++
-		object, err := Read(ctx, s.Client, kind, namespace, name, s.Timeout)
+		object, err := s.read(ctx, kind, namespace, name)
 		if err == nil && kind.Is(kube.Secrets) {
 			object.Body = nil
 		}
@@ -173,13 +173,13 @@ func (s *snapshot) withBody(ctx context.Context, object *kube.Object) (*kube.Obj
 
 var errSecret = errors.New("the data of Secrets is not read")
 
-// Read gets one object in whichever version it can be read. Under a dead
+// read gets one object in whichever version it can be read. Under a dead
 // conversion webhook that is only the version in which it is stored.
-func Read(ctx context.Context, client *kube.Client, kind kube.Served, namespace, name string, timeout time.Duration) (*kube.Object, error) {
+func (s *snapshot) read(ctx context.Context, kind kube.Served, namespace, name string) (*kube.Object, error) {
 	object, _, err := inAnyVersion(kind, func(kind kube.Kind) (*kube.Object, error) {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
+		ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 		defer cancel()
-		return client.Get(ctx, kind, namespace, name)
+		return s.Client.Get(ctx, kind, namespace, name)
 	})
 	return object, err
 }

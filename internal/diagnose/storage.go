@@ -94,11 +94,15 @@ func (w *walk) checkUsers(n *Node) {
 		}
 		remedy := Remedy{"If the deletion is meant, stop the Pod; the claim then goes by itself. If not, copy the data out first.",
 			[]Command{w.kubectl(pod.Namespace, "delete", target(child.Object))}}
-		if owner := metav1.GetControllerOf(&pod); owner != nil {
-			remedy.Advice += fmt.Sprintf(" %s %s may start the Pod again.", owner.Kind, owner.Name)
+		if !n.Object.Terminating() {
+			remedy.Advice = "If the deletion is meant, stop the Pod and delete the claim. If not, copy the data out first."
+			remedy.Commands = append(remedy.Commands, w.kubectl(pod.Namespace, "delete", target(n.Object)))
 		}
 		cause := w.blame(n, newCause(InUse, child.Object.Reference(), claimFinalizer,
 			fmt.Sprintf("%s uses the claim, and is not being deleted.", child.Object), remedy))
 		cause.note(fmt.Sprintf("It is %s on Node %s and mounts the claim %s.", pod.Status.Phase, pod.Spec.NodeName, n.Object.Name))
+		if owner := metav1.GetControllerOf(&pod); owner != nil {
+			cause.note(quote(fmt.Sprintf("%s %s owns the Pod, and may start it again.", owner.Kind, owner.Name)))
+		}
 	}
 }

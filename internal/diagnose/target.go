@@ -33,7 +33,7 @@ func (d Diagnoser) Target(ctx context.Context, typeName, namespace, name string)
 // if it is proved that no more than one of them has the object.
 func (s *snapshot) readOneOf(ctx context.Context, kinds []kube.Served, typeName, namespace, name string) (*kube.Object, error) {
 	reads := inParallel(kinds, func(kind kube.Served) result[*kube.Object] {
-		return resultOf(Read(ctx, s.Client, kind, namespace, name, s.Timeout))
+		return resultOf(s.read(ctx, kind, namespace, name))
 	})
 	reads = slices.DeleteFunc(reads, func(r result[*kube.Object]) bool { return kube.Absent(r.err) })
 	where := ""
@@ -41,6 +41,8 @@ func (s *snapshot) readOneOf(ctx context.Context, kinds []kube.Served, typeName,
 		where = fmt.Sprintf(" in namespace %q", namespace)
 	}
 	switch {
+	case len(reads) == 0 && kinds[0].Is(kube.Namespaces):
+		return nil, fmt.Errorf("namespace %q %w; scan -A lists anything that is stranded in it", name, kube.ErrNotFound)
 	case len(reads) == 0:
 		return nil, fmt.Errorf("%s %q %w%s", strings.Join(namesOf(kinds), " or "), name, kube.ErrNotFound, where)
 	case len(reads) > 1:

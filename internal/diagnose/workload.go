@@ -64,6 +64,10 @@ func newWorkload(object *kube.Object) (*workload, error) {
 		Object: object, selector: body.Spec.Selector, replicas: body.Spec.Replicas, ready: body.Status.ReadyReplicas + body.Status.NumberReady,
 		signs: catalog.Workload{Namespace: object.Namespace, Name: object.Name, Labels: object.Labels, PodLabels: body.Spec.Template.Labels},
 	}
+	if w.scaledToZero() {
+		// Its status may still count a Pod that is on its way out.
+		w.ready = 0
+	}
 	for _, container := range body.Spec.Template.Spec.Containers {
 		w.signs.Images = append(w.signs.Images, container.Image)
 		w.signs.Containers = append(w.signs.Containers, container.Name)

@@ -20,7 +20,10 @@ func (w *walk) checkAdmission(n *Node) bool {
 	if n.awaitsDelete || object.Terminating() && object.Kind.GroupKind() == pods && !shutDown(object.ObjectMeta) {
 		writes = append(writes, write{object: object, operation: admissionv1.Delete})
 	}
-	if object.Terminating() && len(object.Finalizers) > 0 {
+	if object.Terminating() && slices.Equal(object.Finalizers, []string{crdFinalizer}) && w.loadBody(n) {
+		// The API server drops this finalizer as it writes the CRD's status.
+		writes = append(writes, write{object: n.Object, operation: admissionv1.Update, subresource: "status"})
+	} else if object.Terminating() && len(object.Finalizers) > 0 {
 		writes = append(writes, write{object: object, operation: admissionv1.Update, unfinalizes: true})
 	}
 	if object.Terminating() && len(object.SpecFinalizers()) > 0 {

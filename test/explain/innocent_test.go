@@ -44,6 +44,13 @@ func TestLookAlikesAreNotBlamed(t *testing.T) {
 			scenario.NewStage(t, s.Kube).Webhook(scenario.Webhook{})
 			onlyPending(t, s, s.Stuck("stuck", scenario.Finalizer))
 		},
+		"a dead webhook that a CRD's cleanup does not pass": func(t *testing.T, s *scenario.Stage) {
+			c := scenario.InstanceHoldsCRD(s)
+			s.Kube.Patch(t, c.Target, "{metadata: {labels: {stage: %s}}}", s.Namespace.Name)
+			hook := s.Webhook(scenario.Webhook{Resources: "customresourcedefinitions", More: "objectSelector: {matchLabels: {stage: " + s.Namespace.Name + "}}"})
+			s.AwaitRefusal(c.Target, hook.Name)
+			expect(t, s, c.Target, c.Causes...)
+		},
 		"a webhook and a policy that allow the change": func(t *testing.T, s *scenario.Stage) {
 			stuck, frozen := s.Stuck("stuck", scenario.Finalizer), s.Stuck("frozen", scenario.Finalizer)
 			s.Webhook(scenario.Webhook{ClientConfig: s.Server("")})

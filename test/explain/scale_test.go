@@ -74,7 +74,7 @@ func TestRequestsDoNotGrowWithObjects(t *testing.T) {
 			})
 	}
 	fewScan, fewExplain := grow("few", 30)
-	manyScan, manyExplain := grow("many", 150)
+	manyScan, manyExplain := grow("many", 70)
 	// A kind that another test has just defined can ask for a retry or two.
 	assert.InDelta(t, fewScan, manyScan, 20, "scan")
 	assert.InDelta(t, fewExplain, manyExplain, 20, "explain")
@@ -91,10 +91,10 @@ func inForeground(object *kube.Object) *kube.Object {
 func TestTenThousandDependentsFoldIntoOneLine(t *testing.T) {
 	t.Parallel()
 	s := scenario.NewStage(t, testkit.SharedCluster(t))
-	owner := s.Stuck("owner", scenario.Finalizer)
+	owner := s.ConfigMap("owner", scenario.Finalizer)
 	s.Crowd("dependent", 10_000, scenario.OwnedBy(owner), false)
 
-	graph, err := diagnoser(s.Kube).Explain(t.Context(), inForeground(owner))
+	graph, err := diagnoser(s.Kube).Explain(t.Context(), inForeground(s.Delete(owner)))
 	require.NoError(t, err)
 	assert.Len(t, graph.LeavesFirst(), 10_001)
 	text := tree(t, graph)

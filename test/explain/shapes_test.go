@@ -2,6 +2,7 @@ package explain
 
 import (
 	"net"
+	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,7 +45,7 @@ func TestOtherShapes(t *testing.T) {
 		},
 		"a remedy that is possible": func(t *testing.T, s *scenario.Stage) {
 			_, metal := s.Metal()
-			assert.Contains(t, explain(t, s.Kube, metal).Causes[0].Remedy, "Restore Hardware")
+			assert.Contains(t, explain(t, s.Kube, metal).Causes[0].Remedy, "Restore the Hardware")
 			s.Delete(s.Namespace)
 			assert.NotContains(t, explain(t, s.Kube, metal).Causes[0].Remedy, "Restore")
 		},
@@ -93,6 +94,19 @@ func TestOtherShapes(t *testing.T) {
 			s.Kube.DeleteWith(t, owner, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)})
 			s.Kube.Patch(t, owner, "{metadata: {finalizers: [orphan]}}")
 			expect(t, s, owner, cause(diagnose.AdmissionWebhookUnavailable, hook))
+		},
+		"a volume whose claim is not being deleted": func(t *testing.T, s *scenario.Stage) {
+			claim, volume := s.Claim("data")
+			pod := s.Pod("postgres", s.Node("True").Name, claim.Name)
+			inUse := expect(t, s, s.Delete(volume), cause(diagnose.InUse, pod)).Causes[0]
+			assert.Contains(t, inUse.Remedy, "kubectl delete persistentvolumeclaims/data")
+			assert.Contains(t, inUse.Forcing[0], "kubernetes.io/pv-protection can lose data")
+		},
+		"a name that a shell would act on": func(t *testing.T, s *scenario.Stage) {
+			role := s.Delete(s.Add("rbac.authorization.k8s.io/v1", "Role", `it's "$(echo x)"; *`, heldBy, ""))
+			remedy := onlyPending(t, s, role).Causes[0].Remedy
+			pasted := testkit.Run(t, exec.CommandContext(t.Context(), "sh", "-c", `lastrites() { printf %s "$2"; }`+"\n"+remedy))
+			assert.Equal(t, "roles.rbac.authorization.k8s.io/"+role.Name, pasted.Stdout, pasted.Stderr)
 		},
 		"an object that owns itself": func(t *testing.T, s *scenario.Stage) {
 			alone := s.Cycle("alone")[0]

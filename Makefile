@@ -1,6 +1,6 @@
 TOOLS := $(or $(LASTRITES_TOOLS),$(CURDIR)/.tools)/bin
 
-.PHONY: build demo test lint e2e e2e-openstack
+.PHONY: build demo test mutants lint e2e e2e-openstack
 
 build:
 	go build -o bin/lastrites ./cmd/lastrites
@@ -22,6 +22,10 @@ e2e-openstack:
 	hack/tools.sh kubernetes etcd
 	go test -tags e2e -run '^$$' ./test/e2e/openstack
 	hack/openstack.sh go test -tags e2e -count=1 -parallel 8 ./test/e2e/openstack $(TESTFLAGS)
+
+mutants:
+	hack/tools.sh kubernetes etcd
+	hack/mutants.sh
 
 lint:
 	hack/tools.sh golangci-lint

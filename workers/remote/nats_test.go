@@ -147,7 +147,7 @@ func TestANameOrTimeoutThatCannotWorkIsCaughtWithThePolicy(t *testing.T) {
 	check := func(name, config string) error {
 		return remote.NATS(nil, name).(workers.ConfigChecker).CheckConfig(json.RawMessage(config))
 	}
-	assert.NoError(t, check("team-a.buckets", `{"timeout":"2m","anything":[1]}`))
+	assert.NoError(t, check("team-a-buckets", `{"timeout":"2m","anything":[1]}`))
 	assert.ErrorContains(t, check("buckets", `{"timeout":30}`), `"timeout"`)
 	for _, name := range []string{"", "*", ">", "a b", "a..b", "a.", "a\r\nPUB x 0"} {
 		assert.ErrorContains(t, check(name, ""), "cannot name a handler")

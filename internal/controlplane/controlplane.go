@@ -69,8 +69,22 @@ func (p *ControlPlane) Stop() {
 	_ = os.RemoveAll(p.dir)
 }
 
+// RestartAPIServer kills the API server, calls meanwhile, and starts it again.
+// Its watch caches start afresh, so every open watch has expired.
+func (p *ControlPlane) RestartAPIServer(ctx context.Context, meanwhile func()) error {
+	i := slices.IndexFunc(p.processes, func(server *process) bool { return server.name == "kube-apiserver" })
+	old := p.processes[i]
+	old.kill()
+	p.processes = slices.Delete(p.processes, i, i+1)
+	meanwhile()
+	if err := p.run(old.name, old.cmd.Args[1:]...); err != nil {
+		return err
+	}
+	return p.await(ctx, "/readyz")
+}
+
 func (p *ControlPlane) start(ctx context.Context, flags []string) error {
-	ports, err := freePorts(3)
+	ports, err := FreePorts(3)
 	if err != nil {
 		return err
 	}
@@ -154,7 +168,8 @@ func WriteKubeconfig(config *rest.Config, path string) error {
 	}, path)
 }
 
-func freePorts(count int) ([]string, error) {
+// FreePorts finds loopback ports that nothing listens on now.
+func FreePorts(count int) ([]string, error) {
 	var ports []string
 	for range count {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")

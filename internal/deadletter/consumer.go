@@ -181,7 +181,7 @@ func strip(ctx context.Context, turn *engine.Turn, c *remove.Case) (removed bool
 		return false, err
 	}
 	act := t.Act
-	err = turn.Remover.Strip(claimed, t, c)
+	err = turn.Remover.Strip(claimed, claim, c)
 	claim.End()
 	if err != nil {
 		return false, err

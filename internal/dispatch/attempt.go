@@ -52,7 +52,7 @@ func (w *Workers) attempt(ctx context.Context, turn *engine.Turn, c *remove.Case
 	cleaned := cleanupErr == nil && result.Outcome == workers.Cleaned
 	if t.Note(result, cleaned); cleaned {
 		if releaseErr = claim.Confirm(); releaseErr == nil {
-			releaseErr = turn.Remover.Release(claimed, t, c)
+			releaseErr = turn.Remover.Release(claimed, claim, c)
 		}
 	} else {
 		t.Act = ""

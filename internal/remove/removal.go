@@ -26,17 +26,17 @@ var (
 
 // Release removes the finalizer after the handler has confirmed the cleanup of
 // the case. It fails as [Remover.Strip] does.
-func (r *Remover) Release(ctx context.Context, t *task.Task, cleaned *Case) error {
-	return r.remove(ctx, t, cleaned.Object, ledger.Release, func(c *Case) bool {
+func (r *Remover) Release(ctx context.Context, claim *task.Claim, cleaned *Case) error {
+	return r.remove(ctx, claim, cleaned.Object, ledger.Release, func(c *Case) bool {
 		return c.Rule != nil && c.RuleErr == nil && c.Rule.Handler != nil && Backend(c.Rule) == Backend(cleaned.Rule)
 	})
 }
 
-// Strip removes a dead letter's finalizer with no cleanup. The task must be
-// claimed. It fails with [ErrDone], [ErrChanged], [ErrRejected] or a check's
-// refusal, and clears t.Act unless that act is left open.
-func (r *Remover) Strip(ctx context.Context, t *task.Task, judged *Case) error {
-	return r.remove(ctx, t, judged.Object, ledger.Strip, func(c *Case) bool { return r.Strips(c, t) })
+// Strip removes a dead letter's finalizer with no cleanup. It fails with
+// [ErrDone], [ErrChanged], [ErrRejected] or a check's refusal, and clears the
+// task's Act unless that act is left open.
+func (r *Remover) Strip(ctx context.Context, claim *task.Claim, judged *Case) error {
+	return r.remove(ctx, claim, judged.Object, ledger.Strip, func(c *Case) bool { return r.Strips(c, claim.Task()) })
 }
 
 // Strips reports whether a person, or else the case's rule, wants a dead letter stripped.
@@ -47,7 +47,8 @@ func (r *Remover) Strips(c *Case, t *task.Task) bool {
 	return c.Rule != nil && c.RuleErr == nil && c.Rule.OnDeadLetter.Strips(t.Dead.Reason)
 }
 
-func (r *Remover) remove(ctx context.Context, t *task.Task, object *kube.Object, action ledger.Action, wanted func(*Case) bool) error {
+func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Object, action ledger.Action, wanted func(*Case) bool) error {
+	t := claim.Task()
 	// The object need not be read again: the patch fails if it has changed.
 	c, err := r.cleared(ctx, object, t.Finalizer, wanted)
 	if err != nil {
@@ -62,7 +63,7 @@ func (r *Remover) remove(ctx context.Context, t *task.Task, object *kube.Object,
 		return err
 	}
 
-	result, err := r.patchUntilSettled(ctx, c, wanted)
+	result, err := r.patchUntilSettled(ctx, claim, c, wanted)
 	if result.Outcome == ledger.Open {
 		return err
 	}
@@ -98,11 +99,15 @@ func (r *Remover) intent(action ledger.Action, t *task.Task, c *Case) (*ledger.A
 }
 
 // patchUntilSettled returns a nil error only if the finalizer is gone by our patch.
-func (r *Remover) patchUntilSettled(ctx context.Context, c *Case, wanted func(*Case) bool) (ledger.Result, error) {
+func (r *Remover) patchUntilSettled(ctx context.Context, claim *task.Claim, c *Case, wanted func(*Case) bool) (ledger.Result, error) {
 	failed := func(err error) (ledger.Result, error) {
 		return ledger.Result{Outcome: ledger.Failed, Note: err.Error()}, err
 	}
 	for range maxConflicts {
+		// A process that was paused must not patch under an act that its successor has settled.
+		if err := claim.Confirm(); err != nil {
+			return failed(err)
+		}
 		_, patchErr := r.withoutFinalizer(ctx, c.Object, c.Finalizer)
 		if patchErr == nil {
 			return ledger.Result{Outcome: ledger.Done}, nil

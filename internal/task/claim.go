@@ -51,6 +51,9 @@ func (s *Store) Claim(ctx context.Context, t *Task, state State, holder string) 
 	return ctx, c, nil
 }
 
+// Task is the task that is claimed.
+func (c *Claim) Task() *Task { return c.task }
+
 // Confirm fails unless the claim still stands. A process that was paused finds
 // out here that its task has moved on.
 func (c *Claim) Confirm() error {

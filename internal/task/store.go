@@ -81,16 +81,20 @@ func decode(entry queue.Entry) (*Task, error) {
 	if err := entry.Decode(t); err != nil {
 		return nil, err
 	}
-	var fault string
-	switch kind := t.Kind; {
-	case t.ID() != entry.Key || t.UID == "" || t.Name == "" || t.Finalizer == "":
-		fault = "it is not the task that its key names"
-	case !pathSegment.MatchString(kind.Resource) || !pathSegment.MatchString(kind.Version) || kind.Group != "" && !pathSegment.MatchString(kind.Group):
-		fault = "it names no possible kind"
-	case !slices.Contains(states, t.State) || t.State.Dead() != (t.Dead != nil):
-		fault = "it is in no possible state"
-	default:
-		return t, nil
+	if fault := t.fault(entry.Key); fault != "" {
+		return nil, fmt.Errorf("%w %s: %s", queue.ErrMalformed, entry.Key, fault)
 	}
-	return nil, fmt.Errorf("%w %s: %s", queue.ErrMalformed, entry.Key, fault)
+	return t, nil
+}
+
+func (t *Task) fault(key string) string {
+	switch kind := t.Kind; {
+	case t.ID() != key || t.UID == "" || t.Name == "" || t.Finalizer == "":
+		return "it is not the task that its key names"
+	case !pathSegment.MatchString(kind.Resource) || !pathSegment.MatchString(kind.Version) || kind.Group != "" && !pathSegment.MatchString(kind.Group):
+		return "it names no possible kind"
+	case !slices.Contains(states, t.State) || t.State.Dead() != (t.Dead != nil):
+		return "it is in no possible state"
+	}
+	return ""
 }

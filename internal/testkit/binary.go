@@ -21,7 +21,7 @@ var builtBinary = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	atExit(func() { _ = os.RemoveAll(dir) })
+	AtExit(func() { _ = os.RemoveAll(dir) })
 	path := filepath.Join(dir, "lastrites")
 	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceEnabled), "-ldflags=-s -w", "-o", path, "./cmd/lastrites")
 	build.Dir = controlplane.Root()

@@ -23,13 +23,15 @@ type Cluster struct {
 	Kubeconfig string
 	Config     *rest.Config
 	Client     *kube.Client
+	// Plane is set only for an [OwnCluster].
+	Plane *controlplane.ControlPlane
 }
 
 var (
 	sharedPlane = sync.OnceValues(func() (*controlplane.ControlPlane, error) {
 		plane, err := controlplane.Start(context.Background())
 		if err == nil {
-			atExit(plane.Stop)
+			AtExit(plane.Stop)
 		}
 		return plane, err
 	})
@@ -38,7 +40,8 @@ var (
 	exitHooks []func()
 )
 
-func atExit(hook func()) {
+// AtExit has [Main] call hook after the last test.
+func AtExit(hook func()) {
 	exitMu.Lock()
 	defer exitMu.Unlock()
 	exitHooks = append(exitHooks, hook)
@@ -68,7 +71,9 @@ func OwnCluster(t testing.TB, apiServerFlags ...string) *Cluster {
 	plane, err := controlplane.Start(t.Context(), apiServerFlags...)
 	require.NoError(t, err)
 	t.Cleanup(plane.Stop)
-	return connect(t, plane.Config, plane.Kubeconfig)
+	cluster := connect(t, plane.Config, plane.Kubeconfig)
+	cluster.Plane = plane
+	return cluster
 }
 
 // As is the same cluster for a user who has only the rights that a test binds.

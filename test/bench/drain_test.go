@@ -1,0 +1,108 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/natstest"
+	"github.com/lastrites/lastrites/internal/testkit"
+)
+
+// floor is the least that removes the finalizers: one list, and one JSON patch each.
+func (l lab) floor(count int) time.Duration {
+	l.add("floor", count, finalizer, true)
+	return timed(func() {
+		ctx, client := l.b.Context(), l.Kube.Client
+		objects, err := client.ListMetadata(ctx, l.widgets, kube.Query{})
+		require.NoError(l.b, err)
+		require.Len(l.b, objects, count)
+		var patches errgroup.Group
+		patches.SetLimit(32)
+		for _, object := range objects {
+			patches.Go(func() error {
+				_, err := kube.Do(ctx, l.widgets.Request(client.REST.Patch(types.JSONPatchType), object.Namespace).Name(object.Name).
+					Body([]byte(`[{"op":"remove","path":"/metadata/finalizers/0"}]`)))
+				return err
+			})
+		}
+		require.NoError(l.b, patches.Wait())
+	})
+}
+
+// drain is from the start of the process, on a new store, to the last release.
+func (l lab) drain(count int) (took time.Duration, onObjects, onNamespaces float64) {
+	l.add("stuck", count, finalizer, true)
+	const objects, namespaces = `resource="widgets".*verb="(?:GET|PATCH)"`, `resource="namespaces".*verb="GET"`
+	policy, onObjects, onNamespaces := policyOf(l.rule(finalizer, "", instantly)), l.requests(objects), l.requests(namespaces)
+	var service *testkit.Service
+	took = timed(func() {
+		service = l.Kube.Serve(l.b, policy)
+		l.await(released, count, service)
+	})
+	service.Stop(l.b)
+	left, err := l.Kube.Client.ListMetadata(l.b.Context(), l.widgets, kube.Query{})
+	require.NoError(l.b, err)
+	require.Empty(l.b, left)
+	return took, (l.requests(objects) - onObjects) / float64(count), (l.requests(namespaces) - onNamespaces) / float64(count)
+}
+
+// drains is the median of three.
+func (l lab) drains() time.Duration {
+	var floors, drains []time.Duration
+	var onObjects, onNamespaces float64
+	for range 3 {
+		var took time.Duration
+		floors = append(floors, l.floor(2000))
+		took, onObjects, onNamespaces = l.drain(2000)
+		drains = append(drains, took)
+	}
+	floor, drain := percentile(floors, 50).Seconds(), percentile(drains, 50).Seconds()
+	row("Start, clean and release 2,000 objects, over the floor", "at most 2.0x", drain/floor <= 2, "%.2fx (%.1f s, %.1f s)", drain/floor, drain, floor)
+	row("API requests per release", "at most 2", onObjects+onNamespaces <= 2.005, "%.2f on the object, %.2f on its namespace", onObjects, onNamespaces)
+	return percentile(drains, 50)
+}
+
+func BenchmarkDrain(b *testing.B) {
+	l := newLab(b)
+	var small time.Duration
+	b.Run("2000", func(*testing.B) { small = l.drains() })
+	b.Run("20000", func(*testing.B) {
+		large, _, _ := l.drain(20000)
+		ratio := large.Seconds() / 10 / small.Seconds()
+		row("The same with 20,000, per object", "within 1.3x", ratio <= 1.3, "%.2fx (%.1f s)", ratio, large.Seconds())
+	})
+}
+
+// Four attempts at once in each process keep the handler, and not this
+// machine's cores, the limit.
+func BenchmarkWorkers(b *testing.B) {
+	const count = 600
+	l, nats := newLab(b), natstest.StartCluster(b, 3)
+	policy := policyOf(l.rule(finalizer, "", func(http.ResponseWriter, *http.Request) { time.Sleep(200 * time.Millisecond) }))
+	serve := func(role string) *testkit.Service {
+		return l.Kube.Serve(b, policy, "--nats-url", nats.URL, "--nats-replicas", "3", "--concurrency", "4", "--roles", role)
+	}
+	serve("watcher")
+	var workers []*testkit.Service
+	rate := func(round, processes int) float64 {
+		for len(workers) < processes {
+			workers = append(workers, serve("workers"))
+		}
+		l.add("w", count, finalizer, false)
+		return count / timed(func() {
+			_, err := kube.Do(b.Context(), l.widgets.Request(l.Kube.Client.REST.Delete(), l.Namespace.Name))
+			require.NoError(b, err)
+			l.await(released, round*count, workers...)
+		}).Seconds()
+	}
+	one, three := rate(1, 1), rate(2, 3)
+	row("Three worker processes over one", "at least 2.5x", three/one >= 2.5, "%.2fx (%.0f/s, %.0f/s)", three/one, three, one)
+}

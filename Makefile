@@ -1,6 +1,6 @@
 TOOLS := $(or $(LASTRITES_TOOLS),$(CURDIR)/.tools)/bin
 
-.PHONY: bench e2e-faults build demo test mutants lint e2e e2e-openstack
+.PHONY: dist manifests e2e-node bench e2e-faults build demo test mutants lint e2e e2e-openstack
 
 build:
 	go build -o bin/lastrites ./cmd/lastrites
@@ -12,10 +12,27 @@ demo: build
 	go run ./hack/demo bin/lastrites
 
 test:
-	hack/tools.sh kubernetes etcd tofu
+	hack/tools.sh kubernetes etcd tofu helm
 	go test -race -timeout 20m ./...
 
-e2e: e2e-faults e2e-openstack
+e2e: e2e-faults e2e-openstack e2e-node
+
+# As in the image, so that these and its build share what they compile.
+lint e2e-faults e2e-openstack e2e-node: export CGO_ENABLED := 0
+
+# On a node of its own, or with E2E_CONTEXT on a cluster of yours: see docs/install.md.
+e2e-node:
+	hack/tools.sh kubernetes helm tofu
+	go test -tags e2e -run '^$$' ./test/e2e/node
+	$(if $(E2E_CONTEXT),,hack/node.sh run env E2E_CONTEXT=node) go test -tags e2e -count=1 -timeout 20m ./test/e2e/node $(TESTFLAGS)
+
+manifests:
+	hack/tools.sh helm
+	hack/manifests.sh
+
+dist:
+	hack/tools.sh helm
+	hack/dist.sh
 
 # The first `go test` only compiles, so that the cloud does not wait for it.
 e2e-openstack:

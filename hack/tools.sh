@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests, the demo and the linter run into .tools/bin.
-#   hack/tools.sh kubernetes etcd tofu golangci-lint
+#   hack/tools.sh kubernetes kubelet coredns etcd helm tofu golangci-lint
 # With micromamba they come from conda-forge; without it, from their makers' releases.
 set -euo pipefail
 
@@ -8,6 +8,10 @@ kubernetes_version=${KUBERNETES_VERSION:-1.34.3}
 kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
 tofu_version=1.11.5
 tofu_releases=${TOFU_RELEASES:-https://github.com/opentofu/opentofu/releases/download}
+helm_version=4.2.0
+helm_releases=${HELM_RELEASES:-https://get.helm.sh}
+coredns_version=1.8.4
+coredns_releases=${COREDNS_RELEASES:-https://github.com/coredns/coredns/releases/download}
 golangci_lint_version=2.12.2
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -35,10 +39,21 @@ download() {
   mv -f "$3.part" "$3"
 }
 
-install_kubernetes() {
-  local programs=(kube-apiserver kube-controller-manager kubectl) url
+# from_archive URL SHA256 MEMBER
+from_archive() {
+  download "$1" "$2" "$tools/archive"
+  tar -xzOf "$tools/archive" "$3" >"$bin/${3##*/}"
+  chmod +x "$bin/${3##*/}"
+  rm "$tools/archive"
+}
+
+checksum_at() { curl --fail --silent --show-error --location "$1" | cut -d ' ' -f 1; }
+
+# from_kubernetes NAME PROGRAM…
+from_kubernetes() {
+  local name=$1 programs=("${@:2}") url
   if has_micromamba; then
-    from_conda kubernetes "kubernetes-server=$kubernetes_version kubernetes-client=$kubernetes_version" "${programs[@]}"
+    from_conda "$name" "kubernetes-server=$kubernetes_version kubernetes-client=$kubernetes_version" "${programs[@]}"
     return
   fi
   if [[ $platform != linux/* ]]; then
@@ -47,9 +62,30 @@ install_kubernetes() {
   fi
   for program in "${programs[@]}"; do
     url=$kubernetes_releases/v$kubernetes_version/bin/$platform/$program
-    download "$url" "$(curl --fail --silent --show-error --location "$url.sha256")" "$bin/$program"
+    download "$url" "$(checksum_at "$url.sha256")" "$bin/$program"
     chmod +x "$bin/$program"
   done
+}
+
+install_kubernetes() { from_kubernetes kubernetes kube-apiserver kube-controller-manager kubectl; }
+install_kubelet() { from_kubernetes kubelet kubelet kube-proxy kube-scheduler; }
+
+install_coredns() {
+  if has_micromamba; then
+    from_conda coredns "coredns=$coredns_version" coredns
+    return
+  fi
+  local url=$coredns_releases/v$coredns_version/coredns_${coredns_version}_${platform/\//_}.tgz
+  from_archive "$url" "$(checksum_at "$url.sha256")" coredns
+}
+
+install_helm() {
+  if has_micromamba; then
+    from_conda helm "kubernetes-helm=$helm_version" helm
+    return
+  fi
+  local url=$helm_releases/helm-v$helm_version-${platform/\//-}.tar.gz
+  from_archive "$url" "$(checksum_at "$url.sha256sum")" "${platform/\//-}/helm"
 }
 
 # Packaged builds of etcd are too old for this API server.
@@ -65,9 +101,7 @@ install_tofu() {
   local release=$tofu_releases/v$tofu_version archive=tofu_${tofu_version}_${platform/\//_}.tar.gz sum
   sum=$(curl --fail --silent --show-error --location "$release/tofu_${tofu_version}_SHA256SUMS" |
     awk -v archive="$archive" '$2 == archive { print $1 }')
-  download "$release/$archive" "$sum" "$tools/$archive"
-  tar -xzf "$tools/$archive" -C "$bin" tofu
-  rm "$tools/$archive"
+  from_archive "$release/$archive" "$sum" tofu
 }
 
 install_golangci-lint() {
@@ -80,7 +114,9 @@ install_golangci-lint() {
 
 for tool; do
   case $tool in
-    kubernetes) version=$kubernetes_version ;;
+    kubernetes | kubelet) version=$kubernetes_version ;;
+    coredns) version=$coredns_version ;;
+    helm) version=$helm_version ;;
     etcd) version=$(cksum <"$root/hack/etcd/go.mod") ;;
     tofu) version=$tofu_version ;;
     golangci-lint) version=$golangci_lint_version ;;

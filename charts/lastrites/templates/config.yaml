@@ -1,0 +1,30 @@
+{{- /* What is read at start. A change here replaces the Pods, so that a bad one fails the upgrade. */}}
+{{- if .Values.policies }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "lastrites.metadata" . | nindent 2 }}
+data:
+  policies.yaml: |
+    {{- range $name, $spec := .Values.policies }}
+    ---
+    {{- dict "apiVersion" "lastrites.dev/v1" "kind" "FinalizerPolicy" "metadata" (dict "name" $name) "spec" $spec | toYaml | nindent 4 }}
+    {{- end }}
+{{- end }}
+{{- $secret := dict }}
+{{- with .Values.nats.url }}
+{{- $_ := set $secret "url" . }}
+{{- end }}
+{{- if or .Values.nats.listener.handlers .Values.nats.listener.subscribers }}
+{{- $_ := set $secret "users.yaml" (pick .Values.nats.listener "handlers" "subscribers" | toYaml) }}
+{{- end }}
+{{- if $secret }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {{- include "lastrites.metadata" . | nindent 2 }}
+data:
+  {{- range $key, $content := $secret }}
+  {{ $key }}: {{ b64enc $content | quote }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,182 @@
+# With these defaults lastrites is one Pod that reports stuck deletions and can
+# change none of them. To let it act, give it `policies` and rights in `rbac`.
+
+image:
+  repository: ghcr.io/lastrites/lastrites
+  # Default: the chart's appVersion. A digest wins over a tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Default: the release's name, with "-lastrites" unless it contains that.
+fullnameOverride: ""
+
+# The spec of each FinalizerPolicy, by its name. Policy objects apply as well.
+policies: {}
+#  widgets:
+#    rules:
+#      - name: widgets
+#        match: {finalizers: [example.com/cleanup]}
+#        handler: {name: http, config: {url: "http://cleaner.tools.svc/widgets"}}
+
+# Files in /etc/lastrites/credentials, for a handler's tokenFile, caFile and so on.
+credentials:
+  # Content by file name.
+  files: {}
+  # Secrets in the release's namespace. Each key becomes a file.
+  existingSecrets: []
+
+# An empty list of inclusions means all. Inclusions are exact names, and narrow
+# the rights too. Exclusions may contain *, and narrow only what is watched.
+watch:
+  # The core group is "core".
+  groups: []
+  excludeGroups: []
+  # Naming namespaces leaves out cluster-scoped objects.
+  namespaces: []
+  excludeNamespaces: []
+
+rbac:
+  # Watching every group, or "core", includes the right to read every Secret.
+  # To withhold it, set this to false and list watch.groups.
+  readSecrets: true
+  # What lastrites may patch, in order to remove a finalizer.
+  release: []
+  #  - {apiGroups: [example.com], resources: [widgets]}
+  #  - {apiGroups: [core], resources: [configmaps], namespaces: [team-a]}
+
+  # What each built-in handler needs, the release of its finalizers included.
+  backends:
+    clusterapi:
+      enabled: false
+      # As in the handler's config: groups besides Cluster API's own.
+      providerGroups: []
+    openstack:
+      enabled: false
+    tinkerbell:
+      enabled: false
+    terraform:
+      enabled: false
+      # The rule's destroy.job.namespace, which must exist. It adds the rights to destroy.
+      sandbox: ""
+    kong:
+      enabled: false
+  # Single Secrets that a rule names, as {namespace, name}, where they are not readable already.
+  secrets: []
+  # Further rules, granted in every namespace.
+  extraRules: []
+  # Who may use `lastrites dlq`, `ledger` and the rest on this installation, as
+  # RBAC subjects. They can run commands in its Pods, and so have all its rights.
+  operators: []
+
+serviceAccount:
+  create: true
+  # Default: the full name.
+  name: ""
+  annotations: {}
+
+crds:
+  # Install and upgrade the FinalizerPolicy CRD and the admission policy that checks it.
+  install: true
+  # Leave them at uninstall, since deleting the CRD deletes every policy object.
+  keep: true
+
+# The embedded store's volume, which holds the ledger. Uninstalling keeps it.
+persistence:
+  existingClaim: ""
+  # Default: the cluster's default class.
+  storageClass: ""
+  size: 10Gi
+  annotations: {}
+
+retention:
+  events: 168h
+  # At least 1h. Default: forever.
+  ledger: ""
+
+nats:
+  # An existing NATS cluster with JetStream, in place of the embedded store. Each
+  # role then has a Deployment of its own.
+  url: ""
+  # Secrets in the release's namespace, with the keys shown.
+  urlSecret: "" # url; in place of the value above
+  credsSecret: "" # nats.creds
+  caSecret: "" # ca.crt
+  clientCertSecret: "" # tls.crt, tls.key
+  # Copies of each stream. Use 3 on a cluster of three or more servers.
+  streamReplicas: 1
+
+  # Opens the embedded store to custom handlers and subscribers, on port 4222 of
+  # the Service, once it has a user.
+  listener:
+    # Passwords by name, each of 16 characters or more.
+    handlers: {}
+    subscribers: {}
+    usersSecret: "" # users.yaml; in place of the two values above
+    tlsSecret: "" # tls.crt, tls.key
+
+# With an external NATS, each role takes `replicas` (default 2) and `resources`.
+# The embedded store runs every role in one Pod.
+roles:
+  watcher: {}
+  workers: {}
+  deadletter: {}
+
+# With an external NATS, for each role.
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# Attempts at once on each handler and config, in each Pod.
+concurrency: 32
+# Requests per second to the API server. 0 leaves the pace to the server.
+kubeQPS: 0
+# How long running attempts may go on after SIGTERM.
+shutdownGraceSeconds: 5
+
+log:
+  level: info
+  format: json
+
+networkPolicy:
+  enabled: true
+  # Peers that may reach metrics and probes. Default: any.
+  metricsFrom: []
+  # Peers that may reach nats.listener. Default: the release's namespace.
+  listenerFrom: []
+  # Egress rules. Default: no limit. Allow the API server, DNS, NATS and your backends.
+  egress: []
+
+service:
+  annotations: {}
+
+resources:
+  requests: {cpu: 50m, memory: 256Mi}
+  limits: {memory: 1Gi}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Default: a role's replicas prefer different nodes.
+topologySpreadConstraints: []
+
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -43,7 +43,7 @@ is gone. A hold is never overridden.`,
 		ValidArgsFunction: a.completeTarget,
 	}
 	flags := cmd.Flags()
-	f := &resolveFlags{yes: addYesFlag(cmd), store: addStoreFlags(flags), output: addFormatFlag(cmd)}
+	f := &resolveFlags{yes: addYesFlag(cmd), store: addStoreFlags(flags).addInstallationFlag(), output: addFormatFlag(cmd)}
 	flags.BoolVar(&f.all, "all", false, "Every deletion that is waiting in the namespace")
 	flags.BoolVarP(&f.everywhere, "all-namespaces", "A", false, "With --all, in the whole cluster")
 	flags.DurationVar(&f.olderThan, "older-than", 0, "With --all, only deletions that have waited this long")

@@ -78,6 +78,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.policyCommand(),
 		a.eventsCommand(),
 		a.handleCommand(),
+		a.relayCommand(),
+		a.probeCommand(),
 		a.versionCommand(),
 	)
 	return root

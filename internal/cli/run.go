@@ -25,6 +25,7 @@ type runSettings struct {
 
 	Policy            string        `envconfig:"LASTRITES_POLICY"`
 	Roles             []string      `envconfig:"LASTRITES_ROLES"`
+	LeaderElect       bool          `envconfig:"LASTRITES_LEADER_ELECT"`
 	HTTPAddr          string        `envconfig:"LASTRITES_HTTP_ADDR"`
 	Namespaces        []string      `envconfig:"LASTRITES_INCLUDE_NAMESPACES"`
 	ExcludeNamespaces []string      `envconfig:"LASTRITES_EXCLUDE_NAMESPACES"`
@@ -47,6 +48,7 @@ type runSettings struct {
 func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Policy, "policy", "", "Policy file, reloaded when it changes; FinalizerPolicy objects apply as well")
 	flags.StringSliceVar(&s.Roles, "roles", []string{"watcher", "workers", "deadletter", "guard"}, "Parts of the pipeline that this process runs")
+	flags.BoolVar(&s.LeaderElect, "leader-elect", false, "Of the watchers that share a store, let one at a time queue deletions")
 	flags.StringVar(&s.HTTPAddr, "http-addr", "", "Address for /healthz, /readyz and /metrics (default: none)")
 	flags.StringSliceVar(&s.Namespaces, "include-namespaces", nil, "Watch only these namespaces; * matches any text")
 	flags.StringSliceVar(&s.ExcludeNamespaces, "exclude-namespaces", nil, "Do not watch these namespaces")
@@ -117,7 +119,8 @@ a variable, such as LASTRITES_DATA_DIR for --data-dir; the flag wins.`,
 func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.Config, err error) {
 	config = service.Config{
 		PolicyFile: s.Policy, Handlers: handlers.Builtin(handlers.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
-		Scope: watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
+		LeaderElect: s.LeaderElect,
+		Scope:       watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
 	}
 	if namespace := *a.kubeFlags.Namespace; namespace != "" {
 		config.Scope.Namespaces = []string{namespace}

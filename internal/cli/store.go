@@ -27,6 +27,7 @@ type storeFlags struct {
 	CAFile          string `envconfig:"LASTRITES_NATS_CA"`
 	CertFile        string `envconfig:"LASTRITES_NATS_CERT"`
 	KeyFile         string `envconfig:"LASTRITES_NATS_KEY"`
+	Installation    string `envconfig:"LASTRITES_INSTALLATION"`
 
 	flags     *pflag.FlagSet
 	envErr    error
@@ -45,9 +46,16 @@ func addStoreFlags(flags *pflag.FlagSet) *storeFlags {
 	return f
 }
 
+// addInstallationFlag is for commands that use the installation's store unless told otherwise.
+func (f *storeFlags) addInstallationFlag() *storeFlags {
+	f.flags.StringVar(&f.Installation, "installation", f.Installation, "NAMESPACE/RELEASE of the lastrites whose store to use (default: the cluster's only one)")
+	f.flags.Lookup("data-dir").Usage = "Directory of an embedded store (default: the cluster's installation, else ~/.local/state/lastrites)"
+	return f
+}
+
 // addRecordFlags is for commands that can work on a store whose cluster is gone.
 func addRecordFlags(flags *pflag.FlagSet) *storeFlags {
-	f := addStoreFlags(flags)
+	f := addStoreFlags(flags).addInstallationFlag()
 	flags.StringVar(&f.clusterID, "cluster-id", "", "Cluster whose records to use (default: the kubeconfig's)")
 	return f
 }
@@ -99,7 +107,10 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 	if err != nil {
 		return nil, err
 	}
-	if need != acts && options.URL == "" && flags.DataDir != "" {
+	if options.Tunnel, err = a.tunnel(ctx, flags, options.DataDir); err != nil {
+		return nil, err
+	}
+	if need != acts && options.Tunnel == nil && options.URL == "" && flags.DataDir != "" {
 		// An empty new store would pass a typing error off as good news.
 		if _, err := os.Stat(flags.DataDir); err != nil {
 			return nil, fmt.Errorf("there is no store at --data-dir: %w", err)
@@ -163,6 +174,8 @@ func onlyCluster(ctx context.Context, store *queue.Store, contactErr error) (str
 // storeArgs repeats the flags that chose the store, for a command that we suggest.
 func (f *storeFlags) storeArgs() string {
 	switch {
+	case f.flags.Changed("installation"):
+		return " --installation " + plain.Word(f.Installation)
 	case f.flags.Changed("data-dir"):
 		return " --data-dir " + plain.Word(f.DataDir)
 	case f.flags.Changed("nats-url") && !strings.Contains(f.URL, "@"):

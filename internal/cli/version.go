@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
+
+// version is set by the linker for a release, which is not built from a tagged module.
+var version string
 
 type versionInfo struct {
 	Version  string `json:"version"`
@@ -22,6 +26,7 @@ func (a *app) versionCommand() *cobra.Command {
 		if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 			info.Version = build.Main.Version
 		}
+		info.Version = cmp.Or(version, info.Version)
 		return output.print(a.Out, info, func() error {
 			_, err := fmt.Fprintln(a.Out, "lastrites", info.Version, info.Go, info.Platform)
 			return err

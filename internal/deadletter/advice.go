@@ -47,7 +47,7 @@ var reasons = map[workers.Reason]struct{ meaning, advice string }{
 	},
 	policy.UpdateRejected: {
 		"the API server rejects the update that removes it",
-		"Grant the right to patch the object, or mend the webhook or admission policy that the error names, and replay.",
+		"Grant the right to patch the object (rbac.release in the Helm chart), or mend the webhook or admission policy that the error names, and replay.",
 	},
 	policy.PolicyError: {
 		"its policy is invalid, or the rule's condition cannot be evaluated",

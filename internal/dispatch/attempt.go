@@ -14,6 +14,7 @@ import (
 	"github.com/lastrites/lastrites/internal/metrics"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/rights"
 	"github.com/lastrites/lastrites/internal/task"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -68,13 +69,15 @@ func (w *Workers) attempt(ctx context.Context, turn *engine.Turn, c *remove.Case
 		t.State = task.Waiting
 		return turn.Save(ctx)
 	case errors.Is(releaseErr, remove.ErrRejected):
-		return fail(ctx, turn, c, &workers.Error{Reason: policy.UpdateRejected, Err: releaseErr})
+		// A right does not come by waiting, and each attempt would repeat the cleanup.
+		terminal := rights.MissingIn(releaseErr) != nil
+		return fail(ctx, turn, c, &workers.Error{Reason: policy.UpdateRejected, Terminal: terminal, Err: releaseErr})
 	case releaseErr != nil:
 		return turn.Halt(ctx, releaseErr)
 	case errors.Is(cleanupErr, workers.ErrHeld):
 		return turn.Halt(ctx, &task.Wait{Reason: task.Held, Message: cleanupErr.Error()})
 	case cleanupErr != nil:
-		return fail(ctx, turn, c, classify(cleanupErr))
+		return fail(ctx, turn, c, classify(rights.Explain(cleanupErr, t.Kind, t.Handler)))
 	}
 	t.Crashes = 0
 	return retry(ctx, turn, c, task.Pending, max(cmp.Or(result.RetryAfter, c.Rule.Retry.Initial), minPending))

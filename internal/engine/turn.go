@@ -13,6 +13,7 @@ import (
 	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/rights"
 	"github.com/lastrites/lastrites/internal/task"
 )
 
@@ -74,7 +75,7 @@ func (u *Turn) Halt(ctx context.Context, cause error) (time.Duration, error) {
 		return u.Save(ctx)
 	}
 
-	changed := t.WaitFor(cause, now)
+	changed := t.WaitFor(rights.Explain(cause, t.Kind, ""), now)
 	if changed {
 		u.logWait()
 	}

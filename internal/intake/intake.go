@@ -31,7 +31,9 @@ type Intake struct {
 	Index  *Index
 	Client *kube.Client
 	// Tasks is nil in a process that only needs the index.
-	Tasks     *task.Store
+	Tasks *task.Store
+	// Standby, if set, reports whether another process stores the tasks for now.
+	Standby   func() bool
 	Announcer *announce.Announcer
 	Log       *slog.Logger
 }
@@ -70,7 +72,7 @@ func (in *Intake) sync(ctx context.Context, uid types.UID) error {
 		}
 	}
 	var err error
-	if in.Tasks != nil {
+	if in.Tasks != nil && (in.Standby == nil || !in.Standby()) {
 		err = in.store(ctx, &t)
 	}
 	if err != nil && t.presence == gone {

@@ -25,6 +25,9 @@ type Client struct {
 	metadata  metadata.Interface
 	discovery *discovery.DiscoveryClient
 
+	// listOnly holds the kinds that may be listed and not got.
+	listOnly sync.Map
+
 	mu    sync.Mutex
 	known Discovery
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
 
 	"github.com/lastrites/lastrites/workers"
@@ -53,7 +54,19 @@ func (c *Client) Get(ctx context.Context, kind Kind, namespace, name string) (*O
 }
 
 func (c *Client) get(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
+	if _, only := c.listOnly.Load(kind.GroupKind()); only {
+		if object, err := c.getByList(ctx, kind, namespace, name); !apierrors.IsForbidden(err) {
+			return object, err
+		}
+		c.listOnly.Delete(kind.GroupKind())
+	}
 	body, err := Do(ctx, kind.Request(c.REST.Get(), namespace).Name(name))
+	if apierrors.IsForbidden(err) {
+		if object, listErr := c.getByList(ctx, kind, namespace, name); !apierrors.IsForbidden(listErr) {
+			c.listOnly.Store(kind.GroupKind(), true)
+			return object, listErr
+		}
+	}
 	if isMissing(err, name) {
 		return nil, fmt.Errorf("%s %q %w", kind, name, ErrNotFound)
 	}
@@ -61,6 +74,25 @@ func (c *Client) get(ctx context.Context, kind Kind, namespace, name string) (*O
 		return nil, err
 	}
 	return NewObject(kind, body)
+}
+
+// getByList needs only the right to list. That is all the service has on most
+// kinds, because `get` on a wildcard also opens pods/exec and nodes/proxy.
+func (c *Client) getByList(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
+	if name == "" || kind.Namespaced && namespace == "" {
+		return nil, fmt.Errorf("get %s: a name and its namespace are needed", kind)
+	}
+	objects, err := c.List(ctx, kind, Query{Namespace: namespace, Fields: fields.OneTermEqualSelector("metadata.name", name).String()})
+	if err != nil {
+		return nil, err
+	}
+	// An aggregated API may ignore the selector.
+	for _, object := range objects {
+		if object.Name == name {
+			return object, nil
+		}
+	}
+	return nil, fmt.Errorf("%s %q %w", kind, name, ErrNotFound)
 }
 
 // isMissing tells a missing object from an unserved path. Both are a 404, but

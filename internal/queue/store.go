@@ -35,6 +35,9 @@ type Options struct {
 	CertFile        string
 	KeyFile         string
 
+	// Tunnel, if set, is used instead of DataDir and URL.
+	Tunnel *Tunnel
+
 	// Service is set by the long-running process. It must own DataDir, and its
 	// Retention applies to existing streams. Other processes use the owner's
 	// socket and leave the streams as they find them.
@@ -70,9 +73,12 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 }
 
 func (s *Store) open(ctx context.Context) (err error) {
-	if s.options.URL != "" {
+	switch {
+	case s.options.Tunnel != nil:
+		err = s.connectTunnel()
+	case s.options.URL != "":
 		err = s.connectExternal()
-	} else {
+	default:
 		err = s.connectLocal(ctx)
 	}
 	if err != nil {
@@ -143,6 +149,9 @@ func (s *Store) connect(address string, options ...nats.Option) (err error) {
 
 // String says where the store is, without any credentials in its URL.
 func (s *Store) String() string {
+	if s.options.Tunnel != nil {
+		return s.options.Tunnel.Name
+	}
 	if s.options.URL == "" {
 		return "the store in " + s.options.DataDir
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/metrics"
+	"github.com/lastrites/lastrites/internal/rights"
 	"github.com/lastrites/lastrites/internal/task"
 )
 
@@ -127,7 +128,7 @@ func (r *Remover) patchUntilSettled(ctx context.Context, claim *task.Claim, c *C
 		case apierrors.IsTooManyRequests(patchErr):
 			return failed(patchErr)
 		case !apierrors.IsConflict(patchErr):
-			return failed(fmt.Errorf("%w: %w", ErrRejected, patchErr))
+			return failed(fmt.Errorf("%w: %w", ErrRejected, rights.Explain(patchErr, c.Object.Kind, "")))
 		case !sameContent(c.Object, current):
 			return failed(ErrChanged)
 		}

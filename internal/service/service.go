@@ -15,6 +15,7 @@ import (
 	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/dispatch"
+	"github.com/lastrites/lastrites/internal/election"
 	"github.com/lastrites/lastrites/internal/engine"
 	"github.com/lastrites/lastrites/internal/handlers"
 	"github.com/lastrites/lastrites/internal/intake"
@@ -38,6 +39,8 @@ type Config struct {
 	PolicyFile string
 	Handlers   handlers.Registry
 	Roles      Roles
+	// LeaderElect leaves the watcher role's work to one of its replicas at a time.
+	LeaderElect bool
 	// HTTPAddr is where to serve probes and metrics, or empty.
 	HTTPAddr    string
 	Concurrency int
@@ -52,6 +55,8 @@ type service struct {
 	watcher  *watcher.Watcher
 	intake   *intake.Intake
 	engine   *engine.Engine
+	// candidate is nil without an election.
+	candidate *election.Candidate
 
 	// started publishes the fields above to the probes.
 	started atomic.Bool
@@ -121,6 +126,9 @@ func (s *service) start(ctx context.Context) error {
 	s.intake = &intake.Intake{Index: index, Client: s.Client, Announcer: s.engine.Announcer, Log: s.Log}
 	if s.Roles.Watcher {
 		s.intake.Tasks = s.engine.Tasks
+		if s.LeaderElect {
+			s.elect()
+		}
 	}
 	s.started.Store(true)
 	return nil
@@ -155,6 +163,9 @@ func (s *service) run(ctx context.Context) error {
 	}
 
 	group.Go(func() error { return s.keep(ctx) })
+	if s.candidate != nil {
+		start(s.candidate.Run)
+	}
 	if s.Roles.Workers {
 		pool := &dispatch.Workers{Engine: s.engine, Concurrency: s.Concurrency, Handler: func(name string) workers.Handler {
 			return s.Handlers.Named(name, s.store.Conn())

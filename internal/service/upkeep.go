@@ -35,7 +35,7 @@ func (s *service) keep(ctx context.Context) error {
 			}
 		} else {
 			s.storeTrouble.Store(nil)
-			if s.Roles.Watcher {
+			if s.leads() {
 				s.note(ctx, "cannot compare the stored tasks with the cluster", healer.Heal(ctx))
 			}
 			if s.Roles.Workers || s.Roles.DeadLetter {

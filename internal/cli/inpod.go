@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// The commands here are run inside an installation's Pods, whose image has no other program.
+
+// relayCommand is what the command line runs to reach an installation's store.
+// Other versions of it do too, so its name and its streams cannot change.
+func (a *app) relayCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "relay", Short: "Join stdin and stdout to the store", Args: cobra.NoArgs, Hidden: true}
+	store := addStoreFlags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		options, err := store.options()
+		if err != nil {
+			return err
+		}
+		return options.Relay(cmd.Context(), a.In, a.Out)
+	}
+	return cmd
+}
+
+const probeTimeout = 30 * time.Second
+
+// probeCommand is the chart's test.
+func (a *app) probeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "probe URL", Short: "Wait until URL answers 200", Args: cobra.ExactArgs(1), Hidden: true}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// A new Pod's network policy, or a new endpoint's route, can lag.
+		for giveUp := time.Now().Add(probeTimeout); ; time.Sleep(time.Second) {
+			if err := probe(cmd.Context(), args[0]); err == nil || time.Now().After(giveUp) || cmd.Context().Err() != nil {
+				return err
+			}
+		}
+	}
+	return cmd
+}
+
+func probe(ctx context.Context, url string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Client{Timeout: probeTimeout / 6}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		cause, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
+		return fmt.Errorf("%s: %s", response.Status, strings.TrimSpace(string(cause)))
+	}
+	return nil
+}

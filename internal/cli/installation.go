@@ -53,11 +53,13 @@ func (a *app) tunnel(ctx context.Context, flags *storeFlags, local string) (*que
 // our CRD too. Anyone may see that.
 func (a *app) findInstallation(ctx context.Context, client *kube.Client) (installation.Installation, error) {
 	found, err := installation.Find(ctx, client)
-	if apierrors.IsForbidden(err) {
-		if _, crdErr := client.Find(ctx, policy.Kind.GroupKind()); kube.Absent(crdErr) {
-			a.notef("Assuming that lastrites is not installed here: you may not list ClusterRoles to see, and its CRD is absent.")
-			return found, installation.ErrNone
-		}
+	if !apierrors.IsForbidden(err) {
+		return found, err
 	}
-	return found, err
+	kinds, discoveryErr := client.Discover(ctx)
+	if _, served := kinds.Find(policy.Kind.GroupKind()); served || discoveryErr != nil {
+		return found, err
+	}
+	a.notef("Assuming that lastrites is not installed here: you may not list ClusterRoles to see, and its CRD is absent.")
+	return found, installation.ErrNone
 }

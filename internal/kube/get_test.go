@@ -49,6 +49,35 @@ func TestOnlyProofCountsAsAbsence(t *testing.T) {
 	})
 }
 
+func TestTheRightToListIsEnoughToGet(t *testing.T) {
+	cluster := testkit.SharedCluster(t)
+	namespace := cluster.Namespace(t)
+	kept := cluster.Create(t, `
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: list, namespace: %s}, rules: [{apiGroups: [""], resources: [secrets], verbs: [list]}]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: list, namespace: %[1]s}
+roleRef: {kind: Role, name: list}
+subjects: [{kind: User, name: lister}]
+---
+{apiVersion: v1, kind: Secret, metadata: {name: kept, namespace: %[1]s}}`, namespace)
+	lister := cluster.As(t, "lister").Client
+
+	testkit.Eventually(t, func(ct *assert.CollectT) {
+		got, err := lister.Get(t.Context(), kube.Secrets, namespace, "kept")
+		require.NoError(ct, err)
+		assert.JSONEq(ct, string(kept.Body), string(got.Body))
+	})
+	for _, name := range []string{"other", "kept,metadata.name=kept"} {
+		_, err := lister.Get(t.Context(), kube.Secrets, namespace, name)
+		assert.ErrorIs(t, err, kube.ErrNotFound)
+	}
+	_, err := lister.Get(t.Context(), kube.Secrets, "default", "kept")
+	assert.ErrorContains(t, err, "cannot get")
+	assert.False(t, kube.Absent(err))
+}
+
 func TestAListedSecretIsRedacted(t *testing.T) {
 	cluster := testkit.SharedCluster(t)
 	namespace := cluster.Namespace(t)

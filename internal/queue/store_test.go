@@ -152,4 +152,8 @@ resolver_preload {%[4]s: %[5]q, %[6]s: %[7]q}`,
 	_, err = table.Put(t.Context(), "k", 0, "stored")
 	require.NoError(t, err)
 	assert.Equal(t, "stored", read(t, table, "k"))
+
+	relayed := open(t, through(t, queue.Options{URL: nats.URL, CAFile: ca, CredentialsFile: credentials}))
+	assert.Equal(t, "stored", read(t, relayed.Tasks("c"), "k"))
+	assert.ErrorContains(t, queue.Options{URL: nats.URL}.Relay(t.Context(), nil, nil), "certificate")
 }

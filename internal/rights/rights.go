@@ -2,9 +2,11 @@
 package rights
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -46,22 +48,22 @@ func Explain(err error, kind kube.Kind, handler string) error {
 }
 
 func (m *Missing) remedy(kind kube.Kind, handler string) string {
-	group := m.group
-	if group == "" {
-		group = "core"
+	own := m.group == kind.Group && strings.TrimSuffix(m.resource, "/finalize") == kind.Resource
+	if handler == "" && own && (m.verb == "patch" || m.verb == "update") {
+		return fmt.Sprintf("add {apiGroups: [%s], resources: [%s]} to rbac.release", cmp.Or(m.group, "core"), kind.Resource)
 	}
+
+	single := fmt.Sprintf("add {apiGroups: [%q], resources: [%s], verbs: [%s]} to rbac.extraRules", m.group, m.resource, m.verb)
 	secret := m.group == "" && m.resource == kube.Secrets.Resource && m.verb == "get"
-	own := m.group == kind.Group && (m.resource == kind.Resource || m.resource == kind.Resource+"/finalize")
-	extra := fmt.Sprintf("add {apiGroups: [%q], resources: [%s], verbs: [%s]} to rbac.extraRules", m.group, m.resource, m.verb)
-	switch {
-	case handler == "" && own && (m.verb == "patch" || m.verb == "update"):
-		return fmt.Sprintf("add {apiGroups: [%s], resources: [%s]} to rbac.release", group, kind.Resource)
-	case secret && (handler == "http" || handler == "kong"):
-		return fmt.Sprintf("add {namespace: %s, name: %q} to rbac.secrets", m.namespace, m.name)
-	case handler == "terraform":
-		return "set rbac.backends.terraform.enabled and, to destroy, rbac.backends.terraform.sandbox; if they are set, " + extra
-	case backends[handler]:
-		return fmt.Sprintf("set rbac.backends.%s.enabled; if it is set, %s", handler, extra)
+	if secret {
+		single = fmt.Sprintf("add {namespace: %s, name: %q} to rbac.secrets", m.namespace, m.name)
 	}
-	return extra
+	switch {
+	// Kong's value covers no Secret, since its token is wherever the rule says.
+	case !backends[handler], secret && handler == "kong":
+		return single
+	case handler == "terraform":
+		return "set rbac.backends.terraform.enabled and, to destroy, rbac.backends.terraform.sandbox; if they are set, " + single
+	}
+	return fmt.Sprintf("set rbac.backends.%s.enabled; if it is set, %s", handler, single)
 }

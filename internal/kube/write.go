@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Precondition, in a merge patch's metadata, makes it fail with 409 unless the
+// Precondition in a merge patch's metadata makes it fail with 409 unless the
 // object is exactly the one that was read. A JSON patch's test would answer
 // 422, as a schema does.
 type Precondition struct {

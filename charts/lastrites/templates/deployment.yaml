@@ -2,7 +2,8 @@
 {{- $external := include "lastrites.external" . }}
 {{- $name := include "lastrites.fullname" . }}
 {{- $files := include "lastrites.files" . | fromYaml }}
-{{- range $component, $role := ternary (dict "all" dict) .Values.roles (empty $external) }}
+{{- range $component := ternary (list "all") (list "watcher" "workers" "deadletter") (empty $external) }}
+{{- $role := get $.Values.roles $component | default dict }}
 {{- with $ }}
 {{- $own := dict "app.kubernetes.io/component" $component }}
 {{- $selector := merge (include "lastrites.selector" . | fromYaml) $own }}

@@ -7,6 +7,7 @@ nats:
   clientCertSecret: client
   streamReplicas: 3
 roles:
+  watcher: null
   workers: {replicas: 3, resources: {limits: {memory: 2Gi}}}
 podDisruptionBudget: {maxUnavailable: 50%}
 topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule}]

@@ -22,5 +22,7 @@ spec:
         name: openstack
         # Where tenants write their own Secrets, list the Keystones they may name:
         # config: {authURLs: ["https://keystone.example.com:5000/v3"]}
+      # To keep each Secret until the objects that log in with it have gone:
+      # guard: {credentials: true}
       # To give up on a cloud that stays silent, and record its IDs as orphans:
       # onDeadLetter: {action: Strip, reasons: [Unreachable], after: 24h}

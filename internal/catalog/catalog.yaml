@@ -1,5 +1,12 @@
 # docs/catalog.md describes the fields. The risk ratings are model-labelled.
 entries:
+  - finalizers: [lastrites.dev/credential-guard]
+    controllers: [{name: lastrites, workloads: ["lastrites*"], labels: [app.kubernetes.io/name=lastrites]}]
+    protects: credentials or state that another object's cleanup will need
+    risk: LosesData
+    forcing: that cleanup can no longer log in, or has lost its state
+    protected: true
+
   # Kubernetes
   - finalizers: [kubernetes]
     controllers: &kubernetes [{name: kube-controller-manager, runs: ControlPlane}]

@@ -32,6 +32,9 @@ type Need struct {
 	Needs []Need `json:"needs"`
 }
 
+// Itself is the path of the very value that From leads to.
+const Itself = "."
+
 // Needed is one object that a [Need] names. It comes from an object's fields,
 // so it is hostile input, and may point into another namespace.
 type Needed struct {
@@ -94,7 +97,7 @@ func valuesAt(value any, path string) []any {
 }
 
 func textAt(value any, path string) string {
-	if values := valuesAt(value, path); path != "" && len(values) == 1 {
+	if values := valuesAt(value, strings.TrimPrefix(path, Itself)); path != "" && len(values) == 1 {
 		switch scalar := values[0].(type) {
 		case string, bool, int64:
 			return fmt.Sprint(scalar)

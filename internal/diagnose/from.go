@@ -16,6 +16,6 @@ func (d Diagnoser) From(ctx context.Context, roots []*kube.Object) (*Graph, erro
 	return newWalk(ctx, cluster, causesOnly).from(roots)
 }
 
-// KubernetesOwn reports whether Kubernetes itself removes a finalizer as soon
-// as the objects that it waits for are gone.
-func KubernetesOwn(finalizer string) bool { return listed(followed, finalizer) }
+// OnlyWaits reports whether a finalizer goes by itself as soon as the
+// objects that it waits for are gone.
+func OnlyWaits(finalizer string) bool { return listed(followed, finalizer) }

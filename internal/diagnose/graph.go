@@ -70,6 +70,7 @@ const (
 	Defines  Relation = "Defines"  // a CRD and its objects
 	Owns     Relation = "Owns"     // a foreground owner and a blocking dependent
 	WaitsFor Relation = "WaitsFor" // an object and the dependents that the catalog gives it
+	NeededBy Relation = "NeededBy" // a guarded Secret and an object whose cleanup needs it
 	UsedBy   Relation = "UsedBy"   // a volume and its claim, or a claim and a Pod
 )
 

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -45,6 +46,9 @@ func (w *walk) judgeObject(n *Node) {
 		if finalizer.Name == metav1.FinalizerOrphanDependents {
 			w.checkUnlinking(n)
 		}
+		if finalizer.Name == guarded.Finalizer && !obstructed {
+			w.checkGuard(n)
+		}
 		if slices.Contains(followed, finalizer.Name) {
 			continue
 		}
@@ -58,10 +62,10 @@ func (w *walk) judgeObject(n *Node) {
 	}
 }
 
-// followed are Kubernetes' own finalizers that do nothing but wait for other objects.
+// followed are Kubernetes' own finalizers, and ours, which do nothing but wait for other objects.
 var followed = []string{
 	namespaceFinalizer, crdFinalizer, claimFinalizer, volumeFinalizer,
-	metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents,
+	metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents, guarded.Finalizer,
 }
 
 func (w *walk) judgeFinalizer(n *Node, finalizer Finalizer, state controllerState) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
@@ -100,6 +101,8 @@ func (w *walk) followBuiltIn(n *Node, finalizer string) {
 		w.followOwned(n)
 	case finalizer == crdFinalizer && n.Object.Kind.Is(kube.CRDs):
 		w.followInstances(n)
+	case finalizer == guarded.Finalizer:
+		w.followGuard(n)
 	case finalizer == claimFinalizer && kind == claims:
 		w.followUsers(n)
 	case finalizer == volumeFinalizer && kind == volumes:
@@ -114,7 +117,7 @@ func (w *walk) link(parent *Node, finalizer string, relation Relation, object *k
 		w.edges[edge] = true
 		parent.Children = append(parent.Children, Edge{relation, child})
 	}
-	if relation != UsedBy {
+	if relation != UsedBy && relation != NeededBy {
 		child.Doomed = true
 		if parent.Object.Terminating() && !child.Object.Terminating() {
 			child.due = true
@@ -184,7 +187,7 @@ func (w *walk) followInstances(n *Node) {
 
 func (w *walk) followOwned(n *Node) {
 	for _, object := range w.dependentsOf(n) {
-		if slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		if !guarded.OnlyByUs(object) && slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool {
 			return owner.UID == n.Object.UID && owner.BlockOwnerDeletion != nil && *owner.BlockOwnerDeletion
 		}) {
 			w.link(n, metav1.FinalizerDeleteDependents, Owns, object)

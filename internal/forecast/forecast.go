@@ -17,6 +17,7 @@ import (
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
@@ -59,8 +60,9 @@ func Of(ctx context.Context, client *kube.Client, known *catalog.Catalog, rules 
 	pastHeadStart := &remove.Consent{Tasks: map[string]bool{}}
 	for _, object := range objects {
 		for _, finalizer := range object.AllFinalizers() {
-			target := task.On(object, finalizer)
-			targets, pastHeadStart.Tasks[target.ID()] = append(targets, target), true
+			if target := task.On(object, finalizer); finalizer != guarded.Finalizer {
+				targets, pastHeadStart.Tasks[target.ID()] = append(targets, target), true
+			}
 		}
 	}
 	checks := remove.New(remove.Config{Client: client, Catalog: known, Consent: pastHeadStart, Rules: func() remove.Rules { return rules }})

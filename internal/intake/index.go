@@ -4,6 +4,7 @@ package intake
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/watcher"
 )
@@ -26,7 +28,9 @@ const (
 
 // tracked is an object that is being deleted.
 type tracked struct {
+	// object lacks the guard's finalizer, which is never a task.
 	object   *kube.Object
+	guarded  bool
 	revision string
 	presence presence
 	synced   synced
@@ -67,6 +71,7 @@ func (x *Index) Lost(d watcher.Deletion) { x.observe(d, lost) }
 
 func (x *Index) observe(d watcher.Deletion, now presence) {
 	object := objectOf(d)
+	object.Finalizers = slices.DeleteFunc(slices.Clone(d.Finalizers), func(name string) bool { return name == guarded.Finalizer })
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	t := x.objects[object.UID]
@@ -76,7 +81,7 @@ func (x *Index) observe(d watcher.Deletion, now presence) {
 	} else {
 		x.unlink(t.object)
 	}
-	t.object, t.revision, t.presence = object, d.Revision, now
+	t.object, t.revision, t.presence, t.guarded = object, d.Revision, now, len(object.Finalizers) < len(d.Finalizers)
 	if now != gone {
 		x.link(object)
 	}
@@ -89,7 +94,7 @@ func objectOf(d watcher.Deletion) *kube.Object {
 		Kind: kube.Kind{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Resource: d.Resource, Namespaced: d.Object.Namespace != ""},
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: d.Object.Namespace, Name: d.Object.Name, UID: types.UID(d.Object.UID),
-			DeletionTimestamp: &metav1.Time{Time: d.Timestamp}, Finalizers: d.Finalizers, OwnerReferences: d.Owners,
+			DeletionTimestamp: &metav1.Time{Time: d.Timestamp}, OwnerReferences: d.Owners,
 		},
 	}
 }
@@ -120,6 +125,18 @@ func (x *Index) OwnedBy(_ context.Context, owner *kube.Object) ([]*kube.Object, 
 		dependents = append(dependents, x.objects[uid].object)
 	}
 	return dependents, nil
+}
+
+// Guarded returns the objects being deleted that have the guard's finalizer.
+func (x *Index) Guarded() (objects []*kube.Object) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, t := range x.objects {
+		if t.guarded && t.presence != gone {
+			objects = append(objects, t.object)
+		}
+	}
+	return objects
 }
 
 func (x *Index) get(uid types.UID) (tracked, bool) {

@@ -117,6 +117,24 @@ func (c *Client) Find(ctx context.Context, kind schema.GroupKind) (Served, error
 	return c.resolve(ctx, found, kind)
 }
 
+// FindResource is Find for a CRD's name. It never proves a kind absent.
+func (c *Client) FindResource(ctx context.Context, resource schema.GroupResource) (_ Served, err error) {
+	c.mu.Lock()
+	found := c.known
+	c.mu.Unlock()
+	if !found.serves(resource) {
+		if found, err = c.Discover(ctx); err != nil {
+			return Served{}, err
+		}
+	}
+	for _, served := range found.Kinds {
+		if served.GVR().GroupResource() == resource {
+			return served, nil
+		}
+	}
+	return Served{}, fmt.Errorf("%s is not served", resource)
+}
+
 func (c *Client) resolve(ctx context.Context, found Discovery, kind schema.GroupKind) (Served, error) {
 	if served, ok := found.Find(kind); ok {
 		return served, nil

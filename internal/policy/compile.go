@@ -133,6 +133,7 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 			Handler:      c.handler(path+".handler", written.Handler),
 			Retry:        c.retry(path+".retry", written.Retry),
 			OnDeadLetter: c.onDeadLetter(path+".onDeadLetter", written.OnDeadLetter),
+			Guard:        c.guard(path, written),
 		}
 		c.warnOfProtection(path, rule)
 		if rule.Ignore && (rule.Handler != nil || rule.OnDeadLetter.Strip) {

@@ -54,6 +54,8 @@ type Rule struct {
 	Handler      *Handler
 	Retry        Retry
 	OnDeadLetter OnDeadLetter
+	// Guard is nil unless the rule asks for the credential guard.
+	Guard *Guard
 	// Budget is the policy's, which all of its rules share.
 	Budget Budget
 	// Err says why the rule can only escalate. Such a rule ignores nothing,
@@ -99,9 +101,9 @@ func (o OnDeadLetter) Strips(reason Reason) bool {
 	return o.Strip && reason != PolicyError && slices.Contains(o.Reasons, reason)
 }
 
-// disarmed keeps the rule's scope and head start, and nothing that acts.
+// disarmed keeps the rule's scope, head start and guard, and nothing that acts.
 func (r *Rule) disarmed(err error) *Rule {
-	return &Rule{Policy: r.Policy, Name: r.Name, After: r.After, Retry: DefaultRetry, Budget: Budget{Per: DefaultBudget.Per}, Err: err, match: r.match}
+	return &Rule{Policy: r.Policy, Name: r.Name, After: r.After, Guard: r.Guard, Retry: DefaultRetry, Budget: Budget{Per: DefaultBudget.Per}, Err: err, match: r.match}
 }
 
 // catchAll stands in for rules whose scope cannot be told. It covers protected

@@ -40,6 +40,7 @@ type ruleSpec struct {
 	Handler        *handlerSpec     `json:"handler"`
 	Retry          retrySpec        `json:"retry"`
 	OnDeadLetter   onDeadLetterSpec `json:"onDeadLetter"`
+	Guard          guardSpec        `json:"guard"`
 }
 
 type matchSpec struct {

@@ -76,6 +76,9 @@ func assemble(policies []Policy, last ...*Rule) *Set {
 		fmt.Fprintf(hash, "%q %q %t %t %t %d %q %q %d %t %q %d %d %s\n",
 			r.Policy, r.Name, r.Err != nil, r.Ignore, r.AllowProtected, r.After, handler.Name, handler.Config, r.Retry,
 			r.OnDeadLetter.Strip, r.OnDeadLetter.Reasons, r.OnDeadLetter.After, r.Budget, r.match.meaning())
+		if r.Guard != nil {
+			fmt.Fprintln(hash, r.Guard.Secrets)
+		}
 	}
 	set.version = fmt.Sprintf("%x", hash.Sum(nil)[:8])
 	return set
@@ -87,6 +90,11 @@ func (s *Set) Version() string { return s.version }
 
 // Empty reports whether there is no rule.
 func (s *Set) Empty() bool { return len(s.rules) == 0 }
+
+// Sound reports whether every policy could be read and is valid.
+func (s *Set) Sound() bool {
+	return !slices.ContainsFunc(s.rules, func(rule *Rule) bool { return rule.Err != nil })
+}
 
 // Policies is the policies in name order.
 func (s *Set) Policies() []Policy { return slices.Clone(s.policies) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/task"
@@ -106,6 +107,8 @@ func (r *Remover) notHeld(ctx context.Context, c *Case) error {
 
 func (r *Remover) notProtected(_ context.Context, c *Case) error {
 	switch {
+	case c.Finalizer == guarded.Finalizer:
+		return &task.Wait{Reason: task.Ignored, Message: "it is the credential guard's own; `lastrites guard release` takes it off"}
 	case !r.Catalog.Protected(c.Finalizer):
 	case c.Rule != nil && c.RuleErr == nil && c.Rule.AllowProtected:
 	case r.Consent != nil && slices.Contains(r.Consent.AllowProtected, c.Finalizer):

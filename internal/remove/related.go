@@ -23,13 +23,19 @@ var errReadOnly = errors.New("nothing may be changed while a plan is being made"
 // Related is a handler's way to the objects around a task. With no ledger it
 // only reads.
 func (r *Remover) Related(t *task.Task) workers.Kubernetes {
-	return &related{remover: r, target: t.Target, rule: t.Rule, handler: t.Handler}
+	return &related{remover: r, target: t.Target, rule: t.Rule, handler: t.Handler, purpose: "for the cleanup of " + t.Object().String()}
+}
+
+// Delete deletes an object for a person, unless it is held, with the ledger
+// around it. The object needs its body.
+func (r *Remover) Delete(ctx context.Context, object *kube.Object, purpose string) error {
+	return (&related{remover: r, purpose: purpose}).Delete(ctx, object.Body)
 }
 
 type related struct {
-	remover       *Remover
-	target        task.Target
-	rule, handler string
+	remover                *Remover
+	target                 task.Target
+	rule, handler, purpose string
 }
 
 func keyed(served kube.Served, key workers.Key) kube.Kind {
@@ -198,8 +204,9 @@ func (k *related) change(ctx context.Context, action ledger.Action, object *kube
 	if err != nil {
 		return err
 	}
-	act.Actor, act.Task, act.Rule, act.Handler = r.Actor(), k.target.ID(), k.rule, k.handler
-	act.Message = "for the cleanup of " + k.target.Object().String()
+	if act.Actor, act.Rule, act.Handler, act.Message = r.Actor(), k.rule, k.handler, k.purpose; k.target.UID != "" {
+		act.Task = k.target.ID()
+	}
 	if describe != nil {
 		describe(act)
 	}

@@ -151,5 +151,5 @@ func (f *folder) oneOfEach(causes []*diagnose.Cause) []*diagnose.Cause {
 
 var verbs = map[diagnose.Relation]string{
 	diagnose.Contains: "contains", diagnose.Defines: "defines", diagnose.Owns: "owns",
-	diagnose.WaitsFor: "waits for", diagnose.UsedBy: "used by",
+	diagnose.WaitsFor: "waits for", diagnose.UsedBy: "used by", diagnose.NeededBy: "needed by",
 }

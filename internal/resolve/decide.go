@@ -13,6 +13,7 @@ import (
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/dispatch"
+	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
@@ -89,7 +90,9 @@ func (s *Session) decide(step *Step, c *remove.Case) {
 	strips := s.stripsAfter(rule, policy.NoHandler)
 
 	switch {
-	case diagnose.KubernetesOwn(c.Finalizer) && (forbidden || !strips && rule.Handler == nil):
+	case c.Finalizer == guarded.Finalizer:
+		step.Action, step.Message = Await, "the credential guard removes it"
+	case diagnose.OnlyWaits(c.Finalizer) && (forbidden || !strips && rule.Handler == nil):
 		step.Action, step.Message = Await, "Kubernetes removes it"
 	case c.RuleErr != nil:
 		step.Action, step.Message = Leave, "its policy has to be corrected: "+c.RuleErr.Error()

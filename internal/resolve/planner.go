@@ -60,7 +60,7 @@ func edgesOf(nodes []*diagnose.Node) map[*diagnose.Node][]diagnose.Edge {
 			if owner == nil || !remove.GoesBefore(n.Object, owner.Object) {
 				continue
 			}
-			if slices.ContainsFunc(owner.Finalizers, func(f diagnose.Finalizer) bool { return !diagnose.KubernetesOwn(f.Name) }) {
+			if slices.ContainsFunc(owner.Finalizers, func(f diagnose.Finalizer) bool { return !diagnose.OnlyWaits(f.Name) }) {
 				below[owner] = append(below[owner], diagnose.Edge{Relation: diagnose.Owns, Node: n})
 			}
 		}
@@ -135,7 +135,7 @@ func (p *planner) addSteps(item *Item, n *diagnose.Node) {
 // overdue reports whether nothing but its controllers keeps an object's finalizers on it.
 func overdue(n *diagnose.Node) bool {
 	return unattended(n) || slices.ContainsFunc(n.Causes, func(cause *diagnose.Cause) bool {
-		pending := cause.Reason == diagnose.FinalizerPending && cause.Finalizer != "" && !diagnose.KubernetesOwn(cause.Finalizer)
+		pending := cause.Reason == diagnose.FinalizerPending && cause.Finalizer != "" && !diagnose.OnlyWaits(cause.Finalizer)
 		return pending || cause.Reason == diagnose.ReferenceMissing
 	})
 }
@@ -157,7 +157,7 @@ func awaitsKubelet(n *diagnose.Node, cause *diagnose.Cause) bool {
 // forced reports whether a person has asked by name to remove the finalizer
 // that waits for the object's users.
 func forced(item *Item) bool {
-	return slices.ContainsFunc(item.Steps, func(step *Step) bool { return step.acts() && diagnose.KubernetesOwn(step.Finalizer) })
+	return slices.ContainsFunc(item.Steps, func(step *Step) bool { return step.acts() && diagnose.OnlyWaits(step.Finalizer) })
 }
 
 // descend plans what the object waits for, and says why that will not all go.

@@ -99,7 +99,7 @@ func (s *Session) strandedWith(ctx context.Context, graph *diagnose.Graph) (obje
 // Kubernetes does not. Each owner is asked once.
 func (s *Session) terminatingDependents(ctx context.Context, graph *diagnose.Graph) (objects []*kube.Object, err error) {
 	for _, n := range graph.LeavesFirst() {
-		foreign := slices.ContainsFunc(n.Finalizers, func(f diagnose.Finalizer) bool { return !diagnose.KubernetesOwn(f.Name) })
+		foreign := slices.ContainsFunc(n.Finalizers, func(f diagnose.Finalizer) bool { return !diagnose.OnlyWaits(f.Name) })
 		if !foreign || !n.Object.Terminating() || s.askedForDependents[n.Object.UID] {
 			continue
 		}

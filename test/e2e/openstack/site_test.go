@@ -45,7 +45,7 @@ func (s *site) serve() *testkit.Service {
 		documents = append(documents, string(text))
 	}
 	policy := regexp.MustCompile(`(?m)after: \w+$`).ReplaceAllString(strings.Join(documents, "---\n"), "after: 0s")
-	policy = strings.NewReplacer("# onDeadLetter", "retry: {attempts: 2, initial: 100ms}\n      onDeadLetter", "after: 24h", "after: 2s").Replace(policy)
+	policy = strings.NewReplacer("# guard", "guard", "# onDeadLetter", "retry: {attempts: 2, initial: 100ms}\n      onDeadLetter", "after: 24h", "after: 2s").Replace(policy)
 	service := s.Kube.Serve(s.t, policy, "-n", s.Namespace)
 	s.store = service.Store
 	return service

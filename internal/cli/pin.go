@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/pin"
+	"github.com/lastrites/lastrites/internal/plain"
+)
+
+var crdTypeNames = []string{"crd", "crds", "customresourcedefinition", "customresourcedefinitions"}
+
+// crdNames takes crd/NAME..., or crd NAME...
+func crdNames(args []string) (names []string, err error) {
+	isType := func(word string) bool {
+		return slices.Contains(crdTypeNames, strings.TrimSuffix(strings.ToLower(word), "."+kube.CRDs.Group))
+	}
+	if len(args) > 1 && isType(args[0]) {
+		return args[1:], nil
+	}
+	for _, arg := range args {
+		if typeName, name, _ := strings.Cut(arg, "/"); isType(typeName) && name != "" {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 || len(names) < len(args) {
+		return nil, errors.New("only a CRD can be pinned: name it as crd/NAME, such as crd/widgets.example.com")
+	}
+	return names, nil
+}
+
+// holderCommand does something for one holder to each CRD that is named.
+func (a *app) holderCommand(cmd *cobra.Command, lasts *time.Duration, do func(context.Context, *kube.Client, string, pin.Pin) (string, error)) *cobra.Command {
+	holder := cmd.Flags().String("by", "", "Who needs the CRD, such as a job's name")
+	cobra.CheckErr(cmd.MarkFlagRequired("by"))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var expires time.Time
+		if cmd.Flags().Changed("for") {
+			if *lasts <= 0 {
+				return errors.New("--for must be more than zero")
+			}
+			expires = time.Now().Add(*lasts + time.Second).Truncate(time.Second)
+		}
+		p, err := pin.New(*holder, expires)
+		if err != nil {
+			return err
+		}
+		names, err := crdNames(args)
+		if err != nil {
+			return err
+		}
+		client, err := a.client()
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			outcome, err := do(cmd.Context(), client, name, p)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(a.Out, plain.Line("crd/"+name+" "+outcome))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) pinCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "pin crd/NAME... --by WHO", Short: "Keep CRDs from being deleted while you need them"}
+	lasts := cmd.Flags().Duration("for", 0, "Let the pin expire after this long (default: never)")
+	return a.holderCommand(cmd, lasts, func(ctx context.Context, client *kube.Client, name string, p pin.Pin) (string, error) {
+		crd, err := client.Get(ctx, kube.CRDs, "", name)
+		if err == nil && p.Holder == pin.Instances {
+			err = fmt.Errorf("the name %s is the guard's own", pin.Instances)
+		}
+		if err != nil {
+			return "", err
+		}
+		return "pinned by " + p.String(), pin.Add(ctx, client, crd, p)
+	})
+}
+
+func (a *app) unpinCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "unpin crd/NAME... --by WHO", Short: "Take your pin off CRDs"}
+	return a.holderCommand(cmd, nil, func(ctx context.Context, client *kube.Client, name string, p pin.Pin) (string, error) {
+		crd, err := client.Get(ctx, kube.CRDs, "", name)
+		if kube.Absent(err) {
+			return "does not exist", nil
+		} else if err != nil {
+			return "", err
+		}
+		outcome := "was not pinned by " + p.Holder
+		if p.Has(crd) {
+			if crd, err = pin.Remove(ctx, client, crd, p); err != nil {
+				return "", err
+			}
+			outcome = "unpinned"
+		}
+		for i, other := range pin.On(crd) {
+			outcome += []string{"; still pinned by ", ", "}[min(i, 1)] + other.String()
+		}
+		return outcome, nil
+	})
+}
+
+type pinItem struct {
+	CRD string `json:"crd"`
+	pin.Pin
+}
+
+func (a *app) pinsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "pins", Short: "List the pins on CRDs", Args: cobra.NoArgs}
+	output := addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := a.client()
+		if err != nil {
+			return err
+		}
+		crds, err := client.ListMetadata(cmd.Context(), kube.CRDs, kube.Query{})
+		if err != nil {
+			return err
+		}
+		var items []pinItem
+		rows := [][]string{{"CRD", "HOLDER", "EXPIRES"}}
+		for _, crd := range crds {
+			for _, p := range pin.On(crd) {
+				items, rows = append(items, pinItem{crd.Name, p}), append(rows, []string{crd.Name, p.Holder, moment(p.Expires)})
+			}
+			if crd.Annotations[pin.Override] == "true" {
+				a.notef("warning: %s has the annotation %s, so no pin protects it", plain.Line(crd.Name), pin.Override)
+			}
+		}
+		return output.print(a.Out, listOf(items), func() error { return a.printList("pins", rows) })
+	}
+	return cmd
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/render"
+	"github.com/lastrites/lastrites/internal/teardown"
+)
+
+type teardownFlags struct {
+	teardown.Scope
+	dryRun  bool
+	timeout time.Duration
+	yes     *bool
+	store   *storeFlags
+}
+
+func (a *app) teardownCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "teardown --group GROUP",
+		Short: "Delete an operator's objects in order, while it still runs",
+		Long: `Delete the objects of an API group, owners before what they need, and wait for
+their controllers to finish. Run it before you uninstall the operator. Without -n
+it covers every namespace. No finalizer is removed.`,
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	f := &teardownFlags{yes: addYesFlag(cmd), store: addStoreFlags(flags).addInstallationFlag()}
+	flags.StringSliceVar(&f.Groups, "group", nil, "API group whose objects to delete; may be repeated")
+	flags.StringVarP(&f.Selector, "selector", "l", "", "Only objects with these labels")
+	flags.BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
+	flags.BoolVar(&f.CRDs, "crds", false, "Also delete the CRDs that are not pinned and have no objects left")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the plan, and change nothing")
+	flags.DurationVar(&f.timeout, "timeout", 10*time.Minute, "How long to wait in all")
+	cobra.CheckErr(cmd.MarkFlagRequired("group"))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		// An unset shell variable must not widen the scope to everything.
+		for _, name := range []string{"namespace", "selector"} {
+			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+				return fmt.Errorf("--%s is empty", name)
+			}
+		}
+		if _, err := labels.Parse(f.Selector); err != nil {
+			return fmt.Errorf("--selector: %w", err)
+		}
+		f.Namespace = *a.kubeFlags.Namespace
+		return a.teardown(cmd.Context(), f)
+	}
+	return cmd
+}
+
+func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
+	client, err := a.client()
+	if err != nil {
+		return err
+	}
+	diagnoser, err := a.diagnoser(client)
+	if err != nil {
+		return err
+	}
+	plan, err := teardown.NewPlan(ctx, client, diagnoser.Catalog, f.Scope)
+	if err != nil {
+		return err
+	}
+	if err := describeTeardown(plan).print(a.Out); err != nil || f.dryRun {
+		return err
+	}
+	if len(plan.Waves)+len(plan.DeletedCRDs) == 0 {
+		a.notef("There is nothing to delete.")
+	} else if err := a.runTeardown(ctx, f, diagnoser, plan); err != nil {
+		return err
+	}
+	if len(plan.Held) > 0 {
+		return fmt.Errorf("a hold has kept %s", counted(len(plan.Held), "object"))
+	}
+	return nil
+}
+
+func (a *app) runTeardown(ctx context.Context, f *teardownFlags, diagnoser diagnose.Diagnoser, plan *teardown.Plan) error {
+	r, err := a.openRecords(ctx, f.store, acts)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if err := a.confirm(ctx, *f.yes, "Delete these?"); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %s", f.timeout))
+	defer cancel()
+	kept, err := teardown.Runner{
+		Remover: remove.New(remove.Config{
+			Client: r.client, Catalog: diagnoser.Catalog, Ledger: ledger.New(r.Store, r.cluster), Consent: &remove.Consent{User: actor(ctx, r.client)},
+		}),
+		Diagnoser: diagnoser, Tell: func(news string) { a.notef("%s", plain.Line(news)) },
+	}.Run(ctx, plan)
+
+	d := &description{}
+	d.section("Kept after all", keptLines(kept)...)
+	if stuck, ok := errors.AsType[*teardown.Stuck](err); ok && stuck.Graph != nil {
+		d.page.WriteString("\n")
+		err = errors.Join(err, render.Findings(&d.page, stuck.Graph, a.textWidth()))
+	} else if err == nil {
+		d.page.WriteString("\nThe teardown is finished.\n")
+	}
+	return errors.Join(err, d.print(a.Out))
+}
+
+func describeTeardown(plan *teardown.Plan) *description {
+	d := &description{}
+	for i, wave := range plan.Waves {
+		d.section(fmt.Sprintf("Delete, wave %d", i+1), objectLines(wave)...)
+	}
+	d.section("Delete last", objectLines(plan.DeletedCRDs)...)
+	d.section("Keep", append(keptLines(plan.Held), keptLines(plan.KeptCRDs)...)...)
+	return d
+}
+
+func objectLines(objects []*kube.Object) []string {
+	entries := make([]entry, len(objects))
+	for i, object := range objects {
+		entries[i].object = object.Reference()
+	}
+	return fold(entries)
+}
+
+func keptLines(kept []teardown.Kept) []string {
+	entries := make([]entry, len(kept))
+	for i, k := range kept {
+		entries[i] = entry{k.Object.Reference(), []string{k.Why}}
+	}
+	return fold(entries)
+}

@@ -1,0 +1,168 @@
+package teardown
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+// node is one object, with those that must outlast it.
+type node struct {
+	*kube.Object
+	owns, needs []*node
+	// stays says why it is not deleted.
+	stays string
+}
+
+// link finds what each object owns and needs among the others. A guess that is
+// wrong only changes the order.
+func link(nodes []*node, known *catalog.Catalog) {
+	byUID, byName := map[types.UID]*node{}, map[string][]*node{}
+	for _, n := range nodes {
+		byUID[n.UID], byName[n.Name] = n, append(byName[n.Name], n)
+	}
+	for _, n := range nodes {
+		for _, reference := range n.OwnerReferences {
+			if owner := byUID[reference.UID]; owner != nil && owner != n {
+				owner.owns = append(owner.owns, n)
+			}
+		}
+	}
+	for _, n := range nodes {
+		for _, named := range namedBy(n.Object, known) {
+			for _, needed := range byName[named.name] {
+				// A dependent often names its owner, which still goes first.
+				if needed != n && named.fits(needed.Object, n.Object) && !ownsTransitively(needed, n, byUID) {
+					n.needs = append(n.needs, needed)
+				}
+			}
+		}
+	}
+}
+
+func ownsTransitively(owner, dependent *node, byUID map[types.UID]*node) bool {
+	seen := map[*node]bool{dependent: true}
+	for queue := []*node{dependent}; len(queue) > 0; queue = queue[1:] {
+		for _, reference := range queue[0].OwnerReferences {
+			if above := byUID[reference.UID]; above != nil && !seen[above] {
+				seen[above], queue = true, append(queue, above)
+			}
+		}
+	}
+	return seen[owner]
+}
+
+// mention is a field that seems to name another object.
+type mention struct {
+	name, namespace string
+	// kind is empty if the field does not say.
+	kind string
+}
+
+func (m mention) fits(object, from *kube.Object) bool {
+	namespace := from.Namespace
+	if m.namespace != "" {
+		namespace = m.namespace
+	}
+	return (object.Namespace == "" || object.Namespace == namespace) && (m.kind == "" || strings.EqualFold(m.kind, object.Kind.Kind))
+}
+
+func namedBy(object *kube.Object, known *catalog.Catalog) (mentions []mention) {
+	for _, finalizer := range object.Finalizers {
+		if entry := known.Lookup(finalizer); entry != nil {
+			for _, need := range entry.Needs {
+				named, _ := need.Of(object)
+				for _, needed := range named {
+					mentions = append(mentions, mention{needed.Name, needed.Namespace, needed.Kind.Kind})
+				}
+			}
+		}
+	}
+	var body struct {
+		Spec any `json:"spec"`
+	}
+	_ = object.Decode(&body)
+	return append(mentions, mentionsIn("spec", body.Spec)...)
+}
+
+// mentionsIn reads the API conventions: {kind, name}, fooRef: {name}, and fooName or fooRef as text.
+func mentionsIn(field string, value any) (mentions []mention) {
+	refers := slices.ContainsFunc([]string{"Ref", "Refs", "Reference", "References"}, func(suffix string) bool { return strings.HasSuffix(field, suffix) })
+	switch value := value.(type) {
+	case string:
+		if kind, names := strings.CutSuffix(field, "Name"); names {
+			return []mention{{name: value, kind: kind}}
+		} else if refers {
+			return []mention{{name: value}}
+		}
+	case []any:
+		for _, item := range value {
+			mentions = append(mentions, mentionsIn(field, item)...)
+		}
+	case map[string]any:
+		text := func(name string) string { text, _ := value[name].(string); return text }
+		if text("name") != "" && (refers || text("kind") != "") {
+			mentions = append(mentions, mention{text("name"), text("namespace"), text("kind")})
+		}
+		for name, inner := range value {
+			mentions = append(mentions, mentionsIn(name, inner)...)
+		}
+	}
+	return mentions
+}
+
+// spread keeps what a staying object owns or needs, and its owners, whose
+// deletion would take it along.
+func spread(nodes []*node) {
+	owners := map[*node][]*node{}
+	for _, n := range nodes {
+		for _, dependent := range n.owns {
+			owners[dependent] = append(owners[dependent], n)
+		}
+	}
+	queue := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return n.stays == "" })
+	for ; len(queue) > 0; queue = queue[1:] {
+		n := queue[0]
+		for _, other := range slices.Concat(n.owns, n.needs, owners[n]) {
+			if other.stays == "" {
+				other.stays, queue = n.String()+" stays, and depends on it or owns it", append(queue, other)
+			}
+		}
+	}
+}
+
+// waves puts each object after all that own or need it. A cycle, and what is behind it, goes last and together.
+func waves(nodes []*node) (all [][]*kube.Object) {
+	before := map[*node]int{}
+	for _, n := range nodes {
+		for _, later := range slices.Concat(n.owns, n.needs) {
+			before[later]++
+		}
+	}
+	for len(nodes) > 0 {
+		var now, rest []*node
+		for _, n := range nodes {
+			if before[n] == 0 {
+				now = append(now, n)
+			} else {
+				rest = append(rest, n)
+			}
+		}
+		if len(now) == 0 {
+			now, rest = rest, nil
+		}
+		var wave []*kube.Object
+		for _, n := range now {
+			wave = append(wave, n.Object)
+			for _, later := range slices.Concat(n.owns, n.needs) {
+				before[later]--
+			}
+		}
+		all, nodes = append(all, wave), rest
+	}
+	return all
+}

@@ -1,0 +1,24 @@
+package terraform
+
+import (
+	"encoding/json"
+
+	"github.com/lastrites/lastrites/workers"
+)
+
+// StateOf names the Secrets and the Lease that hold an object's state, so that
+// the credential guard can keep them until the cleanup.
+func (handler) StateOf(body json.RawMessage) []workers.Key {
+	o, err := decodeObject(body)
+	if err != nil {
+		return nil
+	}
+	c := cleanup{where: locate(o)}
+	if c.where.suffix == "" {
+		return nil
+	}
+	state := workers.Key{Kind: "Secret", Namespace: c.where.namespace, Name: c.where.secret()}
+	parts := state
+	parts.Name += "-part-*"
+	return []workers.Key{state, parts, c.leaseKey()}
+}

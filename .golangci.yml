@@ -1,6 +1,7 @@
 version: "2"
 
 run:
+  build-tags: [e2e, bench]
   allow-serial-runners: true
 
 linters:

@@ -12,7 +12,7 @@ demo: build
 	go run ./hack/demo bin/lastrites
 
 test:
-	hack/tools.sh kubernetes etcd tofu helm
+	hack/tools.sh kubernetes etcd tofu helm monitoring
 	go test -race -timeout 20m ./...
 
 e2e: e2e-faults e2e-openstack e2e-node

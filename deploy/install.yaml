@@ -196,6 +196,7 @@ spec:
             - {name: LASTRITES_HTTP_ADDR, value: ":8080"}
             - {name: LASTRITES_LOG_FORMAT, value: "json"}
             - {name: LASTRITES_LOG_LEVEL, value: "info"}
+            - {name: LASTRITES_NOTIFY_WAIT, value: "30s"}
             - {name: LASTRITES_SHUTDOWN_GRACE, value: "5s"}
             - name: GOMEMLIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory}}

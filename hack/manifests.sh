@@ -8,7 +8,7 @@ helm=${LASTRITES_TOOLS:-$root/.tools}/bin/helm
 mkdir -p "$out/deploy" "$out/charts/lastrites/files"
 
 # A chart can read only its own files.
-cp "$root/deploy/crd.yaml" "$out/charts/lastrites/files"
+cp "$root"/deploy/{crd.yaml,guard.yaml,alerts.yaml,dashboard.json} "$out/charts/lastrites/files"
 
 {
   cat <<EOF

@@ -12,6 +12,9 @@ helm_version=4.2.0
 helm_releases=${HELM_RELEASES:-https://get.helm.sh}
 coredns_version=1.8.4
 coredns_releases=${COREDNS_RELEASES:-https://github.com/coredns/coredns/releases/download}
+prometheus_version=2.42.0
+alertmanager_version=0.25.0
+prometheus_releases=${PROMETHEUS_RELEASES:-https://github.com/prometheus}
 golangci_lint_version=2.12.2
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -104,6 +107,36 @@ install_tofu() {
   from_archive "$release/$archive" "$sum" tofu
 }
 
+# conda-forge has no Alertmanager. Debian 12's packages are unpacked, which needs no root.
+install_monitoring() {
+  if ! grep -qs '^VERSION_CODENAME=bookworm$' /etc/os-release; then
+    from_prometheus prometheus "$prometheus_version" prometheus promtool
+    from_prometheus alertmanager "$alertmanager_version" alertmanager
+    return
+  fi
+  local dir=$tools/monitoring package
+  local apt=(apt-get --quiet=2 --option Debug::NoLocking=true --option "Dir::Cache=$dir/apt" --option "Dir::State::lists=$dir/apt/lists")
+  rm -rf "$dir"
+  mkdir -p "$dir"/apt/{archives,lists}/partial
+  "${apt[@]}" update
+  (cd "$dir/apt" && "${apt[@]}" download prometheus prometheus-alertmanager)
+  for package in "$dir"/apt/*.deb; do dpkg-deb --extract "$package" "$dir"; done
+  rm -rf "$dir/apt"
+  ln -sf "$dir"/usr/bin/{prometheus,promtool} "$bin"
+  # Debian compiles in where the templates are. A relative path of the same length finds them here.
+  LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr//share/prometheus/alertmanager|g' "$dir/usr/bin/prometheus-alertmanager"
+  rm -f "$bin/alertmanager"
+  printf '#!/bin/sh\ncd "%s" && exec usr/bin/prometheus-alertmanager "$@"\n' "$dir" >"$bin/alertmanager"
+  chmod +x "$bin/alertmanager"
+}
+
+# from_prometheus PROJECT VERSION PROGRAM…
+from_prometheus() {
+  local release=$prometheus_releases/$1/releases/download/v$2 name=$1-$2.${platform/\//-} sum program
+  sum=$(curl --fail --silent --show-error --location "$release/sha256sums.txt" | awk -v archive="$name.tar.gz" '$2 == archive { print $1 }')
+  for program in "${@:3}"; do from_archive "$release/$name.tar.gz" "$sum" "$name/$program"; done
+}
+
 install_golangci-lint() {
   if has_micromamba; then
     from_conda golangci-lint "golangci-lint=$golangci_lint_version" golangci-lint
@@ -118,6 +151,7 @@ for tool; do
     coredns) version=$coredns_version ;;
     helm) version=$helm_version ;;
     etcd) version=$(cksum <"$root/hack/etcd/go.mod") ;;
+    monitoring) version=$prometheus_version,$alertmanager_version ;;
     tofu) version=$tofu_version ;;
     golangci-lint) version=$golangci_lint_version ;;
     *) echo "unknown tool: $tool" >&2; exit 2 ;;

@@ -135,6 +135,39 @@ kubeQPS: 0
 # How long running attempts may go on after SIGTERM.
 shutdownGraceSeconds: 5
 
+# Whom to tell of escalations. Each is a list of URLs.
+notifications:
+  slack: []
+  # Name every member of an Alertmanager cluster.
+  alertmanager: []
+  cloudEvents: []
+  # In place of the lists: a Secret with any of those three keys, its URLs separated by commas.
+  existingSecret: ""
+  # How long to gather escalations with one cause into one message.
+  wait: 30s
+
+# These need the Prometheus operator, and Grafana's dashboard sidecar.
+metrics:
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
+guard:
+  # Enforce pins on CRDs. Adds the right to patch CRDs, to remove pins that have expired.
+  pins: false
+  # API groups whose CRDs are pinned while they have objects.
+  pinGroups: []
+  # Lets rules ask for the credential guard. Adds the right to patch Secrets and
+  # Leases, and a hook that takes the guard off them at uninstall.
+  credentials: false
+
 log:
   level: info
   format: json

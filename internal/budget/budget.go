@@ -59,6 +59,25 @@ func (b *Budgets) Charge(ctx context.Context, limit Limit, id string) error {
 	}
 }
 
+// Left is how many more charges a budget would grant now.
+func (b *Budgets) Left(ctx context.Context, limit Limit) (int, error) {
+	spent, _, err := b.read(ctx, limit)
+	return max(0, limit.Count-spent.within(limit, b.now())), err
+}
+
+func (l Limit) key() string { return fmt.Sprintf("%x.%s", sha256.Sum256([]byte(l.Policy)), l.Of) }
+
+func (b *Budgets) read(ctx context.Context, limit Limit) (spent record, revision uint64, err error) {
+	entry, err := b.table.Get(ctx, limit.key())
+	if err == nil {
+		err = entry.Decode(&spent)
+	}
+	if err != nil && !errors.Is(err, queue.ErrNotFound) {
+		return spent, 0, fmt.Errorf("read the budget of policy %s: %w", limit.Policy, err)
+	}
+	return spent, entry.Revision, nil
+}
+
 type verdict struct {
 	granted map[string]bool
 	frees   time.Time
@@ -66,21 +85,16 @@ type verdict struct {
 
 func (b *Budgets) charge(limit Limit, ids []string) (verdict, error) {
 	ctx := context.Background()
-	key := fmt.Sprintf("%x.%s", sha256.Sum256([]byte(limit.Policy)), limit.Of)
 	for {
-		var spent record
-		entry, err := b.table.Get(ctx, key)
-		if err == nil {
-			err = entry.Decode(&spent)
-		}
-		if err != nil && !errors.Is(err, queue.ErrNotFound) {
-			return verdict{}, fmt.Errorf("read the budget of policy %s: %w", limit.Policy, err)
+		spent, revision, err := b.read(ctx, limit)
+		if err != nil {
+			return verdict{}, err
 		}
 		v, charged := spent.charge(limit, ids, b.now())
 		if !charged {
 			return v, nil
 		}
-		if _, err := b.table.Put(ctx, key, entry.Revision, spent); !errors.Is(err, queue.ErrConflict) {
+		if _, err := b.table.Put(ctx, limit.key(), revision, spent); !errors.Is(err, queue.ErrConflict) {
 			return v, err
 		}
 	}
@@ -97,13 +111,17 @@ type bucket struct {
 	Count int       `json:"count"`
 }
 
-func (r *record) charge(limit Limit, ids []string, now time.Time) (v verdict, charged bool) {
+// within forgets the charges that have left the window, and counts the rest.
+func (r *record) within(limit Limit, now time.Time) (spent int) {
 	r.Buckets = slices.DeleteFunc(r.Buckets, func(b bucket) bool { return !b.Last.Add(limit.Per).After(now) })
-	spent := 0
 	for _, b := range r.Buckets {
 		spent += b.Count
 	}
+	return spent
+}
 
+func (r *record) charge(limit Limit, ids []string, now time.Time) (v verdict, charged bool) {
+	spent := r.within(limit, now)
 	v.granted = map[string]bool{}
 	for _, id := range ids {
 		if slices.Contains(r.Recent, id) {

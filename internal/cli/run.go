@@ -13,6 +13,7 @@ import (
 	"github.com/lastrites/lastrites/internal/handlers"
 	"github.com/lastrites/lastrites/internal/isolation"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/notify"
 	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/service"
 	"github.com/lastrites/lastrites/watcher"
@@ -41,6 +42,11 @@ type runSettings struct {
 	ListenKey         string        `envconfig:"LASTRITES_NATS_LISTEN_KEY"`
 	EventRetention    time.Duration `envconfig:"LASTRITES_EVENT_RETENTION"`
 	LedgerRetention   time.Duration `envconfig:"LASTRITES_LEDGER_RETENTION"`
+	SlackURLs         []string      `envconfig:"LASTRITES_NOTIFY_SLACK"`
+	AlertmanagerURLs  []string      `envconfig:"LASTRITES_NOTIFY_ALERTMANAGER"`
+	CloudEventsURLs   []string      `envconfig:"LASTRITES_NOTIFY_CLOUDEVENTS"`
+	NotifyWait        time.Duration `envconfig:"LASTRITES_NOTIFY_WAIT"`
+	PinGroups         []string      `envconfig:"LASTRITES_PIN_GROUPS"`
 	LogLevel          string        `envconfig:"LASTRITES_LOG_LEVEL"`
 	LogFormat         string        `envconfig:"LASTRITES_LOG_FORMAT"`
 }
@@ -64,6 +70,11 @@ func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.ListenKey, "nats-listen-key", "", "Key of that certificate")
 	flags.DurationVar(&s.EventRetention, "event-retention", defaultEventRetention, "How long events are kept; 0 is forever")
 	flags.DurationVar(&s.LedgerRetention, "ledger-retention", 0, "How long the ledger and its orphan records are kept (default: forever)")
+	flags.StringSliceVar(&s.SlackURLs, "notify-slack", nil, "URLs of Slack-compatible webhooks to tell of escalations")
+	flags.StringSliceVar(&s.AlertmanagerURLs, "notify-alertmanager", nil, "URLs of Alertmanagers to tell")
+	flags.StringSliceVar(&s.CloudEventsURLs, "notify-cloudevents", nil, "URLs of CloudEvents sinks to tell")
+	flags.DurationVar(&s.NotifyWait, "notify-wait", 30*time.Second, "How long to gather escalations with one cause into one message")
+	flags.StringSliceVar(&s.PinGroups, "pin-groups", nil, "API groups whose CRDs are pinned while they have objects")
 	flags.StringVar(&s.LogLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&s.LogFormat, "log-format", "text", "text or json")
 }
@@ -119,8 +130,8 @@ a variable, such as LASTRITES_DATA_DIR for --data-dir; the flag wins.`,
 func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.Config, err error) {
 	config = service.Config{
 		PolicyFile: s.Policy, Handlers: handlers.Builtin(handlers.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
-		LeaderElect: s.LeaderElect,
-		Scope:       watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
+		LeaderElect: s.LeaderElect, PinGroups: s.PinGroups,
+		Scope: watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
 	}
 	if namespace := *a.kubeFlags.Namespace; namespace != "" {
 		config.Scope.Namespaces = []string{namespace}
@@ -137,6 +148,9 @@ func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.C
 	}
 	listen := isolation.Settings{Address: s.Listen, UsersFile: s.UsersFile, CertFile: s.ListenCert, KeyFile: s.ListenKey}
 	if config.Store.Listener, err = isolation.New(listen, config.Log); err != nil {
+		return config, err
+	}
+	if config.Notify, err = notify.NewConfig(s.NotifyWait, s.SlackURLs, s.AlertmanagerURLs, s.CloudEventsURLs); err != nil {
 		return config, err
 	}
 	if config.Roles, err = service.ParseRoles(s.Roles); err != nil {

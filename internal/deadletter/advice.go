@@ -61,6 +61,16 @@ func Meaning(reason workers.Reason) string { return cmp.Or(reasons[reason].meani
 // Advice says what a person can do about a dead letter.
 func Advice(reason workers.Reason) string { return reasons[reason].advice }
 
+var waitMeanings = map[task.WaitReason]string{
+	task.Protected:        "it is protected",
+	task.OverBudget:       "its policy has spent its budget",
+	task.DependentsRemain: "a dependent has to go first, and does not",
+	task.Unreadable:       "a safety check cannot be made",
+}
+
+// WaitMeaning completes "the task waits because …", for a wait that is escalated.
+func WaitMeaning(reason task.WaitReason) string { return waitMeanings[reason] }
+
 var waits = map[task.WaitReason]string{
 	task.Held:             "Remove the hold when it may go on; the task then resumes by itself.",
 	task.Protected:        "Finish what the finalizer protects; `lastrites explain` shows what that is.",

@@ -96,12 +96,13 @@ func (w *Workers) clean(ctx context.Context, turn *engine.Turn, c *remove.Case) 
 	ctx, cancel := context.WithTimeout(ctx, min(max(time.Until(deadline(t, c)), minAttempt), maxAttempt))
 	defer cancel()
 
-	handler := w.Handler(t.Handler)
+	handler, began := w.Handler(t.Handler), time.Now()
 	result, err := Contain(ctx, func() (workers.Result, error) { return handler.Clean(ctx, request) })
 	outcome := string(result.Outcome)
 	if err != nil {
 		outcome = "failed"
 	}
+	metrics.AttemptSeconds.WithLabelValues(t.Handler).Observe(time.Since(began).Seconds())
 	metrics.Attempts.WithLabelValues(t.Handler, outcome).Inc()
 	return result, err
 }

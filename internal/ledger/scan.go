@@ -25,19 +25,29 @@ func (l *Ledger) Follow() *Reader { return &Reader{ledger: l, open: map[string]*
 // Open reads what is new and returns the acts that have no outcome, oldest
 // first. A snapshot may be missing; [Ledger.Get] has it.
 func (r *Reader) Open(ctx context.Context) ([]*Act, error) {
-	created, err := r.ledger.table.Created(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if wiped := !created.Equal(r.created); wiped {
-		r.created, r.after, r.open = created, 0, map[string]*intent{}
-	}
-	err = r.catchUp(ctx, func(*intent) error { return nil })
+	err := r.Settled(ctx, func() {}, func(*Act) {})
 	var acts []*Act
 	for _, stored := range r.stillOpen() {
 		acts = append(acts, &stored.Act)
 	}
 	return acts, err
+}
+
+// Settled visits the acts that have ended since the last call. It calls restart
+// first if it begins, or begins again after a wipe.
+func (r *Reader) Settled(ctx context.Context, restart func(), visit func(*Act)) error {
+	created, err := r.ledger.table.Created(ctx)
+	if err != nil {
+		return err
+	}
+	if !created.Equal(r.created) {
+		r.created, r.after, r.open = created, 0, map[string]*intent{}
+		restart()
+	}
+	return r.catchUp(ctx, func(stored *intent) error {
+		visit(&stored.Act)
+		return nil
+	})
 }
 
 // Unreadable reports records that were passed over. All others were read.

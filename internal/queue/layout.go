@@ -20,6 +20,7 @@ const (
 	ledgerArea   = "ledger"
 	budgetsArea  = "budgets"
 	leasesArea   = "leases"
+	noticesArea  = "notices"
 	rejectedArea = "rejected"
 	eventsArea   = "events"
 )
@@ -44,6 +45,7 @@ func (r Retention) streams() map[string]jetstream.StreamConfig {
 	configs := map[string]jetstream.StreamConfig{
 		tasksArea:    {MaxMsgsPerSubject: 1},
 		budgetsArea:  {MaxMsgsPerSubject: 1},
+		noticesArea:  {MaxMsgsPerSubject: 1},
 		leasesArea:   {MaxMsgsPerSubject: 1, MaxAge: time.Hour},
 		ledgerArea:   {MaxAge: r.Ledger, DenyDelete: true, DenyPurge: true, Discard: jetstream.DiscardNew},
 		eventsArea:   {MaxAge: r.Events},
@@ -141,6 +143,9 @@ func (s *Store) Ledger(cluster string) *Table { return s.table(ledgerArea, clust
 
 // Budgets holds the latest record of each of a cluster's budgets.
 func (s *Store) Budgets(cluster string) *Table { return s.table(budgetsArea, cluster) }
+
+// Notices holds what each notification sink has been told.
+func (s *Store) Notices(cluster string) *Table { return s.table(noticesArea, cluster) }
 
 // Leases holds signs of life, each for an hour at most.
 func (s *Store) Leases(cluster string) *Table { return s.table(leasesArea, cluster) }

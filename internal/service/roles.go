@@ -7,10 +7,9 @@ import (
 )
 
 // Roles says which parts of the pipeline a process runs.
-type Roles struct{ Watcher, Workers, DeadLetter bool }
+type Roles struct{ Watcher, Workers, DeadLetter, Guard bool }
 
-// ParseRoles reads the value of --roles. The guard role has no work of its own
-// and is accepted beside any other.
+// ParseRoles reads the value of --roles.
 func ParseRoles(names []string) (Roles, error) {
 	var roles Roles
 	for _, name := range names {
@@ -22,12 +21,13 @@ func ParseRoles(names []string) (Roles, error) {
 		case "deadletter":
 			roles.DeadLetter = true
 		case "guard":
+			roles.Guard = true
 		default:
-			return roles, fmt.Errorf("unknown role %q: use watcher, workers or deadletter", name)
+			return roles, fmt.Errorf("unknown role %q: use watcher, workers, deadletter or guard", name)
 		}
 	}
 	if roles == (Roles{}) {
-		return roles, errors.New("there is nothing to run: give at least one of the roles watcher, workers and deadletter")
+		return roles, errors.New("there is nothing to run: give at least one of the roles watcher, workers, deadletter and guard")
 	}
 	return roles, nil
 }
@@ -42,6 +42,9 @@ func (r Roles) String() string {
 	}
 	if r.DeadLetter {
 		names = append(names, "deadletter")
+	}
+	if r.Guard {
+		names = append(names, "guard")
 	}
 	return strings.Join(names, ",")
 }

@@ -5,13 +5,17 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lastrites/lastrites/internal/budget"
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/census"
 	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/dispatch"
@@ -21,6 +25,7 @@ import (
 	"github.com/lastrites/lastrites/internal/intake"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/metrics"
+	"github.com/lastrites/lastrites/internal/notify"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/policysource"
 	"github.com/lastrites/lastrites/internal/queue"
@@ -41,6 +46,9 @@ type Config struct {
 	Roles      Roles
 	// LeaderElect leaves the watcher role's work to one of its replicas at a time.
 	LeaderElect bool
+	Notify      notify.Config
+	// PinGroups are the API groups whose CRDs the guard pins while they have objects.
+	PinGroups []string
 	// HTTPAddr is where to serve probes and metrics, or empty.
 	HTTPAddr    string
 	Concurrency int
@@ -55,6 +63,9 @@ type service struct {
 	watcher  *watcher.Watcher
 	intake   *intake.Intake
 	engine   *engine.Engine
+	census   *census.Census
+	// gauges are this service's own, beside the process's counters.
+	gauges *prometheus.Registry
 	// candidate is nil without an election.
 	candidate *election.Candidate
 
@@ -68,7 +79,7 @@ type service struct {
 
 // Run serves until ctx ends, or until something fails that a restart must mend.
 func Run(ctx context.Context, config Config) error {
-	s := &service{Config: config}
+	s := &service{Config: config, gauges: prometheus.NewRegistry()}
 	stopHTTP, err := s.serveHTTP()
 	if err != nil {
 		return err
@@ -91,8 +102,9 @@ func Run(ctx context.Context, config Config) error {
 
 func (s *service) start(ctx context.Context) error {
 	options := policy.Options{Catalog: s.Catalog, CheckHandler: s.Handlers.Check}
-	// What the user typed is checked before anything is contacted.
-	if s.PolicyFile != "" {
+	// What the user typed is checked before anything is contacted, unless it is
+	// a pipe, which can be read only once.
+	if file, err := os.Stat(s.PolicyFile); s.PolicyFile != "" && (err != nil || file.Mode().IsRegular()) {
 		if _, err := policy.ReadFile(s.PolicyFile, options); err != nil {
 			return err
 		}
@@ -129,6 +141,10 @@ func (s *service) start(ctx context.Context) error {
 		if s.LeaderElect {
 			s.elect()
 		}
+	}
+	if s.Roles.DeadLetter {
+		s.census = census.New(s.store, cluster, s.Store.Retention.Ledger)
+		s.gauges.MustRegister(census.Gauges{Census: s.census, Budgets: budget.New(s.store, cluster, time.Now), Policies: s.policies.Current})
 	}
 	s.started.Store(true)
 	return nil
@@ -175,6 +191,12 @@ func (s *service) run(ctx context.Context) error {
 	if s.Roles.DeadLetter {
 		consumer := &deadletter.Consumer{Engine: s.engine, Diagnose: deadletter.Rationed(diagnose.Diagnoser{Client: s.Client, Catalog: s.Catalog})}
 		start(func(ctx context.Context) { consumer.Run(ctx, s.Grace) })
+		for _, sink := range s.Notify.Sinks {
+			start(notify.Notifier{Sink: sink, Wait: s.Notify.Wait, Census: s.census, Cluster: s.engine.Cluster, Notices: s.store.Notices(s.engine.Cluster), Log: s.Log}.Run)
+		}
+	}
+	if s.Roles.Guard {
+		group.Go(func() error { return s.guard(ctx) })
 	}
 	return group.Wait()
 }

@@ -51,9 +51,12 @@ func (s *Store) Wake(ctx context.Context, t *Task) error {
 func (s *Store) IDs(ctx context.Context) ([]string, error) { return s.table.Keys(ctx) }
 
 // All yields every task, and goes on after a record that it cannot decode.
-func (s *Store) All(ctx context.Context) iter.Seq2[*Task, error] {
+func (s *Store) All(ctx context.Context) iter.Seq2[*Task, error] { return s.After(ctx, 0) }
+
+// After is All for the tasks that were written after a revision.
+func (s *Store) After(ctx context.Context, revision uint64) iter.Seq2[*Task, error] {
 	return func(yield func(*Task, error) bool) {
-		for entry, err := range s.table.Scan(ctx, ">", 0) {
+		for entry, err := range s.table.Scan(ctx, ">", revision) {
 			var t *Task
 			if err == nil {
 				t, err = decode(entry)
@@ -70,11 +73,8 @@ func Undecodable(err error) bool {
 	return errors.Is(err, queue.ErrMalformed) || errors.Is(err, queue.ErrNewerFormat)
 }
 
-// These go into request paths.
-var (
-	pathSegment = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`)
-	states      = []State{Waiting, Running, Pending, BackingOff, DeadLettered, Stripping, Discarded}
-)
+// A kind goes into request paths.
+var pathSegment = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`)
 
 func decode(entry queue.Entry) (*Task, error) {
 	t := &Task{Revision: entry.Revision}
@@ -93,7 +93,7 @@ func (t *Task) fault(key string) string {
 		return "it is not the task that its key names"
 	case !pathSegment.MatchString(kind.Resource) || !pathSegment.MatchString(kind.Version) || kind.Group != "" && !pathSegment.MatchString(kind.Group):
 		return "it names no possible kind"
-	case !slices.Contains(states, t.State) || t.State.Dead() != (t.Dead != nil):
+	case !slices.Contains(States, t.State) || t.State.Dead() != (t.Dead != nil):
 		return "it is in no possible state"
 	}
 	return ""

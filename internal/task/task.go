@@ -29,6 +29,9 @@ const (
 	Discarded    State = "Discarded"
 )
 
+// States is all of them.
+var States = []State{Waiting, Running, Pending, BackingOff, DeadLettered, Stripping, Discarded}
+
 // Dead reports whether the workers have given the task up.
 func (s State) Dead() bool { return s == DeadLettered || s == Stripping || s == Discarded }
 

@@ -235,3 +235,6 @@ func Until(t testing.TB, check func(*assert.CollectT)) {
 	t.Helper()
 	require.EventuallyWithT(t, check, Patience, Patience/400)
 }
+
+// Address is where the service's probes and metrics are.
+func (s *Service) Address() string { return s.address }

@@ -186,6 +186,17 @@ spec:
                                 - UpdateRejected
                                 - PolicyError
                           after: {description: The wait from dead-lettering to the strip. Default 0s., type: string, nullable: true, pattern: *duration}
+                      guard:
+                        type: object
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          credentials: {description: Keep the Secrets and state that a matched object's cleanup will need., type: boolean, nullable: true}
+                          secrets:
+                            description: Paths of further fields that name a Secret, such as spec.secretRef.name.
+                            type: array
+                            nullable: true
+                            items: {type: string}
             status:
               type: object
               properties:
@@ -226,7 +237,8 @@ spec:
     - name: rules
       expression: >-
         object.spec.rules.map(r, [
-          [dyn(''), dyn(r), dyn(['name', 'match', 'ignore', 'allowProtected', 'after', 'handler', 'retry', 'onDeadLetter'])],
+          [dyn(''), dyn(r), dyn(['name', 'match', 'ignore', 'allowProtected', 'after', 'handler', 'retry', 'onDeadLetter', 'guard'])],
+          [dyn('guard.'), dyn(r.?guard.orValue(null)), dyn(['credentials', 'secrets'])],
           [dyn('match.'), dyn(r.match), dyn(['apiGroups', 'resources', 'namespaces', 'finalizers', 'objectSelector', 'namespaceSelector', 'when'])],
           [dyn('match.objectSelector.'), dyn(r.match.?objectSelector.orValue(null)), dyn(['matchLabels', 'matchExpressions'])],
           [dyn('match.namespaceSelector.'), dyn(r.match.?namespaceSelector.orValue(null)), dyn(['matchLabels', 'matchExpressions'])],

@@ -32,9 +32,25 @@
     {{- fail "rbac.backends.terraform.sandbox runs other people's code: give it a namespace of its own" }}
   {{- end }}
 {{- end }}
+{{- with .Values.notifications }}
+  {{- if and .existingSecret (or .slack .alertmanager .cloudEvents) }}
+    {{- fail "notifications.existingSecret replaces the lists of URLs: set one or the other" }}
+  {{- end }}
+{{- end }}
+{{- if and .Values.guard.pinGroups (not .Values.guard.pins) }}
+  {{- fail "guard.pinGroups needs guard.pins" }}
+{{- end }}
+{{- if and .Values.guard.credentials (not .Values.rbac.readSecrets) }}
+  {{- fail "guard.credentials needs rbac.readSecrets: the right to patch a Secret includes reading it" }}
+{{- end }}
 {{- $crd := .Files.Get "files/crd.yaml" | splitList "\n---\n" | first | fromYaml }}
 {{- range $name, $spec := .Values.policies }}
   {{- include "lastrites.checkFields" (list (print "policies." $name) $spec (first $crd.spec.versions).schema.openAPIV3Schema.properties.spec) }}
+  {{- range $spec.rules }}
+    {{- if and (dig "guard" "credentials" false .) (not $.Values.guard.credentials) }}
+      {{- fail (printf "rule %s of policies.%s needs guard.credentials" .name $name) }}
+    {{- end }}
+  {{- end }}
 {{- end }}
 {{- end }}
 

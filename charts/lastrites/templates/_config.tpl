@@ -11,6 +11,8 @@ EXCLUDE_NAMESPACES: {{ join "," .Values.watch.excludeNamespaces | quote }}
 CONCURRENCY: {{ .Values.concurrency }}
 KUBE_QPS: {{ .Values.kubeQPS }}
 SHUTDOWN_GRACE: {{ int .Values.shutdownGraceSeconds }}s
+NOTIFY_WAIT: {{ .Values.notifications.wait | quote }}
+PIN_GROUPS: {{ join "," .Values.guard.pinGroups | quote }}
 EVENT_RETENTION: {{ .Values.retention.events | quote }}
 LEDGER_RETENTION: {{ .Values.retention.ledger | quote }}
 {{- if include "lastrites.external" . }}
@@ -44,6 +46,13 @@ NATS_LISTEN_KEY: /etc/lastrites/nats-listener/tls.key
 {{- if include "lastrites.external" . }}
 - name: LASTRITES_NATS_URL
   valueFrom: {secretKeyRef: {name: {{ .Values.nats.urlSecret | default (include "lastrites.fullname" .) | quote }}, key: url}}
+{{- end }}
+{{- $sinks := .Values.notifications }}
+{{- range $key := list "slack" "alertmanager" "cloudEvents" }}
+{{- if or $sinks.existingSecret (get $sinks $key) }}
+- name: LASTRITES_NOTIFY_{{ upper $key }}
+  valueFrom: {secretKeyRef: {name: {{ $sinks.existingSecret | default (include "lastrites.fullname" $) | quote }}, key: {{ $key }}, optional: true}}
+{{- end }}
 {{- end }}
 - name: GOMEMLIMIT
   valueFrom: {resourceFieldRef: {resource: limits.memory}}

@@ -18,6 +18,11 @@ data:
 {{- if or .Values.nats.listener.handlers .Values.nats.listener.subscribers }}
 {{- $_ := set $secret "users.yaml" (pick .Values.nats.listener "handlers" "subscribers" | toYaml) }}
 {{- end }}
+{{- range $key, $urls := pick .Values.notifications "slack" "alertmanager" "cloudEvents" }}
+{{- with $urls }}
+{{- $_ := set $secret $key (join "," .) }}
+{{- end }}
+{{- end }}
 {{- if $secret }}
 ---
 apiVersion: v1

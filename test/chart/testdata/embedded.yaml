@@ -46,6 +46,9 @@ nats:
     tlsSecret: listener
 roles: {workers: {replicas: 1}}
 kubeQPS: 2.5
+notifications: {slack: ["https://chat.example.com/a", "https://chat.example.com/b"], alertmanager: ["http://alerts.example.com"], wait: 1m}
+metrics: {dashboard: {enabled: true}}
+guard: {pins: true, pinGroups: [example.com]}
 networkPolicy:
   metricsFrom: [{namespaceSelector: {matchLabels: {team: monitoring}}}]
   listenerFrom: [{podSelector: {matchLabels: {app: handler}}}]

@@ -1,0 +1,72 @@
+{{- define "lastrites.rules.pins" -}}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [patch]}
+{{- with .Values.guard.pinGroups }}
+- {apiGroups: {{ toJson . }}, resources: ["*"], verbs: [list]}
+{{- end }}
+{{- end }}
+
+{{- define "lastrites.rules.credentials" -}}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, patch]}
+{{- end }}
+
+{{- if .Values.guard.pins }}
+{{- range .Files.Get "files/guard.yaml" | splitList "\n---\n" }}
+{{- $object := fromYaml . }}
+{{- $_ := set $object.metadata "labels" (include "lastrites.labels" $ | fromYaml) }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- include "lastrites.grant" (list . "pins" (include "lastrites.rules.pins" .) list) }}
+{{- end }}
+
+{{- if .Values.guard.credentials }}
+{{- $rules := include "lastrites.rules.credentials" . }}
+{{- $namespaces := .Values.watch.namespaces | default (list "") }}
+{{- include "lastrites.grant" (list . "credentials" $rules .Values.watch.namespaces) }}
+
+{{- /* The hook runs when the service can no longer put the finalizer back, so it brings its own rights. */}}
+{{- $name := printf "%s-unguard" (include "lastrites.fullname" .) }}
+{{- $role := printf "%s:unguard" (include "lastrites.globalName" .) }}
+{{- $labels := merge (dict "app.kubernetes.io/name" "lastrites-unguard") (include "lastrites.labels" . | fromYaml) }}
+{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{ dict "name" $name "namespace" .Release.Namespace "labels" $labels "annotations" $hook | toJson }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{ dict "name" $role "labels" $labels "annotations" $hook | toJson }}
+rules: {{- nindent 2 $rules }}
+{{- range $namespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not . }}Cluster{{ end }}RoleBinding
+metadata: {{ dict "name" $role "namespace" . "labels" $labels "annotations" $hook | toJson }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Release.Namespace }}}
+{{- end }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {{ dict "name" $name "namespace" .Release.Namespace "labels" $labels "annotations" (merge (dict "helm.sh/hook-weight" "1") $hook) | toJson }}
+spec:
+  template:
+    metadata:
+      labels: {{ toJson $labels }}
+    spec:
+      restartPolicy: OnFailure
+      serviceAccountName: {{ $name }}
+      {{- include "lastrites.podSettings" . | nindent 6 }}
+      containers:
+        {{- range $i, $namespace := $namespaces }}
+        - name: unguard-{{ $i }}
+          {{- include "lastrites.containerSettings" $ | nindent 10 }}
+          args: [guard, release, --all, --yes, "--namespace={{ $namespace }}"]
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}
+            limits: {memory: 512Mi}
+        {{- end }}
+{{- end }}

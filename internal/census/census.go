@@ -1,0 +1,136 @@
+// Package census keeps a count of what is open in the store, for metrics and
+// notifications. It reads only what has been written since it last looked.
+package census
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/task"
+)
+
+// fresh is how long one count serves every caller.
+const fresh = time.Second
+
+// Entry is an open task, or an orphan.
+type Entry struct {
+	// ID is the task's, or the orphan's.
+	ID string
+	task.Target
+	State task.State
+	// Reason is what a person would be told: why the task waits, or else DeadOf.
+	Reason, DeadOf string
+	// Since is the deletionTimestamp, or the time of the strip.
+	Since            time.Time
+	Stuck, Escalated bool
+	// Cause is the first root cause, where there is a diagnosis.
+	Cause *task.Cause
+}
+
+// Count is the store at one time. It is shared: change nothing.
+type Count struct{ Tasks, Orphans []Entry }
+
+// Census is safe for concurrent use.
+type Census struct {
+	table     *queue.Table
+	tasks     *task.Store
+	acts      *ledger.Reader
+	retention time.Duration
+
+	mu             sync.Mutex
+	created, taken time.Time
+	after          uint64
+	open, orphans  map[string]Entry
+	count          Count
+}
+
+// New takes the ledger's retention, with which orphans expire.
+func New(store *queue.Store, cluster string, retention time.Duration) *Census {
+	return &Census{table: store.Tasks(cluster), tasks: task.NewStore(store, cluster), acts: ledger.New(store, cluster).Follow(), retention: retention}
+}
+
+// Take fails if the store cannot be read, so that an outage never passes for an empty queue.
+func (c *Census) Take(ctx context.Context) (Count, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.taken) < fresh {
+		return c.count, nil
+	}
+	if err := c.readTasks(ctx); err != nil {
+		return Count{}, err
+	}
+	if err := c.readOrphans(ctx); err != nil {
+		return Count{}, err
+	}
+	c.count, c.taken = Count{slices.Collect(maps.Values(c.open)), slices.Collect(maps.Values(c.orphans))}, time.Now()
+	return c.count, nil
+}
+
+func (c *Census) readTasks(ctx context.Context) error {
+	created, err := c.table.Created(ctx)
+	if err != nil {
+		return err
+	}
+	if !created.Equal(c.created) {
+		c.created, c.after, c.open = created, 0, map[string]Entry{}
+	}
+	for t, err := range c.tasks.After(ctx, c.after) {
+		if err == nil {
+			c.open[t.ID()], c.after = entryOf(t), t.Revision
+		} else if !task.Undecodable(err) {
+			return err
+		}
+	}
+	ids, err := c.tasks.IDs(ctx)
+	if err != nil {
+		return err
+	}
+	slices.Sort(ids)
+	maps.DeleteFunc(c.open, func(id string, _ Entry) bool {
+		_, stored := slices.BinarySearch(ids, id)
+		return !stored
+	})
+	return nil
+}
+
+func entryOf(t *task.Task) Entry {
+	entry := Entry{ID: t.ID(), Target: t.Target, State: t.State, Since: t.DeletionTimestamp, Stuck: t.Stuck}
+	if t.Dead != nil {
+		entry.DeadOf = string(t.Dead.Reason)
+		entry.Reason, entry.Escalated = entry.DeadOf, t.Dead.Escalated && t.State != task.Discarded
+		if len(t.Dead.Causes) > 0 {
+			entry.Cause = &task.Cause{Reason: t.Dead.Causes[0].Reason, Object: t.Dead.Causes[0].Object}
+		}
+	}
+	// A strip that waits for its budget is news of its own.
+	if wait := t.Wait; wait != nil && (wait.Escalated || t.Dead == nil) {
+		entry.Reason, entry.Escalated = string(wait.Reason), wait.Escalated
+	}
+	return entry
+}
+
+func (c *Census) readOrphans(ctx context.Context) error {
+	err := c.acts.Settled(ctx, func() { c.orphans = map[string]Entry{} }, func(act *ledger.Act) {
+		switch object := act.Object; {
+		case act.Outcome != ledger.Done:
+		case act.Action == ledger.Strip:
+			c.orphans[act.ID] = Entry{
+				ID: act.ID, Reason: string(act.Reason), Since: act.Time,
+				Target: task.Target{Kind: act.Kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID, Finalizer: act.Finalizer},
+			}
+		default:
+			delete(c.orphans, act.Orphan)
+		}
+	})
+	maps.DeleteFunc(c.orphans, func(_ string, orphan Entry) bool { return c.retention > 0 && time.Since(orphan.Since) > c.retention })
+	if _, partial := errors.AsType[*ledger.Unreadable](err); partial {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+
+	"github.com/lastrites/lastrites/events"
+)
+
+const (
+	sendTimeout = 10 * time.Second
+	// Alertmanager forgets an alert that is not repeated. One that lastrites can
+	// no longer repeat lasts through an ordinary outage.
+	alertRefresh = time.Minute
+	alertLife    = time.Hour
+)
+
+// Config is whom to tell.
+type Config struct {
+	Sinks []Sink
+	// Wait is how long a group must have stopped growing before it is sent.
+	Wait time.Duration
+}
+
+// Sink is one receiver. Its URL is a credential, and is never logged or stored.
+type Sink struct {
+	kind string
+	url  *url.URL
+	// refresh is how often a notice must be repeated, or zero.
+	refresh time.Duration
+	encode  func(Notice, bool) (contentType string, body []byte, err error)
+}
+
+// NewConfig takes the URLs of each kind of sink.
+func NewConfig(wait time.Duration, slack, alertmanager, cloudEvents []string) (Config, error) {
+	config := Config{Wait: wait}
+	if wait < 0 {
+		return config, errors.New("--notify-wait cannot be negative")
+	}
+	for _, kind := range []struct {
+		Sink
+		urls []string
+		path string
+	}{
+		{Sink{kind: "slack", encode: slackMessage}, slack, ""},
+		{Sink{kind: "alertmanager", encode: alert, refresh: alertRefresh}, alertmanager, "/api/v2/alerts"},
+		{Sink{kind: "cloudevents", encode: cloudEvent}, cloudEvents, ""},
+	} {
+		for _, address := range kind.urls {
+			if address = strings.TrimSpace(address); address == "" {
+				continue
+			}
+			var err error
+			if kind.url, err = url.Parse(address); err != nil || kind.url.Host == "" || kind.url.Scheme != "http" && kind.url.Scheme != "https" {
+				return config, fmt.Errorf("--notify-%s takes URLs that start with http:// or https://", kind.kind)
+			}
+			if !strings.HasSuffix(kind.url.Path, kind.path) {
+				kind.url = kind.url.JoinPath(kind.path)
+			}
+			config.Sinks = append(config.Sinks, kind.Sink)
+		}
+	}
+	return config, nil
+}
+
+func (s Sink) key() string {
+	return fmt.Sprintf("%s-%.8x", s.kind, sha256.Sum256([]byte(s.url.String())))
+}
+
+// A redirect would turn the POST into a GET that passes for success.
+var client = &http.Client{Timeout: sendTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+func (s Sink) send(ctx context.Context, notice Notice, resolved bool) error {
+	contentType, body, err := s.encode(notice, resolved)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url.String(), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", contentType)
+	response, err := client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	} else if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("it answered %d", response.StatusCode)
+	}
+	return nil
+}
+
+func asJSON(value any) (string, []byte, error) {
+	body, err := json.Marshal(value)
+	return "application/json", body, err
+}
+
+// slackMessage puts every name in a code block, where no client makes a link of it.
+func slackMessage(n Notice, resolved bool) (string, []byte, error) {
+	heading, lines := "lastrites: "+inert(n.Reason), append([]string{n.Message}, n.objectLines()...)
+	if resolved {
+		heading, lines = heading+" resolved", []string{"Nothing with the finalizer " + inert(n.Finalizer) + " needs you for this reason any more."}
+	} else {
+		lines = append(lines, "Run: "+n.Command)
+	}
+	return asJSON(struct {
+		Text        string `json:"text"`
+		UnfurlLinks bool   `json:"unfurl_links"`
+	}{Text: fmt.Sprintf("%s, in cluster %s\n```\n%s\n```", heading, n.Cluster, strings.Join(lines, "\n"))})
+}
+
+func alert(n Notice, resolved bool) (string, []byte, error) {
+	type postable struct {
+		Labels      map[string]string `json:"labels"`
+		Annotations map[string]string `json:"annotations"`
+		EndsAt      time.Time         `json:"endsAt"`
+	}
+	a := postable{
+		Labels:      map[string]string{"alertname": "LastritesEscalation", "severity": "warning", "cluster_id": n.Cluster, "reason": inert(n.Reason), "finalizer": inert(n.Finalizer)},
+		Annotations: map[string]string{"summary": n.Message, "description": strings.Join(n.objectLines(), "\n"), "command": n.Command},
+		EndsAt:      time.Now().Add(alertLife),
+	}
+	if n.Reason == orphaned {
+		a.Labels["severity"] = "info"
+	}
+	if resolved {
+		a.EndsAt = time.Now()
+	}
+	return asJSON([]postable{a})
+}
+
+func cloudEvent(n Notice, resolved bool) (string, []byte, error) {
+	name := "firing"
+	if resolved {
+		name = "resolved"
+	}
+	e := event.New()
+	e.SetType("dev.lastrites.notice." + name + ".v1")
+	e.SetSource("/lastrites/" + n.Cluster)
+	e.SetSubject(n.key())
+	e.SetTime(time.Now())
+	if err := e.SetData(event.ApplicationJSON, n); err != nil {
+		return "", nil, err
+	}
+	e.SetID(fmt.Sprintf("%s.%.12x", name, sha256.Sum256(e.Data())))
+	body, err := json.Marshal(e)
+	return events.ContentType, body, err
+}

@@ -1,0 +1,34 @@
+package service
+
+import (
+	"context"
+	"sync"
+
+	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/guard"
+	"github.com/lastrites/lastrites/watcher"
+)
+
+// guard runs the guard role until ctx ends.
+func (s *service) guard(ctx context.Context) error {
+	// The guard keeps to the watched namespaces, and needs Secrets whichever groups are watched.
+	namespaces, err := watcher.New(watcher.Config{
+		REST: s.Scope.REST, Namespaces: s.Scope.Namespaces, ExcludeNamespaces: s.Scope.ExcludeNamespaces,
+	}, s.intake.Index)
+	if err != nil {
+		return err
+	}
+	pins := &guard.Pins{Client: s.Client, Groups: s.PinGroups, Log: s.Log}
+	credentials := &guard.Credentials{
+		Client: s.Client, Catalog: s.Catalog, Handlers: s.Handlers, Policies: s.policies, Log: s.Log,
+		Namespaces: s.Scope.Namespaces, Holding: s.intake.Index.Guarded,
+		Watched: func(name string) bool {
+			return namespaces.Covers(events.ObjectReference{APIVersion: "v1", Kind: "Namespace", Name: name})
+		},
+	}
+	var running sync.WaitGroup
+	running.Go(func() { pins.Run(ctx) })
+	credentials.Run(ctx)
+	running.Wait()
+	return nil
+}

@@ -13,7 +13,7 @@ demo: build
 
 test:
 	hack/tools.sh kubernetes etcd tofu helm monitoring
-	go test -race -timeout 20m ./...
+	go test -race -vet=off -parallel 8 -timeout 20m ./...
 
 e2e: e2e-faults e2e-openstack e2e-node
 

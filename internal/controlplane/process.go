@@ -15,9 +15,12 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
+// Tools is the directory of everything that is installed or built for the tests.
+func Tools() string { return cmp.Or(os.Getenv("LASTRITES_TOOLS"), filepath.Join(Root(), ".tools")) }
+
 // Tool is the path of a program that hack/tools.sh installs.
 func Tool(name string) (string, error) {
-	path := filepath.Join(cmp.Or(os.Getenv("LASTRITES_TOOLS"), filepath.Join(Root(), ".tools")), "bin", name)
+	path := filepath.Join(Tools(), "bin", name)
 	if _, err := os.Stat(path); err != nil {
 		return "", fmt.Errorf("%s is not installed; `make test` installs it: %w", name, err)
 	}

@@ -11,19 +11,24 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/controlplane"
 )
 
+// Every package's tests build to one path, where go finds it up to date and does not link it again.
 var builtBinary = sync.OnceValues(func() (string, error) {
-	dir, err := os.MkdirTemp("", "lastrites-bin-")
-	if err != nil {
+	path := filepath.Join(controlplane.Tools(), fmt.Sprintf("race-%t", raceEnabled), "lastrites")
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
-	AtExit(func() { _ = os.RemoveAll(dir) })
-	path := filepath.Join(dir, "lastrites")
-	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceEnabled), "-ldflags=-s -w", "-o", path, "./cmd/lastrites")
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceEnabled), "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/lastrites")
 	build.Dir = controlplane.Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build lastrites: %w\n%s", err, out)

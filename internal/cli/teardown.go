@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -39,7 +39,7 @@ it covers every namespace. No finalizer is removed.`,
 	f := &teardownFlags{yes: addYesFlag(cmd), store: addStoreFlags(flags).addInstallationFlag()}
 	flags.StringSliceVar(&f.Groups, "group", nil, "API group whose objects to delete; may be repeated")
 	flags.StringVarP(&f.Selector, "selector", "l", "", "Only objects with these labels")
-	flags.BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
+	everywhere := flags.BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
 	flags.BoolVar(&f.CRDs, "crds", false, "Also delete the CRDs that are not pinned and have no objects left")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the plan, and change nothing")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Minute, "How long to wait in all")
@@ -47,14 +47,13 @@ it covers every namespace. No finalizer is removed.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		// An unset shell variable must not widen the scope to everything.
 		for _, name := range []string{"namespace", "selector"} {
-			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			if flag := cmd.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
 				return fmt.Errorf("--%s is empty", name)
 			}
 		}
-		if _, err := labels.Parse(f.Selector); err != nil {
-			return fmt.Errorf("--selector: %w", err)
+		if f.Namespace = *a.kubeFlags.Namespace; f.Namespace == "" && !*everywhere {
+			return errors.New("--all-namespaces=false needs -n")
 		}
-		f.Namespace = *a.kubeFlags.Namespace
 		return a.teardown(cmd.Context(), f)
 	}
 	return cmd
@@ -73,6 +72,9 @@ func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range plan.Warnings {
+		a.notef("warning: %s", plain.Line(warning))
+	}
 	if err := describeTeardown(plan).print(a.Out); err != nil || f.dryRun {
 		return err
 	}
@@ -81,8 +83,8 @@ func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
 	} else if err := a.runTeardown(ctx, f, diagnoser, plan); err != nil {
 		return err
 	}
-	if len(plan.Held) > 0 {
-		return fmt.Errorf("a hold has kept %s", counted(len(plan.Held), "object"))
+	if plan.Held {
+		return errors.New("a hold has kept some objects")
 	}
 	return nil
 }
@@ -122,7 +124,7 @@ func describeTeardown(plan *teardown.Plan) *description {
 		d.section(fmt.Sprintf("Delete, wave %d", i+1), objectLines(wave)...)
 	}
 	d.section("Delete last", objectLines(plan.DeletedCRDs)...)
-	d.section("Keep", append(keptLines(plan.Held), keptLines(plan.KeptCRDs)...)...)
+	d.section("Keep", append(keptLines(plan.Kept), keptLines(plan.KeptCRDs)...)...)
 	return d
 }
 

@@ -47,6 +47,8 @@ func (p *ControlPlane) run(name string, args ...string) error {
 
 	cmd := exec.Command(path, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
+	// The servers are short-lived, and the machine is shorter of cores than of memory.
+	cmd.Env = append(os.Environ(), "GOGC=300")
 	DieWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		return err

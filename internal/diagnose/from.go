@@ -13,7 +13,9 @@ func (d Diagnoser) From(ctx context.Context, roots []*kube.Object) (*Graph, erro
 	if err != nil {
 		return nil, err
 	}
-	return newWalk(ctx, cluster, causesOnly).from(roots)
+	w := newWalk(ctx, cluster, causesOnly)
+	w.removing = true
+	return w.from(roots)
 }
 
 // OnlyWaits reports whether a finalizer goes by itself as soon as the

@@ -27,6 +27,9 @@ type walk struct {
 	warnings
 	ctx   context.Context
 	depth depth
+	// removing means that lastrites is to remove the finalizers, and it takes no
+	// namespace's last one off while an API cannot be listed.
+	removing bool
 
 	nodes  map[objectKey]*Node
 	edges  map[[2]*Node]bool
@@ -166,7 +169,7 @@ func (w *walk) followContents(n *Node) {
 	}
 	w.undiscovered(w.discovery)
 	n.Incomplete = n.Incomplete || len(w.discovery.Failed) > 0
-	if n.Object.Body == nil || slices.Contains(n.Object.SpecFinalizers(), namespaceFinalizer) {
+	if w.removing || n.Object.Body == nil || slices.Contains(n.Object.SpecFinalizers(), namespaceFinalizer) {
 		w.checkAPIServices(n, lists)
 		w.checkCaches(n, lists)
 	}

@@ -23,25 +23,32 @@ var (
 	guardable = []kube.Kind{kube.Secrets, leases}
 )
 
-// sync marks what is needed in a namespace, and unmarks the rest. While users or
-// rules may be hidden, it unmarks only what its recorded users have let go of.
+// sync marks what is needed in a namespace, and unmarks the rest. Where users or
+// rules may be hidden, a recorded user counts until it is proven gone.
 func (g *Credentials) sync(ctx context.Context, namespace string) error {
-	if !g.Watched(namespace) {
-		return nil
+	var wanted []want
+	var doubt error
+	watched := g.Watched(namespace)
+	if watched {
+		wanted, doubt = g.wantedIn(ctx, namespace)
 	}
-	wanted, doubt := g.wantedIn(ctx, namespace)
-	failures, certain := []error{doubt}, doubt == nil && g.Policies.Current().Sound()
+	failures, certain := []error{doubt}, watched && doubt == nil && g.Policies.Current().Sound()
 	for _, kind := range guardable {
 		objects, err := g.listGuardable(ctx, kind, kube.Query{Namespace: namespace})
 		failures = append(failures, err)
 		for _, object := range objects {
 			var users []guarded.User
+			recorded := guarded.Users(object)
+			if !certain {
+				users = slices.DeleteFunc(slices.Clone(recorded), func(user guarded.User) bool { return g.letGo(ctx, namespace, user) })
+			}
 			for _, want := range wanted {
 				if want.covers(object) && !slices.Contains(users, want.by) && len(users) < maxListed {
 					users = append(users, want.by)
 				}
 			}
-			if len(users) > 0 || certain || g.abandoned(ctx, object) {
+			// A full list may have left out a user of the kind that cannot be listed.
+			if doubt == nil || len(recorded) < maxListed {
 				failures = append(failures, mark(ctx, g.Client, object, users))
 			}
 		}
@@ -49,16 +56,14 @@ func (g *Credentials) sync(ctx context.Context, namespace string) error {
 	return errors.Join(failures...)
 }
 
-func (g *Credentials) abandoned(ctx context.Context, object *kube.Object) bool {
-	recorded := guarded.Users(object)
-	return len(recorded) < maxListed && !slices.ContainsFunc(recorded, func(user guarded.User) bool {
-		served, err := g.Client.Find(ctx, schema.GroupKind{Group: user.Group, Kind: user.Kind})
-		if err != nil {
-			return !kube.Absent(err)
-		}
-		current, err := g.Client.Get(ctx, served.Kind, object.Namespace, user.Name)
-		return !kube.Absent(err) && (err != nil || slices.Contains(current.Finalizers, user.Finalizer))
-	})
+// letGo reports whether a user is proven to have lost its finalizer.
+func (g *Credentials) letGo(ctx context.Context, namespace string, user guarded.User) bool {
+	served, err := g.Client.Find(ctx, schema.GroupKind{Group: user.Group, Kind: user.Kind})
+	if err != nil {
+		return kube.Absent(err)
+	}
+	current, err := g.Client.Get(ctx, served.Kind, namespace, user.Name)
+	return kube.Absent(err) || err == nil && !slices.Contains(current.Finalizers, user.Finalizer)
 }
 
 // listGuardable finds nothing where there is no right to look and no rule that

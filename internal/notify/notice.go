@@ -40,6 +40,8 @@ type Notice struct {
 	Message string    `json:"message"`
 	Command string    `json:"command"`
 	Since   time.Time `json:"since"`
+	// Raised is when the group was first due to be sent, and tells a recurrence from a repeat.
+	Raised time.Time `json:"raised"`
 }
 
 // group is a notice with its members.

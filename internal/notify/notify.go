@@ -4,6 +4,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -155,12 +156,14 @@ func (n Notifier) tell(ctx context.Context, key string, g *group, record told) (
 		record.revision, err = n.Notices.Put(context.WithoutCancel(ctx), n.Sink.key()+"."+key, record.revision, record)
 		return err
 	}
+	record.Notice.Raised = cmp.Or(record.Notice.Raised, time.Now().UTC())
 	if err := put(time.Now().Add(sendTimeout + time.Second)); err != nil {
 		return err
 	}
 	notice := record.Notice
 	if g != nil {
 		notice = g.Notice
+		notice.Raised = record.Notice.Raised
 	}
 	if failure := n.Sink.send(ctx, notice, g == nil); failure != nil {
 		metrics.Notifications.WithLabelValues(n.Sink.kind, "failed").Inc()

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -99,8 +100,9 @@ func (e *embedded) acceptGuests() {
 
 // check fails once a write has. JetStream does not recover from that.
 func (e *embedded) check() error {
+	// The health check also fails when it is merely slow, or meets a stream that is being made.
 	health := e.server.Healthz(&server.HealthzOptions{})
-	if e.server.JetStreamEnabled() && health.Error == "" {
+	if e.server.JetStreamEnabled() && !strings.Contains(health.Error, "write error") {
 		return nil
 	}
 	if cause := e.log.lastError.Load(); cause != nil {

@@ -150,13 +150,13 @@ func (r *Remover) get(ctx context.Context, kind schema.GroupKind, namespace, nam
 	if err != nil {
 		return nil, err
 	}
-	return r.Client.Get(ctx, served.Kind, namespace, name)
+	return kube.InAnyVersion(served, func(kind kube.Kind) (*kube.Object, error) { return r.Client.Get(ctx, kind, namespace, name) })
 }
 
 // list finds nothing of a kind that the cluster does not define.
 func (r *Remover) list(ctx context.Context, kind schema.GroupKind, namespace string) (objects []*kube.Object, err error) {
 	err = r.withKind(ctx, kind, func(served kube.Served) (err error) {
-		objects, err = r.Client.ListMetadata(ctx, served.Kind, kube.Query{Namespace: namespace})
+		objects, err = r.Client.ListStored(ctx, served, namespace)
 		return err
 	})
 	if errors.Is(err, kube.ErrNoSuchKind) {

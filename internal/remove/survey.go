@@ -48,7 +48,7 @@ func takeSurvey(ctx context.Context, client *kube.Client, namespace string) (*su
 			continue
 		}
 		lists.Go(func() error {
-			objects, err := client.ListMetadata(ctx, served.Kind, kube.Query{Namespace: namespace})
+			objects, err := client.ListStored(ctx, served, namespace)
 			mu.Lock()
 			defer mu.Unlock()
 			for _, object := range objects {
@@ -75,23 +75,40 @@ type surveyed struct {
 	byNamespace map[string]*survey
 }
 
-// Dependents is every object that names owner, as of a moment ago. It is for
-// telling a person, and passes over what cannot be listed.
+// Dependents is every object that names owner, as of a moment ago. It passes
+// over what cannot be listed; see [Remover.Unlisted].
 func (r *Remover) Dependents(ctx context.Context, owner *kube.Object) ([]*kube.Object, error) {
+	found, err := r.recentSurvey(ctx, owner.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Clone(found.byOwner[owner.UID]), nil
+}
+
+// Unlisted says why some dependents in a namespace may be unknown, or is nil.
+func (r *Remover) Unlisted(ctx context.Context, namespace string) error {
+	found, err := r.recentSurvey(ctx, namespace)
+	if err != nil {
+		return err
+	}
+	return found.gaps
+}
+
+func (r *Remover) recentSurvey(ctx context.Context, namespace string) (*survey, error) {
 	s := r.surveyed
 	s.mu.Lock()
-	found := s.byNamespace[owner.Namespace]
+	found := s.byNamespace[namespace]
 	s.mu.Unlock()
 	if found == nil || time.Since(found.taken) > surveyLife {
 		var err error
-		if found, err = r.surveys.Do(ctx, owner.Namespace); err != nil {
+		if found, err = r.surveys.Do(ctx, namespace); err != nil {
 			return nil, err
 		}
 		s.mu.Lock()
-		s.byNamespace[owner.Namespace] = found
+		s.byNamespace[namespace] = found
 		s.mu.Unlock()
 	}
-	return slices.Clone(found.byOwner[owner.UID]), nil
+	return found, nil
 }
 
 func (s *surveyed) OwnedBy(ctx context.Context, owner *kube.Object) ([]*kube.Object, error) {

@@ -43,35 +43,46 @@ func deleteNamespace(ctx context.Context, client *kube.Client, current *kube.Obj
 	case current.Terminating():
 		return "the namespace is being deleted", nil
 	}
+	contents, err := Contents(ctx, client, current.Name)
+	if err != nil {
+		return "", err
+	}
+	for _, object := range contents {
+		if mark := hold.On(object); mark != nil && mark.Annotation != "" {
+			return "the namespace was kept, because " + mark.String(), nil
+		} else if isNewcomer(object, current) {
+			return "the namespace was kept, because " + object.String() + " has been created in it since", nil
+		}
+	}
 	return "the namespace was deleted again", client.DeleteUnchanged(ctx, current)
 }
 
 // furniture is what Kubernetes puts in every new namespace.
 var furniture = []string{"serviceaccounts/default", "configmaps/kube-root-ca.crt"}
 
-// newcomerIn finds an object that shows a recreated namespace to be in use.
-func newcomerIn(ctx context.Context, client *kube.Client, namespace *kube.Object, act *ledger.Act) (*kube.Object, error) {
-	if namespace.Terminating() || namespace.Annotations[recreatedBy] != act.ID {
-		return nil, nil
-	}
+// isNewcomer reports whether an object shows a recreated namespace to be in use.
+// What a handler made, and what has an owner, does not.
+func isNewcomer(object, namespace *kube.Object) bool {
+	ours := len(object.ManagedFields) > 0 && object.ManagedFields[0].Manager == "lastrites" && object.Kind.Group != ""
+	return !object.Terminating() && !object.CreationTimestamp.Before(&namespace.CreationTimestamp) && !ours &&
+		len(object.OwnerReferences) == 0 && !slices.Contains(furniture, object.Kind.String()+"/"+object.Name)
+}
+
+// Contents is all that deleting a namespace would delete, less Events. It fails
+// if any kind cannot be listed.
+func Contents(ctx context.Context, client *kube.Client, namespace string) (contents []*kube.Object, err error) {
 	found, err := client.Discover(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, served := range found.Kinds {
-		if !served.Namespaced || !served.Can("list", "delete") || served.Kind.Kind == kube.Events.Kind {
-			continue
-		}
-		objects, err := client.ListMetadata(ctx, served.Kind, kube.Query{Namespace: namespace.Name})
-		if err != nil {
-			return nil, err
-		}
-		for _, object := range objects {
-			isNew := !object.Terminating() && !object.CreationTimestamp.Before(&namespace.CreationTimestamp)
-			if isNew && !slices.Contains(furniture, served.String()+"/"+object.Name) {
-				return object, nil
+		if served.Namespaced && served.Can("list", "delete") && served.Kind.Kind != kube.Events.Kind {
+			objects, err := client.ListStored(ctx, served, namespace)
+			if err != nil {
+				return nil, err
 			}
+			contents = append(contents, objects...)
 		}
 	}
-	return nil, nil
+	return contents, nil
 }

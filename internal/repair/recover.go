@@ -21,24 +21,17 @@ func (s *Shop) Recover(ctx context.Context, id string) (settled bool, err error)
 	if err != nil || act.Outcome != ledger.Open {
 		return false, err
 	}
+	kind := Kind(act.Repair)
+	if kind.Temporary() {
+		_, err := s.undo(ctx, act, interrupted)
+		return true, err
+	}
 	current, err := s.current(ctx, act)
 	if err != nil {
 		return false, err
 	}
-
 	result := ledger.Result{Outcome: ledger.Done, Note: interrupted + "the cluster shows the effect"}
-	switch kind := Kind(act.Repair); {
-	case kind == RecreateNamespace && current != nil:
-		newcomer, err := newcomerIn(ctx, s.client, current, act)
-		if err != nil {
-			return false, err
-		} else if newcomer == nil {
-			return true, s.undo(ctx, act, interrupted)
-		}
-		result.Note = interrupted + "the namespace was kept, because " + newcomer.String() + " has been created in it since"
-	case kind.Temporary():
-		return true, s.undo(ctx, act, interrupted)
-	case current != nil && (kind == DeleteAPIService || ownersUnchanged(current, act)):
+	if current != nil && (kind == DeleteAPIService || ownersUnchanged(current, act)) {
 		result = ledger.Result{Outcome: ledger.Failed, Note: interrupted + "the cluster shows no effect"}
 	}
 	return true, s.ledger.Finish(ctx, id, result)

@@ -75,7 +75,8 @@ type InForce struct {
 	lease *lease
 }
 
-// Make makes a repair. It returns nil for one that needs no undoing.
+// Make makes a repair. It returns nil for one that needs no undoing; one whose
+// write got no answer does, and comes with the error.
 func (s *Shop) Make(ctx context.Context, r *Repair) (inForce *InForce, err error) {
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		inForce, err = s.try(ctx, r)
@@ -110,8 +111,8 @@ func (s *Shop) try(ctx context.Context, r *Repair) (*InForce, error) {
 	}
 
 	switch err = write(); {
-	case err == nil && r.Kind.Temporary():
-		return inForce, nil
+	case r.Kind.Temporary() && (err == nil || !kube.Answered(err)):
+		return inForce, err
 	case err == nil:
 		err = s.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
 	case kube.Answered(err):
@@ -137,17 +138,14 @@ func (s *Shop) reread(ctx context.Context, r *Repair) (*kube.Object, error) {
 	return current, nil
 }
 
-// ID is the repair's in the ledger.
-func (f *InForce) ID() string { return f.act.ID }
-
-// Undo ends the repair, even if ctx has ended. If it fails, the repair stays
-// open for [Shop.Recover].
-func (f *InForce) Undo(ctx context.Context) error {
+// Undo ends the repair, even if ctx has ended, and says how. If it fails, the
+// repair stays open for [Shop.Recover].
+func (f *InForce) Undo(ctx context.Context) (note string, err error) {
 	defer f.lease.end()
 	return f.shop.undo(context.WithoutCancel(ctx), f.act, "")
 }
 
-func (s *Shop) undo(ctx context.Context, act *ledger.Act, circumstance string) error {
+func (s *Shop) undo(ctx context.Context, act *ledger.Act, circumstance string) (string, error) {
 	note := "its object has gone"
 	err := retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error {
 		current, err := s.current(ctx, act)
@@ -157,9 +155,9 @@ func (s *Shop) undo(ctx context.Context, act *ledger.Act, circumstance string) e
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("undo repair %s of %s: %w", act.ID, act.Object, err)
+		return "", fmt.Errorf("undo repair %s of %s: %w", act.ID, act.Object, err)
 	}
-	return s.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done, Note: circumstance + note})
+	return note, s.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done, Note: circumstance + note})
 }
 
 // current is nil if the act's object is gone.

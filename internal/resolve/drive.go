@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/dispatch"
 	"github.com/lastrites/lastrites/internal/plain"
@@ -183,8 +185,15 @@ func (d *driver) settle(ctx context.Context, t *task.Task) (time.Duration, error
 		return 0, remove.ErrDone
 	case errors.Is(err, remove.ErrChanged):
 		return recheck, nil
-	case !refused || wait.Reason != task.DependentsRemain:
+	case refused && wait.Reason != task.DependentsRemain, apierrors.IsForbidden(err),
+		errors.Is(err, remove.ErrRejected), errors.Is(err, remove.ErrDone):
 		return 0, err
+	case !refused:
+		// A check could not be made, which may pass.
+		if err.Error() != d.told {
+			d.told = err.Error()
+			d.person.Tell(fmt.Sprintf("cannot strip %s yet: %s", t.Object(), plain.Clip(d.told, maxMessage)))
+		}
 	case t.Dead.Reason == policy.DeadlineExceeded:
 		// The handler was only waiting for the dependents, which is no failure of its own.
 		t.Replay()

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -27,13 +28,32 @@ func (s *Session) Plan(ctx context.Context) (*Plan, error) {
 	nodes := graph.LeavesFirst()
 	s.decideNew(ctx, nodes)
 
-	p := &planner{Session: s, items: map[*diagnose.Node]*Item{}, onPath: map[*diagnose.Node]int{}, below: edgesOf(nodes)}
-	p.plan = Plan{Warnings: graph.Warnings, unwritable: map[types.UID]bool{}}
-	for _, root := range graph.Roots {
-		p.visit(root).moving = true
+	// Whether a cycle stays is known only once the walk has left it.
+	for uncut := map[obstacle]string{}; ; {
+		p := &planner{Session: s, items: map[*diagnose.Node]*Item{}, onPath: map[*diagnose.Node]int{}, below: edgesOf(nodes), uncut: uncut}
+		p.plan = Plan{Warnings: graph.Warnings, unwritable: map[types.UID]bool{}}
+		for _, root := range graph.Roots {
+			p.visit(root).moving = true
+		}
+		if !p.withdrawCuts() {
+			p.plan.Repairs = repairsFor(slices.DeleteFunc(p.sightings, func(seen sighting) bool { return s.cleared[seen.obstacle] }))
+			return &p.plan, ctx.Err()
+		}
 	}
-	p.plan.Repairs = repairsFor(slices.DeleteFunc(p.sightings, func(seen sighting) bool { return s.cleared[seen.obstacle] }))
-	return &p.plan, ctx.Err()
+}
+
+// withdrawCuts reports whether any cut is in a cycle that has turned out to stay.
+func (p *planner) withdrawCuts() (withdrawn bool) {
+	staying := map[types.UID]bool{}
+	for _, item := range p.plan.Items {
+		staying[item.Object.UID] = item.Stays != ""
+	}
+	for _, seen := range p.sightings {
+		if seen.kind == repair.CutOwnership && staying[seen.subject.UID] {
+			p.uncut[seen.obstacle], withdrawn = fmt.Sprintf("it is in a cycle with %s, which stays", seen.subject), true
+		}
+	}
+	return withdrawn
 }
 
 // planner is one walk, from the roots down.
@@ -43,6 +63,7 @@ type planner struct {
 	below     map[*diagnose.Node][]diagnose.Edge
 	items     map[*diagnose.Node]*Item
 	sightings []sighting
+	uncut     map[obstacle]string
 	path      []*diagnose.Node
 	onPath    map[*diagnose.Node]int
 }
@@ -91,7 +112,7 @@ func (p *planner) visit(n *diagnose.Node) *Item {
 		blocked = blockedBelow
 	}
 	for _, seen := range sightings {
-		if failure := p.unclearable[seen.obstacle]; blocked == "" {
+		if failure := cmp.Or(p.unclearable[seen.obstacle], p.uncut[seen.obstacle]); blocked == "" {
 			blocked = failure
 		}
 	}

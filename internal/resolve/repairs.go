@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,9 @@ func (r *run) makeRepairs(ctx context.Context, plan *Plan) (tried bool) {
 			continue
 		}
 		made, err := r.shop.Make(ctx, planned.Repair)
-		tried = true
+		if tried = true; made != nil {
+			r.inForce = append(r.inForce, inForce{planned, made})
+		}
 		for _, o := range planned.clears {
 			if r.cleared[o] = true; err != nil {
 				r.unclearable[o] = "its repair failed: " + err.Error()
@@ -41,9 +44,6 @@ func (r *run) makeRepairs(ctx context.Context, plan *Plan) (tried bool) {
 		}
 		r.person.Tell("repairing: " + planned.Summary)
 		r.result.Repaired = append(r.result.Repaired, planned.Repair)
-		if made != nil {
-			r.inForce = append(r.inForce, inForce{planned, made})
-		}
 	}
 	return tried
 }
@@ -56,17 +56,18 @@ func (r *run) undoRepairs(ctx context.Context, plan *Plan) error {
 			continue
 		}
 		r.inForce = slices.Delete(r.inForce, i, i+1)
-		if err := f.made.Undo(ctx); err != nil {
+		note, err := f.made.Undo(ctx)
+		if err != nil {
 			failures = append(failures, fmt.Errorf("%w; %w", err, ErrNotUndone))
 			continue
 		}
 		for _, o := range f.clears {
-			r.unclearable[o] = "it did not go while " + f.Object.String() + " was repaired"
+			r.unclearable[o] = cmp.Or(r.unclearable[o], "it did not go while "+f.Object.String()+" was repaired")
 		}
-		if f.Kind != repair.RecreateNamespace {
-			r.person.Tell("restored " + f.Object.String())
-		} else if namespace, err := r.Client.Get(context.WithoutCancel(ctx), kube.Namespaces, "", f.Object.Name); err == nil && namespace.Terminating() {
-			r.person.Tell("deleted " + namespace.String() + " again")
+		if r.person.Tell(f.Object.String() + ": " + note); f.Kind != repair.RecreateNamespace {
+			continue
+		}
+		if namespace, err := r.Client.Get(context.WithoutCancel(ctx), kube.Namespaces, "", f.Object.Name); err == nil && namespace.Terminating() {
 			r.roots = append(r.roots, namespace)
 		}
 	}

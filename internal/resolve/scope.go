@@ -10,6 +10,8 @@ import (
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/repair"
+	"github.com/lastrites/lastrites/internal/task"
 )
 
 // atOnce bounds the reads and the attempts in flight.
@@ -80,19 +82,40 @@ func (s *Session) strandedWith(ctx context.Context, graph *diagnose.Graph) (obje
 		if _, surveyed := s.vanished[namespace]; surveyed || !s.Repair || cause.Reason != diagnose.NamespaceGone {
 			continue
 		}
-		stranded, err := s.Diagnoser.Scan(ctx, namespace, 0)
+		stranded, err := repair.Contents(ctx, s.Client, namespace)
 		if err != nil {
-			return nil, fmt.Errorf("list what is stranded in %s: %w", namespace, err)
+			s.vanished[namespace] = "what else is stranded in its namespace cannot be listed: " + err.Error()
+		} else if s.vanished[namespace] = s.objectionTo(ctx, graph, namespace, stranded); s.vanished[namespace] == "" {
+			objects = append(objects, stranded...)
 		}
-		s.vanished[namespace] = ""
-		for _, n := range stranded.Roots {
-			objects = append(objects, n.Object)
-			if err := s.checks.NotHeld(ctx, n.Object); err != nil {
-				s.vanished[namespace] = "deleting its namespace again would override a hold: " + err.Error()
+	}
+	return objects, ctx.Err()
+}
+
+// objectionTo says why a vanished namespace must not be recreated and deleted.
+// Live objects are never deleted for a target that would stay all the same.
+func (s *Session) objectionTo(ctx context.Context, graph *diagnose.Graph, namespace string, stranded []*kube.Object) string {
+	for _, object := range stranded {
+		if err := s.checks.NotHeld(ctx, object); err != nil {
+			return "deleting its namespace again would override a hold: " + err.Error()
+		}
+	}
+	if !slices.ContainsFunc(stranded, func(object *kube.Object) bool { return !object.Terminating() }) {
+		return ""
+	}
+	nodes := slices.DeleteFunc(graph.LeavesFirst(), func(n *diagnose.Node) bool { return n.Object.Namespace != namespace })
+	s.decideNew(ctx, nodes)
+	for _, n := range nodes {
+		if _, stays := s.obstaclesOf(n, false); stays != "" {
+			return stays
+		}
+		for _, finalizer := range n.Finalizers {
+			if step := s.decided[task.On(n.Object, finalizer.Name).ID()]; step != nil && step.Action == Leave {
+				return fmt.Sprintf("%s on %s: %s", step.Finalizer, n.Object, step.Message)
 			}
 		}
 	}
-	return objects, nil
+	return ""
 }
 
 // terminatingDependents is what the pipeline makes an owner wait for, though

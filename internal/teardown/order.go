@@ -15,7 +15,8 @@ type node struct {
 	*kube.Object
 	owns, needs []*node
 	// stays says why it is not deleted.
-	stays string
+	stays          string
+	selected, held bool
 }
 
 // link finds what each object owns and needs among the others. A guess that is
@@ -113,6 +114,29 @@ func mentionsIn(field string, value any) (mentions []mention) {
 		}
 	}
 	return mentions
+}
+
+// narrow leaves the selected objects and what they own. One that another
+// object still needs has to stay.
+func narrow(nodes []*node) []*node {
+	queue := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.selected })
+	for ; len(queue) > 0; queue = queue[1:] {
+		for _, dependent := range queue[0].owns {
+			if !dependent.selected {
+				dependent.selected, queue = true, append(queue, dependent)
+			}
+		}
+	}
+	outside := func(n *node) bool { return !n.selected }
+	for _, n := range nodes {
+		for _, needed := range n.needs {
+			if !n.selected && needed.selected {
+				needed.stays = n.String() + ", which is not selected, names it"
+			}
+		}
+		n.needs = slices.DeleteFunc(n.needs, outside)
+	}
+	return slices.DeleteFunc(nodes, outside)
 }
 
 // spread keeps what a staying object owns or needs, and its owners, whose

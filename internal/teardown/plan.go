@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -36,9 +37,12 @@ type Plan struct {
 	Scope
 	// Waves are deleted in order, each when the one before has gone.
 	Waves [][]*kube.Object
-	// Held are objects in the scope that stay, and KeptCRDs the CRDs that do.
-	Held, KeptCRDs []Kept
+	// Kept are objects in the scope that stay, and KeptCRDs the CRDs that do.
+	Kept, KeptCRDs []Kept
 	DeletedCRDs    []*kube.Object
+	// Held means that a hold is among the reasons.
+	Held     bool
+	Warnings []string
 
 	kinds []kube.Kind
 }
@@ -51,6 +55,10 @@ type Kept struct {
 
 // NewPlan fails if any of the groups' kinds cannot be listed. It changes nothing.
 func NewPlan(ctx context.Context, client *kube.Client, known *catalog.Catalog, scope Scope) (*Plan, error) {
+	selector, err := labels.Parse(scope.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("--selector: %w", err)
+	}
 	crds, err := client.ListMetadata(ctx, kube.CRDs, kube.Query{})
 	if err != nil {
 		return nil, err
@@ -71,25 +79,26 @@ func NewPlan(ctx context.Context, client *kube.Client, known *catalog.Catalog, s
 		} else if scope.Namespace != "" && !served.Namespaced {
 			continue
 		}
-		objects, err := client.List(ctx, served.Kind, kube.Query{Namespace: scope.Namespace, Labels: scope.Selector})
+		objects, err := client.List(ctx, served.Kind, kube.Query{Namespace: scope.Namespace})
 		if err != nil {
 			return nil, err
 		}
 		plan.kinds = append(plan.kinds, served.Kind)
 		for _, object := range objects {
-			nodes = append(nodes, &node{Object: object})
+			nodes = append(nodes, &node{Object: object, selected: selector.Matches(labels.Set(object.Labels))})
 		}
 	}
-	if err := findHolds(ctx, remove.New(remove.Config{Client: client, Catalog: known}), nodes); err != nil {
+	link(nodes, known)
+	nodes = narrow(nodes)
+	if err := plan.markHeld(ctx, remove.New(remove.Config{Client: client, Catalog: known}), nodes); err != nil {
 		return nil, err
 	}
-	link(nodes, known)
 	spread(nodes)
 
 	going := map[types.UID]bool{}
 	plan.Waves = waves(slices.DeleteFunc(nodes, func(n *node) bool {
 		if going[n.UID] = n.stays == ""; n.stays != "" {
-			plan.Held = append(plan.Held, Kept{n.Object, n.stays})
+			plan.Kept = append(plan.Kept, Kept{n.Object, n.stays})
 		}
 		return n.stays != ""
 	}))
@@ -108,6 +117,17 @@ func NewPlan(ctx context.Context, client *kube.Client, known *catalog.Catalog, s
 	return plan, nil
 }
 
+func (plan *Plan) markHeld(ctx context.Context, checks *remove.Remover, nodes []*node) error {
+	if err := findHolds(ctx, checks, nodes); err != nil || len(nodes) == 0 {
+		return err
+	}
+	plan.Held = slices.ContainsFunc(nodes, func(n *node) bool { return n.held })
+	if gap := checks.Unlisted(ctx, nodes[0].Namespace); gap != nil {
+		plan.Warnings = append(plan.Warnings, "a hold on something that these objects own could be missed: "+gap.Error())
+	}
+	return nil
+}
+
 // findHolds counts a hold on anything that garbage collection would take as one on its owner.
 func findHolds(ctx context.Context, checks *remove.Remover, nodes []*node) error {
 	var reads errgroup.Group
@@ -118,7 +138,7 @@ func findHolds(ctx context.Context, checks *remove.Remover, nodes []*node) error
 			for queue := []*kube.Object{n.Object}; len(queue) > 0; queue = queue[1:] {
 				err := checks.NotHeld(ctx, queue[0])
 				if hold, held := errors.AsType[*task.Wait](err); held {
-					n.stays = hold.Message
+					n.stays, n.held = hold.Message, true
 					return nil
 				} else if err != nil {
 					return err

@@ -48,6 +48,9 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
 	purpose := "for the teardown of " + strings.Join(plan.Groups, ", ")
 	for i, wave := range plan.Waves {
 		r.Tell(fmt.Sprintf("wave %d of %d: deleting %d", i+1, len(plan.Waves), len(wave)))
+		if err := r.checkNoNewHold(ctx, wave); err != nil {
+			return nil, err
+		}
 		var deletions errgroup.Group
 		deletions.SetLimit(atOnce)
 		for _, object := range wave {
@@ -78,6 +81,18 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
 	return kept, r.await(ctx, deleted, "")
 }
 
+func (r Runner) checkNoNewHold(ctx context.Context, wave []*kube.Object) error {
+	nodes := make([]*node, len(wave))
+	for i, object := range wave {
+		nodes[i] = &node{Object: object}
+	}
+	err := findHolds(ctx, r.Remover, nodes)
+	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.stays != "" }); i >= 0 {
+		return fmt.Errorf("the teardown stopped at %s, because %s", nodes[i], nodes[i].stays)
+	}
+	return err
+}
+
 // deleteCRD judges it afresh, since somebody may have begun to use it.
 func (r Runner) deleteCRD(ctx context.Context, planned *kube.Object, purpose string) (why string, err error) {
 	client := r.Remover.Client
@@ -104,7 +119,7 @@ func (r Runner) checkNoneCameBack(ctx context.Context, plan *Plan) error {
 			return err
 		}
 		for _, object := range objects {
-			if !slices.ContainsFunc(plan.Held, func(held Kept) bool { return held.Object.UID == object.UID }) {
+			if !slices.ContainsFunc(plan.Kept, func(kept Kept) bool { return kept.Object.UID == object.UID }) {
 				return fmt.Errorf("%s was created after the plan was made; stop whatever creates it, and tear down again", object)
 			}
 		}

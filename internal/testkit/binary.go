@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,9 +18,15 @@ import (
 	"github.com/lastrites/lastrites/internal/controlplane"
 )
 
-// Every package's tests build to one path, where go finds it up to date and does not link it again.
-var builtBinary = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(controlplane.Tools(), fmt.Sprintf("race-%t", raceEnabled), "lastrites")
+var (
+	plainBinary = sync.OnceValues(func() (string, error) { return build(false) })
+	raceBinary  = sync.OnceValues(func() (string, error) { return build(true) })
+)
+
+// build uses one path for every package's tests, where go finds the binary up
+// to date and does not link it again.
+func build(race bool) (string, error) {
+	path := filepath.Join(controlplane.Tools(), fmt.Sprintf("race-%t", race), "lastrites")
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
@@ -28,19 +35,32 @@ var builtBinary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceEnabled), "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/lastrites")
-	build.Dir = controlplane.Root()
-	if out, err := build.CombinedOutput(); err != nil {
+	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", race), "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/lastrites")
+	if cmd.Dir = controlplane.Root(); !race {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build lastrites: %w\n%s", err, out)
 	}
 	return path, nil
-})
+}
 
-// Binary is the path of lastrites, built once, with the race detector if the
-// tests have it.
+// Binary is the path of lastrites, built once.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := builtBinary()
+	path, err := plainBinary()
+	require.NoError(t, err)
+	return path
+}
+
+// binaryFor adds the race detector, if the tests have it, to the commands that
+// go on working. It would make each of the many short ones ten times as slow.
+func binaryFor(t testing.TB, args []string) string {
+	t.Helper()
+	if !raceEnabled || len(args) == 0 || !slices.Contains([]string{"run", "resolve", "handle", "teardown"}, args[0]) {
+		return Binary(t)
+	}
+	path, err := raceBinary()
 	require.NoError(t, err)
 	return path
 }
@@ -48,7 +68,7 @@ func Binary(t testing.TB) string {
 // Command prepares lastrites to run against the cluster, in a home of its own.
 func (c *Cluster) Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.Command(Binary(t), args...)
+	cmd := exec.Command(binaryFor(t, args), args...)
 	cmd.Env = []string{
 		"KUBECONFIG=" + c.Kubeconfig, "HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"),
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",

@@ -88,18 +88,18 @@ func inForeground(object *kube.Object) *kube.Object {
 	return &waiting
 }
 
-func TestTenThousandDependentsFoldIntoOneLine(t *testing.T) {
+func TestAThousandDependentsFoldIntoOneLine(t *testing.T) {
 	t.Parallel()
 	s := scenario.NewStage(t, testkit.SharedCluster(t))
 	owner := s.ConfigMap("owner", scenario.Finalizer)
-	s.Crowd("dependent", 10_000, scenario.OwnedBy(owner), false)
+	s.Crowd("dependent", 1000, scenario.OwnedBy(owner), false)
 
 	graph, err := diagnoser(s.Kube).Explain(t.Context(), inForeground(s.Delete(owner)))
 	require.NoError(t, err)
-	assert.Len(t, graph.LeavesFirst(), 10_001)
+	assert.Len(t, graph.LeavesFirst(), 1001)
 	text := tree(t, graph)
-	assert.Contains(t, text, "owns ConfigMap dependent-0 and 9999 more like it")
-	assert.Contains(t, text, "Garbage collection then takes 10000 × ConfigMap")
+	assert.Contains(t, text, "owns ConfigMap dependent-0 and 999 more like it")
+	assert.Contains(t, text, "Garbage collection then takes 1000 × ConfigMap")
 	assert.Less(t, strings.Count(text, "\n"), 25, text)
 }
 

@@ -87,6 +87,15 @@ func TestTeardownKeepsToItsScopeAndHonoursHolds(t *testing.T) {
 	s.assertLive(elsewhere, needed, owner, held, data, s.crd)
 }
 
+func TestTeardownKeepsWhatAnotherJobStillNames(t *testing.T) {
+	s := newSite(t)
+	own, shared := s.Add(s.apiVersion, "Widget", "own", "labels: {job: one}", ""), s.Add(s.apiVersion, "Widget", "shared", "labels: {job: one}", "")
+	theirs := s.Add(s.apiVersion, "Widget", "theirs", "labels: {job: two}", "spec: {parentRef: {name: shared}}")
+	assert.Zero(t, s.teardown("--yes -l job=one").ExitCode)
+	s.Kube.AwaitGone(t, own)
+	s.assertLive(shared, theirs)
+}
+
 func TestTeardownExplainsWhatSticksAndGoesNoFurther(t *testing.T) {
 	s := newSite(t)
 	needed := s.Add(s.apiVersion, "Widget", "needed", "", "")

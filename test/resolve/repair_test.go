@@ -114,6 +114,29 @@ func TestAHoldKeepsAVanishedNamespaceAsItIs(t *testing.T) {
 	assert.Empty(t, o.acts())
 }
 
+func TestLiveStrandedObjectsAreNotDeletedForATargetThatStays(t *testing.T) {
+	o := newOperator(t)
+	protected := o.Stuck("protected", "longhorn.io")
+	live := o.ConfigMap("live")
+	hook := o.Webhook(scenario.Webhook{Operations: "DELETE"})
+	o.AwaitRefusal(live, hook.Name)
+	o.RemoveNamespace()
+	assert.Contains(t, o.resolve(protected, "--strip --repair --yes").Stdout, "it is protected")
+	o.assertUntouched(live)
+	assert.Empty(t, o.acts())
+}
+
+func TestACycleThatWaitsForAHoldIsNotCut(t *testing.T) {
+	o := newOperator(t)
+	a := o.ConfigMap("a", scenario.Abandoned)
+	b := o.Add("v1", "ConfigMap", "b", "finalizers: ["+scenario.Abandoned+"], "+scenario.OwnedBy(a), "")
+	held := o.Add("v1", "Secret", "held", "finalizers: ["+scenario.Abandoned+"], annotations: {lastrites.dev/hold: x}, "+scenario.OwnedBy(a), "")
+	o.Kube.Patch(t, a, "{metadata: {%s}}", scenario.OwnedBy(b))
+	o.Kube.Delete(t, a, b, held)
+	assert.Equal(t, 1, o.resolve(a, "--strip --repair --yes").ExitCode)
+	assert.Empty(t, o.acts())
+}
+
 func TestACycleIsCutOnceEvenBehindADeadWebhook(t *testing.T) {
 	o := newOperator(t)
 	ring := o.Cycle("a", "b", "c")

@@ -115,9 +115,15 @@ func (c *cleanup) refuseClaimed(ctx context.Context) error {
 	if err := c.loadClaims(ctx); err != nil {
 		return err
 	}
+	// A server and its ports are named without the namespace.
+	namesake, recorded := c.claims.namesake, mentions(c.object)
+	contested := namesake != nil && namesake.Namespace != c.object.Namespace && len(mentions(namesake)) == 0 && len(recorded) == 0
 	for _, i := range c.doomed {
 		if rivals := c.claims.byRef[i.ref()]; rivals != nil {
 			return claimedBy(rivals[0], i)
+		}
+		if contested {
+			return backend.Refuse("%s could belong to %s or to %s, and neither has recorded an ID; delete it yourself if it is the former's", i, c.object, namesake)
 		}
 	}
 	return nil

@@ -226,7 +226,10 @@ func (c *cleanup) operatorsVerdict() string {
 func (c *cleanup) evidence() (string, error) {
 	history := c.neverApplied()
 	live := c.state != nil && len(c.state.instances) > 0
+	// Resources that were once seen outweigh a status that says there never were any.
+	recorded := slices.ContainsFunc(c.orphans, func(orphan workers.Resource) bool { return orphan.Type == "terraform/resource" })
 	switch {
+	case recorded && !live:
 	case history != "" && !live:
 		return "never applied: " + history, nil
 	case history != "":

@@ -55,6 +55,9 @@ func (c *cleanup) free(ctx context.Context, server *backend.Object[hardware]) er
 // the machine's finalizer so that it outlasts the machine.
 func cleanHardware(ctx context.Context, req workers.Request) (workers.Result, error) {
 	claimed := workers.Result{Remaining: []workers.Resource{resource(hardwareKind.Kind, req.Object.Namespace, req.Object.Name)}}
+	if err := checkFinalizer(req); err != nil {
+		return workers.Result{}, err
+	}
 	server, err := backend.Decode[hardware](req.Body)
 	if err != nil {
 		return claimed, err

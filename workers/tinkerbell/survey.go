@@ -48,6 +48,9 @@ func survey(ctx context.Context, req workers.Request) (c *cleanup, err error) {
 	if kindOf(req) != machineKind {
 		return c, backend.Refuse("the tinkerbell handler cleans up after a TinkerbellMachine, not %s", req.Object)
 	}
+	if err := checkFinalizer(req); err != nil {
+		return c, err
+	}
 	if c.machine, err = backend.Decode[machine](req.Body); err != nil {
 		return c, err
 	}

@@ -193,3 +193,10 @@ func key(kind schema.GroupKind, namespace, name string) workers.Key {
 func kindOf(req workers.Request) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(req.Object.APIVersion, req.Object.Kind).GroupKind()
 }
+
+func checkFinalizer(req workers.Request) error {
+	if slices.Contains(finalizers, req.Finalizer) {
+		return nil
+	}
+	return backend.Refuse("the tinkerbell handler does not know what %s guards on %s; narrow the rule's match", req.Finalizer, req.Object)
+}

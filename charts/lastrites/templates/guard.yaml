@@ -25,7 +25,8 @@
 {{- $namespaces := .Values.watch.namespaces | default (list "") }}
 {{- include "lastrites.grant" (list . "credentials" $rules .Values.watch.namespaces) }}
 
-{{- /* The hook runs when the service can no longer put the finalizer back, so it brings its own rights. */}}
+{{- /* The hook runs when the service can no longer put the finalizer back, so it brings its own rights.
+They are cluster-wide, because a namespace that is terminating takes no RoleBinding. */}}
 {{- $name := printf "%s-unguard" (include "lastrites.fullname" .) }}
 {{- $role := printf "%s:unguard" (include "lastrites.globalName" .) }}
 {{- $labels := merge (dict "app.kubernetes.io/name" "lastrites-unguard") (include "lastrites.labels" . | fromYaml) }}
@@ -39,15 +40,13 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{ dict "name" $role "labels" $labels "annotations" $hook | toJson }}
 rules: {{- nindent 2 $rules }}
-{{- range $namespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ if not . }}Cluster{{ end }}RoleBinding
-metadata: {{ dict "name" $role "namespace" . "labels" $labels "annotations" $hook | toJson }}
+kind: ClusterRoleBinding
+metadata: {{ dict "name" $role "labels" $labels "annotations" $hook | toJson }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Release.Namespace }}}
-{{- end }}
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
 ---
 apiVersion: batch/v1
 kind: Job

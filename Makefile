@@ -1,6 +1,6 @@
 TOOLS := $(or $(LASTRITES_TOOLS),$(CURDIR)/.tools)/bin
 
-.PHONY: dist manifests e2e-node bench e2e-faults build demo test mutants lint e2e e2e-openstack
+.PHONY: build demo test e2e e2e-node e2e-openstack e2e-faults manifests dist mutants lint bench
 
 build:
 	go build -o bin/lastrites ./cmd/lastrites
@@ -13,18 +13,18 @@ demo: build
 
 test:
 	hack/tools.sh kubernetes etcd tofu helm monitoring
-	go test -race -vet=off -parallel 8 -timeout 20m ./...
+	go test -race -vet=off -p 3 -parallel 8 -timeout 20m ./...
 
-e2e: e2e-faults e2e-openstack e2e-node
+e2e: e2e-openstack e2e-node e2e-faults
 
 # As in the image, so that these and its build share what they compile.
-lint e2e-faults e2e-openstack e2e-node: export CGO_ENABLED := 0
+lint bench mutants e2e-faults e2e-openstack e2e-node: export CGO_ENABLED := 0
 
 # On a node of its own, or with E2E_CONTEXT on a cluster of yours: see docs/install.md.
 e2e-node:
 	hack/tools.sh kubernetes helm tofu
-	go test -tags e2e -run '^$$' ./test/e2e/node
-	$(if $(E2E_CONTEXT),,hack/node.sh run env E2E_CONTEXT=node) go test -tags e2e -count=1 -timeout 20m ./test/e2e/node $(TESTFLAGS)
+	go test -vet=off -tags e2e -run '^$$' ./test/e2e/node
+	$(if $(E2E_CONTEXT),,hack/node.sh run env E2E_CONTEXT=node) go test -vet=off -tags e2e -count=1 -timeout 20m ./test/e2e/node $(TESTFLAGS)
 
 manifests:
 	hack/tools.sh helm
@@ -37,8 +37,8 @@ dist:
 # The first `go test` only compiles, so that the cloud does not wait for it.
 e2e-openstack:
 	hack/tools.sh kubernetes etcd
-	go test -tags e2e -run '^$$' ./test/e2e/openstack
-	hack/openstack.sh go test -tags e2e -count=1 -parallel 8 ./test/e2e/openstack $(TESTFLAGS)
+	go test -vet=off -tags e2e -run '^$$' ./test/e2e/openstack
+	hack/openstack.sh go test -vet=off -tags e2e -count=1 -parallel 8 ./test/e2e/openstack $(TESTFLAGS)
 
 mutants:
 	hack/tools.sh kubernetes etcd
@@ -52,7 +52,7 @@ lint:
 
 e2e-faults:
 	hack/tools.sh kubernetes etcd
-	go test -tags e2e -count=1 -parallel 12 ./test/e2e/faults $(TESTFLAGS)
+	go test -vet=off -tags e2e -count=1 -parallel 12 ./test/e2e/faults $(TESTFLAGS)
 
 bench:
 	hack/tools.sh kubernetes etcd

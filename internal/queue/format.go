@@ -1,9 +1,11 @@
 package queue
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Format is the version of everything that this build stores.
@@ -27,12 +29,14 @@ type envelope struct {
 	Record json.RawMessage `json:"record"`
 }
 
+var ownHead = fmt.Appendf(nil, `{"format":%d,"record":`, Format)
+
 func encode(record any) ([]byte, error) {
 	body, err := json.Marshal(record)
 	if err != nil {
 		return nil, err
 	}
-	return fmt.Appendf(nil, `{"format":%d,"record":%s}`, Format, body), nil
+	return slices.Concat(ownHead, body, []byte("}")), nil
 }
 
 // Entry is one stored record.
@@ -46,6 +50,10 @@ type Entry struct {
 
 // Decode fails with [ErrNewerFormat] or [ErrMalformed].
 func (e Entry) Decode(record any) error {
+	// What this build wrote needs no second pass.
+	if body, ours := bytes.CutPrefix(e.data, ownHead); ours && len(body) > 0 && json.Unmarshal(body[:len(body)-1], record) == nil {
+		return nil
+	}
 	var stored envelope
 	err := json.Unmarshal(e.data, &stored)
 	switch {

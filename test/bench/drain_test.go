@@ -4,6 +4,7 @@ package bench
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,7 +46,8 @@ func (l lab) drain(count int) (took time.Duration, onObjects, onNamespaces float
 	var service *testkit.Service
 	took = timed(func() {
 		service = l.Kube.Serve(l.b, policy)
-		l.await(released, count, service)
+		// The log is far cheaper to poll than the metrics, which count the whole store.
+		require.Eventually(l.b, func() bool { return strings.Count(service.Log(), "msg=released") >= count }, 15*time.Minute, time.Duration(count)*50*time.Microsecond)
 	})
 	service.Stop(l.b)
 	left, err := l.Kube.Client.ListMetadata(l.b.Context(), l.widgets, kube.Query{})

@@ -23,7 +23,9 @@ mutant() {
     shift 2
   done
   echo "{\"Replace\": {$overlay}}" >"$scratch/overlay.json"
-  go test -c -vet=off -ldflags='-s -w' -overlay "$scratch/overlay.json" -o "$scratch/test" "./test/${package:-pipeline}"
+  # A test that builds the binary gets the overlay too.
+  local -x GOFLAGS=-overlay=$scratch/overlay.json
+  go test -c -vet=off -tags e2e -ldflags='-s -w' -o "$scratch/test" "./test/${package:-pipeline}"
   if (cd "test/${package:-pipeline}" && "$scratch/test" -test.run "^$test" -test.parallel 4 -test.failfast >"$scratch/log" 2>&1); then
     echo "SURVIVED  $test"
     survivors=$((survivors + 1))
@@ -50,5 +52,8 @@ mutant TestRule7AForeground remove/checks.go 's/r.noForegroundDependent, //'
 mutant TestRule8 budget/budget.go 's/spent < limit.Count/true/'
 mutant TestRule9OnlyAClearYes dispatch/attempt.go 's/cleanupErr == nil && result.Outcome == workers.Cleaned/result.Outcome != workers.Pending/'
 mutant TestRule10 remove/related.go 's/if !sameController ||/if !sameController \&\& false ||/'
+
+# The fault suite's checker has to notice too.
+package=e2e/faults mutant TestTwoOfEverything budget/budget.go 's/spent < limit.Count/true/'
 
 ((survivors == 0))

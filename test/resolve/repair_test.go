@@ -116,7 +116,7 @@ func TestAHoldKeepsAVanishedNamespaceAsItIs(t *testing.T) {
 
 func TestLiveStrandedObjectsAreNotDeletedForATargetThatStays(t *testing.T) {
 	o := newOperator(t)
-	protected := o.Stuck("protected", "longhorn.io")
+	protected := o.Stuck("protected", "ceph.rook.io/disaster-protection")
 	live := o.ConfigMap("live")
 	hook := o.Webhook(scenario.Webhook{Operations: "DELETE"})
 	o.AwaitRefusal(live, hook.Name)

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/backendtest"
+	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/testkit"
@@ -150,5 +151,24 @@ policies:
 		s.handler(t, url)
 		s.must(t, "dlq", "replay", letter.ID, "--yes")
 		s.Kube.AwaitGone(t, second)
+	})
+
+	step(t, "uninstalling takes the credential guard off", func(t *testing.T) {
+		s.Apply(t, `
+guard: {credentials: true}
+policies:
+  guard:
+    rules:
+      - name: guard
+        match: {apiGroups: [""], resources: [configmaps], namespaces: [%s], finalizers: [e2e.lastrites.dev/user]}
+        guard: {credentials: true, secrets: [data.login]}
+`, s.tenant)
+		secret := s.Kube.Create(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: login}}", s.tenant)
+		user := s.Kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: user, finalizers: [e2e.lastrites.dev/user]}, data: {login: login}}", s.tenant)
+		testkit.Until(t, func(ct *assert.CollectT) { assert.Contains(ct, s.Kube.Get(t, secret).Finalizers, guarded.Finalizer) })
+
+		s.Helm(t, "uninstall", "--wait")
+		assert.Empty(t, s.Kube.Get(t, secret).Finalizers)
+		s.Kube.Patch(t, user, "{metadata: {finalizers: null}}")
 	})
 }

@@ -14,7 +14,6 @@ import (
 )
 
 func TestANamespaceIsDeletedWithAServerAndItsCredentials(t *testing.T) {
-	t.Parallel()
 	s := newSite(t)
 	login := s.Credentials(s.auth.cloudsYAML())
 	m := s.provision(nil, s.privateNetwork())

@@ -14,7 +14,8 @@ mutant() {
   [[ $test =~ $only ]] || return 0
   shift
   while (($#)); do
-    sed "$2" "internal/$1" >"$scratch/$((++count)).go"
+    count=$((count + 1))
+    sed "$2" "internal/$1" >"$scratch/$count.go"
     if cmp -s "internal/$1" "$scratch/$count.go"; then
       echo "internal/$1 no longer has the check for $test" >&2
       exit 1

@@ -3,7 +3,9 @@
 package bench
 
 import (
+	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -83,14 +85,20 @@ func BenchmarkDrain(b *testing.B) {
 	})
 }
 
-// Four attempts at once in each process keep the handler, and not this
-// machine's cores, the limit.
+// With one attempt at a time the handler is the limit. With four, a small
+// machine's cores are.
 func BenchmarkWorkers(b *testing.B) {
-	const count = 600
+	for _, concurrency := range []int{1, 4} {
+		b.Run(strconv.Itoa(concurrency), func(b *testing.B) { scaleWorkers(b, concurrency) })
+	}
+}
+
+func scaleWorkers(b *testing.B, concurrency int) {
+	count := 150 * concurrency
 	l, nats := newLab(b), natstest.StartCluster(b, 3)
 	policy := policyOf(l.rule(finalizer, "", func(http.ResponseWriter, *http.Request) { time.Sleep(200 * time.Millisecond) }))
 	serve := func(role string) *testkit.Service {
-		return l.Kube.Serve(b, policy, "--nats-url", nats.URL, "--nats-replicas", "3", "--concurrency", "4", "--roles", role)
+		return l.Kube.Serve(b, policy, "--nats-url", nats.URL, "--nats-replicas", "3", "--concurrency", strconv.Itoa(concurrency), "--roles", role)
 	}
 	serve("watcher")
 	var workers []*testkit.Service
@@ -99,12 +107,12 @@ func BenchmarkWorkers(b *testing.B) {
 			workers = append(workers, serve("workers"))
 		}
 		l.add("w", count, finalizer, false)
-		return count / timed(func() {
+		return float64(count) / timed(func() {
 			_, err := kube.Do(b.Context(), l.widgets.Request(l.Kube.Client.REST.Delete(), l.Namespace.Name))
 			require.NoError(b, err)
 			l.await(released, round*count, workers...)
 		}).Seconds()
 	}
 	one, three := rate(1, 1), rate(2, 3)
-	row("Three worker processes over one", "at least 2.5x", three/one >= 2.5, "%.2fx (%.0f/s, %.0f/s)", three/one, three, one)
+	row(fmt.Sprintf("Three worker processes over one, `--concurrency %d`", concurrency), "at least 2.5x", three/one >= 2.5, "%.2fx (%.1f/s, %.1f/s)", three/one, three, one)
 }

@@ -4,10 +4,10 @@ package bench
 
 import (
 	"fmt"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -25,7 +25,9 @@ func BenchmarkMemory(b *testing.B) {
 		defer service.Stop(b)
 		l.add(prefix+"-stuck", 1, finalizer, true)
 		l.await(released, 1, service)
-		return l.peakMiB(service)
+		mib := peakMiB(service.PID())
+		require.Positive(b, mib)
+		return mib
 	}
 	few, many := peak("few", 3000), peak("many", 30000)
 	row("Peak memory with 3,000 and 33,000 healthy objects", "under 100 MiB, under 25 apart", max(few, many) < 100 && many-few < 25, "%.0f and %.0f MiB", few, many)
@@ -72,12 +74,8 @@ func BenchmarkCommands(b *testing.B) {
 		l.await("lastrites_escalations_total", total, service)
 		service.Stop(b)
 		for _, command := range commands {
-			cmd := l.Kube.Command(b, slices.Concat(strings.Fields(command), service.Store)...)
-			var out testkit.Output
-			seconds = append(seconds, timed(func() { out = testkit.Run(b, cmd) }).Seconds())
-			require.Zero(b, out.ExitCode, out.Stderr)
-			require.GreaterOrEqual(b, strings.Count(out.Stdout, "\n"), total)
-			mib = append(mib, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+			took, peak := l.footprint(l.Kube.Command(b, slices.Concat(strings.Fields(command), service.Store)...), total)
+			seconds, mib = append(seconds, took.Seconds()), append(mib, peak)
 		}
 		return seconds, mib
 	}
@@ -87,4 +85,23 @@ func BenchmarkCommands(b *testing.B) {
 		row("`"+command+"` at 2,000 and 20,000", "linear time (13x), bounded memory (200 MiB)", largeTime[i] <= 13*smallTime[i] && largeMiB[i] < 200,
 			"%.2f and %.2f s, %.0f and %.0f MiB", smallTime[i], largeTime[i], smallMiB[i], largeMiB[i])
 	}
+}
+
+// footprint runs a command that prints at least so many lines. It samples the
+// peak, because on Linux a child's getrusage figure starts at its parent's.
+func (l lab) footprint(cmd *exec.Cmd, lines int) (took time.Duration, mib float64) {
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	took = timed(func() {
+		require.NoError(l.b, cmd.Start())
+		for peak := peakMiB(cmd.Process.Pid); peak > 0; peak = peakMiB(cmd.Process.Pid) {
+			mib = peak
+			time.Sleep(2 * time.Millisecond)
+		}
+		err := cmd.Wait()
+		require.NoError(l.b, err, stderr.String())
+	})
+	require.GreaterOrEqual(l.b, strings.Count(stdout.String(), "\n"), lines)
+	require.Positive(l.b, mib)
+	return took, mib
 }

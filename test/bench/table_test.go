@@ -108,9 +108,16 @@ func (l lab) proc(service *testkit.Service, file string) string {
 	return string(text)
 }
 
-func (l lab) peakMiB(service *testkit.Service) float64 {
-	kib, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindStringSubmatch(l.proc(service, "status"))[1], 64)
-	require.NoError(l.b, err)
+var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
+
+// peakMiB is a process's peak resident size so far, and 0 once it has ended.
+func peakMiB(pid int) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	match := highWater.FindSubmatch(status)
+	if match == nil {
+		return 0
+	}
+	kib, _ := strconv.ParseFloat(string(match[1]), 64)
 	return kib / 1024
 }
 

@@ -79,7 +79,9 @@ func (t *Table) consume(ctx context.Context, name string, handle func(Delivery))
 		}
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullExpiry(pullExpiry))
+	// The server takes turns between pulls, not replicas. One that pulled again
+	// before its last pull ran out would get a double share.
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullThresholdMessages(1), jetstream.PullExpiry(pullExpiry))
 	if err != nil {
 		return err
 	}

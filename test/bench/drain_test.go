@@ -40,6 +40,17 @@ func (l lab) floor(count int) time.Duration {
 	})
 }
 
+// awaitReleases polls the logs, which is far cheaper than the metrics: those count the whole store.
+func (l lab) awaitReleases(count int, services ...*testkit.Service) {
+	require.Eventually(l.b, func() bool {
+		total := 0
+		for _, service := range services {
+			total += strings.Count(service.Log(), "msg=released")
+		}
+		return total >= count
+	}, 15*time.Minute, time.Duration(count)*50*time.Microsecond)
+}
+
 // drain is from the start of the process, on a new store, to the last release.
 func (l lab) drain(count int) (took time.Duration, onObjects, onNamespaces float64) {
 	l.add("stuck", count, finalizer, true)
@@ -48,8 +59,7 @@ func (l lab) drain(count int) (took time.Duration, onObjects, onNamespaces float
 	var service *testkit.Service
 	took = timed(func() {
 		service = l.Kube.Serve(l.b, policy)
-		// The log is far cheaper to poll than the metrics, which count the whole store.
-		require.Eventually(l.b, func() bool { return strings.Count(service.Log(), "msg=released") >= count }, 15*time.Minute, time.Duration(count)*50*time.Microsecond)
+		l.awaitReleases(count, service)
 	})
 	service.Stop(l.b)
 	left, err := l.Kube.Client.ListMetadata(l.b.Context(), l.widgets, kube.Query{})
@@ -110,7 +120,7 @@ func scaleWorkers(b *testing.B, concurrency int) {
 		return float64(count) / timed(func() {
 			_, err := kube.Do(b.Context(), l.widgets.Request(l.Kube.Client.REST.Delete(), l.Namespace.Name))
 			require.NoError(b, err)
-			l.await(released, round*count, workers...)
+			l.awaitReleases(round*count, workers...)
 		}).Seconds()
 	}
 	one, three := rate(1, 1), rate(2, 3)

@@ -77,6 +77,38 @@ func TestScanYieldsEveryRecordInOrder(t *testing.T) {
 	assert.Error(t, store.Ledger("one").Delete(t.Context(), 1), "nothing in the ledger can be deleted")
 }
 
+func TestScanGoesOnAfterALostAnswer(t *testing.T) {
+	t.Parallel()
+	// Some of the last batch is lost, or all of it.
+	for _, lost := range []int{10, 50} {
+		store, ctx := open(t, queue.Options{DataDir: t.TempDir()}), t.Context()
+		js, err := jetstream.New(store.Conn())
+		require.NoError(t, err)
+		stream, err := js.Stream(ctx, "LASTRITES_LEDGER")
+		require.NoError(t, err)
+		var want, got []string
+		for i := range 150 {
+			want = append(want, fmt.Sprint("k", i))
+			_, err := store.Ledger("one").Put(ctx, want[i], 0, i)
+			require.NoError(t, err)
+		}
+		for entry, err := range store.Ledger("one").Scan(ctx, ">", 0) {
+			require.NoError(t, err)
+			if got = append(got, entry.Key); len(got) > 1 {
+				continue
+			}
+			// Records that go to another inbox are as good as lost.
+			consumer, err := stream.Consumer(ctx, <-stream.ConsumerNames(ctx).Name())
+			require.NoError(t, err)
+			for range lost {
+				_, err := consumer.Next()
+				require.NoError(t, err)
+			}
+		}
+		assert.Equal(t, want, got, "%d lost", lost)
+	}
+}
+
 func TestACommandSharesTheDirectoryWhateverItsPath(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), strings.Repeat("too long for a socket ", 6))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"regexp"
 	"strings"
 	"time"
@@ -22,13 +21,8 @@ var (
 // validKey keeps wildcards, spaces and empty tokens out of subjects.
 var validKey = regexp.MustCompile(`^[\w-]{1,128}(\.[\w-]{1,128})*$`)
 
-const (
-	scanBatch = 100
-	// scanIdle is how long a scan may wait for its reader, such as a pager.
-	scanIdle = time.Hour
-	// errCodeSequenceNotFound answers the deletion of a message that was replaced.
-	errCodeSequenceNotFound = "10043"
-)
+// errCodeSequenceNotFound answers the deletion of a message that was replaced.
+const errCodeSequenceNotFound = "10043"
 
 // Table is one cluster's records in one stream. Every write is a
 // compare-and-swap, and is stored when it returns.
@@ -114,61 +108,6 @@ func (t *Table) Created(ctx context.Context) (time.Time, error) {
 // Keys lists the keys that have a record.
 func (t *Table) Keys(ctx context.Context) ([]string, error) {
 	return t.store.subjects(ctx, t.area, t.prefix)
-}
-
-// Scan yields, oldest first, the records after a revision whose keys match a
-// NATS pattern. It stops at an error. A key that is written meanwhile can come twice.
-func (t *Table) Scan(ctx context.Context, pattern string, after uint64) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		if err := t.scan(ctx, pattern, after, func(entry Entry) bool { return yield(entry, nil) }); err != nil {
-			yield(Entry{}, fmt.Errorf("read from %s: %w", t.store, err))
-		}
-	}
-}
-
-func (t *Table) scan(ctx context.Context, pattern string, after uint64, yield func(Entry) bool) error {
-	consumer, err := t.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		FilterSubject: t.prefix + pattern, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: scanIdle,
-	})
-	if err != nil {
-		return err
-	}
-	name := consumer.CachedInfo().Name
-	defer func() { _ = t.stream.DeleteConsumer(context.WithoutCancel(ctx), name) }()
-
-	var delivered uint64
-	for ctx.Err() == nil {
-		fetched, err := consumer.FetchNoWait(scanBatch)
-		if err != nil {
-			return err
-		}
-		before := delivered
-		for message := range fetched.Messages() {
-			position, err := message.Metadata()
-			if err != nil {
-				return err
-			}
-			if delivered++; position.Sequence.Consumer != delivered {
-				return errors.New("a record was lost on the way; try again")
-			}
-			if !yield(t.entry(message, position)) || position.NumPending == 0 {
-				return nil
-			}
-		}
-		if err := fetched.Error(); err != nil {
-			return err
-		}
-		if delivered == before {
-			// Silence is also what a lost answer looks like.
-			if info, err := consumer.Info(ctx); err != nil || info.NumPending == 0 && info.Delivered.Consumer == delivered {
-				return err
-			} else if info.NumPending == 0 {
-				return errors.New("a record was lost on the way; try again")
-			}
-		}
-	}
-	return ctx.Err()
 }
 
 func (t *Table) entry(message jetstream.Msg, position *jetstream.MsgMetadata) Entry {

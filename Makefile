@@ -1,6 +1,6 @@
 TOOLS := $(or $(LASTRITES_TOOLS),$(CURDIR)/.tools)/bin
 
-.PHONY: build demo test e2e e2e-node e2e-openstack e2e-faults manifests dist mutants lint bench
+.PHONY: build demo test race e2e e2e-node e2e-openstack e2e-faults manifests dist mutants lint bench
 
 build:
 	go build -o bin/lastrites ./cmd/lastrites
@@ -11,14 +11,14 @@ demo: build
 	hack/tools.sh kubernetes etcd
 	go run ./hack/demo bin/lastrites
 
-test:
+test race:
 	hack/tools.sh kubernetes etcd tofu helm monitoring
-	go test -race -vet=off -p 3 -parallel 8 -timeout 20m ./...
+	go test $(if $(filter race,$@),-race) -vet=off -p 3 -parallel 8 -timeout 20m ./...
 
 e2e: e2e-openstack e2e-node e2e-faults
 
 # As in the image, so that these and its build share what they compile.
-lint bench mutants e2e-faults e2e-openstack e2e-node: export CGO_ENABLED := 0
+test lint bench mutants e2e-faults e2e-openstack e2e-node: export CGO_ENABLED := 0
 
 # On a node of its own, or with E2E_CONTEXT on a cluster of yours: see docs/install.md.
 e2e-node:

@@ -269,6 +269,9 @@ func DeadConversion(s *Stage) Case {
 // DeadConversionElsewhere is an empty namespace, held because an object in
 // another cannot be converted.
 func DeadConversionElsewhere(s *Stage) Case {
+	if !s.ListsFromCache() {
+		s.t.Skip("this API server lists each namespace by itself")
+	}
 	apiVersion, crd := s.Widgets()
 	live := s.Add(apiVersion, "Widget", "live", "", "spec: {size: 1}")
 	s.BreakConversion(crd, live)

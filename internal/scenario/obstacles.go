@@ -14,6 +14,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testkit"
@@ -121,17 +122,30 @@ func (s *Stage) BreakConversion(crd, stored *kube.Object) {
 	const schema = "schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}"
 	s.Kube.Patch(s.t, crd, `{spec: {versions: [{name: v1, served: true, storage: false, %[1]s}, {name: v2, served: true, storage: true, %[1]s}],
 		conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: uninstalled, name: webhook}}}}}}`, schema)
-	upgraded := stored.Kind
+	upgraded, cached := stored.Kind, s.ListsFromCache()
 	upgraded.Version = "v2"
 	testkit.Eventually(s.t, func(ct *assert.CollectT) {
 		_, err := kube.Do(s.t.Context(), upgraded.Request(s.Kube.Client.REST.Get(), stored.Namespace).Name(stored.Name))
 		assert.ErrorContains(ct, err, "conversion webhook")
-		_, err = kube.Do(s.t.Context(), upgraded.Request(s.Kube.Client.REST.Get(), "default").MaxRetries(0))
-		assert.ErrorContains(ct, err, "conversion webhook", "the API server's cache fails too")
+		if cached {
+			_, err = kube.Do(s.t.Context(), upgraded.Request(s.Kube.Client.REST.Get(), "default").MaxRetries(0))
+			assert.ErrorContains(ct, err, "conversion webhook", "the API server's cache fails too")
+		}
 		discovery, _ := s.Kube.Client.Discover(s.t.Context())
 		served, _ := discovery.Find(upgraded.GroupKind())
 		assert.Equal(ct, "v2", served.Version)
 	})
+}
+
+// ListsFromCache reports whether the API server answers a list from the cache
+// that all namespaces share, as it does from 1.31 on.
+func (s *Stage) ListsFromCache() bool {
+	s.t.Helper()
+	body, err := kube.Do(s.t.Context(), s.Kube.Client.REST.Get().AbsPath("/version"))
+	require.NoError(s.t, err)
+	var server struct{ GitVersion string }
+	require.NoError(s.t, json.Unmarshal(body, &server))
+	return version.MustParseGeneric(server.GitVersion).AtLeast(version.MajorMinor(1, 31))
 }
 
 // RemoveNamespace does what people do to a stuck namespace: it empties

@@ -27,8 +27,10 @@ func testDeadConversion(t *testing.T, cluster *testkit.Cluster) {
 	checkCase(t, s, c)
 	assert.Equal(t, []string{"v1"}, explain(t, cluster, c.Target).Causes[0].Conversion.Readable)
 
-	empty := scenario.NewStage(t, cluster)
-	expect(t, empty, empty.Delete(empty.Namespace), c.Causes...)
+	if s.ListsFromCache() {
+		empty := scenario.NewStage(t, cluster)
+		expect(t, empty, empty.Delete(empty.Namespace), c.Causes...)
+	}
 
 	other := scenario.NewStage(t, cluster)
 	fresh := other.Delete(other.Add(c.Target.Kind.Group+"/v2", "Widget", "fresh", "finalizers: ["+scenario.Finalizer+"]", ""))

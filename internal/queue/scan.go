@@ -75,9 +75,8 @@ func (t *Table) scan(ctx context.Context, pattern string, after uint64, yield fu
 			// Silence is also what a lost answer looks like.
 			if info, err := consumer.Info(ctx); err != nil || info.NumPending == 0 && info.Delivered.Consumer == delivered {
 				return err
-			} else if info.NumPending == 0 {
-				return errLost
 			}
+			return errLost
 		}
 	}
 	return ctx.Err()

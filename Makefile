@@ -13,7 +13,7 @@ demo: build
 
 test race:
 	hack/tools.sh kubernetes etcd tofu helm monitoring
-	go test $(if $(filter race,$@),-race) -vet=off -p 3 -parallel 8 -timeout 20m ./...
+	go test $(if $(filter race,$@),-race) $(if $(KUBERNETES_VERSION),-count=1) -vet=off -p 3 -parallel 8 -timeout 20m ./...
 
 e2e: e2e-openstack e2e-node e2e-faults
 

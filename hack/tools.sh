@@ -159,6 +159,7 @@ for tool; do
   stamp=$tools/$tool.version
   [[ -f $stamp && $(<"$stamp") == "$version" ]] && continue
   echo "installing $tool" >&2
+  rm -f "$stamp"
   "install_$tool"
   echo "$version" >"$stamp"
 done

@@ -47,7 +47,7 @@ class Cloud:
     def start(self):
         self.claim_ports()
         self.configure()
-        # On SQLite, Nova's threads lock each other out and servers stay in BUILD.
+        # On SQLite, concurrent requests to Nova or Neutron lock each other out.
         self.spawn("mariadb", "mariadbd", f"--defaults-file={self.state}/my.cnf", f"--basedir={self.packages}/usr", f"--user={getpass.getuser()}")
         self.wait_for("mariadb", lambda: accepts(socket.AF_UNIX, f"{self.state}/mysql.sock"))
 
@@ -87,7 +87,7 @@ class Cloud:
         plugin = self.state / "plugins/loopback-0.dist-info"
         (plugin / "METADATA").write_text("Name: loopback\nVersion: 0\n")
         (plugin / "entry_points.txt").write_text("[neutron.ml2.mechanism_drivers]\nloopback = binding:Driver\n")
-        for name in ("keystone", "glance", "neutron"):
+        for name in ("keystone", "glance"):
             with contextlib.closing(sqlite3.connect(self.state / f"{name}.db")) as database:
                 database.execute("pragma journal_mode = wal")
 

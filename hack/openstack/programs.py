@@ -4,6 +4,7 @@ Imports stay inside the functions, because Nova and Neutron must patch the stand
 """
 
 import errno
+import gc
 import importlib
 import os
 import sys
@@ -33,12 +34,12 @@ def glance(_port):
 def neutron(_port):
     server = importlib.import_module("neutron.cmd.eventlet.server")
 
-    # The tables come from the models, because the migrations need MySQL.
+    # The tables come from the models, which is quicker than replaying the migrations.
     def create_tables():
         import sqlalchemy
         from neutron.db.migration.models import head
 
-        head.get_metadata().create_all(sqlalchemy.create_engine("sqlite:///neutron.db"))
+        head.get_metadata().create_all(sqlalchemy.create_engine("mysql+pymysql://root@localhost/neutron?unix_socket=mysql.sock"))
 
     in_child(create_tables)
     sys.argv.append("--config-file=neutron.conf")
@@ -130,6 +131,8 @@ def stay_on_loopback(event, arguments):
 
 
 if __name__ == "__main__":
+    # At the default, the collector keeps walking these services' large, long-lived heaps.
+    gc.set_threshold(200_000)
     sys.addaudithook(stay_on_loopback)
     name, *arguments = sys.argv[1:]
     del sys.argv[1:]  # the services parse it

@@ -69,8 +69,8 @@ type resource struct {
 	owner *project
 	url   string
 
-	ID, Name, Status string
-	Address          string `json:"floating_ip_address"`
+	ID, Name string
+	Address  string `json:"floating_ip_address"`
 }
 
 func (r *resource) String() string { return r.url + " " + r.Name }
@@ -113,10 +113,12 @@ func (p *project) boot(name string, port *resource) *resource {
 	p.t.Helper()
 	server := p.create("server", "name: %s, flavorRef: small, imageRef: %s, networks: [{port: %s}]", name, p.first(p.compute.ServiceURL("images"), "images"), port.ID)
 	server.Name = name
+	// Unlike the server's own page, this list costs Nova no calls to Neutron, which the boot needs.
+	running := p.compute.ServiceURL("servers") + "?" + url.Values{"status": {"ACTIVE"}, "name": {"^" + name + "$"}}.Encode()
 	testkit.Until(p.t, func(ct *assert.CollectT) {
-		var reply map[string]resource
-		assert.NoError(ct, p.call(http.MethodGet, server.url, "", &reply))
-		assert.Equal(ct, "ACTIVE", reply["server"].Status)
+		var reply struct{ Servers []resource }
+		assert.NoError(ct, p.call(http.MethodGet, running, "", &reply))
+		assert.Len(ct, reply.Servers, 1, "%s is not running", server)
 	})
 	return server
 }

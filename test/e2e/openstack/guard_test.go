@@ -17,7 +17,7 @@ func TestANamespaceIsDeletedWithAServerAndItsCredentials(t *testing.T) {
 	s := newSite(t)
 	login := s.Credentials(s.auth.cloudsYAML())
 	m := s.provision(nil, s.privateNetwork())
-	s.serve()
+	s.serve(guardingCredentials...)
 	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, s.Kube.Get(t, login).Finalizers, guarded.Finalizer) })
 
 	namespace, err := s.Kube.Client.Get(t.Context(), kube.Namespaces, "", s.Namespace)

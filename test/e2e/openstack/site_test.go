@@ -36,8 +36,14 @@ func newSite(t *testing.T) *site {
 	return &site{Fleet: capitest.NewFleet(t, testkit.SharedCluster(t)), project: logIn(t, "tenant"), store: []string{"--data-dir", t.TempDir()}}
 }
 
-// serve runs the shipped policies with their strip enabled and their waits cut short.
-func (s *site) serve() *testkit.Service {
+// Edits to the shipped policies, as pairs of old and new text.
+var (
+	guardingCredentials = []string{"# guard", "guard"}
+	strippingSoon       = []string{"# onDeadLetter", "retry: {attempts: 2, initial: 100ms}\n      onDeadLetter", "after: 24h", "after: 2s"}
+)
+
+// serve runs the shipped policies without their initial waits.
+func (s *site) serve(edits ...string) *testkit.Service {
 	var documents []string
 	for _, name := range []string{"clusterapi.yaml", "openstack.yaml"} {
 		text, err := os.ReadFile(filepath.Join(controlplane.Root(), "deploy", "policies", name))
@@ -45,7 +51,7 @@ func (s *site) serve() *testkit.Service {
 		documents = append(documents, string(text))
 	}
 	policy := regexp.MustCompile(`(?m)after: \w+$`).ReplaceAllString(strings.Join(documents, "---\n"), "after: 0s")
-	policy = strings.NewReplacer("# guard", "guard", "# onDeadLetter", "retry: {attempts: 2, initial: 100ms}\n      onDeadLetter", "after: 24h", "after: 2s").Replace(policy)
+	policy = strings.NewReplacer(edits...).Replace(policy)
 	service := s.Kube.Serve(s.t, policy, "-n", s.Namespace)
 	s.store = service.Store
 	return service

@@ -169,7 +169,7 @@ func TestAMachineWhoseLoginWasWrongFromTheStart(t *testing.T) {
 func TestAMachineWhoseCloudIsUnreachable(t *testing.T) {
 	t.Parallel()
 	for name, giveUp := range map[string]func(*site, *kube.Object){
-		"run":     func(s *site, _ *kube.Object) { s.serve() },
+		"run":     func(s *site, _ *kube.Object) { s.serve(strippingSoon...) },
 		"resolve": func(s *site, machine *kube.Object) { s.must(s.resolving(machine, "--strip", "--yes")...) },
 	} {
 		t.Run(name, func(t *testing.T) {

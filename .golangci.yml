@@ -24,6 +24,10 @@ linters:
           deny:
             - pkg: github.com/lastrites/lastrites/internal
               desc: handlers are written on the public API alone
+        build-time:
+          deny:
+            - pkg: k8s.io/client-go/metadata/metadatainformer
+              desc: it imports an informer for every built-in kind, which is over a quarter of a cold build
     nolintlint:
       require-explanation: true
       require-specific: true

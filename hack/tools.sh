@@ -93,7 +93,7 @@ install_helm() {
 
 # Packaged builds of etcd are too old for this API server.
 install_etcd() {
-  go -C "$root/hack/etcd" build -o "$bin/etcd" go.etcd.io/etcd/server/v3
+  CGO_ENABLED=0 go -C "$root/hack/etcd" build -o "$bin/etcd" go.etcd.io/etcd/server/v3
 }
 
 install_tofu() {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/lastrites/lastrites/internal/kube"
@@ -14,13 +14,19 @@ import (
 // says where to look: nothing is decided on its word.
 type followed struct {
 	kind     kube.Kind
-	informer cache.SharedIndexInformer
+	informer cache.SharedInformer
 }
 
 // follow keeps of each object what trim leaves. It tells changed, if that is not
 // nil, of each object that comes, changes or goes.
 func follow(ctx context.Context, client *kube.Client, kind kube.Kind, namespace string, trim func(*metav1.ObjectMeta), changed func(meta *metav1.ObjectMeta, isNew bool)) followed {
-	informer := metadatainformer.NewFilteredMetadataInformer(client.Metadata(), kind.GVR(), namespace, 0, nil, nil).Informer()
+	resource := client.Metadata().Resource(kind.GVR()).Namespace(namespace)
+	informer := cache.NewSharedInformer(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return resource.List(ctx, options)
+		},
+		WatchFuncWithContext: resource.Watch,
+	}, &metav1.PartialObjectMetadata{}, 0)
 	// Neither setting can fail before the informer has started.
 	_ = informer.SetTransform(func(item any) (any, error) {
 		if object, ok := item.(*metav1.PartialObjectMetadata); ok {

@@ -34,6 +34,8 @@ func New(store *queue.Store, cluster string) *Ledger { return &Ledger{store.Ledg
 type intent struct {
 	Act
 	Parts int `json:"parts,omitempty"`
+	// Void marks a record that only occupies the ID of an act that was never begun.
+	Void bool `json:"void,omitempty"`
 }
 
 // Result is stored under "<id>.outcome".
@@ -73,6 +75,16 @@ func (l *Ledger) write(ctx context.Context, act *Act, outcome Outcome) error {
 	return nil
 }
 
+// VoidUnbegun makes [Ledger.Begin] fail from now on for an ID that has no intent
+// yet. It does nothing to an act that was begun.
+func (l *Ledger) VoidUnbegun(ctx context.Context, id string) error {
+	_, err := l.table.Put(ctx, id+".intent", 0, intent{Void: true})
+	if err != nil && !errors.Is(err, queue.ErrConflict) {
+		return fmt.Errorf("write the ledger: %w", err)
+	}
+	return nil
+}
+
 // Finish stores an act's outcome, even if ctx has ended. The first outcome stands.
 func (l *Ledger) Finish(ctx context.Context, id string, result Result) error {
 	result.Note = plain.Clip(result.Note, maxNote)
@@ -86,7 +98,7 @@ func (l *Ledger) Finish(ctx context.Context, id string, result Result) error {
 // Get returns one act with its snapshot.
 func (l *Ledger) Get(ctx context.Context, id string) (*Act, error) {
 	var stored intent
-	if err := l.read(ctx, id+".intent", &stored); errors.Is(err, queue.ErrNotFound) {
+	if err := l.read(ctx, id+".intent", &stored); errors.Is(err, queue.ErrNotFound) || stored.Void {
 		return nil, fmt.Errorf("%q: %w", id, ErrNotFound)
 	} else if err != nil {
 		return nil, err

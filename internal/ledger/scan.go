@@ -92,8 +92,11 @@ func (r *Reader) take(entry queue.Entry) (*intent, error) {
 	id, step, _ := strings.Cut(entry.Key, ".")
 	if step == "intent" {
 		stored := new(intent)
-		if err := entry.Decode(stored); err != nil || stored.Outcome != Open {
-			return stored, err
+		if err := entry.Decode(stored); err != nil || stored.Void {
+			return nil, err
+		}
+		if stored.Outcome != Open {
+			return stored, nil
 		}
 		r.open[id] = stored
 		return nil, nil

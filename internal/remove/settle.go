@@ -14,6 +14,11 @@ import (
 // shows, and returns it. The act is nil if it was never begun. One that the
 // cluster cannot speak for, such as a repair, stays open.
 func (r *Remover) Settle(ctx context.Context, id string) (*ledger.Act, error) {
+	// The process may be only paused. An intent that it wrote on waking would be
+	// credited with its successor's work.
+	if err := r.Ledger.VoidUnbegun(ctx, id); err != nil {
+		return nil, err
+	}
 	act, err := r.Ledger.Get(ctx, id)
 	if errors.Is(err, ledger.ErrNotFound) {
 		return nil, nil

@@ -1,0 +1,37 @@
+package remove_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/remove"
+)
+
+// A worker that was paused just before its intent wakes after its task has been
+// taken over. Its entry would be credited with the successor's removal.
+func TestAnActThatWasSettledAsNeverBegunCannotBeginLater(t *testing.T) {
+	ctx := t.Context()
+	store, err := queue.Open(ctx, queue.Options{DataDir: t.TempDir()})
+	require.NoError(t, err)
+	t.Cleanup(store.Close)
+	book, id := ledger.New(store, "c"), ledger.NewID()
+	successor := remove.New(remove.Config{Ledger: book})
+
+	// Twice, because a successor can be interrupted too.
+	for range 2 {
+		act, err := successor.Settle(ctx, id)
+		require.NoError(t, err)
+		assert.Nil(t, act)
+	}
+	assert.ErrorIs(t, book.Begin(ctx, &ledger.Act{ID: id, Action: ledger.Strip}), queue.ErrConflict)
+
+	acts, err := book.List(ctx, func(*ledger.Act) bool { return true })
+	require.NoError(t, err)
+	assert.Empty(t, acts)
+	_, err = book.Get(ctx, id)
+	assert.ErrorIs(t, err, ledger.ErrNotFound)
+}

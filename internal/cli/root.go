@@ -64,6 +64,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return checkScope(cmd, os.Args[1:]) }
 	a.addClusterFlags(root)
 	a.addCompletion(root)
 	root.AddCommand(

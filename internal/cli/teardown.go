@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,28 +30,30 @@ func (a *app) teardownCommand() *cobra.Command {
 		Use:   "teardown --group GROUP",
 		Short: "Delete an operator's objects in order, while it still runs",
 		Long: `Delete the objects of an API group, owners before what they need, and wait for
-their controllers to finish. Run it before you uninstall the operator. Without -n
-it covers every namespace. No finalizer is removed.`,
+their controllers to finish. Run it before you uninstall the operator. It covers
+the context's namespace, unless you give -n or -A. No finalizer is removed.`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
 	f := &teardownFlags{yes: addYesFlag(cmd), store: addStoreFlags(flags).addInstallationFlag()}
 	flags.StringSliceVar(&f.Groups, "group", nil, "API group whose objects to delete; may be repeated")
 	flags.StringVarP(&f.Selector, "selector", "l", "", "Only objects with these labels")
-	everywhere := flags.BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
+	everywhere := flags.BoolP("all-namespaces", "A", false, "Cover every namespace, and cluster-scoped objects")
 	flags.BoolVar(&f.CRDs, "crds", false, "Also delete the CRDs that are not pinned and have no objects left")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the plan, and change nothing")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Minute, "How long to wait in all")
 	cobra.CheckErr(cmd.MarkFlagRequired("group"))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		// An unset shell variable must not widen the scope to everything.
-		for _, name := range []string{"namespace", "selector"} {
-			if flag := cmd.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-				return fmt.Errorf("--%s is empty", name)
-			}
+		if f.timeout <= 0 {
+			return errors.New("--timeout must be more than zero")
 		}
-		if f.Namespace = *a.kubeFlags.Namespace; f.Namespace == "" && !*everywhere {
-			return errors.New("--all-namespaces=false needs -n")
+		namespace, err := a.scopeNamespace(*everywhere)
+		if err != nil {
+			return err
+		}
+		f.Namespace = namespace
+		if !*everywhere {
+			a.notef("Covering only namespace %s. -A covers every namespace, and cluster-scoped objects.", plain.Line(namespace))
 		}
 		return a.teardown(cmd.Context(), f)
 	}

@@ -43,7 +43,7 @@ func TestTwoJobsShareACRD(t *testing.T) {
 	expiry := strings.TrimSuffix(strings.SplitAfter(s.must("pin CRD --by job-2 --for 1h"), "until ")[1], ")\n")
 	first, second := s.Add(s.apiVersion, "Widget", "first", "labels: {job: one}", ""), s.Add(s.apiVersion, "Widget", "second", "labels: {job: two}", "")
 
-	out := s.teardown("-l job=one --crds --yes")
+	out := s.teardown("-A -l job=one --crds --yes")
 	require.Zero(t, out.ExitCode)
 	assert.Contains(t, out.Stdout, "it is pinned by job-1, job-2")
 	assert.Contains(t, s.must("unpin CRD --by job-1"), "still pinned by job-2")

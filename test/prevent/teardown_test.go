@@ -54,13 +54,13 @@ func TestAnOperatorIsUninstalledAndNothingSticks(t *testing.T) {
 	s.Add(s.apiVersion, "Widget", "child", finalized+", "+scenario.OwnedBy(parent), "spec: {accountRef: {name: main}, widgetName: parent}")
 	s.operate(parent.Kind, account.Kind)
 
-	assert.Regexp(t, `(?s)wave 1:\s+Widget \S+/parent\s+Delete, wave 2:\s+Widget \S+/child\s+Delete, wave 3:\s+Account`, s.teardown("--crds --dry-run").Stdout)
-	assert.Contains(t, s.teardown("--crds").Stderr, "pass --yes")
+	assert.Regexp(t, `(?s)wave 1:\s+Widget \S+/parent\s+Delete, wave 2:\s+Widget \S+/child\s+Delete, wave 3:\s+Account`, s.teardown("-A --crds --dry-run").Stdout)
+	assert.Contains(t, s.teardown("-A --crds").Stderr, "pass --yes")
 	assert.Contains(t, s.lastrites("teardown --yes --group "+s.group, "-l", "").Stderr, "--selector is empty")
 	assert.Contains(t, s.lastrites("teardown --yes --group typo.example.com").Stderr, "no CRD has the API group")
 	s.assertLive(parent, account)
 
-	require.Zero(t, s.teardown("--crds --yes").ExitCode)
+	require.Zero(t, s.teardown("-A --crds --yes").ExitCode)
 	for _, crd := range []*kube.Object{s.crd, accountCRD} {
 		_, err := s.Kube.Client.Get(t.Context(), kube.CRDs, "", crd.Name)
 		assert.ErrorIs(t, err, kube.ErrNotFound)
@@ -91,7 +91,7 @@ func TestTeardownKeepsWhatAnotherJobStillNames(t *testing.T) {
 	s := newSite(t)
 	own, shared := s.Add(s.apiVersion, "Widget", "own", "labels: {job: one}", ""), s.Add(s.apiVersion, "Widget", "shared", "labels: {job: one}", "")
 	theirs := s.Add(s.apiVersion, "Widget", "theirs", "labels: {job: two}", "spec: {parentRef: {name: shared}}")
-	assert.Zero(t, s.teardown("--yes -l job=one").ExitCode)
+	assert.Zero(t, s.teardown("-A --yes -l job=one").ExitCode)
 	s.Kube.AwaitGone(t, own)
 	s.assertLive(shared, theirs)
 }
@@ -100,7 +100,7 @@ func TestTeardownExplainsWhatSticksAndGoesNoFurther(t *testing.T) {
 	s := newSite(t)
 	needed := s.Add(s.apiVersion, "Widget", "needed", "", "")
 	stuck := s.Add(s.apiVersion, "Widget", "stuck", "finalizers: ["+scenario.Abandoned+"]", "spec: {parentRef: {name: needed}}")
-	out := s.teardown("--crds --yes --timeout 10s")
+	out := s.teardown("-A --crds --yes --timeout 10s")
 	assert.Equal(t, 1, out.ExitCode)
 	assert.Contains(t, out.Stdout, "ControllerMissing")
 	assert.Equal(t, stuck.Finalizers, s.Kube.Get(t, stuck).Finalizers)

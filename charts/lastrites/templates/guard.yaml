@@ -63,7 +63,7 @@ spec:
         {{- range $i, $namespace := $namespaces }}
         - name: unguard-{{ $i }}
           {{- include "lastrites.containerSettings" $ | nindent 10 }}
-          args: [guard, release, --all, --yes, "--namespace={{ $namespace }}"]
+          args: [guard, release, --all, --yes, {{ if $namespace }}"--namespace={{ $namespace }}"{{ else }}--all-namespaces{{ end }}]
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 512Mi}

@@ -147,7 +147,7 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error)
 	}
 	if f.policy == "" {
 		if policies, err = policysource.FromCluster(ctx, f.Client, options); apierrors.IsForbidden(err) {
-			a.notef("warning: only the built-in handlers apply: %s", plain.Line(err.Error()))
+			return fmt.Errorf("the cluster's policies may forbid this and cannot be read; give the rules with --policy FILE: %w", err)
 		} else if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -16,9 +15,6 @@ import (
 var (
 	namespacePattern = regexp.MustCompile(`^[a-z0-9*-]+$`)
 	groupPattern     = regexp.MustCompile(`^[a-z0-9*.-]*$`)
-
-	// eventsAlias serves the same objects as the core group's Events.
-	eventsAlias = schema.GroupKind{Group: "events.k8s.io", Kind: "Event"}
 )
 
 // filter passes the names that are included and not excluded.
@@ -92,7 +88,9 @@ func groupPatterns(patterns []string) []string {
 }
 
 func (s scope) hasKind(kind kube.Kind) bool {
-	if kind.GroupKind() == eventsAlias && s.groups.passes(kube.Events.Group) {
+	// Events have no finalizers to get wrong, so they may be watched through their view.
+	onlyEvents := kind.Kind == kube.Events.Kind && !s.groups.passes(kube.Events.Group)
+	if kube.IsView(kind.GroupKind()) && !onlyEvents {
 		return false
 	}
 	return s.groups.passes(kind.Group) && (kind.Namespaced || kind.Is(kube.Namespaces) || s.namespaces.include == nil)

@@ -41,6 +41,10 @@ type Kubernetes interface {
 	// empty. An empty key.Namespace means every namespace.
 	List(ctx context.Context, key Key, selector string) ([]json.RawMessage, error)
 
+	// CheckHold fails with [ErrHeld] for a held object. It is for acting on what
+	// the object stands for, such as powering off a server.
+	CheckHold(ctx context.Context, object json.RawMessage) error
+
 	// Create returns the object as stored.
 	Create(ctx context.Context, object json.RawMessage) (json.RawMessage, error)
 	// Delete asks for deletion in the background. An object that is gone or

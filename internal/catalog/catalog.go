@@ -14,6 +14,8 @@ var builtinData []byte
 // Catalog answers questions about finalizers. It does not change once loaded.
 type Catalog struct {
 	Entries []Entry `json:"entries"`
+	// Secrets names the fields that no record may hold.
+	Secrets []SecretFields `json:"secrets"`
 }
 
 // Entry describes finalizers that one controller sets for one purpose.

@@ -1,4 +1,27 @@
 # docs/catalog.md describes the fields. The risk ratings are model-labelled.
+secrets:
+  - group: tinkerbell.org
+    kind: Hardware
+    paths: [spec.userData, spec.vendorData, spec.metadata.instance.userdata, spec.metadata.instance.crypted_root_password]
+  - {group: tinkerbell.org, kind: Template, paths: [spec.data]}
+  - {group: tinkerbell.org, kind: Workflow, paths: [status.tasks.environment, status.tasks.actions.environment]}
+  - {group: infrastructure.cluster.x-k8s.io, kind: TinkerbellMachine, paths: [spec.templateOverride]}
+  - group: bootstrap.cluster.x-k8s.io
+    kind: KubeadmConfig
+    paths: [spec.files.content, spec.users.passwd, spec.initConfiguration.bootstrapTokens, spec.joinConfiguration.discovery, status.bootstrapData]
+  - group: bootstrap.cluster.x-k8s.io
+    kind: KubeadmConfigTemplate
+    paths: [spec.template.spec.files.content, spec.template.spec.users.passwd, spec.template.spec.joinConfiguration.discovery]
+  - group: controlplane.cluster.x-k8s.io
+    kind: KubeadmControlPlane
+    paths:
+      - spec.kubeadmConfigSpec.files.content
+      - spec.kubeadmConfigSpec.users.passwd
+      - spec.kubeadmConfigSpec.initConfiguration.bootstrapTokens
+      - spec.kubeadmConfigSpec.joinConfiguration.discovery
+  - {group: tf.galleybytes.com, kind: Terraform, paths: &terraformSecrets [spec.env.value, spec.taskOptions.env.value, status.outputs]}
+  - {group: tf.isaaguilar.com, kind: Terraform, paths: *terraformSecrets}
+
 entries:
   - finalizers: [lastrites.dev/credential-guard]
     controllers: [{name: lastrites, workloads: ["lastrites*"], labels: [app.kubernetes.io/name=lastrites]}]

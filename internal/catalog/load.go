@@ -37,7 +37,7 @@ func Load(path string) (*Catalog, error) {
 		}
 		entries = append(entries, entry)
 	}
-	return &Catalog{Entries: entries}, nil
+	return &Catalog{Entries: entries, Secrets: slices.Concat(Builtin().Secrets, added.Secrets)}, nil
 }
 
 func (e *Entry) extend(more Entry) {
@@ -74,25 +74,26 @@ func parse(data []byte) (*Catalog, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		entries, err := decodeEntries(document)
+		part, err := decodeDocument(document)
 		if err != nil {
 			return nil, err
 		}
-		all.Entries = append(all.Entries, entries...)
+		all.Entries = append(all.Entries, part.Entries...)
+		all.Secrets = append(all.Secrets, part.Secrets...)
 	}
-	if len(all.Entries) == 0 {
+	if len(all.Entries) == 0 && len(all.Secrets) == 0 {
 		return nil, errors.New("no entries: list them under the key \"entries\"")
 	}
 	for i := range all.Entries {
 		entry := &all.Entries[i]
 		entry.Protected = entry.Protected || entry.Risk == LosesData
 	}
-	return &all, validateEach("entries", all.Entries, Entry.validate)
+	return &all, cmp.Or(validateEach("entries", all.Entries, Entry.validate), validateEach("secrets", all.Secrets, SecretFields.validate))
 }
 
-// decodeEntries goes through JSON for its strictness: field names match by
+// decodeDocument goes through JSON for its strictness: field names match by
 // case, and an unknown one is reported with its path.
-func decodeEntries(document any) ([]Entry, error) {
+func decodeDocument(document any) (*Catalog, error) {
 	text, err := yamlv2.Marshal(document)
 	if err != nil {
 		return nil, err
@@ -102,7 +103,7 @@ func decodeEntries(document any) ([]Entry, error) {
 	}
 	var c Catalog
 	unknown, err := json.UnmarshalStrict(text, &c)
-	return c.Entries, errors.Join(append(unknown, err)...)
+	return &c, errors.Join(append(unknown, err)...)
 }
 
 func (e Entry) validate() error {

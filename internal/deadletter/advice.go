@@ -65,6 +65,7 @@ var waitMeanings = map[task.WaitReason]string{
 	task.Protected:        "it is protected",
 	task.OverBudget:       "its policy has spent its budget",
 	task.DependentsRemain: "a dependent has to go first, and does not",
+	task.InUse:            "a live object still uses it",
 	task.Unreadable:       "a safety check cannot be made",
 }
 
@@ -76,6 +77,7 @@ var waits = map[task.WaitReason]string{
 	task.Protected:        "Finish what the finalizer protects; `lastrites explain` shows what that is.",
 	task.OverBudget:       "Make sure that these deletions were meant. Then raise the policy's budget, or let the window pass.",
 	task.DependentsRemain: "Finish the dependent first; `lastrites explain` shows why it stays.",
+	task.InUse:            "Move or delete what uses it; `lastrites explain` names that. The task then resumes by itself.",
 	task.Unreadable:       "Grant the right, or mend the API, that the message names; the task then resumes by itself.",
 }
 

@@ -2,6 +2,7 @@
 package hold
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,6 +36,48 @@ func (h *Hold) String() string {
 		return fmt.Sprintf("%s is paused", h.On)
 	}
 	return fmt.Sprintf("%s has the annotation %s", h.On, h.Annotation)
+}
+
+// Lookup reads one object with its body. [kube.Client.Lookup] is one.
+type Lookup func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error)
+
+// Find returns the hold on an object, or nil: its own, its namespace's or its
+// Cluster's. With an error there may be one.
+func Find(ctx context.Context, object *kube.Object, lookup Lookup) (*Hold, error) {
+	// Cluster API keeps a pause, and the name of an object's Cluster, in the spec.
+	if object.Body == nil && InClusterAPI(object.Kind.Group) {
+		whole, err := lookup(ctx, object.Kind.GroupKind(), object.Namespace, object.Name)
+		if kube.Absent(err) {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("look for a hold on %s: %w", object, err)
+		}
+		object = whole
+	}
+	if mark := On(object); mark != nil || object.Namespace == "" {
+		return mark, nil
+	}
+	if mark, err := onNamed(ctx, lookup, kube.Namespaces.GroupKind(), "", object.Namespace); mark != nil || err != nil {
+		return mark, err
+	}
+	for _, name := range ClusterNames(object) {
+		if mark, err := onNamed(ctx, lookup, Clusters, object.Namespace, name); mark != nil || err != nil {
+			return mark, err
+		}
+	}
+	return nil, nil
+}
+
+func onNamed(ctx context.Context, lookup Lookup, kind schema.GroupKind, namespace, name string) (*Hold, error) {
+	carrier, err := lookup(ctx, kind, namespace, name)
+	if kube.Absent(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("look for a hold on %s %s: %w", kind.Kind, name, err)
+	}
+	return On(carrier), nil
 }
 
 // On returns the hold that an object itself carries, or nil. It holds the

@@ -3,7 +3,6 @@
 package intake
 
 import (
-	"context"
 	"slices"
 	"sync"
 
@@ -117,14 +116,14 @@ func (x *Index) unlink(object *kube.Object) {
 }
 
 // OwnedBy returns the objects being deleted that name owner in an owner reference.
-func (x *Index) OwnedBy(_ context.Context, owner *kube.Object) ([]*kube.Object, error) {
+func (x *Index) OwnedBy(owner types.UID) []*kube.Object {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	var dependents []*kube.Object
-	for uid := range x.byOwner[owner.UID] {
+	for uid := range x.byOwner[owner] {
 		dependents = append(dependents, x.objects[uid].object)
 	}
-	return dependents, nil
+	return dependents
 }
 
 // Guarded returns the objects being deleted that have the guard's finalizer.

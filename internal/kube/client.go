@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -32,8 +33,8 @@ type Client struct {
 	known Discovery
 }
 
-// New connects lazily. A config.QPS of zero sets no limit and leaves pacing to
-// the API server, whose 429 answers are honoured.
+// New runs any credential plugin, and otherwise connects lazily. A config.QPS of
+// zero sets no limit and leaves pacing to the API server, whose 429 answers are honoured.
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "lastrites"
@@ -43,6 +44,11 @@ func New(config *rest.Config) (*Client, error) {
 	} else {
 		config.QPS = -1
 	}
+
+	if err := logIn(config); err != nil {
+		return nil, err
+	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return sendOnce{next} })
 
 	c := &Client{config: config}
 	var err error
@@ -59,6 +65,29 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// logIn lets a credential plugin, which may wait for a person in a browser, take
+// its time before any request's time-out runs. client-go keeps what it returns.
+func logIn(config *rest.Config) error {
+	if config.ExecProvider == nil {
+		return nil
+	}
+	authenticated, err := rest.HTTPWrappersForConfig(config, unsent{})
+	if err != nil {
+		return err
+	}
+	response, err := authenticated.RoundTrip(&http.Request{URL: &url.URL{}, Header: http.Header{}})
+	if err != nil {
+		return fmt.Errorf("log in to %s: %w", config.Host, err)
+	}
+	return response.Body.Close()
+}
+
+type unsent struct{}
+
+func (unsent) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
 }
 
 // Config is a copy of the client's settings, its shared rate limit included.

@@ -117,6 +117,9 @@ func (c *Client) Find(ctx context.Context, kind schema.GroupKind) (Served, error
 	return c.resolve(ctx, found, kind)
 }
 
+// ErrNotServed means that discovery does not have a resource, which may still have objects.
+var ErrNotServed = errors.New("not served")
+
 // FindResource is Find for a CRD's name. It never proves a kind absent.
 func (c *Client) FindResource(ctx context.Context, resource schema.GroupResource) (_ Served, err error) {
 	c.mu.Lock()
@@ -132,7 +135,7 @@ func (c *Client) FindResource(ctx context.Context, resource schema.GroupResource
 			return served, nil
 		}
 	}
-	return Served{}, fmt.Errorf("%s is not served", resource)
+	return Served{}, fmt.Errorf("%s is %w", resource, ErrNotServed)
 }
 
 func (c *Client) resolve(ctx context.Context, found Discovery, kind schema.GroupKind) (Served, error) {

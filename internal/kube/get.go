@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/lastrites/lastrites/workers"
@@ -82,7 +84,14 @@ func (c *Client) getByList(ctx context.Context, kind Kind, namespace, name strin
 	if name == "" || kind.Namespaced && namespace == "" {
 		return nil, fmt.Errorf("get %s: a name and its namespace are needed", kind)
 	}
-	objects, err := c.List(ctx, kind, Query{Namespace: namespace, Fields: fields.OneTermEqualSelector("metadata.name", name).String()})
+	objects, err := c.List(ctx, kind, Query{Namespace: namespace, Fields: named(name), unretried: true})
+	switch {
+	case cacheNotReady(err):
+		// A dead conversion webhook makes that last. A page with no selector is read from etcd.
+		objects, err = c.List(ctx, kind, Query{Namespace: namespace})
+	case err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
+		objects, err = c.List(ctx, kind, Query{Namespace: namespace, Fields: named(name)})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +102,21 @@ func (c *Client) getByList(ctx context.Context, kind Kind, namespace, name strin
 		}
 	}
 	return nil, fmt.Errorf("%s %q %w", kind, name, ErrNotFound)
+}
+
+func named(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }
+
+func cacheNotReady(err error) bool {
+	return apierrors.IsTooManyRequests(err) && strings.Contains(err.Error(), "storage is (re)initializing")
+}
+
+// Lookup is Get for a kind at whichever version can be read.
+func (c *Client) Lookup(ctx context.Context, kind schema.GroupKind, namespace, name string) (*Object, error) {
+	served, err := c.Find(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	return InAnyVersion(served, func(kind Kind) (*Object, error) { return c.Get(ctx, kind, namespace, name) })
 }
 
 // isMissing tells a missing object from an unserved path. Both are a 404, but

@@ -25,6 +25,9 @@ type Query struct {
 	// PageTimeout shortens the wait for each page, so that a list that hangs
 	// fails soon and a long one still ends.
 	PageTimeout time.Duration
+
+	// unretried takes a 429 for an answer.
+	unretried bool
 }
 
 func (q Query) pageContext(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -59,9 +62,13 @@ func (c *Client) List(ctx context.Context, kind Kind, query Query) ([]*Object, e
 	var objects []*Object
 	for next := ""; ; {
 		pageCtx, cancel := query.pageContext(ctx)
-		body, err := Do(pageCtx, kind.Request(c.REST.Get(), query.Namespace).
+		request := kind.Request(c.REST.Get(), query.Namespace).
 			Param("labelSelector", query.Labels).Param("fieldSelector", query.Fields).
-			Param("limit", strconv.Itoa(pageSize)).Param("continue", next))
+			Param("limit", strconv.Itoa(pageSize)).Param("continue", next)
+		if query.unretried {
+			request.MaxRetries(0)
+		}
+		body, err := Do(pageCtx, request)
 		cancel()
 		if err != nil {
 			return nil, fmt.Errorf("list %s: %w", kind, err)

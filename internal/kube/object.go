@@ -78,21 +78,3 @@ func (o *Object) AllFinalizers() []string {
 	}
 	return all
 }
-
-// Redacted is the body as it may be stored or sent on. A Secret loses its
-// annotations with its data, because deployment tools copy the data there.
-func (o *Object) Redacted() (json.RawMessage, error) {
-	if !o.Kind.Is(Secrets) {
-		return o.Body, nil
-	}
-	var secret struct {
-		metav1.TypeMeta
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Type     string            `json:"type,omitempty"`
-	}
-	if err := o.Decode(&secret); err != nil {
-		return nil, err
-	}
-	secret.Metadata.Annotations = nil
-	return json.Marshal(secret)
-}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,22 +33,44 @@ func (c *Client) MergePatch(ctx context.Context, object *Object, patch any) ([]b
 	return Do(ctx, object.Kind.Request(c.REST.Patch(types.MergePatchType), object.Namespace).Name(object.Name).Body(body))
 }
 
-// Refused reports whether a write certainly did not happen.
-func Refused(err error) bool {
+// Answered reports whether a write is certainly over, with nothing written. A
+// webhook that cannot be called stops it before storage. After any other 5xx,
+// or no answer, it may have been written, or may yet be.
+func Answered(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && status.Status().Code < http.StatusInternalServerError
+	if !ok {
+		return false
+	}
+	return status.Status().Code < http.StatusInternalServerError || stoppedByWebhook.MatchString(status.Status().Message)
 }
 
-// Answered reports whether the API server has finished with a write. A dead
-// webhook is a 500; a time-out or a gateway's error leaves the write in flight.
-func Answered(err error) bool { return Refused(err) || apierrors.IsInternalError(err) }
+var stoppedByWebhook = regexp.MustCompile(`failed calling webhook "|admission webhook ".*" denied|conversion webhook for `)
 
-// DeleteUnchanged deletes an object in the background, if it is still as it was read.
+// DeleteUnchanged deletes an object if it is still as it was read. Its
+// dependents go in the background, unless its own finalizers say otherwise.
 func (c *Client) DeleteUnchanged(ctx context.Context, object *Object) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return c.metadata.Resource(object.Kind.GVR()).Namespace(object.Namespace).Delete(ctx, object.Name, metav1.DeleteOptions{
-		Preconditions:     &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion},
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
-	})
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion}}
+	// A policy in the request would take these finalizers off. With neither, a Job would orphan its Pods.
+	if !slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents) &&
+		!slices.Contains(object.Finalizers, metav1.FinalizerDeleteDependents) {
+		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
+	}
+	return c.metadata.Resource(object.Kind.GVR()).Namespace(object.Namespace).Delete(ctx, object.Name, options)
 }
+
+// sendOnce keeps client-go from repeating a write that was answered with a 5xx
+// and Retry-After. The first may have landed, and the refusal of the second would hide that.
+type sendOnce struct{ next http.RoundTripper }
+
+func (s sendOnce) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := s.next.RoundTrip(request)
+	if err == nil && request.Method != http.MethodGet && response.StatusCode >= http.StatusInternalServerError {
+		response.Header.Del("Retry-After")
+	}
+	return response, err
+}
+
+// WrappedRoundTripper lets client-go find the transport's TLS settings.
+func (s sendOnce) WrappedRoundTripper() http.RoundTripper { return s.next }

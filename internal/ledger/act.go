@@ -23,6 +23,9 @@ const (
 	// Strip removes a finalizer without one, and is the orphan record.
 	Strip Action = "Strip"
 
+	// Cleanup records what a handler deleted for a finalizer that somebody else then removed.
+	Cleanup Action = "Cleanup"
+
 	// Create, Delete, Patch and RemoveFinalizer are a handler's changes to
 	// related objects.
 	Create          Action = "Create"
@@ -37,6 +40,8 @@ const (
 	// Replay and Discard are a person's decisions on a dead letter.
 	Replay  Action = "Replay"
 	Discard Action = "Discard"
+	// Approve lets a task go on that waits for a person.
+	Approve Action = "Approve"
 
 	// Reclaim deletes an orphan's resources, and Dismiss closes it as it is.
 	Reclaim Action = "Reclaim"
@@ -97,8 +102,8 @@ func NewID() string {
 	return hex.EncodeToString(id[:])
 }
 
-// About starts an act on an object, with its snapshot.
-func About(action Action, object *kube.Object) (*Act, error) {
-	snapshot, err := object.Redacted()
+// About starts an act on an object, with its snapshot less the secret paths.
+func About(action Action, object *kube.Object, secretPaths ...string) (*Act, error) {
+	snapshot, err := object.Redacted(secretPaths...)
 	return &Act{Action: action, Object: object.Reference(), Kind: object.Kind, Snapshot: snapshot}, err
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -75,7 +77,7 @@ func (r *Remover) headStartOver(_ context.Context, c *Case) error {
 	return &task.Wait{Reason: task.HeadStart, Until: due, Message: "its own controller has until " + due.UTC().Format(time.RFC3339)}
 }
 
-// NotHeld is the check for a hold, on any object that has its body.
+// NotHeld is the check for a hold, on any object.
 func (r *Remover) NotHeld(ctx context.Context, object *kube.Object) error {
 	namespace, err := r.namespaceOf(ctx, object)
 	if err != nil {
@@ -85,24 +87,19 @@ func (r *Remover) NotHeld(ctx context.Context, object *kube.Object) error {
 }
 
 func (r *Remover) notHeld(ctx context.Context, c *Case) error {
-	carriers := []*kube.Object{c.Object}
-	if c.Namespace != nil {
-		carriers = append(carriers, c.Namespace)
-	}
-	for _, name := range hold.ClusterNames(c.Object) {
-		cluster, err := r.get(ctx, hold.Clusters, c.Object.Namespace, name)
-		if err == nil {
-			carriers = append(carriers, cluster)
-		} else if !kube.Absent(err) {
-			return fmt.Errorf("see whether Cluster %s is paused: %w", name, err)
+	mark, err := hold.Find(ctx, c.Object, func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
+		switch {
+		case kind != kube.Namespaces.GroupKind():
+			return r.Client.Lookup(ctx, kind, namespace, name)
+		case c.Namespace == nil:
+			return nil, kube.ErrNotFound
 		}
+		return c.Namespace, nil
+	})
+	if mark != nil {
+		return &task.Wait{Reason: task.Held, Message: mark.String()}
 	}
-	for _, carrier := range carriers {
-		if mark := hold.On(carrier); mark != nil {
-			return &task.Wait{Reason: task.Held, Message: mark.String()}
-		}
-	}
-	return nil
+	return err
 }
 
 func (r *Remover) notProtected(_ context.Context, c *Case) error {

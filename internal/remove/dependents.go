@@ -24,8 +24,9 @@ const (
 
 // Terminating knows which objects are being deleted. It may lag behind.
 type Terminating interface {
-	// OwnedBy returns those that name owner in an owner reference.
-	OwnedBy(ctx context.Context, owner *kube.Object) ([]*kube.Object, error)
+	// OwnedBy returns those that name owner in an owner reference, and the
+	// kinds in which there may be more.
+	OwnedBy(ctx context.Context, owner *kube.Object) ([]*kube.Object, []kube.Gap, error)
 }
 
 func remains(dependent *kube.Object) error {
@@ -53,7 +54,7 @@ func GoesBefore(dependent, owner *kube.Object) bool {
 // owner still exists. A live one is not waited for: in a background deletion
 // the garbage collector starts on it only once the owner has gone.
 func (r *Remover) noTerminatingDependent(ctx context.Context, c *Case) error {
-	candidates, err := r.Terminating.OwnedBy(ctx, c.Object)
+	candidates, gaps, err := r.Terminating.OwnedBy(ctx, c.Object)
 	if err != nil {
 		return fmt.Errorf("look for dependents: %w", err)
 	}
@@ -71,7 +72,22 @@ func (r *Remover) noTerminatingDependent(ctx context.Context, c *Case) error {
 			return remains(dependent)
 		}
 	}
+	for _, gap := range gaps {
+		if !r.excused(ctx, gap) {
+			return fmt.Errorf("look for dependents: %w", gap.Err)
+		}
+	}
 	return nil
+}
+
+// excused reports whether a gap is one that a cluster can have for good, so that
+// waiting for it would stop every release: a missing right, or an aggregated API that is down.
+func (r *Remover) excused(ctx context.Context, gap kube.Gap) bool {
+	if gap.Undiscovered() || apierrors.IsForbidden(gap.Err) {
+		return true
+	}
+	aggregated, err := r.Client.Aggregated(ctx, gap.Kind)
+	return err == nil && aggregated
 }
 
 // noCatalogedDependent waits for what the finalizer's controller would wait for.
@@ -103,16 +119,16 @@ func (r *Remover) noForegroundDependent(ctx context.Context, c *Case) error {
 	if !slices.Contains(c.Object.Finalizers, metav1.FinalizerDeleteDependents) {
 		return nil
 	}
-	found, err := r.surveys.Do(ctx, c.Object.Namespace)
+	found, err := r.inventories.fresh.Do(ctx, c.Object.Namespace)
 	if err != nil {
 		return err
 	}
-	for _, dependent := range found.byOwner[c.Object.UID] {
+	for _, dependent := range found.OwnedBy(c.Object.UID) {
 		if ownedBy(dependent, c.Object, blocking) {
 			return remains(dependent)
 		}
 	}
-	return found.gaps
+	return found.Incomplete()
 }
 
 // emptied keeps a namespace or a CRD from going before its contents, which
@@ -124,13 +140,13 @@ func (r *Remover) emptied(ctx context.Context, c *Case) error {
 	}
 	switch {
 	case c.Object.Kind.Is(kube.Namespaces) && lastGuard(namespaceContents):
-		found, err := r.surveys.Do(ctx, c.Object.Name)
+		found, err := r.inventories.fresh.Do(ctx, c.Object.Name)
 		if err != nil {
 			return err
-		} else if found.some != nil {
-			return remains(found.some)
+		} else if len(found.Objects) > 0 {
+			return remains(found.Objects[0])
 		}
-		return found.gaps
+		return found.Incomplete()
 	case c.Object.Kind.Is(kube.CRDs) && lastGuard(crdInstances):
 		kind, err := kube.DefinedKind(c.Object)
 		if err != nil {
@@ -143,14 +159,6 @@ func (r *Remover) emptied(ctx context.Context, c *Case) error {
 		return remains(instances[0])
 	}
 	return nil
-}
-
-func (r *Remover) get(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
-	served, err := r.Client.Find(ctx, kind)
-	if err != nil {
-		return nil, err
-	}
-	return kube.InAnyVersion(served, func(kind kube.Kind) (*kube.Object, error) { return r.Client.Get(ctx, kind, namespace, name) })
 }
 
 // list finds nothing of a kind that the cluster does not define.

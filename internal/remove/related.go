@@ -73,7 +73,7 @@ func (k *related) Create(ctx context.Context, body json.RawMessage) (created jso
 	if err != nil {
 		return nil, err
 	}
-	err = k.change(ctx, ledger.Create, object, nil, func() error {
+	err = k.change(ctx, ledger.Create, object, nil, func(ctx context.Context) error {
 		created, err = kube.Do(ctx, object.Kind.Request(k.remover.Client.REST.Post(), object.Namespace).
 			SetHeader("Content-Type", "application/json").Body([]byte(body)))
 		return err
@@ -87,26 +87,74 @@ func (k *related) Delete(ctx context.Context, body json.RawMessage) error {
 		return err
 	}
 	// The handler's copy may predate a hold.
-	object, err := k.remover.Client.Get(ctx, seen.Kind, seen.Namespace, seen.Name)
-	if kube.Absent(err) || err == nil && (object.UID != seen.UID || object.Terminating()) {
-		return nil
-	} else if err != nil {
+	object, err := k.undeleted(ctx, seen)
+	if object == nil {
 		return err
 	}
-	err = k.change(ctx, ledger.Delete, object, nil, func() error { return k.remover.Client.DeleteUnchanged(ctx, object) })
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) && ctx.Err() == nil {
-		return k.deleteAgain(ctx, object, err)
+	err = k.change(ctx, ledger.Delete, object, nil, func(ctx context.Context) error { return k.deleteDespiteWrites(ctx, object) })
+	if errors.Is(err, errDeletedAlready) {
+		return nil
 	}
 	return err
 }
 
-// deleteAgain repeats the checks, if the object did change in the meantime.
-func (k *related) deleteAgain(ctx context.Context, tried *kube.Object, failure error) error {
-	current, err := k.remover.Client.Get(ctx, tried.Kind, tried.Namespace, tried.Name)
-	if err == nil && current.ResourceVersion == tried.ResourceVersion {
-		return failure
+// undeleted reads an object again. It is nil if somebody has deleted it.
+func (k *related) undeleted(ctx context.Context, seen *kube.Object) (*kube.Object, error) {
+	object, err := k.remover.Client.Get(ctx, seen.Kind, seen.Namespace, seen.Name)
+	if kube.Absent(err) {
+		return nil, nil
 	}
-	return k.Delete(ctx, tried.Body)
+	if err != nil || object.UID != seen.UID || object.Terminating() {
+		return nil, err
+	}
+	return object, nil
+}
+
+// deleteDespiteWrites repeats the hold check each time that the object has changed.
+func (k *related) deleteDespiteWrites(ctx context.Context, object *kube.Object) error {
+	for range maxConflicts {
+		failure := k.remover.Client.DeleteUnchanged(ctx, object)
+		if !apierrors.IsConflict(failure) && !apierrors.IsNotFound(failure) {
+			return failure
+		}
+		current, err := k.undeleted(ctx, object)
+		switch {
+		case err != nil:
+			return unwritten{err}
+		case current == nil:
+			return unwritten{errDeletedAlready}
+		case current.ResourceVersion == object.ResourceVersion:
+			return failure
+		}
+		if err := k.checkHold(ctx, current); err != nil {
+			return unwritten{err}
+		}
+		object = current
+	}
+	return unwritten{fmt.Errorf("%s was not deleted, because something changed it before each of %d tries", object, maxConflicts)}
+}
+
+var errDeletedAlready = errors.New("somebody else deleted it first")
+
+// unwritten marks the failure of a write that certainly had no effect.
+type unwritten struct{ error }
+
+func (u unwritten) Unwrap() error { return u.error }
+
+func (k *related) CheckHold(ctx context.Context, body json.RawMessage) error {
+	object, err := k.parse(ctx, body)
+	if err != nil {
+		return err
+	}
+	return k.checkHold(ctx, object)
+}
+
+func (k *related) checkHold(ctx context.Context, object *kube.Object) error {
+	err := k.remover.NotHeld(ctx, object)
+	if _, held := errors.AsType[*task.Wait](err); held {
+		return fmt.Errorf("%s is %w: %w", object, workers.ErrHeld, err)
+	}
+	return err
 }
 
 func (k *related) Patch(ctx context.Context, body, patch json.RawMessage) (patched json.RawMessage, err error) {
@@ -118,12 +166,16 @@ func (k *related) Patch(ctx context.Context, body, patch json.RawMessage) (patch
 	if err != nil {
 		return nil, fmt.Errorf("patch %s: %w", object, err)
 	}
+	change, err := kube.Redact(patch, k.remover.Catalog.SecretPaths(object.Kind.GroupKind()))
+	if err != nil {
+		return nil, fmt.Errorf("patch %s: %w", object, err)
+	}
 	describe := func(act *ledger.Act) {
 		if !object.Kind.Is(kube.Secrets) {
-			act.Change = patch
+			act.Change = change
 		}
 	}
-	err = k.change(ctx, ledger.Patch, object, describe, func() error {
+	err = k.change(ctx, ledger.Patch, object, describe, func(ctx context.Context) error {
 		patched, err = k.remover.Client.MergePatch(ctx, object, conditional)
 		return err
 	})
@@ -164,7 +216,7 @@ func (k *related) RemoveFinalizer(ctx context.Context, body json.RawMessage, fin
 	if !slices.Contains(object.Finalizers, finalizer) {
 		return body, nil
 	}
-	err = k.change(ctx, ledger.RemoveFinalizer, object, func(act *ledger.Act) { act.Finalizer = finalizer }, func() error {
+	err = k.change(ctx, ledger.RemoveFinalizer, object, func(act *ledger.Act) { act.Finalizer = finalizer }, func(ctx context.Context) error {
 		updated, err := k.remover.withoutFinalizer(ctx, object, finalizer)
 		if err == nil {
 			body = updated.Body
@@ -188,23 +240,22 @@ func (k *related) parse(ctx context.Context, body json.RawMessage) (*kube.Object
 }
 
 // change puts the hold check and the ledger around a write.
-func (k *related) change(ctx context.Context, action ledger.Action, object *kube.Object, describe func(*ledger.Act), write func() error) error {
+func (k *related) change(
+	ctx context.Context, action ledger.Action, object *kube.Object, describe func(*ledger.Act), write func(context.Context) error,
+) error {
 	r := k.remover
 	if r.Ledger == nil {
 		return errReadOnly
 	}
-	err := r.NotHeld(ctx, object)
-	if _, held := errors.AsType[*task.Wait](err); held {
-		return fmt.Errorf("%s is %w: %w", object, workers.ErrHeld, err)
-	} else if err != nil {
+	if err := k.checkHold(ctx, object); err != nil {
 		return err
 	}
-
-	act, err := ledger.About(action, object)
+	act, err := r.about(action, object)
 	if err != nil {
 		return err
 	}
-	if act.Actor, act.Rule, act.Handler, act.Message = r.Actor(), k.rule, k.handler, k.purpose; k.target.UID != "" {
+	act.Rule, act.Handler, act.Message = k.rule, k.handler, k.purpose
+	if k.target.UID != "" {
 		act.Task = k.target.ID()
 	}
 	if describe != nil {
@@ -213,11 +264,17 @@ func (k *related) change(ctx context.Context, action ledger.Action, object *kube
 	if err := r.Ledger.Begin(ctx, act); err != nil {
 		return err
 	}
-	if err = write(); err == nil {
+
+	// Once it is sent, its answer is needed for the ledger.
+	err = write(context.WithoutCancel(ctx))
+	_, noEffect := errors.AsType[unwritten](err)
+	switch {
+	case err == nil:
 		return r.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
-	}
-	if kube.Answered(err) {
-		err = errors.Join(err, r.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}))
+	case noEffect || kube.Answered(err):
+		if unrecorded := r.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}); unrecorded != nil {
+			return unrecorded
+		}
 	}
 	return err
 }

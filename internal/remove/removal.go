@@ -89,9 +89,16 @@ func (r *Remover) cleared(ctx context.Context, object *kube.Object, finalizer st
 	return c, firstRefusal(ctx, c, r.MayAct, r.MayRemove)
 }
 
+// about starts an act on an object.
+func (r *Remover) about(action ledger.Action, object *kube.Object) (*ledger.Act, error) {
+	act, err := ledger.About(action, object, r.Catalog.SecretPaths(object.Kind.GroupKind())...)
+	act.Actor = r.Actor()
+	return act, err
+}
+
 func (r *Remover) intent(action ledger.Action, t *task.Task, c *Case) (*ledger.Act, error) {
-	act, err := ledger.About(action, c.Object)
-	act.ID, act.Task, act.Finalizer, act.Actor = t.Act, t.ID(), t.Finalizer, r.Actor()
+	act, err := r.about(action, c.Object)
+	act.ID, act.Task, act.Finalizer = t.Act, t.ID(), t.Finalizer
 	act.Rule, act.Handler, act.Message, act.Deleted, act.Remaining = t.Rule, t.Handler, t.Message, t.Deleted, t.Remaining
 	if action == ledger.Strip {
 		act.Reason, act.Message, act.Config = t.Dead.Reason, t.Dead.Message, t.Dead.Config
@@ -116,9 +123,9 @@ func (r *Remover) patchUntilSettled(ctx context.Context, claim *task.Claim, c *C
 
 		current, err := Blocked(ctx, r.Client, c.Target())
 		switch {
-		case errors.Is(err, ErrDone) && !kube.Refused(patchErr):
+		case errors.Is(err, ErrDone) && !kube.Answered(patchErr):
 			return ledger.Result{Outcome: ledger.Done, Note: "the patch got no clear answer, and the finalizer is gone"}, nil
-		case err != nil && kube.Refused(patchErr):
+		case err != nil && kube.Answered(patchErr):
 			return failed(err)
 		case err != nil:
 			return ledger.Result{Outcome: ledger.Open}, patchErr

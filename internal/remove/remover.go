@@ -59,9 +59,8 @@ type Config struct {
 // Remover is safe for concurrent use.
 type Remover struct {
 	Config
-	namespaces *batch.Batcher[string, struct{}, *kube.Object]
-	surveys    *batch.Batcher[string, struct{}, *survey]
-	surveyed   *surveyed
+	namespaces  *batch.Batcher[string, struct{}, *kube.Object]
+	inventories *inventories
 }
 
 // New returns a Remover.
@@ -70,12 +69,9 @@ func New(config Config) *Remover {
 	r.namespaces = batch.New(func(name string, _ []struct{}) (*kube.Object, error) {
 		return r.Client.Get(context.Background(), kube.Namespaces, "", name)
 	})
-	r.surveys = batch.New(func(namespace string, _ []struct{}) (*survey, error) {
-		return takeSurvey(context.Background(), r.Client, namespace)
-	})
-	r.surveyed = &surveyed{remover: r, byNamespace: map[string]*survey{}}
+	r.inventories = newInventories(r.Client)
 	if r.Terminating == nil {
-		r.Terminating = r.surveyed
+		r.Terminating = r.inventories
 	}
 	return r
 }
@@ -124,6 +120,9 @@ func (r *Remover) Examine(ctx context.Context, target task.Target) (*Case, error
 // Blocked returns the object whose deletion a target's finalizer still holds
 // up, or fails with [ErrDone].
 func Blocked(ctx context.Context, client *kube.Client, target task.Target) (*kube.Object, error) {
+	if kube.IsView(target.Kind.GroupKind()) {
+		return nil, ErrDone
+	}
 	object, err := client.Get(ctx, target.Kind, target.Namespace, target.Name)
 	switch {
 	case kube.Absent(err):

@@ -127,7 +127,7 @@ func (s *Session) terminatingDependents(ctx context.Context, graph *diagnose.Gra
 			continue
 		}
 		s.askedForDependents[n.Object.UID] = true
-		candidates, err := s.checks.Terminating.OwnedBy(ctx, n.Object)
+		candidates, _, err := s.checks.Terminating.OwnedBy(ctx, n.Object)
 		if err != nil {
 			return nil, fmt.Errorf("look for the dependents of %s: %w", n.Object, err)
 		}

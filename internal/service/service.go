@@ -3,7 +3,6 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"sync"
@@ -133,7 +132,7 @@ func (s *service) start(ctx context.Context) error {
 
 	s.engine = engine.New(s.store, cluster, remove.Config{
 		Client: s.Client, Catalog: s.Catalog, Rules: func() remove.Rules { return s.policies.Current() },
-		Watched: s.watcher.Covers, Terminating: watchedDependents{index, s.watcher},
+		Watched: s.watcher.Covers, Terminating: watchedDependents{index, s.watcher, s.Client},
 	}, s.Log)
 	s.intake = &intake.Intake{Index: index, Client: s.Client, Announcer: s.engine.Announcer, Log: s.Log}
 	if s.Roles.Watcher {
@@ -199,17 +198,4 @@ func (s *service) run(ctx context.Context) error {
 		group.Go(func() error { return s.guard(ctx) })
 	}
 	return group.Wait()
-}
-
-// watchedDependents refuses to answer from an index that has stopped learning.
-type watchedDependents struct {
-	index   *intake.Index
-	watcher *watcher.Watcher
-}
-
-func (d watchedDependents) OwnedBy(ctx context.Context, owner *kube.Object) ([]*kube.Object, error) {
-	if err := d.watcher.Healthy(); err != nil {
-		return nil, fmt.Errorf("the watcher is not working: %w", err)
-	}
-	return d.index.OwnedBy(ctx, owner)
 }

@@ -20,6 +20,8 @@ const (
 	Protected        WaitReason = "Protected"
 	OverBudget       WaitReason = "OverBudget"
 	DependentsRemain WaitReason = "DependentsRemain"
+	// InUse means that a live object still uses what the finalizer keeps.
+	InUse WaitReason = "InUse"
 	// Unreadable means that a safety check could not be made.
 	Unreadable WaitReason = "Unreadable"
 )
@@ -71,7 +73,7 @@ func (t *Task) WaitFor(err error, now time.Time) (changed bool) {
 
 // NeedsPerson reports whether the wait should be escalated now.
 func (w *Wait) NeedsPerson(now time.Time) bool {
-	overdue := (w.Reason == DependentsRemain || w.Reason == Unreadable) && now.Sub(w.Since) >= waitPatience
+	overdue := (w.Reason == DependentsRemain || w.Reason == InUse || w.Reason == Unreadable) && now.Sub(w.Since) >= waitPatience
 	return !w.Escalated && (w.Urgent || overdue)
 }
 

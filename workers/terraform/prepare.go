@@ -50,7 +50,7 @@ func (r *run) statePath() string {
 
 // prepare checks that the destroy may go ahead, and gathers its input.
 func (c *cleanup) prepare(ctx context.Context) (*run, error) {
-	if err := cmp.Or(c.checkRunner(), c.checkState(), c.checkRecorded(), c.object.checkReproducible()); err != nil {
+	if err := cmp.Or(c.checkRunner(), c.checkState(ctx), c.checkRecorded(), c.object.checkReproducible()); err != nil {
 		return nil, err
 	}
 	if err := c.checkUnshared(ctx); err != nil {
@@ -85,14 +85,14 @@ func (c *cleanup) checkRunner() error {
 	return nil
 }
 
-func (c *cleanup) checkState() error {
+func (c *cleanup) checkState(ctx context.Context) error {
 	switch {
 	case c.state == nil:
 		return nil
 	case c.state.split:
 		return backend.Refuse("%s is split over several Secrets, which is too large to copy; %s", c.where, byHand)
 	}
-	return c.state.secret.CheckHold()
+	return c.cluster.CheckHold(ctx, c.state.secret.Raw)
 }
 
 // checkRecorded keeps a retry to the orphan record, since destroy takes all of a state.

@@ -96,7 +96,7 @@ func (c *cleanup) findHardware(ctx context.Context, namespace, name string) erro
 	}
 	c.hardware = claimed
 	for _, server := range claimed {
-		if err := cmp.Or(c.permit(server.Namespace), server.CheckHold()); err != nil {
+		if err := cmp.Or(c.permit(server.Namespace), c.cluster.CheckHold(ctx, server.Raw)); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,124 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const listsAtOnce = 32
+
+// views are kinds that show another kind's objects under the same UIDs.
+var views = []schema.GroupKind{
+	{Group: "events.k8s.io", Kind: "Event"},
+	{Group: "project.openshift.io", Kind: "Project"},
+	{Group: "authorization.openshift.io", Kind: "Role"},
+	{Group: "authorization.openshift.io", Kind: "RoleBinding"},
+	{Group: "authorization.openshift.io", Kind: "ClusterRole"},
+	{Group: "authorization.openshift.io", Kind: "ClusterRoleBinding"},
+}
+
+// IsView reports whether a kind only shows the objects of another. The checks
+// that belong to that other kind would not be made on it.
+func IsView(kind schema.GroupKind) bool { return slices.Contains(views, kind) }
+
+// Inventory is the metadata of every object in a namespace, or in the cluster.
+type Inventory struct {
+	Objects []*Object
+	// Gaps is what could not be listed, and so may hold more.
+	Gaps []Gap
+
+	byOwner map[types.UID][]*Object
+}
+
+// Gap is a kind whose objects are unknown. If not even its API version could
+// be discovered, Kind has only the group and the version.
+type Gap struct {
+	Kind Kind
+	Err  error
+}
+
+// Undiscovered reports whether the gap is a whole API version.
+func (g Gap) Undiscovered() bool { return g.Kind.Resource == "" }
+
+// Inventory discovers the cluster's kinds afresh, and lists each in a namespace,
+// or everywhere if that is empty.
+func (c *Client) Inventory(ctx context.Context, namespace string) (*Inventory, error) {
+	found, err := c.Discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return found.Inventory(namespace, func(served Served) ([]*Object, error) {
+		return c.ListStored(ctx, served, namespace)
+	}), nil
+}
+
+// Inventory calls list, concurrently, for every kind that can have objects in
+// the namespace. Objects that come with an error are kept.
+func (d Discovery) Inventory(namespace string, list func(Served) ([]*Object, error)) *Inventory {
+	inventory := &Inventory{byOwner: map[types.UID][]*Object{}}
+	for version, err := range d.Failed {
+		kind := Kind{Group: version.Group, Version: version.Version}
+		inventory.Gaps = append(inventory.Gaps, Gap{kind, fmt.Errorf("the kinds of %s cannot be listed: %w", version, err)})
+	}
+
+	kinds := d.stored(namespace)
+	objects := make([][]*Object, len(kinds))
+	errs := make([]error, len(kinds))
+	var lists errgroup.Group
+	lists.SetLimit(listsAtOnce)
+	for i, served := range kinds {
+		lists.Go(func() error {
+			objects[i], errs[i] = list(served)
+			return nil
+		})
+	}
+	_ = lists.Wait()
+
+	for i, err := range errs {
+		if err != nil {
+			inventory.Gaps = append(inventory.Gaps, Gap{kinds[i].Kind, err})
+		}
+	}
+	// The order of a map would change a task's message at each look.
+	slices.SortFunc(inventory.Gaps, func(a, b Gap) int {
+		return cmp.Or(cmp.Compare(a.Kind.String(), b.Kind.String()), cmp.Compare(a.Kind.Version, b.Kind.Version))
+	})
+	inventory.Objects = slices.Concat(objects...)
+	for _, object := range inventory.Objects {
+		for _, owner := range object.OwnerReferences {
+			inventory.byOwner[owner.UID] = append(inventory.byOwner[owner.UID], object)
+		}
+	}
+	return inventory
+}
+
+func (d Discovery) stored(namespace string) (kinds []Served) {
+	for _, served := range d.Kinds {
+		inScope := namespace == "" || served.Namespaced
+		// What cannot be deleted, such as metrics, is not stored either.
+		if inScope && served.Can("list", "delete") && !IsView(served.GroupKind()) {
+			kinds = append(kinds, served)
+		}
+	}
+	return kinds
+}
+
+// OwnedBy returns the objects that name an owner in an owner reference.
+func (i *Inventory) OwnedBy(owner types.UID) []*Object { return slices.Clone(i.byOwner[owner]) }
+
+// Incomplete says what could not be listed, or is nil.
+func (i *Inventory) Incomplete() error {
+	switch len(i.Gaps) {
+	case 0:
+		return nil
+	case 1:
+		return i.Gaps[0].Err
+	}
+	return fmt.Errorf("%w (and %d more that cannot be listed)", i.Gaps[0].Err, len(i.Gaps)-1)
+}

@@ -180,9 +180,11 @@ func kongError(w http.ResponseWriter, status int, message string) {
 	_ = json.NewEncoder(w).Encode(map[string]string{"message": message})
 }
 
-// Domain creates a koli Domain with a YAML spec, and its CRD if need be.
+// Domain creates a koli Domain that the controller has accepted, with a YAML spec, and its CRD if need be.
 func Domain(t testing.TB, cluster *testkit.Cluster, namespace, name, spec string) *kube.Object {
 	t.Helper()
 	define(t, cluster, "", "platform.koli.io", "v1", "Domain", "domains")
-	return cluster.Create(t, "{apiVersion: platform.koli.io/v1, kind: Domain, metadata: {namespace: %s, name: %s, finalizers: [kolihub.io/kong]}, spec: {%s}}", namespace, name, spec)
+	domain := cluster.Create(t, `{apiVersion: platform.koli.io/v1, kind: Domain,
+		metadata: {namespace: %s, name: %s, finalizers: [kolihub.io/kong]}, spec: {%s}}`, namespace, name, spec)
+	return cluster.PatchStatus(t, domain, "status: {phase: OK}")
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
-const defaultClusterDNS = "svc.cluster.local"
+// finalizer is the only one that is known to stand for entries in Kong.
+const finalizer = "kolihub.io/kong"
 
 var errNoURL = errors.New(`field "url" is required, since no object records where Kong's Admin API is: ` +
 	`give a policy (--policy FILE) whose rule has handler: {name: kong, config: {url: "http://kong-admin:8001"}}`)
@@ -28,20 +29,20 @@ type handler struct{}
 
 type config struct {
 	backend.Endpoint
-	// ClusterDNS is the ingress controller's --cluster-dns.
+	// ClusterDNS is the ingress controller's --cluster-dns. Empty means any that begins with svc.
 	ClusterDNS string `json:"clusterDNS"`
 }
 
 func parseConfig(raw json.RawMessage) (config, error) {
-	parsed := config{ClusterDNS: defaultClusterDNS}
+	var parsed config
 	if err := backend.DecodeConfig(raw, &parsed); err != nil {
 		return parsed, err
 	}
 	if parsed.URL == "" {
 		return parsed, errNoURL
 	}
-	if len(validation.IsDNS1123Subdomain(parsed.ClusterDNS)) > 0 {
-		return parsed, fmt.Errorf(`field "clusterDNS" must be a DNS name such as %s, not %q`, defaultClusterDNS, parsed.ClusterDNS)
+	if parsed.ClusterDNS != "" && len(validation.IsDNS1123Subdomain(parsed.ClusterDNS)) > 0 {
+		return parsed, fmt.Errorf(`field "clusterDNS" must be a DNS name such as svc.cluster.local, not %q`, parsed.ClusterDNS)
 	}
 	return parsed, parsed.Check()
 }
@@ -100,14 +101,18 @@ type cleanup struct {
 
 // survey finds the object's entries. Its cleanup is usable with an error too.
 func survey(ctx context.Context, req workers.Request) (*cleanup, error) {
-	c := &cleanup{owner: owner{ObjectReference: req.Object}}
+	c := &cleanup{}
+	if req.Finalizer != finalizer {
+		return c, backend.Refuse("the kong handler does not know what %s guards on %s; narrow the rule's match", req.Finalizer, req.Object)
+	}
+	if err := c.owner.identify(req); err != nil {
+		return c, err
+	}
 	settings, err := parseConfig(req.Config)
 	if err != nil {
 		return c, backend.BadConfig(err)
 	}
-	if err := c.owner.identify(req.Body, settings.ClusterDNS); err != nil {
-		return c, err
-	}
+	c.owner.clusterDNS = settings.ClusterDNS
 	if c.heir, err = c.owner.heir(ctx, req.Kubernetes); err != nil || c.heir != "" {
 		return c, err
 	}
@@ -125,6 +130,10 @@ func survey(ctx context.Context, req workers.Request) (*cleanup, error) {
 // find reads every page before anything is deleted.
 func (c *cleanup) find(ctx context.Context) error {
 	err := c.collect(ctx, apis, "")
+	if err == nil && c.owner.kind() != domainKind && c.owner.kind() != serviceKind {
+		return backend.Refuse("Kong at %s has no tags, so nothing tells which entries belong to %s; delete them yourself, then strip the finalizer",
+			c.admin, c.owner.ObjectReference)
+	}
 	if !errors.Is(err, errNoCollection) {
 		return err
 	}
@@ -220,6 +229,10 @@ func (c *cleanup) resources(entries []entry) []workers.Resource {
 
 // unlisted is what may remain when the survey did not finish.
 func (c *cleanup) unlisted() []workers.Resource {
+	if c.owner.UID == "" {
+		// The finalizer is not Kong's, so nothing is known of what it guards.
+		return nil
+	}
 	unknown := workers.Resource{Type: "kong/entries", ID: c.owner.marks()}
 	if c.admin != nil {
 		unknown.Location = c.admin.String()

@@ -163,7 +163,7 @@ func TestAServiceLosesTheAPIsThatProxyToIt(t *testing.T) {
 	s := newSite(t, options{Legacy: true})
 	namespace := s.domain.Namespace
 	service := s.cluster.Create(t, "{apiVersion: v1, kind: Service, metadata: {namespace: %s, name: shop, finalizers: [kolihub.io/kong]}, spec: {ports: [{port: 80}]}}", namespace)
-	for i, upstream := range []string{"http://shop.%s.svc.cluster.local:80", "https://shop.%s.svc.cluster.local:443", "http://myshop.%s.svc.cluster.local:80", "http://shop.%s.svc.cluster.local.example:80"} {
+	for i, upstream := range []string{"http://shop.%s.svc.cluster.local:80", "https://shop.%s.svc.cluster.local:443", "http://myshop.%s.svc.cluster.local:80", "http://shop.%s.svcs.example:80"} {
 		s.Add(entry{Collection: "apis", Name: s.api("acme.example", fmt.Sprint(i)), UpstreamURL: fmt.Sprintf(upstream, namespace)})
 	}
 	backendtest.RequireCleaned(t, handler, backendtest.Delete(t, s.cluster, service, "url: "+s.URL), "listed 2")

@@ -1,8 +1,8 @@
 package kong
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"net/url"
 	"regexp"
 	"slices"
@@ -40,31 +40,47 @@ func (d domain) host() string {
 	return d.Spec.Sub + "." + d.Spec.Primary
 }
 
-func (d domain) rejected() bool { return d.Status.Phase == "Failed" }
+// accepted reports whether the controller makes entries for the Domain.
+func (d domain) accepted() bool { return d.Status.Phase == "OK" }
 
 // owner recognises an object's entries. Anyone can write any host in a Domain,
 // so every mark includes what they cannot choose: the UID or the namespace.
 type owner struct {
 	events.ObjectReference
-	// host and rejected are a Domain's.
+	// host and accepted are a Domain's.
 	host     string
-	rejected bool
-	// address is a Service's DNS name.
-	address string
+	accepted bool
+	// clusterDNS ends a Service's DNS name. It is empty unless the rule gives it.
+	clusterDNS string
 }
 
-func (o *owner) identify(body json.RawMessage, clusterDNS string) error {
-	switch schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind() {
-	case serviceKind:
-		o.address = o.Name + "." + o.Namespace + "." + clusterDNS
-	case domainKind:
-		self, err := backend.Decode[domain](body)
-		if err != nil {
-			return err
-		}
-		o.host, o.rejected = self.Fields.host(), self.Fields.rejected()
+func (o *owner) kind() schema.GroupKind {
+	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+}
+
+func (o *owner) identify(req workers.Request) error {
+	o.ObjectReference = req.Object
+	if o.kind() != domainKind {
+		return nil
 	}
+	self, err := backend.Decode[domain](req.Body)
+	if err != nil {
+		return err
+	}
+	o.host, o.accepted = self.Fields.host(), self.Fields.accepted()
 	return nil
+}
+
+// answersTo reports whether a DNS name is the Service's.
+func (o *owner) answersTo(hostname string) bool {
+	suffix, named := strings.CutPrefix(hostname, o.Name+"."+o.Namespace+".")
+	switch {
+	case !named || o.kind() != serviceKind:
+		return false
+	case o.clusterDNS != "":
+		return suffix == o.clusterDNS
+	}
+	return suffix == "svc" || strings.HasPrefix(suffix, "svc.")
 }
 
 func (o *owner) tag() string { return "k8s-uid:" + o.UID }
@@ -82,7 +98,7 @@ func (o *owner) owns(e entry) bool {
 	}
 	// Any port counts: the Service's may have changed since the API was made.
 	upstream, err := url.Parse(e.UpstreamURL)
-	return err == nil && o.address != "" && upstream.Hostname() == o.address
+	return err == nil && o.answersTo(upstream.Hostname())
 }
 
 // marks tells a person what to look for in Kong.
@@ -91,8 +107,8 @@ func (o *owner) marks() string {
 	if o.host != "" {
 		marks = append(marks, "named "+o.host+"~"+o.Namespace+"~*")
 	}
-	if o.address != "" {
-		marks = append(marks, "proxying to "+o.address)
+	if o.kind() == serviceKind {
+		marks = append(marks, "proxying to "+o.Name+"."+o.Namespace+"."+cmp.Or(o.clusterDNS, "svc.*"))
 	}
 	return strings.Join(marks, " or ")
 }
@@ -102,7 +118,7 @@ func (o *owner) heir(ctx context.Context, cluster workers.Kubernetes) (string, e
 	switch {
 	case o.host != "":
 		return o.otherDomain(ctx, cluster)
-	case o.address != "":
+	case o.kind() == serviceKind:
 		service, err := backend.Get[struct{}](ctx, cluster, workers.Key{Version: "v1", Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
 		if err == nil && string(service.UID) != o.UID {
 			return "a new " + service.String(), nil
@@ -119,11 +135,12 @@ func (o *owner) otherDomain(ctx context.Context, cluster workers.Kubernetes) (st
 	for _, neighbour := range neighbours {
 		// A Domain that does not decode was never served by the controller.
 		other, malformed := backend.Decode[domain](neighbour.Raw)
-		if malformed != nil || string(other.UID) == o.UID || other.Fields.host() != o.host || other.Fields.rejected() {
+		if malformed != nil || string(other.UID) == o.UID || other.Fields.host() != o.host || !other.Fields.accepted() {
 			continue
 		}
 		// Two that are both being deleted must not each leave it to the other.
-		if other.DeletionTimestamp == nil || o.rejected {
+		cleansUp := !o.accepted && slices.Contains(other.Finalizers, finalizer)
+		if other.DeletionTimestamp == nil || cleansUp {
 			return other.String(), nil
 		}
 	}

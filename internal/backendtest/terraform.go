@@ -141,13 +141,26 @@ func (s *Stack) Stage(object *kube.Object, generation int, task string) *kube.Ob
 // Pod creates the operator's Pod for a task of an object's first generation.
 func (s *Stack) Pod(owner *kube.Object, task, phase string) *kube.Object {
 	s.t.Helper()
+	return s.PodOf(owner, 1, task, phase)
+}
+
+// RunConfigMap creates the ConfigMap that the operator leaves for a generation's run.
+func (s *Stack) RunConfigMap(owner *kube.Object, generation int) *kube.Object {
+	s.t.Helper()
+	return s.Kube.Create(s.t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: %s-x7k2-v%d, ownerReferences: [%s]}}",
+		s.Namespace, owner.Name, generation, ownerReference(owner))
+}
+
+// PodOf is [Stack.Pod] for any generation.
+func (s *Stack) PodOf(owner *kube.Object, generation int, task, phase string) *kube.Object {
+	s.t.Helper()
 	account := s.Kube.Create(s.t, "{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: %s, generateName: tf-}}", s.Namespace)
 	pod := s.Kube.Create(s.t, `
 apiVersion: v1
 kind: Pod
-metadata: {namespace: %s, generateName: %s-x7k2-v1-%[3]s-, labels: {app.kubernetes.io/instance: %[3]s}, ownerReferences: [%s]}
+metadata: {namespace: %s, generateName: %s-x7k2-v%d-%[4]s-, labels: {app.kubernetes.io/instance: %[4]s}, ownerReferences: [%s]}
 spec: {serviceAccountName: %s, restartPolicy: Never, containers: [{name: task, image: task}]}
-`, s.Namespace, owner.Name, task, ownerReference(owner), account.Name)
+`, s.Namespace, owner.Name, generation, task, ownerReference(owner), account.Name)
 	return s.Kube.PatchStatus(s.t, pod, "status: {phase: %s}", phase)
 }
 

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
+	"maps"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/lastrites/lastrites/workers/internal/backend"
@@ -17,6 +19,12 @@ import (
 const (
 	defaultProgram    = "tofu"
 	defaultJobTimeout = time.Hour
+)
+
+var (
+	defaultRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("256Mi")}
+	defaultLimits   = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("2Gi")}
+	defaultDisk     = resource.MustParse("8Gi")
 )
 
 type config struct {
@@ -38,24 +46,10 @@ type jobConfig struct {
 	Namespace string `json:"namespace"`
 	Image     string `json:"image"`
 	Timeout   string `json:"timeout"`
+	// Resources replace the defaults one by one.
+	Resources corev1.ResourceRequirements `json:"resources"`
 
 	timeout time.Duration
-}
-
-// fallback is a Secret that stands in for the credentials of some namespaces.
-type fallback struct {
-	Namespaces []string `json:"namespaces"`
-	Secret     struct {
-		Namespace string `json:"namespace"`
-		Name      string `json:"name"`
-	} `json:"secret"`
-}
-
-func (f fallback) covers(namespace string) bool {
-	return slices.ContainsFunc(f.Namespaces, func(pattern string) bool {
-		matched, _ := path.Match(pattern, namespace)
-		return matched
-	})
 }
 
 func (c config) usesJob() bool { return c.Destroy != nil && c.Destroy.Job != nil }
@@ -87,13 +81,8 @@ func (d *destroyConfig) complete() error {
 			inlineSource, configMapSource, d.ModuleSources[i])
 	}
 	for _, f := range d.FallbackCredentials {
-		if len(f.Namespaces) == 0 || f.Secret.Namespace == "" || f.Secret.Name == "" {
-			return errors.New(`each of "destroy.fallbackCredentials" needs namespaces, secret.namespace and secret.name`)
-		}
-		for _, pattern := range f.Namespaces {
-			if _, err := path.Match(pattern, ""); err != nil {
-				return fmt.Errorf(`field "destroy.fallbackCredentials" takes namespaces or patterns such as team-*, not %q`, pattern)
-			}
+		if err := f.check(); err != nil {
+			return err
 		}
 	}
 	if d.Job == nil {
@@ -106,6 +95,34 @@ func (j *jobConfig) complete() (err error) {
 	if len(validation.IsDNS1123Label(j.Namespace)) > 0 || j.Image == "" {
 		return errors.New(`field "destroy.job" needs an image, and the name of a sandbox namespace`)
 	}
-	j.timeout, err = backend.ParseDuration("destroy.job.timeout", j.Timeout, defaultJobTimeout)
-	return err
+	if j.timeout, err = backend.ParseDuration("destroy.job.timeout", j.Timeout, defaultJobTimeout); err != nil {
+		return err
+	}
+	return j.completeResources()
+}
+
+func (j *jobConfig) completeResources() error {
+	limits, requests := maps.Clone(defaultLimits), maps.Clone(defaultRequests)
+	maps.Copy(limits, j.Resources.Limits)
+	for name, request := range requests {
+		if request.Cmp(limits[name]) > 0 {
+			requests[name] = limits[name]
+		}
+	}
+	maps.Copy(requests, j.Resources.Requests)
+	for name, limit := range limits {
+		if limit.Sign() <= 0 || limit.Cmp(requests[name]) < 0 {
+			return fmt.Errorf(`field "destroy.job.resources": the limit of %s, %s, must be positive and no less than its request`, name, &limit)
+		}
+	}
+	j.Resources = corev1.ResourceRequirements{Limits: limits, Requests: requests}
+	return nil
+}
+
+// disk bounds the working directory, which is all that the Job can write to.
+func (j *jobConfig) disk() *resource.Quantity {
+	if limit, set := j.Resources.Limits[corev1.ResourceEphemeralStorage]; set {
+		return &limit
+	}
+	return new(defaultDisk)
 }

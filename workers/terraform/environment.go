@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,14 +30,19 @@ var (
 	terraformInput = regexp.MustCompile(`^TF_(WORKSPACE$|ENCRYPTION$|VAR_|TOKEN_|HTTP_|CLOUD_)`)
 )
 
-// maxEnvironmentBytes stops references from doubling a value again and again.
-const maxEnvironmentBytes = 1 << 20
+const (
+	workspaceVariable = "TF_WORKSPACE"
+	// maxEnvironmentBytes stops references and prefixes from copying a value again and again.
+	maxEnvironmentBytes = 1 << 20
+)
 
 // environment is a destroy's variables.
 type environment struct {
 	values map[string]string
 	// secrets are the values that no message may show.
 	secrets []string
+	// lender is nil unless the values hold a login of the rule's.
+	lender *fallback
 }
 
 // literalEnv is a variable of the object's runs that its spec spells out.
@@ -60,11 +64,15 @@ type loader struct {
 	*environment
 	// missing is the first credential that could not be had.
 	missing error
+	// read has each of the object's Secrets once, however often it is named.
+	read map[string]map[string]string
+	// size is that of the values and their names.
+	size int
 }
 
 func (c *cleanup) loadEnvironment(ctx context.Context, into *environment) error {
 	into.values = map[string]string{}
-	l := &loader{cleanup: c, environment: into}
+	l := &loader{cleanup: c, environment: into, read: map[string]map[string]string{}}
 	sources, variables := l.declared()
 	for _, source := range sources {
 		if err := l.addAll(ctx, source); err != nil {
@@ -93,11 +101,31 @@ func (l *loader) declared() (sources []corev1.EnvFromSource, variables []corev1.
 			sources = append(sources, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}})
 		}
 		if credential.AWS.IRSA+credential.AWS.KIAM != "" || len(credential.ServiceAccountAnnotations) > 0 {
-			l.missing = workers.Terminal(workers.CredentialsMissing, fmt.Errorf(
-				"%s logs in as its Pods' ServiceAccount, which a destroy cannot; bind destroy.fallbackCredentials to its namespace, or %s", l.object, byHand))
+			l.missing = l.errServiceAccount()
 		}
 	}
 	return sources, variables
+}
+
+func (l *loader) errServiceAccount() error {
+	return workers.Terminal(workers.CredentialsMissing, fmt.Errorf(
+		"%s logs in as its Pods' ServiceAccount, which a destroy cannot; bind destroy.fallbackCredentials to its namespace, or %s", l.object, byHand))
+}
+
+func (l *loader) set(name, value string) error {
+	if old, replaced := l.values[name]; replaced {
+		l.size -= len(name) + len(old)
+	}
+	l.size += len(name) + len(value)
+	l.values[name] = value
+	return l.checkSize(l.size)
+}
+
+func (l *loader) checkSize(size int) error {
+	if size > maxEnvironmentBytes {
+		return backend.Refuse("the environment of %s is over %d MiB", l.object, maxEnvironmentBytes>>20)
+	}
+	return nil
 }
 
 func (l *loader) addAll(ctx context.Context, source corev1.EnvFromSource) (err error) {
@@ -109,7 +137,9 @@ func (l *loader) addAll(ctx context.Context, source corev1.EnvFromSource) (err e
 		data, err = l.configMap(ctx, source.ConfigMapRef.Name, "", ptr.Deref(source.ConfigMapRef.Optional, false))
 	}
 	for key, value := range data {
-		l.values[source.Prefix+key] = value
+		if err := l.set(source.Prefix+key, value); err != nil {
+			return err
+		}
 	}
 	return err
 }
@@ -129,40 +159,38 @@ func (l *loader) add(ctx context.Context, variable corev1.EnvVar) (err error) {
 		key = from.ConfigMapKeyRef.Key
 		data, err = l.configMap(ctx, from.ConfigMapKeyRef.Name, key, ptr.Deref(from.ConfigMapKeyRef.Optional, false))
 	case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
-		l.values[variable.Name] = l.object.Namespace
+		return l.set(variable.Name, l.object.Namespace)
 	default:
 		return backend.Refuse("variable %.100q of %s comes from a field of the operator's Pod; %s", variable.Name, l.object, byHand)
 	}
 	if value, found := data[key]; found {
-		l.values[variable.Name] = value
+		return l.set(variable.Name, value)
 	}
 	return err
 }
 
 func (l *loader) expand(variable corev1.EnvVar) error {
-	size := 0
-	for _, value := range l.values {
-		size += len(value)
-	}
-	l.values[variable.Name] = reference.ReplaceAllStringFunc(variable.Value, func(match string) string {
+	size := l.size
+	expanded := reference.ReplaceAllStringFunc(variable.Value, func(match string) string {
 		if match == "$$" {
 			return "$"
 		}
 		value, defined := l.values[match[2:len(match)-1]]
-		if size += len(value); !defined || size > maxEnvironmentBytes {
+		size += len(value)
+		if !defined || size > maxEnvironmentBytes {
 			return match
 		}
 		return value
 	})
-	if size > maxEnvironmentBytes {
-		return backend.Refuse("the environment of %s is over %d MiB", l.object, maxEnvironmentBytes>>20)
+	if err := l.checkSize(size); err != nil {
+		return err
 	}
-	return nil
+	return l.set(variable.Name, expanded)
 }
 
 // secret notes a missing Secret or key instead of failing, for the fallback.
 func (l *loader) secret(ctx context.Context, name, key string, optional *bool) (map[string]string, error) {
-	data, err := l.readSecret(ctx, l.object.Namespace, name)
+	data, err := l.ownSecret(ctx, name)
 	if _, found := data[key]; err == nil && key != "" && !found {
 		err = workers.Retryable(workers.CredentialsMissing, fmt.Errorf("there is no key %.100q in Secret %s/%s", key, l.object.Namespace, name))
 	}
@@ -173,6 +201,17 @@ func (l *loader) secret(ctx context.Context, name, key string, optional *bool) (
 		l.missing = cmp.Or(l.missing, err)
 	}
 	return nil, nil
+}
+
+func (l *loader) ownSecret(ctx context.Context, name string) (map[string]string, error) {
+	if data, known := l.read[name]; known {
+		return data, nil
+	}
+	data, err := l.readSecret(ctx, l.object.Namespace, name)
+	if err == nil {
+		l.read[name] = data
+	}
+	return data, err
 }
 
 func (l *loader) readSecret(ctx context.Context, namespace, name string) (map[string]string, error) {
@@ -206,13 +245,22 @@ func (c *cleanup) configMap(ctx context.Context, name, key string, optional bool
 }
 
 func (l *loader) fallBack(ctx context.Context) error {
-	bound := l.config.Destroy.FallbackCredentials
-	i := slices.IndexFunc(bound, func(f fallback) bool { return f.covers(l.object.Namespace) })
-	if l.missing == nil || i < 0 {
+	lender := l.config.Destroy.fallbackFor(l.object.Namespace)
+	// An account of its own may carry its login, or only rights in this cluster.
+	// Where nothing is lent, its Secrets are tried.
+	if l.object.Fields.Spec.ServiceAccount != "" && (lender != nil || len(l.read) == 0) {
+		l.missing = cmp.Or(l.missing, l.errServiceAccount())
+	}
+	if l.missing == nil || lender == nil {
 		return l.missing
 	}
-	data, err := l.readSecret(ctx, bound[i].Secret.Namespace, bound[i].Secret.Name)
+	if err := l.vet(); err != nil {
+		return err
+	}
+	maps.DeleteFunc(l.values, func(name, _ string) bool { return !lender.passes(name) })
+	data, err := l.readSecret(ctx, lender.Secret.Namespace, lender.Secret.Name)
 	maps.Copy(l.values, data)
+	l.lender = lender
 	return err
 }
 

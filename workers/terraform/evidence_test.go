@@ -56,7 +56,7 @@ func TestWhatStatusProves(t *testing.T) {
 	const created = `{"podType": "setup", "reason": "TF_RESOURCE_CREATED"}`
 	for status, evidence := range map[string]string{
 		`"phase": "deleted"`:                                                         "operator's own destroy",
-		`"podNamePrefix": ""`:                                                        "never applied",
+		`"podNamePrefix": ""`:                                                        "",
 		`"phase": "completed", "podNamePrefix": ""`:                                  "",
 		`"stage": {"generation": 1, "podType": "init"}`:                              "no further than init",
 		`"stage": {"generation": 1, "podType": "plan"}`:                              "",

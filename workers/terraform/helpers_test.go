@@ -26,10 +26,14 @@ import (
 
 func TestMain(m *testing.M) {
 	path, err := backendtest.PathWithTofu()
-	if err == nil {
-		err = os.Setenv("PATH", path)
-	}
 	if err != nil {
+		log.Fatal(err)
+	}
+	standIns, err := filepath.Abs(filepath.Join("testdata", "bin"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := os.Setenv("PATH", standIns+string(os.PathListSeparator)+path); err != nil {
 		log.Fatal(err)
 	}
 	testkit.Main(m)

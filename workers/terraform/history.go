@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,10 @@ const (
 	taskLabel = "app.kubernetes.io/instance"
 	// restoredLabel marks an object that Velero brought back without its status.
 	restoredLabel = "velero.io/restore-name"
+	// firstStage is the reason of an object's very first stage.
+	firstStage = "TF_RESOURCE_CREATED"
+	// maxGenerations bounds the reads that one object's history can cost.
+	maxGenerations = 50
 )
 
 // earlyTasks come before plan, where a failed apply starts again.
@@ -45,43 +50,142 @@ func (c *cleanup) applying() *backend.Object[pod] {
 	return nil
 }
 
-// neverApplied is the evidence that the object never ran apply, or empty.
-func (c *cleanup) neverApplied() string {
-	seen := c.object.Fields.Status
-	_, restored := c.object.Labels[restoredLabel]
-	switch {
-	case restored, seen.RetryEventReason != nil, c.hasPod("apply"):
-		return ""
-	case len(seen.Stages) > 0:
-		if seen.Stages[0].Reason == "TF_RESOURCE_CREATED" && !slices.ContainsFunc(seen.Stages, func(s stage) bool { return s.Task == "apply" }) {
-			return "status.stages goes back to its creation and has no apply"
+// unsavedApply is an apply that failed and has not written the state, or nil.
+func (c *cleanup) unsavedApply() *backend.Object[pod] {
+	written := c.state.lastWritten()
+	for _, p := range c.pods {
+		if p.Labels[taskLabel] == "apply" && p.Fields.Status.Phase == corev1.PodFailed && written.Before(&p.CreationTimestamp) {
+			return p
 		}
-		return ""
-	case seen.PodNamePrefix == "" && seen.Phase != "completed" && seen.Phase != "running":
-		return "the operator never gave it a status.podNamePrefix"
-	case seen.Stage.Generation == 1 && slices.Contains(earlyTasks, seen.Stage.Task):
-		return "its first run got no further than " + seen.Stage.Task
 	}
-	return c.onlyRunFailedEarly()
+	return nil
+}
+
+func (o *object) restored() bool {
+	_, labelled := o.Labels[restoredLabel]
+	return labelled
+}
+
+// hasNoStatus holds for an object that never ran, and for one that was restored from a backup.
+func (o *object) hasNoStatus() bool {
+	seen := o.Fields.Status
+	return seen.PodNamePrefix == "" && len(seen.Stages) == 0 && seen.Phase != "completed" && seen.Phase != "running"
+}
+
+// runName names the ConfigMap of a generation's run, and begins the names of its Pods.
+func (o *object) runName(generation int64) string {
+	return fmt.Sprintf("%s-v%d", o.Fields.Status.PodNamePrefix, generation)
+}
+
+func isDeleteTask(task string) bool { return strings.HasSuffix(task, "-delete") }
+
+// early reports whether the stage's run has yet to reach apply for the first time.
+func (s stage) early() bool {
+	straightFromInit := s.Reason == "COMPLETED_INIT" || s.Reason == "COMPLETED_POSTINIT"
+	return slices.Contains(earlyTasks, s.Task) || (s.Task == "plan" && straightFromInit)
+}
+
+// neverApplied is the evidence that the object never ran apply, or empty.
+func (c *cleanup) neverApplied(ctx context.Context) (string, error) {
+	seen := c.object.Fields.Status
+	switch {
+	case c.object.restored(), c.object.hasNoStatus(), seen.RetryEventReason != nil, c.hasPod("apply"):
+		return "", nil
+	case len(seen.Stages) > 0:
+		if seen.Stages[0].Reason == firstStage && !slices.ContainsFunc(seen.Stages, func(s stage) bool { return s.Task == "apply" }) {
+			return "status.stages goes back to its creation and has no apply", nil
+		}
+		return "", nil
+	case seen.Stage.early() && (seen.Stage.Generation == 1 || seen.Stage.Reason == firstStage):
+		return "its first run got no further than " + seen.Stage.Task, nil
+	case seen.Stage.early():
+		return c.everyRunEndedEarly(ctx, seen.Stage.Generation)
+	case isDeleteTask(seen.Stage.Task), seen.Stage.Generation == 0:
+		// The deletion itself makes a generation.
+		return c.everyRunEndedEarly(ctx, c.object.Generation-1)
+	}
+	return "", nil
 }
 
 func (c *cleanup) hasPod(task string) bool {
 	return slices.ContainsFunc(c.pods, func(p *backend.Object[pod]) bool { return p.Labels[taskLabel] == task })
 }
 
-// onlyRunFailedEarly reads the Pods, since the operator's own attempt to destroy
-// overwrites status.stage. A run does not go on while its failed Pod exists.
-func (c *cleanup) onlyRunFailedEarly() string {
-	// The deletion itself makes the second generation.
-	if c.object.Generation > 2 {
-		return ""
+// everyRunEndedEarly accounts for each generation up to the last. Not every one
+// has a run: the operator rewrites the spec as it adds its finalizer.
+func (c *cleanup) everyRunEndedEarly(ctx context.Context, last int64) (string, error) {
+	if last > maxGenerations {
+		return "", nil
 	}
-	for _, p := range c.pods {
-		task := p.Labels[taskLabel]
-		if slices.Contains(earlyTasks, task) && p.Fields.Status.Phase == corev1.PodFailed &&
-			p.GenerateName == fmt.Sprintf("%s-v1-%s-", c.object.Fields.Status.PodNamePrefix, task) {
-			return fmt.Sprintf("its only run failed at %s, in %s", task, p)
+	var (
+		runs, unseen []int64
+		ending       string
+	)
+	for generation := int64(1); generation <= last; generation++ {
+		if how := c.earlyEnding(generation); how != "" {
+			runs, ending = append(runs, generation), how
+			continue
+		}
+		pods := c.podsOf(generation)
+		switch {
+		case len(pods) == 0:
+			unseen = append(unseen, generation)
+		case !isDeleteTask(pods[0].Labels[taskLabel]):
+			return "", nil
 		}
 	}
+	if len(runs) == 0 {
+		return "", nil
+	}
+	if idle, err := c.noneRan(ctx, unseen, runs[0]); !idle {
+		return "", err
+	}
+	if len(runs) == 1 {
+		return "its only run " + ending, nil
+	}
+	return fmt.Sprintf("none of its %d runs reached apply, and the last %s", len(runs), ending), nil
+}
+
+func (c *cleanup) podsOf(generation int64) []*backend.Object[pod] {
+	return slices.DeleteFunc(slices.Clone(c.pods), func(p *backend.Object[pod]) bool {
+		return p.GenerateName != c.object.runName(generation)+"-"+p.Labels[taskLabel]+"-"
+	})
+}
+
+// earlyEnding says how a generation's run stopped short of apply, or is empty.
+// It reads the Pods too, since the operator's own attempt to destroy overwrites
+// status.stage. A run does not go on while its failed Pod exists.
+func (c *cleanup) earlyEnding(generation int64) string {
+	for _, p := range c.podsOf(generation) {
+		if task := p.Labels[taskLabel]; slices.Contains(earlyTasks, task) && p.Fields.Status.Phase == corev1.PodFailed {
+			return fmt.Sprintf("failed at %s, in %s", task, p)
+		}
+	}
+	if current := c.object.Fields.Status.Stage; current.Generation == generation && current.early() {
+		return "got no further than " + current.Task
+	}
 	return ""
+}
+
+// noneRan goes by the ConfigMap that each run leaves. That one is missing counts
+// only if that of a known run is still there afterwards.
+func (c *cleanup) noneRan(ctx context.Context, generations []int64, known int64) (bool, error) {
+	if len(generations) == 0 {
+		return true, nil
+	}
+	// With this, the operator deletes the ConfigMaps of older runs.
+	if c.object.Fields.Spec.KeepLatestPodsOnly {
+		return false, nil
+	}
+	for _, generation := range generations {
+		if trace, err := c.runConfigMap(ctx, generation); trace != nil || err != nil {
+			return false, err
+		}
+	}
+	witness, err := c.runConfigMap(ctx, known)
+	return witness != nil && witness.DeletionTimestamp == nil, err
+}
+
+func (c *cleanup) runConfigMap(ctx context.Context, generation int64) (*backend.Object[struct{}], error) {
+	return backend.Find[struct{}](ctx, c.cluster, workers.Key{Kind: "ConfigMap", Namespace: c.object.Namespace, Name: c.object.runName(generation)})
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,10 +27,22 @@ const (
 	versionAnnotation = "lastrites.dev/state-version"
 	// settledAnnotation marks a Job that has cost its attempt, and is kept for its log.
 	settledAnnotation = "lastrites.dev/settled"
+	// attemptAnnotation is the same for Jobs with the same state, spec and source of their login.
+	attemptAnnotation = "lastrites.dev/attempt"
 )
 
-// exitNoState is how destroy.sh says that it found nothing to work on.
-const exitNoState = 3
+// The values of settledAnnotation.
+const (
+	settled       = "true"
+	settledMidway = "midway"
+)
+
+// The exit codes of destroy.sh that say more than that it failed.
+const (
+	exitNoState      = 3
+	exitFoundNothing = 4
+	exitMidway       = 5
+)
 
 type job struct {
 	Status batchv1.JobStatus `json:"status"`
@@ -53,6 +66,20 @@ func (c *cleanup) backendDigest() string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(c.where.String()+"\n"+c.object.Fields.Spec.Backend)))
 }
 
+func (c *cleanup) attemptDigest(r *run) string {
+	attempt := fmt.Sprintln(c.backendDigest(), c.stateVersion(), c.object.Generation)
+	if r.lender != nil {
+		attempt += r.lender.Secret.Namespace + "/" + r.lender.Secret.Name
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(attempt)))
+}
+
+// resumes reports whether an earlier Job has destroyed part of what the run's
+// copy of the state holds, so that finding nothing of that part is no surprise.
+func (c *cleanup) resumes(r *run) bool {
+	return c.state != nil && slices.Contains(c.begun, c.attemptDigest(r))
+}
+
 func (c *cleanup) findJob(ctx context.Context) error {
 	if !c.config.usesJob() {
 		return nil
@@ -60,6 +87,9 @@ func (c *cleanup) findJob(ctx context.Context) error {
 	jobs, err := backend.List[job](ctx, c.cluster,
 		workers.Key{Group: batchv1.GroupName, Kind: "Job", Namespace: c.config.Destroy.Job.Namespace}, ownerLabel+"="+string(c.object.UID))
 	for _, each := range jobs {
+		if each.Annotations[settledAnnotation] == settledMidway {
+			c.begun = append(c.begun, each.Annotations[attemptAnnotation])
+		}
 		if n, _ := strconv.Atoi(strings.TrimPrefix(each.Name, c.jobPrefix())); n > c.lastRun {
 			c.job, c.lastRun = each, n
 		}
@@ -77,10 +107,14 @@ func (c *cleanup) startJob(ctx context.Context, r *run) (progress, error) {
 	if size := input.size(); size > corev1.MaxSecretSize {
 		return progress{}, backend.Refuse("the module, environment and compressed state of %s take %d bytes, and a Job's input holds 1 MiB; %s", c.object, size, byHand)
 	}
+	security, err := c.podSecurity(ctx)
+	if err != nil {
+		return progress{}, err
+	}
 	if err := c.lock(ctx, c.jobLock()); err != nil {
 		return progress{}, err
 	}
-	started, err := backend.Create[job](ctx, c.cluster, c.jobManifest(r, input))
+	started, err := backend.Create[job](ctx, c.cluster, c.jobManifest(r, input, security))
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || errors.Is(err, workers.ErrHeld) {
 		// No Job exists, so nothing needs the lock.
 		return progress{}, cmp.Or(c.unlock(ctx, c.jobLock()), err)
@@ -153,7 +187,7 @@ func (c *cleanup) jobSucceeded(ctx context.Context, input *backend.Object[backen
 		}
 	}
 	if c.job.Annotations[backendAnnotation] != c.backendDigest() || c.state != nil && len(c.state.instances) > 0 {
-		return waiting("another destroy, since %s changed while %s ran", c.where, c.job), c.settle(ctx, input)
+		return waiting("another destroy, since %s changed while %s ran", c.where, c.job), c.settle(ctx, input, settled)
 	}
 	c.deleted = []workers.Resource{c.where.resource()}
 	if input != nil {
@@ -173,22 +207,29 @@ func (c *cleanup) jobFailed(ctx context.Context, input *backend.Object[backend.S
 		return err
 	}
 	failed := c.job.Fields.condition(batchv1.JobFailed)
-	cause, noState := failed.Reason+": "+failed.Message, false
+	cause, code := failed.Reason+": "+failed.Message, int32(0)
 	// Without the input, there is no telling what in the report is secret.
 	if exit := container.Terminated; exit != nil && input != nil {
-		cause, noState = cmp.Or(givenEnvironment(input).failure(exit.Message), cause), exit.ExitCode == exitNoState
+		cause, code = cmp.Or(givenEnvironment(input).failure(exit.Message), cause), exit.ExitCode
 	}
-	if err := c.settle(ctx, input); err != nil {
+	mark := settled
+	if code == exitMidway {
+		mark = settledMidway
+	}
+	if err := c.settle(ctx, input, mark); err != nil {
 		return err
 	}
-	if noState {
+	switch code {
+	case exitNoState:
 		return c.unknown(fmt.Errorf("%s read %s: %s", c.job, c.where, cause))
+	case exitFoundNothing:
+		return c.foundNothing(fmt.Errorf("in %s, %s", c.job, cause))
 	}
 	return fmt.Errorf("%s failed: %s; see kubectl logs -n %s job/%s", c.job, cause, c.job.Namespace, c.job.Name)
 }
 
 // settle makes way for another Job.
-func (c *cleanup) settle(ctx context.Context, input *backend.Object[backend.SecretData]) error {
+func (c *cleanup) settle(ctx context.Context, input *backend.Object[backend.SecretData], mark string) error {
 	if err := c.tidy(ctx, input); err != nil {
 		return err
 	}
@@ -197,7 +238,7 @@ func (c *cleanup) settle(ctx context.Context, input *backend.Object[backend.Secr
 			Annotations map[string]string `json:"annotations"`
 		} `json:"metadata"`
 	}
-	patch.Metadata.Annotations = map[string]string{settledAnnotation: "true"}
+	patch.Metadata.Annotations = map[string]string{settledAnnotation: mark}
 	return c.job.Patch(ctx, c.cluster, patch)
 }
 

@@ -74,6 +74,9 @@ func (c *cleanup) destroyLocally(ctx context.Context, r *run) (reached progress,
 
 // destroyCopy stores what is left even if the destroy fails or is interrupted.
 func (c *cleanup) destroyCopy(ctx context.Context, local *localRun) error {
+	if err := c.checkLogin(ctx, local); err != nil {
+		return err
+	}
 	before := c.state.state
 	left, failure := local.destroy(ctx)
 	if left == nil || left.version() == before.version() {
@@ -101,6 +104,11 @@ func (c *cleanup) destroyRemote(ctx context.Context, local *localRun) (progress,
 	}
 	if before == nil || len(before.instances) == 0 && before.fresh() {
 		return progress{}, c.unknown(fmt.Errorf("%s is missing, or empty as init would have made it", c.where))
+	}
+	if len(before.instances) > 0 {
+		if err := c.checkLogin(ctx, local); err != nil {
+			return progress{}, err
+		}
 	}
 	if _, err := local.destroy(ctx); err != nil {
 		return progress{}, err

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/lastrites/lastrites/workers"
@@ -35,6 +37,9 @@ type location struct {
 	// remote is set for a state that only a destroy can read.
 	remote  bool
 	address string
+	// settings are a remote backend's, with those of a block as BLOCK.NAME. One
+	// that is no literal is empty. They may hold credentials.
+	settings map[string]string
 	// unusable says why it is neither of those.
 	unusable error
 	// onlyBackend is false if spec.backend holds more than a backend. The
@@ -43,7 +48,7 @@ type location struct {
 }
 
 func locate(o *object) location {
-	where := location{workspace: cmp.Or(o.literalEnv("TF_WORKSPACE"), defaultWorkspace)}
+	where := location{workspace: cmp.Or(o.literalEnv(workspaceVariable), defaultWorkspace)}
 	block, err := where.parse(o.Fields.Spec.Backend)
 	switch {
 	case err != nil:
@@ -53,9 +58,9 @@ func locate(o *object) location {
 	case where.backend == "kubernetes":
 		where.unusable = where.inCluster(block, cmp.Or(o.literalEnv("KUBE_NAMESPACE"), "default"))
 	default:
-		where.remote = true
+		where.remote, where.settings = true, flatten(block)
 		for _, name := range addressSettings {
-			if value := literal(block, name); value != "" {
+			if value := where.settings[name]; value != "" {
 				where.address += fmt.Sprintf(" %s=%.200s", name, value)
 			}
 		}
@@ -114,18 +119,70 @@ func (l *location) inCluster(settings *hclsyntax.Body, defaultNamespace string) 
 	return nil
 }
 
-// literal is a setting that is a plain string. Nothing is evaluated, since an
-// expression can take any amount of time.
+// literal is a setting that is a plain string, number or bool. Nothing else is
+// evaluated, since an expression can take any amount of time.
 func literal(settings *hclsyntax.Body, name string) string {
-	if setting := settings.Attributes[name]; setting != nil {
-		if text, ok := setting.Expr.(*hclsyntax.TemplateExpr); ok && text.IsStringLiteral() {
-			if value, problems := text.Value(nil); !problems.HasErrors() {
-				return value.AsString()
-			}
+	setting := settings.Attributes[name]
+	if setting == nil {
+		return ""
+	}
+	switch expression := setting.Expr.(type) {
+	case *hclsyntax.TemplateExpr:
+		if !expression.IsStringLiteral() {
+			return ""
+		}
+		if value, problems := expression.Value(nil); !problems.HasErrors() {
+			return value.AsString()
+		}
+	case *hclsyntax.LiteralValueExpr:
+		switch expression.Val.Type() {
+		case cty.Bool:
+			return strconv.FormatBool(expression.Val.True())
+		case cty.Number:
+			number, _ := expression.Val.AsBigFloat().Float64()
+			return strconv.FormatFloat(number, 'f', -1, 64)
 		}
 	}
 	return ""
 }
+
+func flatten(body *hclsyntax.Body) map[string]string {
+	settings := map[string]string{}
+	for name := range body.Attributes {
+		settings[name] = literal(body, name)
+	}
+	for _, block := range body.Blocks {
+		for name := range block.Body.Attributes {
+			key := block.Type + "." + name
+			_, repeated := settings[key]
+			settings[key] = literal(block.Body, name)
+			if repeated {
+				settings[key] = ""
+			}
+		}
+		if len(block.Body.Blocks) > 0 {
+			settings[block.Type] = ""
+		}
+	}
+	return settings
+}
+
+// storedWorkspace is the workspace as the backend knows it. HCP Terraform's
+// backends name it in their own settings.
+func (l location) storedWorkspace() string {
+	return cmp.Or(l.settings["workspaces.name"], l.settings["workspaces.prefix"]+l.workspace)
+}
+
+// identity is the same for two spellings of one state.
+func (l location) identity() string {
+	if l.backend == "remote" {
+		l.backend = "cloud"
+	}
+	return l.String()
+}
+
+// server tells apart the states that have no address. It may hold a password.
+func (l location) server() string { return cmp.Or(l.settings["address"], l.settings["conn_str"]) }
 
 // readableBy says why the state may not be read for this object, or is nil.
 func (l location) readableBy(o *object, settings config) error {
@@ -148,8 +205,8 @@ func (l location) String() string {
 	switch {
 	case l.namespace != "":
 		return "state Secret " + l.namespace + "/" + l.secret()
-	case l.workspace != defaultWorkspace:
-		return fmt.Sprintf("%s state%s workspace=%.100s", cmp.Or(l.backend, "unknown"), l.address, l.workspace)
+	case l.storedWorkspace() != defaultWorkspace:
+		return fmt.Sprintf("%s state%s workspace=%.100s", cmp.Or(l.backend, "unknown"), l.address, l.storedWorkspace())
 	}
 	return cmp.Or(l.backend, "unknown") + " state" + l.address
 }

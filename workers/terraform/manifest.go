@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"context"
 	_ "embed"
 	"maps"
 	"math"
@@ -11,8 +12,10 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -25,6 +28,8 @@ const (
 	envPrefix  = "env."
 
 	nobody = 65532
+	// uidRangeAnnotation marks a namespace whose Pods OpenShift gives their user, refusing any other.
+	uidRangeAnnotation = "openshift.io/sa.scc.uid-range"
 	// jobRetention is how long a finished Job and its log are kept.
 	jobRetention = 24 * time.Hour
 	// stopPatience lets the program finish a request and release its lock.
@@ -90,18 +95,34 @@ func givenEnvironment(input *backend.Object[backend.SecretData]) (given environm
 	return given
 }
 
+// podSecurity names a user unless the cluster does, since the image's own may be root.
+func (c *cleanup) podSecurity(ctx context.Context) (*corev1.PodSecurityContext, error) {
+	sandbox, err := backend.Find[struct{}](ctx, c.cluster, workers.Key{Kind: "Namespace", Name: c.config.Destroy.Job.Namespace})
+	// A person may have rights in the sandbox and none to its Namespace, but not on OpenShift.
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	security := &corev1.PodSecurityContext{
+		RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+	if sandbox == nil || sandbox.Annotations[uidRangeAnnotation] == "" {
+		security.RunAsUser, security.RunAsGroup, security.FSGroup = new(int64(nobody)), new(int64(nobody)), new(int64(nobody))
+	}
+	return security, nil
+}
+
 // jobManifest meets the restricted Pod Security Standard. The object chooses
 // nothing in it but names of files and variables, and checked arguments.
-func (c *cleanup) jobManifest(r *run, input jobInput) batchv1.Job {
+func (c *cleanup) jobManifest(r *run, input jobInput, security *corev1.PodSecurityContext) batchv1.Job {
 	settings := c.config.Destroy.Job
 	name := c.jobPrefix() + strconv.Itoa(c.lastRun+1)
 	labels := map[string]string{ownerLabel: string(c.object.UID), "app.kubernetes.io/managed-by": "lastrites"}
 
 	container := corev1.Container{
-		Name: "destroy", Image: settings.Image,
+		Name: "destroy", Image: settings.Image, Resources: settings.Resources,
 		Command: []string{
 			"sh", inputPath + "/" + scriptFile, c.config.Destroy.Program, inputPath, workPath,
-			corev1.TerminationMessagePathDefault, r.workspace, r.statePath(), r.source,
+			corev1.TerminationMessagePathDefault, r.workspace, r.statePath(), r.source, strconv.FormatBool(c.resumes(r)),
 		},
 		VolumeMounts: []corev1.VolumeMount{{Name: "input", MountPath: inputPath, ReadOnly: true}, {Name: "work", MountPath: workPath}},
 		SecurityContext: &corev1.SecurityContext{
@@ -118,6 +139,7 @@ func (c *cleanup) jobManifest(r *run, input jobInput) batchv1.Job {
 		TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: settings.Namespace, Name: name, Labels: labels, Annotations: map[string]string{
 			objectAnnotation: c.object.String(), backendAnnotation: c.backendDigest(), versionAnnotation: c.stateVersion(),
+			attemptAnnotation: c.attemptDigest(r),
 		}},
 		Spec: batchv1.JobSpec{
 			BackoffLimit:            new(int32(0)),
@@ -128,14 +150,11 @@ func (c *cleanup) jobManifest(r *run, input jobInput) batchv1.Job {
 				AutomountServiceAccountToken:  new(false),
 				EnableServiceLinks:            new(false),
 				TerminationGracePeriodSeconds: new(int64(stopPatience.Seconds())),
-				SecurityContext: &corev1.PodSecurityContext{
-					RunAsNonRoot: new(true), RunAsUser: new(int64(nobody)), RunAsGroup: new(int64(nobody)), FSGroup: new(int64(nobody)),
-					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-				},
-				Containers: []corev1.Container{container},
+				SecurityContext:               security,
+				Containers:                    []corev1.Container{container},
 				Volumes: []corev1.Volume{
 					{Name: "input", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name, Items: input.files}}},
-					{Name: "work", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+					{Name: "work", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: settings.disk()}}},
 				},
 			}},
 		},

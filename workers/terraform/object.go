@@ -30,15 +30,17 @@ type fields struct {
 }
 
 type spec struct {
-	IgnoreDelete    bool         `json:"ignoreDelete"`
-	RequireApproval bool         `json:"requireApproval"`
-	Backend         string       `json:"backend"`
-	Module          module       `json:"terraformModule"`
-	TaskOptions     []taskOption `json:"taskOptions"`
-	Credentials     []credential `json:"credentials"`
-	SCMAuthMethods  []scmAuth    `json:"scmAuthMethods"`
-	SSHTunnel       *struct{}    `json:"sshTunnel"`
-	Setup           struct {
+	IgnoreDelete       bool         `json:"ignoreDelete"`
+	RequireApproval    bool         `json:"requireApproval"`
+	KeepLatestPodsOnly bool         `json:"keepLatestPodsOnly"`
+	ServiceAccount     string       `json:"serviceAccount"`
+	Backend            string       `json:"backend"`
+	Module             module       `json:"terraformModule"`
+	TaskOptions        []taskOption `json:"taskOptions"`
+	Credentials        []credential `json:"credentials"`
+	SCMAuthMethods     []scmAuth    `json:"scmAuthMethods"`
+	SSHTunnel          *struct{}    `json:"sshTunnel"`
+	Setup              struct {
 		ResourceDownloads []struct{} `json:"resourceDownloads"`
 	} `json:"setup"`
 

@@ -67,11 +67,14 @@ func (c *cleanup) prepare(ctx context.Context) (*run, error) {
 	if c.state != nil {
 		r.files[localBackendFile] = localBackend
 	}
-	r.workspace = cmp.Or(r.values["TF_WORKSPACE"], c.where.workspace)
+	r.workspace = cmp.Or(r.values[workspaceVariable], c.where.workspace)
 	if !workspaceName.MatchString(r.workspace) || c.state != nil && r.workspace != c.where.workspace {
 		return nil, backend.Refuse("the TF_WORKSPACE of %s is not the workspace of %s; %s", c.object, c.where, byHand)
 	}
-	delete(r.values, "TF_WORKSPACE")
+	delete(r.values, workspaceVariable)
+	if err := c.checkLentBackend(r); err != nil {
+		return nil, err
+	}
 	return r, nil
 }
 
@@ -123,7 +126,7 @@ func (o *object) checkReproducible() error {
 		s.PostPlanDeleteScript+s.PreApplyDeleteScript+s.PostApplyDeleteScript != ""
 	mounts := false
 	for _, option := range s.TaskOptions {
-		deletes := slices.ContainsFunc(option.For, func(task string) bool { return strings.HasSuffix(task, "-delete") })
+		deletes := slices.ContainsFunc(option.For, isDeleteTask)
 		scripted = scripted || deletes && (option.Script.Source+option.Script.Inline != "" || option.Script.ConfigMap != nil)
 		mounts = mounts || option.isFor(destroyTasks...) && len(option.Volumes) > 0
 	}
@@ -159,11 +162,18 @@ func (c *cleanup) checkUnshared(ctx context.Context) error {
 }
 
 func (c *cleanup) sharesState(other *object) bool {
-	// With nothing to tell them apart by, only the same text is the same state.
-	if c.where.remote && c.where.address == "" && other.Fields.Spec.Backend != c.object.Fields.Spec.Backend {
+	theirs := locate(other)
+	if theirs.identity() != c.where.identity() {
 		return false
 	}
-	return locate(other).String() == c.where.String()
+	if !c.where.remote || c.where.address != "" {
+		return true
+	}
+	if server := c.where.server(); server != "" {
+		return server == theirs.server()
+	}
+	// With nothing to tell them apart by, only the same text is the same state.
+	return other.Fields.Spec.Backend == c.object.Fields.Spec.Backend
 }
 
 // failure quotes only the headings of a run's errors, less any secret value:

@@ -66,7 +66,7 @@ func (h handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resou
 	if c.job != nil {
 		return c.remaining(), nil
 	}
-	if evidence, err := c.evidence(); evidence != "" || err != nil {
+	if evidence, err := c.evidence(ctx); evidence != "" || err != nil {
 		return nil, err
 	}
 	if _, err := c.prepare(ctx); err != nil {
@@ -111,6 +111,8 @@ type cleanup struct {
 	job *backend.Object[job]
 	// lastRun is the number of the latest Job, whatever became of it.
 	lastRun int
+	// begun has the attempts of the Jobs that failed after they began to destroy.
+	begun []string
 
 	deleted []workers.Resource
 }
@@ -180,7 +182,7 @@ func (c *cleanup) advance(ctx context.Context) (progress, error) {
 	if running := c.applying(); running != nil {
 		return waiting("the operator's %s, which is still running", running), nil
 	}
-	if evidence, err := c.evidence(); evidence != "" || err != nil {
+	if evidence, err := c.evidence(ctx); evidence != "" || err != nil {
 		return progress{done: err == nil, message: evidence}, err
 	}
 	run, err := c.prepare(ctx)
@@ -223,8 +225,11 @@ func (c *cleanup) operatorsVerdict() string {
 
 // evidence says why there is nothing to destroy. With neither that nor an
 // error, a destroy is called for and the rule allows one.
-func (c *cleanup) evidence() (string, error) {
-	history := c.neverApplied()
+func (c *cleanup) evidence(ctx context.Context) (string, error) {
+	history, err := c.neverApplied(ctx)
+	if err != nil {
+		return "", err
+	}
 	live := c.state != nil && len(c.state.instances) > 0
 	// Resources that were once seen outweigh a status that says there never were any.
 	recorded := slices.ContainsFunc(c.orphans, func(orphan workers.Resource) bool { return orphan.Type == "terraform/resource" })
@@ -242,16 +247,28 @@ func (c *cleanup) evidence() (string, error) {
 	switch {
 	case live && c.config.Destroy == nil:
 		return "", backend.Refuse("%s; destroy them and replay, or allow destroy in the rule's handler.config", c.holdings())
-	case live:
-		return "", nil
-	case c.state != nil && c.state.recreatedAfter(c.object.DeletionTimestamp):
-		return "", c.unknown(fmt.Errorf("%s is empty, but was made after the deletion began, as init does when the real one is lost", c.where))
-	case c.state != nil:
-		return fmt.Sprintf("%s is unlocked and holds no resources", c.where), nil
-	case c.where.remote && c.config.Destroy != nil:
-		return "", nil
+	case !live && c.state != nil:
+		return c.emptyState()
+	case !live && (!c.where.remote || c.config.Destroy == nil):
+		return "", c.unknown(c.unread)
+	case c.object.hasNoStatus() && !c.object.restored():
+		return "", c.unknown(fmt.Errorf("it has no status, so %s may be its own from before a restore, or an earlier object's", c.where))
 	}
-	return "", c.unknown(c.unread)
+	return "", nil
+}
+
+// emptyState is evidence only if no apply can have died before it saved what it made.
+func (c *cleanup) emptyState() (string, error) {
+	if c.state.fresh() && c.object.DeletionTimestamp.Before(&c.state.secret.CreationTimestamp) {
+		return "", c.unknown(fmt.Errorf("%s is empty, but was made after the deletion began, as init does when the real one is lost", c.where))
+	}
+	if c.state.fresh() {
+		return "", c.unknown(fmt.Errorf("%s is as init made it, and an apply that was killed may have saved nothing", c.where))
+	}
+	if failed := c.unsavedApply(); failed != nil {
+		return "", c.unknown(fmt.Errorf("%s is empty, but the apply in %s failed without saving it", c.where, failed))
+	}
+	return fmt.Sprintf("%s is unlocked and holds no resources", c.where), nil
 }
 
 func (c *cleanup) unknown(why error) error {

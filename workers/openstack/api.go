@@ -29,7 +29,7 @@ type kind struct {
 	service *service
 	// path is the collection. key holds one resource in a reply, key+"s" a list.
 	path, key string
-	// optional kinds come with an extension or a service that a cloud may lack.
+	// optional kinds come with an extension that Neutron may say it lacks.
 	optional bool
 	// slow kinds linger after their deletion is accepted.
 	slow bool
@@ -37,7 +37,7 @@ type kind struct {
 
 var (
 	servers          = &kind{name: "server", service: nova, path: "servers", key: "server", slow: true}
-	volumes          = &kind{name: "volume", service: cinder, path: "volumes", key: "volume", optional: true, slow: true}
+	volumes          = &kind{name: "volume", service: cinder, path: "volumes", key: "volume", slow: true}
 	ports            = &kind{name: "port", service: neutron, path: "ports", key: "port"}
 	trunks           = &kind{name: "trunk", service: neutron, path: "trunks", key: "trunk", optional: true}
 	floatingIPs      = &kind{name: "floating-ip", service: neutron, path: "floatingips", key: "floatingip", optional: true}
@@ -46,7 +46,7 @@ var (
 	networks         = &kind{name: "network", service: neutron, path: "networks", key: "network"}
 	subnets          = &kind{name: "subnet", service: neutron, path: "subnets", key: "subnet"}
 	securityGroups   = &kind{name: "security-group", service: neutron, path: "security-groups", key: "security_group", optional: true}
-	loadBalancers    = &kind{name: "load-balancer", service: octavia, path: "lbaas/loadbalancers", key: "loadbalancer", optional: true, slow: true}
+	loadBalancers    = &kind{name: "load-balancer", service: octavia, path: "lbaas/loadbalancers", key: "loadbalancer", slow: true}
 )
 
 func membersOf(pool string) *kind {
@@ -62,6 +62,8 @@ type item struct {
 	attachedTo string
 	// needsTag marks a port that would be unrecognisable once detached.
 	needsTag bool
+	// obstacle says why a stranded resource stays, and what a person can do.
+	obstacle string
 
 	ID          string   `json:"id"`
 	Name        string   `json:"name"`
@@ -112,7 +114,7 @@ func (i *item) gone() bool {
 // busy reports whether asking for deletion now would be redundant or rejected.
 func (i *item) busy() bool {
 	if i.kind == volumes {
-		return i.Status != "available" && !strings.HasPrefix(i.Status, "error")
+		return len(i.Attachments) > 0 || (i.Status != "available" && !strings.HasPrefix(i.Status, "error"))
 	}
 	return i.TaskState == "deleting" || i.ProvisioningStatus == "PENDING_DELETE"
 }
@@ -146,9 +148,6 @@ func (s *session) get(ctx context.Context, k *kind, id string) (*item, error) {
 // narrows the search and keep decides.
 func (s *session) list(ctx context.Context, k *kind, filter url.Values, keep func(*item) bool) ([]*item, error) {
 	client, err := s.client(ctx, k.service)
-	if k.optional && errors.Is(err, errNoService) {
-		return nil, nil
-	}
 	if err != nil {
 		return nil, err
 	}

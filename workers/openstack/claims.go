@@ -79,31 +79,63 @@ func related(a, b *object) bool {
 
 // mentions lists the IDs and addresses that an object owns or relies on.
 func mentions(o *object) []string {
+	f := &o.Fields
+	return append(observed(o), asRefs(f.providerID(), o.Annotations[legacyIDAnnotation], f.Spec.ControlPlaneEndpoint.Host)...)
+}
+
+// observed lists those in its status, which the provider writes.
+func observed(o *object) []string {
 	f, status := &o.Fields, o.Fields.Status
-	refs := []string{
-		status.InstanceID, f.providerID(), o.Annotations[legacyIDAnnotation],
-		status.Network.ID, status.Router.ID, f.loadBalancer().ID, f.loadBalancer().IP, f.Spec.ControlPlaneEndpoint.Host,
+	ids := []string{
+		status.InstanceID, status.Network.ID, status.Router.ID, f.loadBalancer().ID, f.loadBalancer().IP,
 		status.ControlPlaneSecurityGroup.ID, status.WorkerSecurityGroup.ID, status.BastionSecurityGroup.ID,
 		status.Bastion.ID, status.Bastion.FloatingIP,
 	}
 	for _, port := range slices.Concat(status.Resources.Ports, status.Bastion.Resources.Ports) {
-		refs = append(refs, port.ID)
+		ids = append(ids, port.ID)
 	}
-	for i, ref := range refs {
-		refs[i] = strings.ToLower(ref)
-	}
-	return slices.DeleteFunc(refs, func(ref string) bool { return ref == "" })
+	return asRefs(ids...)
 }
 
-// unclaimed drops what another object records.
-func (c *cleanup) unclaimed(ctx context.Context, items []*item) ([]*item, error) {
+func asRefs(ids ...string) []string {
+	var refs []string
+	for _, id := range ids {
+		if id != "" {
+			refs = append(refs, strings.ToLower(id))
+		}
+	}
+	return refs
+}
+
+// madeFor reports whether the provider made a resource for an object: it
+// recorded it there, and named it after that object.
+func madeFor(o *object, i *item) bool {
+	if !slices.Contains(observed(o), i.ref()) {
+		return false
+	}
+	switch {
+	case i.kind == floatingIPs:
+		return i.Description == createdBy(resourceName(o))
+	case i.kind == servers && o.Kind != clusterKind:
+		return i.Name == o.Name
+	case o.Kind != clusterKind:
+		return strings.HasPrefix(i.Name, o.Name+"-")
+	}
+	return strings.HasPrefix(i.Name, bastionName(o)) || strings.Contains(i.Name, resourceName(o))
+}
+
+// withoutOthers drops what the provider made for another object. Any other
+// claim hides nothing: it is a rival one, for refuseClaimed to report.
+func (c *cleanup) withoutOthers(ctx context.Context, items []*item) ([]*item, error) {
 	if len(items) == 0 {
 		return nil, nil
 	}
 	if err := c.loadClaims(ctx); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(items, func(i *item) bool { return c.claims.byRef[i.ref()] != nil }), nil
+	return slices.DeleteFunc(items, func(i *item) bool {
+		return slices.ContainsFunc(c.claims.byRef[i.ref()], func(other *object) bool { return madeFor(other, i) })
+	}), nil
 }
 
 // refuseClaimed stops a cleanup that would delete what another object records.

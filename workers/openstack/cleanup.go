@@ -23,6 +23,8 @@ type cleanup struct {
 	instance instance
 	// cluster is the object's OpenStackCluster, which may be itself, or nil.
 	cluster *object
+	// clusterGoing is set for a machine whose whole Cluster is being deleted.
+	clusterGoing bool
 	// awaited are for others to delete first, and child is for us to.
 	awaited []*object
 	child   *object
@@ -33,6 +35,12 @@ type cleanup struct {
 	cloud   *session
 	// doomed exists and is the object's, in the order of deletion.
 	doomed []*item
+	// stranded exists, may be the object's, and is for a person to delete.
+	stranded []*item
+	// kept is what the provider made and would leave to the user.
+	kept []*item
+	// knownServer is the ID of a server that the object has or once had.
+	knownServer string
 	// unseen is recorded, and unknown to the cloud under this login.
 	unseen []*item
 	// rightProject is set once the login is shown to be for the object's project.
@@ -81,7 +89,7 @@ func (c *cleanup) connect(ctx context.Context) error {
 
 // survey fills doomed, and changes nothing.
 func (c *cleanup) survey(ctx context.Context) error {
-	c.doomed, c.unseen = nil, nil
+	c.doomed, c.stranded, c.kept, c.unseen = nil, nil, nil, nil
 	if err := c.connect(ctx); err != nil {
 		return err
 	}
@@ -98,6 +106,19 @@ func (c *cleanup) doom(items ...*item) {
 			c.doomed = append(c.doomed, i)
 		}
 	}
+}
+
+// strand sets a resource aside. The rest is deleted, and then it stops the release.
+func (c *cleanup) strand(i *item, why string) {
+	i.obstacle = why
+	c.stranded = append(c.stranded, i)
+}
+
+func (c *cleanup) refuseStranded() error {
+	if len(c.stranded) == 0 {
+		return nil
+	}
+	return backend.Refuse("all else of %s is deleted, but not %s: %s", c.object, capi.Some(c.stranded), c.stranded[0].obstacle)
 }
 
 func containsRef(items []*item, ref string) bool {

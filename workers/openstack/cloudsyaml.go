@@ -17,12 +17,13 @@ import (
 
 // login is everything that is taken from a Secret.
 type login struct {
-	source    secretName
-	authURL   string
-	region    string
-	endpoints gophercloud.Availability
-	auth      tokens.AuthOptions
-	tls       *tls.Config
+	source  secretName
+	authURL string
+	// region is the object's, or else namedRegion, which is the Secret's.
+	region, namedRegion string
+	endpoints           gophercloud.Availability
+	auth                tokens.AuthOptions
+	tls                 *tls.Config
 }
 
 // cloudEntry is the part of a clouds.yaml that is safe to honour. gophercloud's
@@ -81,10 +82,10 @@ func parseLogin(data map[string][]byte, cloudName string) (*login, error) {
 	}
 
 	parsed := &login{
-		region:    entry.RegionName,
-		endpoints: gophercloud.Availability(strings.TrimSuffix(cmp.Or(entry.EndpointType, entry.Interface, "public"), "URL")),
-		auth:      entry.Auth.options(),
-		tls:       &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: entry.Verify != nil && !*entry.Verify},
+		namedRegion: entry.RegionName,
+		endpoints:   gophercloud.Availability(strings.TrimSuffix(cmp.Or(entry.EndpointType, entry.Interface, "public"), "URL")),
+		auth:        entry.Auth.options(),
+		tls:         &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: entry.Verify != nil && !*entry.Verify},
 	}
 	var err error
 	if parsed.authURL, err = keystoneURL(entry.Auth.AuthURL); err != nil {

@@ -119,7 +119,7 @@ func (c *cleanup) surveyCluster(ctx context.Context) error {
 	if err := c.surveyFloatingIPs(ctx, balancer); err != nil {
 		return err
 	}
-	if c.instance.serverID != "" {
+	if c.object.Fields.hasBastion() {
 		if err := c.surveyServer(ctx); err != nil {
 			return err
 		}
@@ -143,23 +143,6 @@ func (c *cleanup) identifyLoadBalancer(ctx context.Context) (*item, error) {
 		return nil, nil
 	}
 	return c.identify(ctx, loadBalancers, c.cluster.Fields.loadBalancer().ID, loadBalancerName(c.cluster), described(createdBy(resourceName(c.cluster))))
-}
-
-// surveyFloatingIPs takes those with the provider's description that are also
-// recorded, or on the load balancer.
-func (c *cleanup) surveyFloatingIPs(ctx context.Context, balancer *item) error {
-	f, description := &c.object.Fields, createdBy(resourceName(c.object))
-	found, err := c.cloud.list(ctx, floatingIPs, url.Values{"description": {description}}, func(ip *item) bool {
-		return ip.Description == description && c.inProject(ip) && !f.broughtAddress(ip.Address)
-	})
-	for _, ip := range found {
-		if slices.Contains(f.addresses(), ip.Address) || !balancer.gone() && ip.PortID != "" && ip.PortID == balancer.VIPPortID {
-			c.doom(ip)
-		} else {
-			c.note("left %s, which has the cluster's description and is not on its record", ip)
-		}
-	}
-	return err
 }
 
 // surveyNetwork orders the router's interfaces, the router, stray ports and

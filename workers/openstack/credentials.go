@@ -63,7 +63,16 @@ func (c *cleanup) credentials(ctx context.Context) (*login, error) {
 		return own, err
 	}
 	c.note("used the rule's fall-back credentials, %s", fallback.Secret)
-	return c.readLogin(ctx, fallback.Secret, fallback.CloudName)
+	lent, err := c.readLogin(ctx, fallback.Secret, fallback.CloudName)
+	if err != nil {
+		return nil, err
+	}
+	// Looking in the lent region instead would find nothing, and call that clean.
+	if lent.namedRegion != "" && lent.region != lent.namedRegion {
+		return nil, backend.Refuse("%s is in region %.80q, but the rule's fall-back credentials, %s, are for region %q; "+
+			"restore its own Secret, or lend a login for that region, then replay", c.object, lent.region, lent.source, lent.namedRegion)
+	}
+	return lent, nil
 }
 
 func (c *cleanup) ownCredentials(ctx context.Context) (*login, error) {
@@ -145,7 +154,7 @@ func (c *cleanup) readLogin(ctx context.Context, secret secretName, cloudName st
 		return nil, missingCredentials("%s %w", secret, err)
 	}
 	parsed.source = secret
-	parsed.region = cmp.Or(c.identity.Region, parsed.region)
+	parsed.region = cmp.Or(c.identity.Region, parsed.namedRegion)
 	return parsed, nil
 }
 

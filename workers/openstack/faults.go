@@ -91,6 +91,8 @@ func noReply(action string, err error) error {
 	switch {
 	case errors.Is(err, errLinkLocal):
 		return backend.Refuse("%s: %w", action, errLinkLocal)
+	case errors.Is(err, errOddHost):
+		return backend.Refuse("%s: %w", action, errOddHost)
 	case errors.As(err, &transport):
 		return backend.TransportError(fmt.Errorf("%s: %w", action, transport.Err))
 	case errors.As(err, new(*http.MaxBytesError)):

@@ -2,6 +2,7 @@ package openstack
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -44,6 +45,7 @@ func (c *cleanup) findCluster(ctx context.Context) (*object, error) {
 	if err != nil && !backend.Absent(err) {
 		return nil, err
 	}
+	c.clusterGoing = owner != nil && owner.DeletionTimestamp != nil
 	candidates = slices.DeleteFunc(candidates, func(candidate *object) bool {
 		if owner != nil {
 			return candidate.Name != owner.Fields.Spec.InfrastructureRef.Name
@@ -89,6 +91,9 @@ func (c *cleanup) surveyMembers(ctx context.Context) error {
 	if !c.behindLoadBalancer() {
 		return nil
 	}
+	if err := c.connect(ctx); err != nil {
+		return err
+	}
 	balancer, err := c.identifyLoadBalancer(ctx)
 	if balancer.gone() || balancer.busy() {
 		return err
@@ -102,22 +107,26 @@ func (c *cleanup) surveyMembers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		c.doom(members...)
+		for _, member := range members {
+			c.placeMember(member, balancer)
+		}
 	}
 	return nil
 }
 
-func (c *cleanup) behindLoadBalancer() bool {
-	return c.object.Kind == machineKind && capi.IsControlPlane(c.object) && c.cluster != nil && c.cluster.Fields.hasLoadBalancer()
+// placeMember allows for a load balancer in ERROR, of which Octavia changes
+// nothing, however long one waits. It can still be deleted whole.
+func (c *cleanup) placeMember(member, balancer *item) {
+	switch {
+	case balancer.ProvisioningStatus != "ERROR":
+		c.doom(member)
+	case c.clusterGoing || c.cluster.DeletionTimestamp != nil:
+		c.note("%s goes with %s, which is in ERROR and is for %s to delete", member, balancer, c.cluster)
+	default:
+		c.strand(member, fmt.Sprintf("%s is in ERROR, so Octavia will not change it; have it failed over, then replay", balancer))
+	}
 }
 
-// leaveLoadBalancer takes a machine out of service before its server goes, and
-// reports whether to go on. A failure does not stop that: it recurs, and is
-// reported, when the members are surveyed again after the server.
-func (c *cleanup) leaveLoadBalancer(ctx context.Context) bool {
-	if !c.behindLoadBalancer() || c.connect(ctx) != nil || c.surveyMembers(ctx) != nil {
-		return true
-	}
-	gone, err := c.deleteDoomed(ctx)
-	return gone || err != nil
+func (c *cleanup) behindLoadBalancer() bool {
+	return c.object.Kind == machineKind && capi.IsControlPlane(c.object) && c.cluster != nil && c.cluster.Fields.hasLoadBalancer()
 }

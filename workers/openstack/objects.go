@@ -2,7 +2,6 @@ package openstack
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/lastrites/lastrites/workers"
@@ -80,7 +79,8 @@ type clusterSpec struct {
 	ControlPlaneEndpoint struct {
 		Host string `json:"host"`
 	} `json:"controlPlaneEndpoint"`
-	Bastion struct {
+	Bastion *struct {
+		toggle
 		FloatingIP string `json:"floatingIP"`
 	} `json:"bastion"`
 	APIServer struct {
@@ -128,6 +128,8 @@ type toggle struct {
 	Enabled *bool `json:"enabled"`
 }
 
+func (t toggle) on() bool { return t.Enabled == nil || *t.Enabled }
+
 // providerID is the server in spec.providerID, openstack://<region>/<id>.
 func (f *fields) providerID() string {
 	return f.Spec.ProviderID[strings.LastIndex(f.Spec.ProviderID, "/")+1:]
@@ -139,12 +141,19 @@ func (f *fields) loadBalancer() loadBalancerStatus {
 
 func (f *fields) hasLoadBalancer() bool {
 	spec := cmp.Or(f.Spec.APIServer.ManagedLoadBalancer, f.Spec.APIServerLoadBalancer)
-	return f.loadBalancer().ID != "" || spec != nil && (spec.Enabled == nil || *spec.Enabled)
+	return f.loadBalancer().ID != "" || (spec != nil && spec.on())
+}
+
+func (f *fields) hasBastion() bool {
+	return f.Status.Bastion.ID != "" || (f.Spec.Bastion != nil && f.Spec.Bastion.on())
 }
 
 // broughtAddress reports whether the user supplied a floating IP.
 func (f *fields) broughtAddress(address string) bool {
-	return slices.Contains([]string{f.Spec.APIServer.FloatingIP, f.Spec.APIServerFloatingIP, f.Spec.Bastion.FloatingIP}, address)
+	if f.Spec.Bastion != nil && f.Spec.Bastion.FloatingIP == address {
+		return true
+	}
+	return address == f.Spec.APIServer.FloatingIP || address == f.Spec.APIServerFloatingIP
 }
 
 // clusterName is the Cluster behind an OpenStackCluster.

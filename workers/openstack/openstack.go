@@ -30,6 +30,9 @@ type procedure struct {
 	prepare func(*cleanup, context.Context) error
 	// dependents finds the objects that must go first. It may be nil.
 	dependents func(*cleanup, context.Context) error
+	// frontage lists what leads traffic to the object's OpenStackServer, and
+	// goes before it. It is nil for a kind that has none.
+	frontage func(*cleanup, context.Context) error
 	// survey lists what to delete, in order.
 	survey func(*cleanup, context.Context) error
 }
@@ -44,11 +47,13 @@ var (
 		},
 		"openstackmachine." + capi.InfrastructureGroup: {
 			kind: machineKind, apiVersions: providerVersions,
-			prepare: (*cleanup).prepareMachine, dependents: (*cleanup).machineDependents, survey: (*cleanup).surveyMachine,
+			prepare: (*cleanup).prepareMachine, dependents: (*cleanup).machineDependents,
+			frontage: (*cleanup).surveyMembers, survey: (*cleanup).surveyMachine,
 		},
 		"openstackcluster." + capi.InfrastructureGroup: {
 			kind: clusterKind, apiVersions: providerVersions,
-			prepare: (*cleanup).prepareCluster, dependents: (*cleanup).clusterDependents, survey: (*cleanup).surveyCluster,
+			prepare: (*cleanup).prepareCluster, dependents: (*cleanup).clusterDependents,
+			frontage: (*cleanup).surveyBastionAddresses, survey: (*cleanup).surveyCluster,
 		},
 		"machine." + legacyGroup: {
 			kind: legacyKind, apiVersions: []string{legacyGroup + "/v1alpha1"},
@@ -116,14 +121,17 @@ func (c *cleanup) clean(ctx context.Context, req workers.Request) error {
 	if err := c.survey(ctx); err != nil {
 		return c.unverified(err)
 	}
-	c.remaining = c.doomed
+	c.remaining = slices.Concat(c.doomed, c.stranded)
 	if err := c.refuseClaimed(ctx); err != nil {
 		return err
 	}
-	if err := c.rememberProject(ctx); err != nil {
+	if err := c.keepEvidence(ctx); err != nil {
 		return err
 	}
 	if gone, err := c.deleteDoomed(ctx); !gone {
+		return err
+	}
+	if err := c.refuseStranded(); err != nil {
 		return err
 	}
 	if err := c.releaseAddressClaim(ctx); err != nil {
@@ -164,13 +172,24 @@ func (c *cleanup) findDependents(ctx context.Context) error {
 // deleteChild hands the server to the OpenStackServer's own finalizer. It does
 // so even when the cloud is down, or that finalizer would never get its turn.
 func (c *cleanup) deleteChild(ctx context.Context) error {
-	if c.child.DeletionTimestamp == nil && !capi.Orphaning(c.object) && c.leaveLoadBalancer(ctx) {
+	if c.child.DeletionTimestamp == nil && !capi.Orphaning(c.object) && c.leaveService(ctx) {
 		if err := capi.Delete(ctx, c.kubernetes, c.child, &c.result); err != nil {
 			return err
 		}
 	}
 	c.result = capi.Wait(c.result, "%s", c.child)
 	return nil
+}
+
+// leaveService deletes a server's frontage, and reports whether to go on. A
+// failure does not stop that: it recurs, and is reported, in the survey that
+// follows the server.
+func (c *cleanup) leaveService(ctx context.Context) bool {
+	if c.procedure.frontage(c, ctx) != nil || c.refuseClaimed(ctx) != nil {
+		return true
+	}
+	gone, err := c.deleteDoomed(ctx)
+	return gone || err != nil
 }
 
 // unverified adds to a failed survey that an empty record proves nothing.

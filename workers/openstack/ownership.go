@@ -63,7 +63,7 @@ func (c *cleanup) fetch(ctx context.Context, k *kind, id string) (*item, error) 
 }
 
 // search returns the project's one resource of exactly that name that passes
-// keep and that no other object records, or nil.
+// keep and that was not made for another object, or nil.
 func (c *cleanup) search(ctx context.Context, k *kind, name string, keep func(*item) bool) (*item, error) {
 	named, err := c.cloud.list(ctx, k, nameFilter(k, name), func(i *item) bool {
 		return i.Name == name && c.inProject(i) && !i.gone() && keep(i)
@@ -71,7 +71,7 @@ func (c *cleanup) search(ctx context.Context, k *kind, name string, keep func(*i
 	if err != nil {
 		return nil, err
 	}
-	candidates, err := c.unclaimed(ctx, named)
+	candidates, err := c.withoutOthers(ctx, named)
 	switch {
 	case err != nil || len(candidates) == 0:
 		return nil, err

@@ -2,19 +2,12 @@ package openstack
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"path"
 	"slices"
 
-	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
-
-// projectAnnotation holds the project, and the region, in which an object's
-// resources were seen. Forging it deletes nothing.
-const projectAnnotation = "lastrites.dev/openstack-project"
 
 func (s *session) place() string { return path.Join(s.project, s.region) }
 
@@ -45,13 +38,13 @@ func (c *cleanup) requireRightProject(ctx context.Context) error {
 // novaRemembersServer asks for deleted servers, which Nova lists to their own
 // project until its operator archives them.
 func (c *cleanup) novaRemembersServer(ctx context.Context) (bool, error) {
-	if c.instance.serverID == "" {
+	if c.knownServer == "" {
 		return false, nil
 	}
 	filter := nameFilter(servers, c.instance.name)
 	filter.Set("changes-since", "1970-01-01T00:00:00Z")
 	deleted, err := c.cloud.list(ctx, servers, filter, c.inProject)
-	return containsRef(deleted, c.instance.serverID), err
+	return containsRef(deleted, c.knownServer), err
 }
 
 // projectOwnsNetwork looks at the networks that the object was on. Seeing one
@@ -71,36 +64,4 @@ func (c *cleanup) projectOwnsNetwork(ctx context.Context) (bool, error) {
 		}
 	}
 	return false, nil
-}
-
-// rememberProject writes down the evidence that deleting is about to destroy,
-// for a later attempt that finds nothing. An OpenStackServer's machine will
-// look for the same server.
-func (c *cleanup) rememberProject(ctx context.Context) error {
-	if len(c.doomed) == 0 || c.object.Annotations[projectAnnotation] == c.cloud.place() {
-		return nil
-	}
-	// Failing to is no reason to leave a server running: at worst, that later
-	// attempt asks a person.
-	if err := c.annotate(ctx, c.object.Kind); errors.Is(err, workers.ErrHeld) {
-		return err
-	}
-	if c.object.Kind == serverKind {
-		_ = c.annotate(ctx, machineKind)
-	}
-	return nil
-}
-
-// annotate marks the object, or its owner of the same name and the given kind.
-func (c *cleanup) annotate(ctx context.Context, kind string) error {
-	key := workers.Key{Group: c.object.GroupVersionKind().Group, Kind: kind, Namespace: c.object.Namespace, Name: c.object.Name}
-	current, err := backend.Get[struct{}](ctx, c.kubernetes, key)
-	if err != nil || current.UID != c.object.UID && !capi.Owns(current, c.object) {
-		return err
-	}
-	patch, err := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": {projectAnnotation: c.cloud.place()}}})
-	if err == nil {
-		_, err = c.kubernetes.Patch(ctx, current.Raw, patch)
-	}
-	return err
 }

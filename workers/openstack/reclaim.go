@@ -38,17 +38,25 @@ func (c *cleanup) reclaim(ctx context.Context, req workers.Request, left *[]work
 	if recorded := identityAt(orphans[0].Location); c.object.Kind == machineKind && recorded.Name != "" {
 		c.identity = recorded
 	}
+	for _, orphan := range orphans {
+		if orphan.Type == "openstack/"+servers.name {
+			c.knownServer = orphan.ID
+		}
+	}
 
 	for patience := time.After(reclaimPatience); ; {
 		c.claims, c.result.Message = nil, ""
 		if err := c.surveyOrphans(ctx, orphans); err != nil {
 			return err
 		}
-		c.remaining = c.doomed
+		c.remaining = slices.Concat(c.doomed, c.stranded)
 		gone, err := c.deleteDoomed(ctx)
 		*left = slices.DeleteFunc(slices.Clone(orphans), func(orphan workers.Resource) bool { return !containsRef(c.remaining, orphan.ID) })
 		if err != nil {
 			return err
+		}
+		if gone && len(c.stranded) > 0 {
+			return c.refuseStranded()
 		}
 		if gone {
 			c.succeed("the orphans")
@@ -72,13 +80,15 @@ func (c *cleanup) surveyOrphans(ctx context.Context, orphans []workers.Resource)
 	recorded := func(ref string) bool {
 		return slices.ContainsFunc(orphans, func(orphan workers.Resource) bool { return ref != "" && strings.EqualFold(orphan.ID, ref) })
 	}
-	c.doomed = slices.DeleteFunc(c.doomed, func(i *item) bool {
-		spare := !recorded(i.ref()) && !recorded(i.attachedTo)
-		if spare {
-			c.note("left %s, which is not on the record", i)
+	spare := func(i *item) bool {
+		if recorded(i.ref()) || recorded(i.attachedTo) {
+			return false
 		}
-		return spare
-	})
+		c.note("left %s, which is not on the record", i)
+		return true
+	}
+	c.doomed = slices.DeleteFunc(c.doomed, spare)
+	c.stranded = slices.DeleteFunc(c.stranded, spare)
 	if err := c.refuseClaimed(ctx); err != nil {
 		return err
 	}
@@ -86,8 +96,9 @@ func (c *cleanup) surveyOrphans(ctx context.Context, orphans []workers.Resource)
 		return err
 	}
 
+	surveyed := slices.Concat(c.doomed, c.stranded, c.kept)
 	for _, orphan := range orphans {
-		if containsRef(c.doomed, orphan.ID) {
+		if containsRef(surveyed, orphan.ID) {
 			continue
 		}
 		found, err := c.lookUp(ctx, orphan)

@@ -110,10 +110,11 @@ func (c *cleanup) surveyServer(ctx context.Context) error {
 	case serverID == "":
 		c.note("no server was recorded, and none of its own is named %q", in.name)
 	}
+	c.knownServer = cmp.Or(serverID, c.knownServer, c.object.Annotations[serverAnnotation])
 
 	if server != nil && server.Status == "SOFT_DELETED" {
 		c.note("Nova keeps %s and its volumes soft-deleted until it reclaims them", server)
-	} else if err := c.surveyVolumes(ctx, serverID); err != nil {
+	} else if err := c.surveyVolumes(ctx); err != nil {
 		return err
 	}
 	return c.surveyPorts(ctx, serverID)
@@ -128,23 +129,30 @@ func (c *cleanup) hasOurPort(ctx context.Context, server *item) (bool, error) {
 	return len(attached) > 0, err
 }
 
-// surveyVolumes finds the volumes that the provider made. Nova deletes them
-// with the server; they outlive only a server that was never created.
-func (c *cleanup) surveyVolumes(ctx context.Context, serverID string) error {
+// surveyVolumes finds the volumes that the provider made. Those of a server
+// that was never created are ours to delete. Otherwise Nova deletes the
+// attached ones, and one that was detached holds someone's data.
+func (c *cleanup) surveyVolumes(ctx context.Context) error {
 	for _, planned := range c.instance.volumes {
 		volume, err := c.search(ctx, volumes, planned.name, func(v *item) bool {
-			elsewhere := slices.ContainsFunc(v.Attachments, func(a attachment) bool { return a.ServerID != serverID })
+			elsewhere := slices.ContainsFunc(v.Attachments, func(a attachment) bool { return a.ServerID != c.knownServer })
 			return v.Description == planned.description && !elsewhere
 		})
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		// No object records a volume, and its name has no namespace in it.
-		// The error is retryable because Nova may be about to delete it.
-		if volume != nil && len(volume.Attachments) == 0 && volume.Status != "deleting" && c.claims.namesake != nil {
+		case volume == nil:
+		case len(volume.Attachments) > 0 || volume.Status == "deleting":
+			c.doom(volume)
+		case c.knownServer != "" && volume.Status != "error_deleting":
+			c.kept = append(c.kept, volume)
+			c.note("left %s, which was detached from the server", volume)
+		case c.claims.namesake != nil:
+			// No object records a volume, and its name has no namespace in it.
 			return fmt.Errorf("%s could belong to %s or to %s; delete it yourself if it is the former's", volume, c.object, c.claims.namesake)
+		default:
+			c.doom(volume)
 		}
-		c.doom(volume)
 	}
 	return nil
 }

@@ -2,13 +2,9 @@ package openstack
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -18,8 +14,6 @@ import (
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
-
-const maxReplyBytes = 32 << 20
 
 // service is an entry of Keystone's catalog.
 type service struct {
@@ -37,9 +31,6 @@ var (
 	neutron = &service{name: "Neutron", types: []string{"network"}, prefix: "/v2.0"}
 	cinder  = &service{name: "Cinder", types: []string{"block-storage", "volumev3"}}
 	octavia = &service{name: "Octavia", types: []string{"load-balancer"}, prefix: "/v2.0"}
-
-	errNoService = errors.New("is not in the catalog")
-	errLinkLocal = errors.New("lastrites does not call link-local addresses")
 )
 
 // session is one login to one project.
@@ -92,7 +83,8 @@ func (s *session) client(ctx context.Context, svc *service) (*gophercloud.Servic
 	listed, err := openstack.V3Endpoint(ctx, s.provider, s.catalog,
 		gophercloud.EndpointOpts{Type: svc.types[0], Aliases: svc.types[1:], Region: s.region, Availability: s.endpoints})
 	if err != nil {
-		return nil, backend.Refuse("%s %w of %s for region %q and interface %q", svc.name, errNoService, s.authURL, s.region, s.endpoints)
+		return nil, backend.Refuse("%s is not in the catalog of %s for region %q and interface %q, so what it holds is unknown; "+
+			"correct the catalog, or region_name or interface in %s, then replay", svc.name, s.authURL, s.region, s.endpoints, s.source)
 	}
 	base, err := plainURL(listed)
 	if err != nil {
@@ -106,36 +98,3 @@ func (s *session) client(ctx context.Context, svc *service) (*gophercloud.Servic
 
 // String names the project for messages.
 func (s *session) String() string { return fmt.Sprintf("project %s at %s", s.project, s.authURL) }
-
-// httpClient shares no connection with another login, whose trust may differ.
-func httpClient(l *login, timeout time.Duration) http.Client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = l.tls
-	transport.DialContext = (&net.Dialer{Control: refuseLinkLocal}).DialContext
-	return http.Client{
-		Transport: boundedTransport{transport},
-		Timeout:   timeout,
-		// A redirect would carry the password or the token elsewhere.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
-
-// refuseLinkLocal keeps a tenant's URL away from our host's metadata service.
-// It sees the address after DNS has been asked.
-func refuseLinkLocal(_, address string, _ syscall.RawConn) error {
-	if target, err := netip.ParseAddrPort(address); err != nil || target.Addr().Unmap().IsLinkLocalUnicast() {
-		return errLinkLocal
-	}
-	return nil
-}
-
-// boundedTransport caps replies, which gophercloud reads whole.
-type boundedTransport struct{ *http.Transport }
-
-func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.Transport.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxReplyBytes)
-	}
-	return response, err
-}

@@ -11,8 +11,8 @@ spec:
         apiGroups: [cluster.x-k8s.io]
         resources: [machines, machinepools]
         finalizers: [machine.cluster.x-k8s.io, machinepool.cluster.x-k8s.io]
-      # lastrites does not drain Nodes. Keep this above your longest drain, or
-      # it will cut short one that a healthy controller is still working on.
+      # A Machine whose Node is still not drained after this becomes a dead
+      # letter, and its server keeps running.
       after: 2h
       handler:
         name: clusterapi

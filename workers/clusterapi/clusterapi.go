@@ -2,7 +2,8 @@
 // its controllers would, and answers once the children are gone.
 //
 // It touches no infrastructure and no workload cluster. Servers are deleted by
-// the handler of the provider's own finalizer, and Nodes are not drained.
+// the handler of the provider's own finalizer. It cannot drain a Node, so it
+// refuses a Machine that still needs that.
 package clusterapi
 
 import (
@@ -29,6 +30,8 @@ type config struct {
 	// ProviderGroups are API groups, besides *.cluster.x-k8s.io, that a
 	// reference may point into.
 	ProviderGroups []string `json:"providerGroups"`
+	// SkipDrain deletes the server of a Machine whose Node may still run Pods.
+	SkipDrain bool `json:"skipDrain"`
 }
 
 func parseConfig(raw json.RawMessage) (config, error) {

@@ -64,12 +64,12 @@ func (t *teardown) cluster(ctx context.Context) error {
 
 func (t *teardown) machineDeployment(ctx context.Context) error {
 	t.evidence = "its MachineSets are gone"
-	return t.thenOwned(ctx, "MachineSet")
+	return t.thenSelected(ctx, "MachineSet")
 }
 
 func (t *teardown) machineSet(ctx context.Context) error {
 	t.evidence = "its Machines are gone"
-	return t.thenOwned(ctx, "Machine")
+	return t.thenSelected(ctx, "Machine")
 }
 
 func (t *teardown) machinePool(ctx context.Context) error {
@@ -93,8 +93,8 @@ func (t *teardown) controlPlane(ctx context.Context) error {
 	return t.thenOwned(ctx, "Machine")
 }
 
-// machine waits out the delete hooks, then deletes the infrastructure object,
-// then the bootstrap object.
+// machine requires the drain and waits out the delete hooks, then deletes the
+// infrastructure object, then the bootstrap object.
 func (t *teardown) machine(ctx context.Context) error {
 	spec := t.owner.Fields.Spec
 	t.evidence = "its infrastructure and bootstrap objects are gone"
@@ -107,9 +107,15 @@ func (t *teardown) machine(ctx context.Context) error {
 	t.evidence += "; lastrites does not drain or delete Nodes"
 
 	err := t.thenBacking(ctx, "spec", spec.backing)
-	if err == nil {
-		t.hook, err = t.machineHook(ctx)
+	if err != nil {
+		return err
 	}
+	if t.deletes(spec.InfrastructureRef) {
+		if err := t.requireDrained(ctx); err != nil {
+			return err
+		}
+	}
+	t.hook, err = t.machineHook(ctx)
 	return err
 }
 

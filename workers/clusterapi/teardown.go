@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -20,10 +22,11 @@ type object = backend.Object[fields]
 type fields struct {
 	Spec struct {
 		backing
-		ClusterName     string    `json:"clusterName"`
-		ProviderID      string    `json:"providerID"`
-		ControlPlaneRef reference `json:"controlPlaneRef"`
-		Topology        *struct{} `json:"topology"`
+		ClusterName     string               `json:"clusterName"`
+		ProviderID      string               `json:"providerID"`
+		ControlPlaneRef reference            `json:"controlPlaneRef"`
+		Topology        *struct{}            `json:"topology"`
+		Selector        metav1.LabelSelector `json:"selector"`
 		Template        struct {
 			Spec backing `json:"spec"`
 		} `json:"template"`
@@ -79,6 +82,38 @@ func (t *teardown) thenOwned(ctx context.Context, kind string) error {
 	children, err := t.list(ctx, kind)
 	t.then(slices.DeleteFunc(children, func(c child) bool { return !c.ours }))
 	return err
+}
+
+// thenSelected adds the owner's children, and those that its controller would
+// adopt: they match its selector and have no controller. A selector is only the
+// owner's word, so such a one is for a person to delete.
+func (t *teardown) thenSelected(ctx context.Context, kind string) error {
+	selector, err := metav1.LabelSelectorAsSelector(&t.owner.Fields.Spec.Selector)
+	if err != nil {
+		return backend.Refuse("spec.selector of %s: %w", t.owner, err)
+	}
+	children, err := t.list(ctx, kind)
+	if err != nil {
+		return err
+	}
+	children = slices.DeleteFunc(children, func(c child) bool {
+		adoptable := metav1.GetControllerOf(c) == nil && !selector.Empty() && selector.Matches(labels.Set(c.Labels))
+		return !c.ours && !adoptable
+	})
+	t.then(children)
+	for _, c := range children {
+		if !c.ours && c.DeletionTimestamp == nil {
+			return capi.NotOwned(t.owner, c)
+		}
+	}
+	return nil
+}
+
+// deletes reports whether the object behind a reference has yet to be deleted.
+func (t *teardown) deletes(ref reference) bool {
+	return slices.ContainsFunc(slices.Concat(t.stages...), func(c child) bool {
+		return c.Kind == ref.Kind && c.Name == ref.Name && c.DeletionTimestamp == nil
+	})
 }
 
 // thenReferenced adds the object that a field of the owner names. Anyone can

@@ -13,25 +13,31 @@ import (
 
 // The marks of claimed Hardware.
 const (
-	ownerNameLabel        = "v1alpha1.tinkerbell.org/ownerName"
-	ownerNamespaceLabel   = "v1alpha1.tinkerbell.org/ownerNamespace"
-	provisionedAnnotation = "v1alpha1.tinkerbell.org/provisioned"
+	ownerNameLabel      = "v1alpha1.tinkerbell.org/ownerName"
+	ownerNamespaceLabel = "v1alpha1.tinkerbell.org/ownerNamespace"
 )
 
-var (
-	// finalizers are the provider's, before v0.7 and since.
-	finalizers = []string{"tinkerbellmachine.infrastructure.cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io/tinkerbellmachine"}
-
-	// If the annotation stayed, the next owner would skip provisioning.
-	unclaim = json.RawMessage(fmt.Sprintf(`{"metadata": {"labels": {%q: null, %q: null}, "annotations": {%q: null}}}`,
-		ownerNameLabel, ownerNamespaceLabel, provisionedAnnotation))
+// The provider's finalizer, before v0.7 and since.
+const (
+	oldFinalizer = "tinkerbellmachine.infrastructure.cluster.x-k8s.io"
+	newFinalizer = "infrastructure.cluster.x-k8s.io/tinkerbellmachine"
 )
+
+var finalizers = []string{oldFinalizer, newFinalizer}
 
 type hardware struct {
 	Spec struct {
 		BMCRef struct {
 			Name string `json:"name"`
 		} `json:"bmcRef"`
+		Metadata struct {
+			State    string `json:"state"`
+			Instance struct {
+				State string `json:"state"`
+			} `json:"instance"`
+		} `json:"metadata"`
+		// Interfaces keep every field, because a merge patch replaces a list whole.
+		Interfaces []map[string]json.RawMessage `json:"interfaces"`
 	} `json:"spec"`
 }
 
@@ -39,6 +45,10 @@ type hardware struct {
 // an interrupted attempt finds it again; and each change fails if the Hardware
 // has changed since they were read.
 func (c *cleanup) free(ctx context.Context, server *backend.Object[hardware]) error {
+	patch, err := unclaim(server, c.oldProvider())
+	if err != nil {
+		return err
+	}
 	for _, finalizer := range finalizers {
 		if !slices.Contains(server.Finalizers, finalizer) {
 			continue
@@ -48,7 +58,7 @@ func (c *cleanup) free(ctx context.Context, server *backend.Object[hardware]) er
 			return err
 		}
 	}
-	return server.Patch(ctx, c.cluster, unclaim)
+	return server.Patch(ctx, c.cluster, patch)
 }
 
 // cleanHardware answers for Hardware that is itself being deleted. It carries

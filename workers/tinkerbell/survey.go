@@ -69,7 +69,13 @@ func survey(ctx context.Context, req workers.Request) (c *cleanup, err error) {
 	} else if err := c.explainNoHardware(ctx, namespace, name); err != nil {
 		return c, err
 	}
-	return c, c.findProvisioning(ctx, namespace)
+	if err := c.findProvisioning(ctx, namespace); err != nil {
+		return c, err
+	}
+	if c.hardwareMissing {
+		return c, c.requireLocal(ctx, namespace, name)
+	}
+	return c, nil
 }
 
 func (c *cleanup) permit(namespace string) error {
@@ -117,6 +123,7 @@ func (c *cleanup) explainNoHardware(ctx context.Context, namespace, name string)
 		return backend.Refuse("this cluster does not define Hardware, so %s/%s may be in an external Tinkerbell cluster; "+
 			"power the server off and free it there, then strip the finalizer", namespace, name)
 	case errors.Is(err, workers.ErrNotFound):
+		c.hardwareMissing = true
 		c.note("power-off unverified: Hardware %s/%s is gone", namespace, name)
 		return nil
 	case err != nil:

@@ -60,6 +60,9 @@ func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, 
 	if err != nil {
 		return workers.Result{Remaining: c.suspected()}, err
 	}
+	if err := c.rememberLocal(ctx); err != nil {
+		return c.result(""), err
+	}
 	return c.run(ctx)
 }
 
@@ -107,6 +110,8 @@ type cleanup struct {
 	provisioning []*backend.Object[struct{}]
 	// hardware is what the machine has claimed.
 	hardware []*backend.Object[hardware]
+	// hardwareMissing is set if this cluster lacks the Hardware that the machine names.
+	hardwareMissing bool
 
 	deleted []workers.Resource
 	notes   []string

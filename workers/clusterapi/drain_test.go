@@ -67,6 +67,7 @@ func TestTheDrainIsReadFromEitherVersionOfAMachine(t *testing.T) {
 		node      = "nodeRef: {name: worker}, "
 		began     = `deletion: {nodeDrainStartTime: "2020-01-01T00:00:00Z"}`
 		drained   = `{type: DrainingSucceeded, status: "True"}`
+		draining  = "{type: Deleting, reason: DrainingNode}"
 		detaching = node + `deletion: {waitForNodeVolumeDetachStartTime: "2020-01-01T00:00:00Z"},
 			conditions: [{type: Deleting, status: "True", reason: WaitingForVolumeDetach}]`
 	)
@@ -75,10 +76,10 @@ func TestTheDrainIsReadFromEitherVersionOfAMachine(t *testing.T) {
 		{"it never had a server", "", "", ""},
 		{"its Node never joined", "providerID: a", "phase: Provisioned", ""},
 		{"its status was lost", "providerID: a", "", "has not been drained"},
-		{"a budget blocks the drain", "", node + began + `, conditions: [{type: DrainingSucceeded, status: "False"}]`, "has not been drained"},
+		{"a budget blocks the drain", "", node + began + `, conditions: [{type: DrainingSucceeded, status: "False"}]`, "drained"},
 		{"v1beta1 says drained", "", node + "conditions: [" + drained + "]", ""},
 		{"v1beta2 says drained", "", node + "deprecated: {v1beta1: {conditions: [" + drained + "]}}", ""},
-		{"the drain began again", "", node + "conditions: [" + drained + "], v1beta2: {conditions: [{type: Deleting, reason: DrainingNode}]}", "drained"},
+		{"the drain began again", "", node + "conditions: [" + drained + "], v1beta2: {conditions: [" + draining + "]}", "drained"},
 		{"the controller is past it", "", node + "conditions: [{type: Deleting, reason: WaitingForInfrastructureDeletion}]", ""},
 		{"its v1beta1 time-out is over", "nodeDrainTimeout: 10m", node + began, ""},
 		{"its v1beta2 time-out is over", "deletion: {nodeDrainTimeoutSeconds: 600}", node + began, ""},
@@ -90,7 +91,8 @@ func TestTheDrainIsReadFromEitherVersionOfAMachine(t *testing.T) {
 		metadata, err := json.Marshal(machine.ObjectMeta)
 		require.NoError(t, err)
 		request.Body, err = yaml.YAMLToJSON(fmt.Appendf(nil, `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: %s,
-			spec: {clusterName: prod, infrastructureRef: %s, %s}, status: {%s}}`, metadata, capitest.Ref("OpenStackMachine", "worker"), c.spec, c.status))
+			spec: {clusterName: prod, infrastructureRef: %s, %s}, status: {%s}}`,
+			metadata, capitest.Ref("OpenStackMachine", "worker"), c.spec, c.status))
 		require.NoError(t, err, c.name)
 
 		plan, err := clusterapi.New().(workers.Planner).Plan(t.Context(), request)

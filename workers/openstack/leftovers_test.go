@@ -19,7 +19,8 @@ import (
 
 // disk is the additional block device of withVolumes.
 func (s *site) disk(server *thing, attachments ...link) *thing {
-	return s.add("volumes", thing{Name: server.Name + "-etcd", Description: "Additional block device for " + server.Name, Attachments: attachments})
+	description := "Additional block device for " + server.Name
+	return s.add("volumes", thing{Name: server.Name + "-etcd", Description: description, Attachments: attachments})
 }
 
 // failure calls the handler until it stops answering pending, which must be with an error.
@@ -81,8 +82,9 @@ func TestReclaimLeavesAVolumeThatWasDetachedAfterTheStrip(t *testing.T) {
 func TestAServiceMissingFromTheCatalogIsNotEmpty(t *testing.T) {
 	s := newSite(t)
 	s.with(func() { s.without = []string{"volumev3", "load-balancer"} })
-	s.task(s.OpenStackServer(testkit.Unique("node"), nil, capitest.Identity, withVolumes)).ExpectFailure(workers.Refused, "Cinder is not in the catalog")
-	siteOn(t, s.cloud).balancedCluster().ExpectFailure(workers.Refused, "Octavia is not in the catalog")
+	server := s.OpenStackServer(testkit.Unique("node"), nil, capitest.Identity, withVolumes)
+	s.task(server).ExpectFailure(workers.Refused, "Cinder is not in the catalog")
+	s.task(s.OpenStackCluster(nil, managed)).ExpectFailure(workers.Refused, "Octavia is not in the catalog")
 	s.requireUnchanged()
 
 	s.finish(s.task(s.node("").object))
@@ -92,8 +94,6 @@ func TestAServiceMissingFromTheCatalogIsNotEmpty(t *testing.T) {
 	s.with(func() { s.without = []string{"network"} })
 	task.ExpectFailure(workers.Refused, "Neutron is not in the catalog")
 }
-
-func (s *site) balancedCluster() *capitest.Task { return s.task(s.OpenStackCluster(nil, managed)) }
 
 func TestAnotherNamespaceCannotHideAServer(t *testing.T) {
 	s := newSite(t)

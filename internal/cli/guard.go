@@ -74,12 +74,17 @@ func (a *app) guardReleaseCommand() *cobra.Command {
 back on what is not being deleted yet, for as long as a rule asks for that.`,
 	}
 	all, yes := cmd.Flags().Bool("all", false, "Every guarded object"), addYesFlag(cmd)
+	account := cmd.Flags().String("account", "", "Only the guards that were set by the lastrites with this user name")
+	excluded := cmd.Flags().StringSlice("exclude-namespaces", nil, "Leave the guards in these namespaces")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		client, objects, err := a.chooseGuarded(ctx, *all, args)
 		if err != nil {
 			return err
 		}
+		objects = slices.DeleteFunc(objects, func(object *kube.Object) bool {
+			return slices.Contains(*excluded, object.Namespace) || !guardedBy(*account, object)
+		})
 		if len(objects) == 0 {
 			a.notef("No guarded objects found.")
 			return nil
@@ -91,15 +96,24 @@ back on what is not being deleted yet, for as long as a rule asks for that.`,
 		}
 		var failures []error
 		for _, object := range objects {
-			if err := guard.Release(ctx, client, object); err != nil {
+			if err := guard.Release(ctx, client, object, *account); err != nil {
 				failures = append(failures, err)
-			} else {
-				fmt.Fprintln(a.Out, plain.Line(object.String()), "is no longer guarded")
+				continue
 			}
+			outcome := object.String() + " is no longer guarded"
+			if *account != "" {
+				outcome += " by " + *account
+			}
+			fmt.Fprintln(a.Out, plain.Line(outcome))
 		}
 		return errors.Join(failures...)
 	}
 	return cmd
+}
+
+// guardedBy takes no account for any.
+func guardedBy(account string, object *kube.Object) bool {
+	return account == "" || slices.ContainsFunc(guarded.Claims(object), func(claim guarded.Claim) bool { return claim.Keeper.Account == account })
 }
 
 func (a *app) chooseGuarded(ctx context.Context, all bool, args []string) (*kube.Client, []*kube.Object, error) {

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -40,6 +41,8 @@ type Credentials struct {
 	Handlers handlers.Registry
 	Policies *policysource.Source
 	Log      *slog.Logger
+	// Keeper signs our claims.
+	Keeper guarded.Keeper
 	// Namespaces and Watched are the watcher's scope.
 	Namespaces []string
 	Watched    func(namespace string) bool
@@ -162,14 +165,29 @@ func (g *Credentials) followAll(ctx context.Context, kinds []kube.Kind) (stop fu
 					}
 				})
 			}
-			marked, listErr := g.listGuardable(ctx, kind, kube.Query{Namespace: namespace, Labels: guarded.Label})
-			for _, object := range marked {
-				g.due.Add(object.Namespace)
-			}
-			if listErr != nil {
-				err = listErr
-			}
 		}
 	}
-	return stop, err
+	return stop, g.findMarked(ctx)
+}
+
+// findMarked has every namespace looked at that has guarded objects. It goes
+// beyond the scope where it may, since the scope may once have been wider.
+func (g *Credentials) findMarked(ctx context.Context) error {
+	var failures []error
+	for _, kind := range guardable {
+		marked, err := g.Client.ListMetadata(ctx, kind, kube.Query{Labels: guarded.Label})
+		if !apierrors.IsForbidden(err) {
+			failures = append(failures, err)
+		} else {
+			for _, namespace := range g.scope() {
+				inScope, err := g.listGuardable(ctx, kind, kube.Query{Namespace: namespace, Labels: guarded.Label})
+				marked = append(marked, inScope...)
+				failures = append(failures, err)
+			}
+		}
+		for _, object := range marked {
+			g.due.Add(object.Namespace)
+		}
+	}
+	return errors.Join(failures...)
 }

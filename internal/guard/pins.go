@@ -4,7 +4,6 @@ package guard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -16,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/pin"
 )
@@ -31,6 +31,7 @@ const (
 // they have objects.
 type Pins struct {
 	Client *kube.Client
+	Keeper guarded.Keeper
 	Groups []string
 	Log    *slog.Logger
 
@@ -56,22 +57,39 @@ func (p *Pins) Run(ctx context.Context) {
 }
 
 func (p *Pins) tend(ctx context.Context, crd *kube.Object) error {
-	automatic, err := pin.New(pin.Instances, time.Time{})
-	if err != nil || crd.Terminating() {
+	if crd.Terminating() {
+		return nil
+	}
+	pruned, err := pin.Prune(ctx, p.Client, crd, pin.Pin.Expired)
+	if err != nil {
 		return err
 	}
-	wanted, unused := slices.Contains(p.Groups, schema.ParseGroupResource(crd.Name).Group), false
-	// Any guard takes the pin off an empty CRD, so that it cannot outlive the setting.
-	if (wanted || automatic.Has(crd)) && time.Since(p.counted[crd.Name]) >= instancesEvery {
-		p.counted[crd.Name] = time.Now()
-		some, countErr := AnyInstance(ctx, p.Client, crd.Name)
-		if err, unused = countErr, countErr == nil && some == nil; some != nil && wanted && !automatic.Has(crd) {
-			_, err = pin.Set(ctx, p.Client, crd, automatic)
-			return err
-		}
+	return p.tendAutomatic(ctx, pruned)
+}
+
+// tendAutomatic leaves alone a pin that only other guards want.
+func (p *Pins) tendAutomatic(ctx context.Context, crd *kube.Object) error {
+	keepers, pinned := pin.Keepers(crd)
+	ours := slices.Index(keepers, p.Keeper)
+	wanted := slices.Contains(p.Groups, schema.ParseGroupResource(crd.Name).Group)
+	if ours >= 0 && !wanted {
+		return pin.SetKeepers(ctx, p.Client, crd, slices.Delete(keepers, ours, ours+1))
 	}
-	_, pruneErr := pin.Prune(ctx, p.Client, crd, func(held pin.Pin) bool { return held.Expired() || unused && held.Holder == pin.Instances })
-	return errors.Join(err, pruneErr)
+	unclaimed := pinned && len(keepers) == 0
+	if (!wanted && !unclaimed) || time.Since(p.counted[crd.Name]) < instancesEvery {
+		return nil
+	}
+	p.counted[crd.Name] = time.Now()
+	some, err := AnyInstance(ctx, p.Client, crd.Name)
+	switch {
+	case err != nil:
+		return err
+	case some == nil && pinned:
+		return pin.SetKeepers(ctx, p.Client, crd, nil)
+	case some != nil && wanted && ours < 0:
+		return pin.SetKeepers(ctx, p.Client, crd, append(keepers, p.Keeper))
+	}
+	return nil
 }
 
 // AnyInstance returns one of a CRD's objects, or nil on proof that it has none.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,55 +16,43 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
-// maxListed bounds the annotation.
-const maxListed = 20
-
 var (
 	leases    = kube.Kind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true}
 	guardable = []kube.Kind{kube.Secrets, leases}
 )
 
-// sync marks what is needed in a namespace, and unmarks the rest. Where users or
-// rules may be hidden, a recorded user counts until it is proven gone.
+// sync brings our claims in a namespace up to date.
 func (g *Credentials) sync(ctx context.Context, namespace string) error {
-	var wanted []want
-	var doubt error
-	watched := g.Watched(namespace)
-	if watched {
-		wanted, doubt = g.wantedIn(ctx, namespace)
+	l := &look{
+		client: g.Client, keeper: g.Keeper, rules: g.Policies.Current(), namespace: namespace, watched: g.Watched(namespace),
+		listings: map[schema.GroupKind]listing{},
 	}
-	failures, certain := []error{doubt}, watched && doubt == nil && g.Policies.Current().Sound()
+	if l.watched {
+		l.wanted, l.doubt = g.wantedIn(ctx, l.rules, namespace)
+	}
+	failures := []error{l.doubt}
 	for _, kind := range guardable {
 		objects, err := g.listGuardable(ctx, kind, kube.Query{Namespace: namespace})
 		failures = append(failures, err)
 		for _, object := range objects {
-			var users []guarded.User
-			recorded := guarded.Users(object)
-			if !certain {
-				users = slices.DeleteFunc(slices.Clone(recorded), func(user guarded.User) bool { return g.letGo(ctx, namespace, user) })
+			claims, write := l.claimsOn(ctx, object)
+			if write {
+				failures = append(failures, mark(ctx, g.Client, object, claims))
 			}
-			for _, want := range wanted {
-				if want.covers(object) && !slices.Contains(users, want.by) && len(users) < maxListed {
-					users = append(users, want.by)
-				}
-			}
-			// A full list may have left out a user of the kind that cannot be listed.
-			if doubt == nil || len(recorded) < maxListed {
-				failures = append(failures, mark(ctx, g.Client, object, users))
+			if slices.ContainsFunc(claims, l.unfollowed) {
+				g.due.AddAfter(namespace, pollInterval(object))
 			}
 		}
 	}
 	return errors.Join(failures...)
 }
 
-// letGo reports whether a user is proven to have lost its finalizer.
-func (g *Credentials) letGo(ctx context.Context, namespace string, user guarded.User) bool {
-	served, err := g.Client.Find(ctx, schema.GroupKind{Group: user.Group, Kind: user.Kind})
-	if err != nil {
-		return kube.Absent(err)
+// pollInterval is short only where a deletion waits for us.
+func pollInterval(object *kube.Object) time.Duration {
+	if object.Terminating() {
+		return surveyEvery
 	}
-	current, err := g.Client.Get(ctx, served.Kind, namespace, user.Name)
-	return kube.Absent(err) || err == nil && !slices.Contains(current.Finalizers, user.Finalizer)
+	return time.Minute
 }
 
 // listGuardable finds nothing where there is no right to look and no rule that
@@ -78,7 +67,7 @@ func (g *Credentials) listGuardable(ctx context.Context, kind kube.Kind, query k
 
 // mark makes an object's finalizer, label and annotation say who needs it, in
 // one patch that touches nothing else.
-func mark(ctx context.Context, client *kube.Client, object *kube.Object, users []guarded.User) error {
+func mark(ctx context.Context, client *kube.Client, object *kube.Object, claims []guarded.Claim) error {
 	holding := slices.Contains(object.Finalizers, guarded.Finalizer)
 	var patch struct {
 		Metadata struct {
@@ -95,14 +84,14 @@ func mark(ctx context.Context, client *kube.Client, object *kube.Object, users [
 	_, labelled := object.Labels[guarded.Label]
 
 	switch {
-	case len(users) == 0 && !holding && !labelled:
+	case len(claims) == 0 && !holding && !labelled:
 		return nil
-	case len(users) == 0:
+	case len(claims) == 0:
 	// Kubernetes lets no finalizer be added once a deletion has begun.
-	case !holding && object.Terminating(), holding && labelled && slices.Equal(users, guarded.Users(object)):
+	case !holding && object.Terminating(), holding && labelled && slices.Equal(claims, guarded.Claims(object)):
 		return nil
 	default:
-		listed, err := json.Marshal(users)
+		listed, err := json.Marshal(claims)
 		if err != nil {
 			return err
 		}
@@ -128,8 +117,9 @@ func Guarded(ctx context.Context, client *kube.Client, namespace string) (marked
 	return marked, nil
 }
 
-// Release takes the guard off an object, whoever needs it.
-func Release(ctx context.Context, client *kube.Client, object *kube.Object) error {
+// Release takes the guard off an object, whoever needs it. With an account, it
+// ends only that account's claims.
+func Release(ctx context.Context, client *kube.Client, object *kube.Object, account string) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		current, err := client.Get(ctx, object.Kind, object.Namespace, object.Name)
 		if kube.Absent(err) {
@@ -137,6 +127,9 @@ func Release(ctx context.Context, client *kube.Client, object *kube.Object) erro
 		} else if err != nil {
 			return err
 		}
-		return mark(ctx, client, current, nil)
+		others := slices.DeleteFunc(guarded.Claims(current), func(claim guarded.Claim) bool {
+			return account == "" || claim.Keeper.Account == account
+		})
+		return mark(ctx, client, current, others)
 	})
 }

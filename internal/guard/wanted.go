@@ -35,8 +35,8 @@ func (w want) covers(object *kube.Object) bool {
 }
 
 // wantedIn comes with an error if the list may lack some.
-func (g *Credentials) wantedIn(ctx context.Context, namespace string) (wanted []want, doubt error) {
-	known, rules := g.userKinds.Load(), g.Policies.Current()
+func (g *Credentials) wantedIn(ctx context.Context, rules *policy.Set, namespace string) (wanted []want, doubt error) {
+	known := g.userKinds.Load()
 	if !rules.Guards() {
 		return nil, nil
 	} else if known == nil || known.rules != rules.Version() {

@@ -13,7 +13,7 @@ const (
 	Finalizer = "lastrites.dev/credential-guard"
 	// Label lets the guarded objects be listed.
 	Label = "lastrites.dev/guarded"
-	// NeededBy lists some of the users, as JSON.
+	// NeededBy lists the claims, as JSON.
 	NeededBy = "lastrites.dev/needed-by"
 )
 
@@ -25,10 +25,36 @@ type User struct {
 	Finalizer string `json:"finalizer"`
 }
 
+// Keeper is one lastrites, with all its replicas and across its restarts.
+type Keeper struct {
+	// Account is its user name in the cluster, and Store the ID of its store.
+	Account string `json:"account"`
+	Store   string `json:"store"`
+}
+
+func (k Keeper) String() string { return k.Account + "/" + k.Store }
+
+// Claim is a keeper's word that a user needs the object.
+type Claim struct {
+	User
+	// Keeper is zero where it was not recorded.
+	Keeper Keeper `json:"keeper,omitzero"`
+}
+
+// Claims is why an object is guarded.
+func Claims(object *kube.Object) (claims []Claim) {
+	// Whoever can spoil the list could as well take the finalizer off.
+	_ = json.Unmarshal([]byte(object.Annotations[NeededBy]), &claims)
+	return claims
+}
+
 // Users is who an object was last known to be needed by.
 func Users(object *kube.Object) (users []User) {
-	// Anyone who can edit the object can spoil the list, which only informs.
-	_ = json.Unmarshal([]byte(object.Annotations[NeededBy]), &users)
+	for _, claim := range Claims(object) {
+		if !slices.Contains(users, claim.User) {
+			users = append(users, claim.User)
+		}
+	}
 	return users
 }
 

@@ -90,8 +90,10 @@ func On(crd *kube.Object) (pins []Pin) {
 	return pins
 }
 
-// Concerns reports whether an annotation is a pin.
-func Concerns(annotation string) bool { return strings.HasPrefix(annotation, prefix) }
+// Concerns reports whether an annotation is about pins.
+func Concerns(annotation string) bool {
+	return strings.HasPrefix(annotation, prefix) || annotation == keptBy
+}
 
 // Has reports whether p's holder has a pin on a CRD.
 func (p Pin) Has(crd *kube.Object) bool {
@@ -113,11 +115,6 @@ func annotate(ctx context.Context, client *kube.Client, crd *kube.Object, resour
 		return nil, err
 	}
 	return kube.NewObject(kube.CRDs, body)
-}
-
-// Set writes a pin, and does not check that anything enforces it.
-func Set(ctx context.Context, client *kube.Client, crd *kube.Object, p Pin) (*kube.Object, error) {
-	return annotate(ctx, client, crd, "", map[string]*string{p.annotation: new(p.value())})
 }
 
 // Add sets or renews a person's pin, lifts any override, and proves that the
@@ -156,6 +153,9 @@ func Prune(ctx context.Context, client *kube.Client, crd *kube.Object, lapsed fu
 		if lapsed(p) {
 			removals[p.annotation] = nil
 		}
+	}
+	if _, removed := removals[automatic.annotation]; removed {
+		removals[keptBy] = nil
 	}
 	if len(removals) == 0 {
 		return crd, nil

@@ -4,8 +4,12 @@ import (
 	"context"
 	"sync"
 
+	"github.com/cenkalti/backoff/v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/guard"
+	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/watcher"
 )
 
@@ -18,9 +22,13 @@ func (s *service) guard(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	pins := &guard.Pins{Client: s.Client, Groups: s.PinGroups, Log: s.Log}
+	keeper, err := s.keeper(ctx)
+	if err != nil {
+		return err
+	}
+	pins := &guard.Pins{Client: s.Client, Keeper: keeper, Groups: s.PinGroups, Log: s.Log}
 	credentials := &guard.Credentials{
-		Client: s.Client, Catalog: s.Catalog, Handlers: s.Handlers, Policies: s.policies, Log: s.Log,
+		Client: s.Client, Catalog: s.Catalog, Handlers: s.Handlers, Policies: s.policies, Log: s.Log, Keeper: keeper,
 		Namespaces: s.Scope.Namespaces, Holding: s.intake.Index.Guarded,
 		Watched: func(name string) bool {
 			return namespaces.Covers(events.ObjectReference{APIVersion: "v1", Kind: "Namespace", Name: name})
@@ -31,4 +39,16 @@ func (s *service) guard(ctx context.Context) error {
 	credentials.Run(ctx)
 	running.Wait()
 	return nil
+}
+
+// keeper goes by the store alone in a cluster that will not say who we are.
+func (s *service) keeper(ctx context.Context) (guarded.Keeper, error) {
+	account, err := backoff.RetryWithData(func() (string, error) {
+		account, err := s.Client.User(ctx)
+		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+			return "", nil
+		}
+		return account, err
+	}, backoff.WithContext(backoff.NewExponentialBackOff(), ctx))
+	return guarded.Keeper{Account: account, Store: s.store.ID()}, err
 }

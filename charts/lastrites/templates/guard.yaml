@@ -22,15 +22,26 @@
 
 {{- if .Values.guard.credentials }}
 {{- $rules := include "lastrites.rules.credentials" . }}
-{{- $namespaces := .Values.watch.namespaces | default (list "") }}
 {{- include "lastrites.grant" (list . "credentials" $rules .Values.watch.namespaces) }}
 
-{{- /* The hook runs when the service can no longer put the finalizer back, so it brings its own rights.
+{{- /* A hook runs when the service has lost the right to take the finalizer off, so it brings its own rights.
 They are cluster-wide, because a namespace that is terminating takes no RoleBinding. */}}
-{{- $name := printf "%s-unguard" (include "lastrites.fullname" .) }}
-{{- $role := printf "%s:unguard" (include "lastrites.globalName" .) }}
+{{- $args := list "guard" "release" "--all" "--yes" (printf "--account=system:serviceaccount:%s:%s" .Release.Namespace (include "lastrites.serviceAccount" .)) }}
+{{- include "lastrites.unguard" (list . "unguard" "post-delete" $args) }}
+{{- with .Values.watch.namespaces }}
+{{- include "lastrites.unguard" (list $ "unwatch" "post-upgrade" (append $args (print "--exclude-namespaces=" (join "," .)))) }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (root, name, Helm's hook, arguments), and runs lastrites with the guard's rights. */}}
+{{- define "lastrites.unguard" }}
+{{- $suffix := index . 1 }}{{ $event := index . 2 }}{{ $args := index . 3 }}
+{{- with index . 0 }}
+{{- $rules := include "lastrites.rules.credentials" . }}
+{{- $name := printf "%s-%s" (include "lastrites.fullname" .) $suffix }}
+{{- $role := printf "%s:%s" (include "lastrites.globalName" .) $suffix }}
 {{- $labels := merge (dict "app.kubernetes.io/name" "lastrites-unguard") (include "lastrites.labels" . | fromYaml) }}
-{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $hook := dict "helm.sh/hook" $event "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -60,12 +71,11 @@ spec:
       serviceAccountName: {{ $name }}
       {{- include "lastrites.podSettings" . | nindent 6 }}
       containers:
-        {{- range $i, $namespace := $namespaces }}
-        - name: unguard-{{ $i }}
-          {{- include "lastrites.containerSettings" $ | nindent 10 }}
-          args: [guard, release, --all, --yes, {{ if $namespace }}"--namespace={{ $namespace }}"{{ else }}--all-namespaces{{ end }}]
+        - name: unguard
+          {{- include "lastrites.containerSettings" . | nindent 10 }}
+          args: {{ toJson $args }}
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 512Mi}
-        {{- end }}
+{{- end }}
 {{- end }}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,7 +12,6 @@ import (
 	"github.com/lastrites/lastrites/internal/handlers"
 	"github.com/lastrites/lastrites/internal/plain"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/policysource"
 )
 
 // policyReport is the JSON of policy check.
@@ -27,15 +27,18 @@ func (a *app) policyCommand() *cobra.Command {
 		Short: "Validate a policy file, and show what it would do to what is stuck now",
 		Long: `Validate a policy file, and show what it would do to what is stuck now.
 
-The file is taken together with the cluster's FinalizerPolicies, and replaces those
-of the same name. No handler is called and nothing is changed.`,
+The file is taken together with the cluster's FinalizerPolicies and the installation's
+own, and replaces those of the same name.
+No handler is called and nothing is changed.`,
 		Args: cobra.ExactArgs(1),
 	}
 	offline := check.Flags().Bool("offline", false, "Only validate; do not look at a cluster")
 	check.Flags().BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
+	named := check.Flags().String("installation", os.Getenv("LASTRITES_INSTALLATION"),
+		"NAMESPACE/RELEASE of the lastrites whose policies apply too (default: the cluster's only one)")
 	output := addFormatFlag(check)
 	check.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.checkPolicy(cmd.Context(), args[0], *offline, output)
+		return a.checkPolicy(cmd.Context(), args[0], *named, *offline, output)
 	}
 
 	cmd := group("policy", "Work with policies")
@@ -43,7 +46,7 @@ of the same name. No handler is called and nothing is changed.`,
 	return cmd
 }
 
-func (a *app) checkPolicy(ctx context.Context, path string, offline bool, output *format) error {
+func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool, output *format) error {
 	known, err := a.catalog()
 	if err != nil {
 		return err
@@ -60,7 +63,7 @@ func (a *app) checkPolicy(ctx context.Context, path string, offline bool, output
 	a.notef("%s is valid: %s.", plain.Line(path), counted(rules, "rule"))
 
 	if !offline {
-		if err := a.forecast(ctx, policies, options, &report); err != nil {
+		if err := a.forecast(ctx, named, policies, options, &report); err != nil {
 			if ctx.Err() != nil {
 				return err
 			}
@@ -82,14 +85,14 @@ func (a *app) checkPolicy(ctx context.Context, path string, offline bool, output
 	})
 }
 
-func (a *app) forecast(ctx context.Context, policies []policy.Policy, options policy.Options, report *policyReport) error {
+func (a *app) forecast(ctx context.Context, named string, policies []policy.Policy, options policy.Options, report *policyReport) error {
 	client, err := a.client()
 	if err != nil {
 		return err
 	}
-	installed, err := policysource.FromCluster(ctx, client, options)
+	installed, err := a.installedPolicies(ctx, client, named, options)
 	if err != nil {
-		report.Warnings = append(report.Warnings, "the cluster's own policies are left out: "+err.Error())
+		return err
 	}
 	installed = slices.DeleteFunc(installed, func(p policy.Policy) bool { return slices.Contains(report.Policies, p.Name) })
 	items, warnings, err := forecast.Of(ctx, client, options.Catalog, policy.NewSet(slices.Concat(policies, installed)...), *a.kubeFlags.Namespace)

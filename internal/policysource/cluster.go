@@ -43,7 +43,7 @@ func compileAll(objects []*kube.Object, options policy.Options) []policy.Policy 
 // list leaves out a deleted policy that someone's finalizer keeps around.
 func list(ctx context.Context, client *kube.Client) ([]*kube.Object, error) {
 	objects, err := client.List(ctx, policy.Kind, kube.Query{})
-	if !apierrors.IsNotFound(err) {
+	if !apierrors.IsNotFound(err) && (!apierrors.IsForbidden(err) || mayBeServed(ctx, client)) {
 		return slices.DeleteFunc(objects, (*kube.Object).Terminating), err
 	}
 	// A CRD that is not served gives the same 404 as none, and may have objects.
@@ -58,19 +58,29 @@ func list(ctx context.Context, client *kube.Client) ([]*kube.Object, error) {
 	}
 }
 
-func (s *Source) openCluster(ctx context.Context) ([]*kube.Object, error) {
+// mayBeServed asks discovery, which anyone may read: a list is forbidden whether or not its kind exists.
+func mayBeServed(ctx context.Context, client *kube.Client) bool {
+	_, err := kube.Do(ctx, client.REST.Get().AbsPath("/apis", policy.Kind.Group))
+	return !apierrors.IsNotFound(err)
+}
+
+func (s *Source) openCluster(ctx context.Context, first *inputs) error {
+	retries := backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(retryInterval), openRetries), ctx)
 	objects, err := backoff.RetryWithData(func() ([]*kube.Object, error) {
 		objects, err := list(ctx, s.config.Client)
 		if apierrors.IsForbidden(err) {
-			s.config.Logger.Warn("Not allowed to list FinalizerPolicy objects; going on without them", "error", err)
-			return nil, nil
+			return nil, backoff.Permanent(err)
 		}
 		return objects, err
-	}, backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(retryInterval), openRetries), ctx))
-	if err != nil {
-		return nil, fmt.Errorf("read the cluster's policies: %w", err)
+	}, retries)
+	switch {
+	case apierrors.IsForbidden(err):
+		first.clusterErr = errNotAllowed
+	case err != nil:
+		return fmt.Errorf("read the cluster's policies: %w", err)
 	}
-	return objects, nil
+	first.objects, first.fromCluster = objects, compileAll(objects, s.config.Options)
+	return nil
 }
 
 func (s *Source) followCluster(ctx context.Context) {
@@ -121,25 +131,19 @@ func (s *Source) watch(ctx context.Context) <-chan struct{} {
 	return hints
 }
 
-var errNoLongerAllowed = errors.New("no longer allowed to list " + policy.Kind.String() + ": restore that permission, or restart lastrites to go on without them")
+var errNotAllowed = errors.New("lastrites is not allowed to list " + policy.Kind.String())
 
 func (s *Source) reloadCluster(ctx context.Context) error {
 	objects, err := list(ctx, s.config.Client)
 	switch {
 	case apierrors.IsForbidden(err):
-		// Known policies may change unseen from now on, so they must not act;
-		// nor may the broader rules behind them.
-		s.update(func(in *inputs) {
-			in.objects = nil
-			for i, known := range in.fromCluster {
-				in.fromCluster[i] = known.Invalid(errNoLongerAllowed)
-			}
-		})
+		// A policy that comes first may be written unseen, so no rule may act.
+		s.update(func(in *inputs) { in.objects, in.clusterErr = nil, errNotAllowed })
 	case err != nil:
 		return err
 	default:
 		policies := compileAll(objects, s.config.Options)
-		s.update(func(in *inputs) { in.objects, in.fromCluster = objects, policies })
+		s.update(func(in *inputs) { in.objects, in.fromCluster, in.clusterErr = objects, policies, nil })
 	}
 	return nil
 }

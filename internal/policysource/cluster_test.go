@@ -24,10 +24,13 @@ func TestPoliciesInACluster(t *testing.T) {
 	cluster := testkit.SharedCluster(t)
 	source := run(t, policysource.Config{Client: cluster.Client, File: newFile(t, manifest("shared", "r")), ReportStatus: true})
 	require.Len(t, source.Current().Policies(), 1, "without the CRD, the file's policy is all there is")
+	unprivileged := run(t, policysource.Config{Client: cluster.As(t, "nobody").Client, File: newFile(t, manifest("own", "r"))})
+	require.Equal(t, "rule r", unprivileged.verdict("own"), "without the CRD, no right is needed")
 
 	out, err := cluster.Kubectl(t, "apply", "-f", "../../deploy/crd.yaml")
 	require.NoError(t, err, out)
 	assert.NotContains(t, out, "Warning")
+	unprivileged.await(t, "own", "escalates")
 
 	t.Run("an object is followed from creation to deletion", func(t *testing.T) {
 		object := cluster.Create(t, "%s", manifest("live", "first"))
@@ -96,11 +99,12 @@ func TestPoliciesInACluster(t *testing.T) {
 		}
 	})
 
-	t.Run("losing the right to list disarms what was known", func(t *testing.T) {
+	t.Run("without the right to list, no rule acts", func(t *testing.T) {
 		reader := cluster.As(t, "reader").Client
 		cluster.Create(t, "%s", manifest("known", "r"))
-		limited := run(t, policysource.Config{Client: reader})
-		assert.Equal(t, "none", limited.verdict("known"))
+		limited := run(t, policysource.Config{Client: reader, File: newFile(t, manifest("broad", "r"))})
+		assert.Contains(t, limited.verdict("known"), "escalates")
+		assert.Contains(t, limited.verdict("broad"), "escalates")
 		assert.Equal(t, 1, limited.logged("Not allowed to list"))
 
 		role := cluster.Create(t, `
@@ -108,8 +112,10 @@ func TestPoliciesInACluster(t *testing.T) {
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader}, rules: [{apiGroups: [lastrites.dev], resources: [finalizerpolicies], verbs: [list]}]}`)
 		limited.await(t, "known", "rule r")
+		limited.await(t, "broad", "rule r")
 		cluster.Delete(t, role)
-		limited.await(t, "known", "escalates: no longer allowed")
+		limited.await(t, "known", "escalates: every rule is suspended: lastrites is not allowed")
+		limited.await(t, "broad", "escalates")
 	})
 
 	t.Run("without the admission policy a typo is kept, and escalates", func(t *testing.T) {

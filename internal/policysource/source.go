@@ -50,6 +50,8 @@ type inputs struct {
 
 	objects     []*kube.Object
 	fromCluster []policy.Policy
+	// clusterErr means that the objects may not be listed.
+	clusterErr error
 }
 
 // Open returns once the file and the cluster have both been read, so that no
@@ -65,10 +67,9 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 		}
 	}
 	if config.Client != nil {
-		if first.objects, err = s.openCluster(ctx); err != nil {
+		if err := s.openCluster(ctx, &first); err != nil {
 			return nil, err
 		}
-		first.fromCluster = compileAll(first.objects, config.Options)
 	}
 	s.update(func(in *inputs) { *in = first })
 	return s, nil
@@ -116,6 +117,8 @@ func (s *Source) update(change func(*inputs)) {
 	s.logNews(set)
 	if err := s.inputs.fileErr; err != nil {
 		set = set.Suspended(fmt.Errorf("every rule is suspended until the policy file is fixed: %w", err))
+	} else if err := s.inputs.clusterErr; err != nil {
+		set = set.Suspended(fmt.Errorf("every rule is suspended: %w", err))
 	}
 
 	previous := s.current
@@ -124,7 +127,7 @@ func (s *Source) update(change func(*inputs)) {
 	if previous != nil && previous.Version() == set.Version() {
 		return
 	}
-	if s.inputs.fileErr == nil {
+	if s.inputs.fileErr == nil && s.inputs.clusterErr == nil {
 		s.config.Logger.Info("Policies loaded", "version", set.Version(), "fromFile", len(s.inputs.fromFile), "fromCluster", len(s.inputs.fromCluster))
 	}
 	close(s.changed)
@@ -142,6 +145,9 @@ func (s *Source) logNews(set *policy.Set) {
 	}
 	if err := s.inputs.fileErr; err != nil {
 		log(slog.LevelError, "The policy file is unusable; every task escalates until it is fixed", "error", err.Error())
+	}
+	if err := s.inputs.clusterErr; err != nil {
+		log(slog.LevelError, "Not allowed to list FinalizerPolicy objects; every task escalates until that is granted", "error", err.Error())
 	}
 	for _, loaded := range set.Policies() {
 		if loaded.Err != nil {

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lastrites/lastrites/internal/installation"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/policysource"
+)
+
+// installedPolicies is what the cluster's service goes by: the FinalizerPolicy
+// objects, and the chart's policies of the named installation, or of the only one.
+func (a *app) installedPolicies(ctx context.Context, client *kube.Client, named string, options policy.Options) ([]policy.Policy, error) {
+	objects, err := policysource.FromCluster(ctx, client, options)
+	if err != nil {
+		return nil, err
+	}
+	var found installation.Installation
+	if named != "" {
+		found, err = installation.Parse(named)
+	} else {
+		found, err = a.findInstallation(ctx, client)
+	}
+	if errors.Is(err, installation.ErrNone) {
+		return objects, nil
+	} else if err != nil {
+		return nil, err
+	}
+	charted, err := found.Policies(ctx, client, options)
+	if err != nil {
+		return nil, err
+	}
+	return append(objects, charted...), nil
+}

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,7 +39,7 @@ func (a *app) resolveCommand() *cobra.Command {
 		Short: "Plan, confirm, clean up and release a stuck deletion",
 		Long: `Plan how to finish a stuck deletion, leaves first, and ask. Then run each
 finalizer's cleanup, release it, and verify. It exits with 0 only when the target
-is gone. A hold is never overridden.`,
+and all else in the plan are gone. A hold is never overridden.`,
 		Example: fmt.Sprintf(`  %[1]s resolve namespace/staging --dry-run
   %[1]s resolve cluster/edge -n metal
   %[1]s resolve namespace/staging --strip --repair`, a.name),
@@ -85,6 +88,7 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 		defer r.Close()
 		a.recoverRepairs(ctx, r)
 	}
+	a.adoptRepairs(ctx, f.Client, r)
 	targets, err := a.resolveTargets(ctx, f, args)
 	if err != nil {
 		return err
@@ -109,6 +113,10 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 	if err := confirm(ctx, plan); err != nil {
 		return err
 	}
+	// A reader that quits must end the work as Ctrl-C does, not kill it in the middle of a repair.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	result, err := session.Run(ctx, r.Store, resolve.Person{
 		Name: actor(ctx, r.client),
 		Confirm: func(ctx context.Context, plan *resolve.Plan) error {
@@ -118,7 +126,9 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 		Tell: func(news string) {
 			terminal.Lock()
 			defer terminal.Unlock()
-			a.notef("%s", plain.Line(news))
+			if _, err := fmt.Fprintln(a.ErrOut, plain.Line(news)); errors.Is(err, syscall.EPIPE) {
+				stop(err)
+			}
 		},
 	}, plan)
 	return a.reportResult(f, result, err)
@@ -161,6 +171,28 @@ func (a *app) recoverRepairs(ctx context.Context, r *records) {
 	recovered, err := repair.NewShop(r.client, r.Store, r.cluster, "").RecoverAll(ctx)
 	for _, act := range recovered {
 		a.notef("Settled repair %s of %s, which an interrupted command had left open.", act.ID, plain.Line(act.Object.String()))
+	}
+	if err != nil {
+		a.notef("warning: %s", plain.Line(err.Error()))
+	}
+}
+
+// adoptRepairs undoes what other stores' commands have left, and names what is
+// still in force. Without records it only names.
+func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, r *records) {
+	found, err := repair.Find(ctx, client)
+	for _, marked := range found {
+		undone := false
+		if r != nil {
+			var failure error
+			undone, failure = repair.NewShop(client, r.Store, r.cluster, actor(ctx, client)).Adopt(ctx, marked)
+			err = errors.Join(err, failure)
+		}
+		if undone {
+			a.notef("Undid repair %s, which a command of %s had left in force.", plain.Line(marked.ID), plain.Line(marked.Actor))
+		} else {
+			a.notef("warning: %s", plain.Line(marked.String()))
+		}
 	}
 	if err != nil {
 		a.notef("warning: %s", plain.Line(err.Error()))
@@ -217,11 +249,12 @@ func (a *app) reportResult(f *resolveFlags, result *resolve.Result, stopped erro
 	if err := f.output.print(a.Out, resultJSONOf(result), func() error { return a.printResult(result, f.store) }); err != nil {
 		return err
 	}
+	finished := result.Gone && len(result.Left) == 0
 	switch {
-	case result.Gone && stopped != nil && !errors.Is(stopped, resolve.ErrNotUndone):
+	case finished && stopped != nil && !errors.Is(stopped, resolve.ErrNotUndone):
 		a.notef("warning: %s", plain.Line(stopped.Error()))
 		return nil
-	case result.Gone || stopped != nil:
+	case finished || stopped != nil:
 		return stopped
 	}
 	return errors.New("the deletion is not finished")

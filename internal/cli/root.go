@@ -34,10 +34,8 @@ func Main() int {
 	// client-go would repeat, in its own format, every error that it returns.
 	klog.SetLogger(logr.Discard())
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible()
 	defer stop()
-	// A second signal ends the process at once.
-	context.AfterFunc(ctx, stop)
 
 	a := &app{
 		IOStreams: genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr},
@@ -54,6 +52,20 @@ func Main() int {
 		return 1
 	}
 	return 0
+}
+
+// interruptible returns a context that ends when the process is told to, or
+// loses its terminal.
+func interruptible() (context.Context, context.CancelFunc) {
+	parent := context.Background()
+	// A closed terminal can send several of these, so it stays caught. Under nohup it stays ignored.
+	if !signal.Ignored(syscall.SIGHUP) {
+		parent, _ = signal.NotifyContext(parent, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }
 
 func (a *app) rootCommand() *cobra.Command {

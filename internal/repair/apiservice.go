@@ -18,7 +18,7 @@ func Unregistered(apiService *kube.Object) *Repair {
 		Kind: DeleteAPIService, Object: apiService,
 		Summary: fmt.Sprintf("Delete %s, whose Service no longer exists", apiService),
 		Risk:    "It is not put back; the ledger keeps a copy.",
-		prepare: func(ctx context.Context, client *kube.Client, current *kube.Object, _ *ledger.Act) (func() error, error) {
+		prepare: func(ctx context.Context, client *kube.Client, current *kube.Object, _ *ledger.Act, _ mark) (func() error, error) {
 			var api struct {
 				Spec struct {
 					Service struct {

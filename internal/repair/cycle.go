@@ -18,7 +18,7 @@ func Cut(dependent, owner *kube.Object) *Repair {
 		Kind: CutOwnership, Object: dependent,
 		Summary: fmt.Sprintf("Break the cycle: %s stops naming %s as its owner", dependent, owner),
 		Risk:    "That owner then goes first.",
-		prepare: func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (func() error, error) {
+		prepare: func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act, _ mark) (func() error, error) {
 			var patch struct {
 				Metadata struct {
 					kube.Precondition

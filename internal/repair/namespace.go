@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ledger"
@@ -24,65 +26,82 @@ func Recreated(name string) *Repair {
 		Kind: RecreateNamespace, Object: &kube.Object{Kind: kube.Namespaces, ObjectMeta: metav1.ObjectMeta{Name: name}},
 		Summary: fmt.Sprintf("Create the namespace %s again, empty it, and delete it", name),
 		Risk:    "Everything that is stranded there is deleted; it is all in this plan.",
-		prepare: func(ctx context.Context, client *kube.Client, _ *kube.Object, act *ledger.Act) (write func() error, err error) {
-			act.Change, err = json.Marshal(corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{recreatedBy: act.ID}}})
-			return func() error {
-				_, err := kube.Do(ctx, kube.Namespaces.Request(client.REST.Post(), "").SetHeader("Content-Type", "application/json").Body([]byte(act.Change)))
-				return err
-			}, err
+		prepare: func(ctx context.Context, client *kube.Client, _ *kube.Object, act *ledger.Act, m mark) (func() error, error) {
+			labels, annotations, err := m.metadata()
+			if err != nil {
+				return nil, err
+			}
+			annotations[recreatedBy] = act.ID
+			namespace := corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: annotations}}
+			act.Change, err = json.Marshal(namespace)
+			return func() error { return create(ctx, client, kube.Namespaces, namespace) }, err
 		},
 	}
 }
 
 func deleteNamespace(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (string, error) {
 	switch {
+	case current == nil:
+		return objectGone, nil
 	case current.Annotations[recreatedBy] != act.ID:
 		return "somebody else has made a namespace of that name, which was left alone", nil
-	case hold.On(current) != nil:
-		return "the namespace was kept, because " + hold.On(current).String(), nil
 	case current.Terminating():
 		return "the namespace is being deleted", nil
 	}
-	contents, err := Contents(ctx, client, current.Name)
+	reason, err := reasonToKeep(ctx, client, current)
 	if err != nil {
 		return "", err
 	}
-	for _, object := range contents {
-		if mark := hold.On(object); mark != nil && mark.Annotation != "" {
-			return "the namespace was kept, because " + mark.String(), nil
-		} else if isNewcomer(object, current) {
-			return "the namespace was kept, because " + object.String() + " has been created in it since", nil
-		}
+	if reason == "" {
+		return "the namespace was deleted again", client.DeleteUnchanged(ctx, current)
 	}
-	return "the namespace was deleted again", client.DeleteUnchanged(ctx, current)
+	// The right to create and delete namespaces is all that this repair needs.
+	if err := unmark(ctx, client, current, act.ID); err != nil && !apierrors.IsForbidden(err) {
+		return "", err
+	}
+	return "the namespace was kept, because " + reason, nil
 }
 
-// furniture is what Kubernetes puts in every new namespace.
-var furniture = []string{"serviceaccounts/default", "configmaps/kube-root-ca.crt"}
+func reasonToKeep(ctx context.Context, client *kube.Client, namespace *kube.Object) (string, error) {
+	contents, err := Contents(ctx, client, namespace.Name)
+	if err != nil {
+		return "", err
+	}
+	lookup := hold.Remembered(client.Lookup)
+	for _, object := range append(contents, namespace) {
+		held, err := hold.Find(ctx, object, lookup)
+		if err != nil {
+			return "", err
+		}
+		if held != nil {
+			return held.String(), nil
+		}
+	}
+	for _, object := range contents {
+		if isNewcomer(object, namespace) {
+			return object.String() + " has been created in it since", nil
+		}
+	}
+	return "", nil
+}
 
 // isNewcomer reports whether an object shows a recreated namespace to be in use.
-// What a handler made, and what has an owner, does not.
+// What a handler made, what has an owner, and what every namespace is given, does not.
 func isNewcomer(object, namespace *kube.Object) bool {
 	ours := len(object.ManagedFields) > 0 && object.ManagedFields[0].Manager == "lastrites" && object.Kind.Group != ""
 	return !object.Terminating() && !object.CreationTimestamp.Before(&namespace.CreationTimestamp) && !ours &&
-		len(object.OwnerReferences) == 0 && !slices.Contains(furniture, object.Kind.String()+"/"+object.Name)
+		len(object.OwnerReferences) == 0 && !catalog.IsFurniture(object.Kind.String(), &object.ObjectMeta)
 }
 
-// Contents is all that deleting a namespace would delete, less Events. It fails
-// if any kind cannot be listed.
-func Contents(ctx context.Context, client *kube.Client, namespace string) (contents []*kube.Object, err error) {
-	found, err := client.Discover(ctx)
+// Contents is all that deleting a namespace would delete, less Kubernetes' own
+// Events. It fails if any kind or API group cannot be listed.
+func Contents(ctx context.Context, client *kube.Client, namespace string) ([]*kube.Object, error) {
+	inventory, err := client.Inventory(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	for _, served := range found.Kinds {
-		if served.Namespaced && served.Can("list", "delete") && served.Kind.Kind != kube.Events.Kind {
-			objects, err := client.ListStored(ctx, served, namespace)
-			if err != nil {
-				return nil, err
-			}
-			contents = append(contents, objects...)
-		}
+	if err := inventory.Incomplete(); err != nil {
+		return nil, err
 	}
-	return contents, nil
+	return slices.DeleteFunc(inventory.Objects, func(object *kube.Object) bool { return object.Kind.Is(kube.Events) }), nil
 }

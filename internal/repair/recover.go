@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ledger"
 )
@@ -23,8 +25,7 @@ func (s *Shop) Recover(ctx context.Context, id string) (settled bool, err error)
 	}
 	kind := Kind(act.Repair)
 	if kind.Temporary() {
-		_, err := s.undo(ctx, act, interrupted)
-		return true, err
+		return true, s.undoInterrupted(ctx, act)
 	}
 	current, err := s.current(ctx, act)
 	if err != nil {
@@ -35,6 +36,54 @@ func (s *Shop) Recover(ctx context.Context, id string) (settled bool, err error)
 		result = ledger.Result{Outcome: ledger.Failed, Note: interrupted + "the cluster shows no effect"}
 	}
 	return true, s.ledger.Finish(ctx, id, result)
+}
+
+func (s *Shop) undoInterrupted(ctx context.Context, act *ledger.Act) error {
+	note, err := s.reverse(ctx, act)
+	if err != nil {
+		return err
+	}
+	return s.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done, Note: interrupted + note})
+}
+
+// Adopt undoes a repair that only the cluster knows of, once its command's time
+// is up, and records that under the repair's own ID. It deletes no namespace:
+// only a ledger shows that a person agreed to that.
+func (s *Shop) Adopt(ctx context.Context, m Marked) (undone bool, err error) {
+	if !m.Lapsed() || m.kind == RecreateNamespace {
+		return false, nil
+	}
+	act, err := s.actFor(ctx, m)
+	if err != nil {
+		return false, err
+	}
+	known, err := s.ledger.Get(ctx, m.ID)
+	if errors.Is(err, ledger.ErrNotFound) {
+		err = s.ledger.Begin(ctx, act)
+	} else if err == nil && known.Outcome == ledger.Open {
+		return false, nil
+	}
+	if err == nil {
+		err = s.undoInterrupted(ctx, act)
+	}
+	return err == nil, err
+}
+
+func (s *Shop) actFor(ctx context.Context, m Marked) (*ledger.Act, error) {
+	subject := m.carrier
+	if subject.Kind.Is(admissionPolicies) {
+		subject = &kube.Object{Kind: kube.CRDs, ObjectMeta: metav1.ObjectMeta{Name: m.CRD}}
+	}
+	current, err := s.client.Get(ctx, subject.Kind, "", subject.Name)
+	if err == nil {
+		subject = current
+	} else if !kube.Absent(err) {
+		return nil, err
+	}
+	act, err := ledger.About(ledger.Repair, subject)
+	act.ID, act.Actor, act.Repair = m.ID, s.user, string(m.kind)
+	act.Message = "Undo a repair that " + m.Actor + " left in force, and recorded in another store"
+	return act, err
 }
 
 func ownersUnchanged(current *kube.Object, act *ledger.Act) bool {

@@ -8,14 +8,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/queue"
+)
+
+const (
+	objectGone = "its object has gone"
+	// undoPatience outlasts the restart of an API server.
+	undoPatience = 3 * time.Minute
 )
 
 // Kind names a repair in the ledger.
@@ -39,16 +45,24 @@ type Repair struct {
 	Object *kube.Object
 	// Summary says what will be done, and Risk what that can cost.
 	Summary, Risk string
+	// SecretPaths are left out of the object's snapshot.
+	SecretPaths []string
 
 	// prepare checks the object as it is now, and returns the write to make.
-	prepare func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (write func() error, err error)
+	// That of a temporary repair leaves the mark.
+	prepare func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act, m mark) (write func() error, err error)
 }
 
+// partial is the failure of a write in several steps, whose first may have to be undone.
+type partial struct{ cause error }
+
+func (p partial) Error() string { return p.cause.Error() }
+
 // undoers reverse the temporary repairs. Each is idempotent, gets the object
-// as it is now, and returns a note for the ledger.
+// as it is now, or nil if it has gone, and returns a note for the ledger.
 var undoers = map[Kind]func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (note string, err error){
 	RecreateNamespace: deleteNamespace,
-	SuspendConversion: resumeConversion,
+	SuspendConversion: endSuspension,
 	BypassWebhook:     endBypass,
 }
 
@@ -73,10 +87,13 @@ type InForce struct {
 	shop  *Shop
 	act   *ledger.Act
 	lease *lease
+	// result is its outcome once it is undone, and the start of the note.
+	result ledger.Result
 }
 
 // Make makes a repair. It returns nil for one that needs no undoing; one whose
-// write got no answer does, and comes with the error.
+// write may have had an effect does, and comes with the error. After ctx's
+// deadline anybody may undo it; see [Shop.Adopt].
 func (s *Shop) Make(ctx context.Context, r *Repair) (inForce *InForce, err error) {
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		inForce, err = s.try(ctx, r)
@@ -90,18 +107,19 @@ func (s *Shop) try(ctx context.Context, r *Repair) (*InForce, error) {
 	if err != nil {
 		return nil, err
 	}
-	act, err := ledger.About(ledger.Repair, current)
+	act, err := ledger.About(ledger.Repair, current, r.SecretPaths...)
 	if err != nil {
 		return nil, err
 	}
 	act.ID, act.Actor, act.Repair, act.Message = ledger.NewID(), s.user, string(r.Kind), r.Summary
+	until, _ := ctx.Deadline()
 	// Once the intent is stored, an interruption must not leave the write in doubt.
 	ctx = context.WithoutCancel(ctx)
-	write, err := r.prepare(ctx, s.client, current, act)
+	write, err := r.prepare(ctx, s.client, current, act, mark{ID: act.ID, Actor: s.user, Until: until.UTC()})
 	if err != nil {
 		return nil, err
 	}
-	inForce := &InForce{shop: s, act: act}
+	inForce := &InForce{shop: s, act: act, result: ledger.Result{Outcome: ledger.Done}}
 	if inForce.lease, err = takeLease(ctx, s.leases, act.ID); err != nil {
 		return nil, err
 	}
@@ -110,7 +128,11 @@ func (s *Shop) try(ctx context.Context, r *Repair) (*InForce, error) {
 		return nil, err
 	}
 
-	switch err = write(); {
+	err = write()
+	switch {
+	case errors.As(err, new(partial)):
+		inForce.result = ledger.Result{Outcome: ledger.Failed, Note: err.Error() + "; "}
+		return inForce, err
 	case r.Kind.Temporary() && (err == nil || !kube.Answered(err)):
 		return inForce, err
 	case err == nil:
@@ -127,37 +149,53 @@ func (s *Shop) reread(ctx context.Context, r *Repair) (*kube.Object, error) {
 		return r.Object, nil
 	}
 	current, err := s.client.Get(ctx, r.Object.Kind, r.Object.Namespace, r.Object.Name)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case current.UID != r.Object.UID:
+	}
+	if current.UID != r.Object.UID {
 		return nil, fmt.Errorf("%s has been replaced since the plan was made", current)
-	case hold.On(current) != nil:
-		return nil, errors.New(hold.On(current).String())
+	}
+	held, err := hold.Find(ctx, current, s.client.Lookup)
+	if err != nil {
+		return nil, err
+	}
+	if held != nil {
+		return nil, errors.New(held.String())
 	}
 	return current, nil
 }
 
-// Undo ends the repair, even if ctx has ended, and says how. If it fails, the
-// repair stays open for [Shop.Recover].
-func (f *InForce) Undo(ctx context.Context) (note string, err error) {
+// Undo ends the repair, even if ctx has ended, and says how. It outlasts an
+// outage, of which it tells. If it fails, the repair stays open for [Shop.Recover].
+func (f *InForce) Undo(ctx context.Context, tell func(outage error)) (note string, err error) {
 	defer f.lease.end()
-	return f.shop.undo(context.WithoutCancel(ctx), f.act, "")
+	ctx = context.WithoutCancel(ctx)
+	patience, cancel := context.WithTimeout(ctx, undoPatience)
+	defer cancel()
+	err = kube.Persist(patience, func() error {
+		note, err = f.shop.reverse(ctx, f.act)
+		return err
+	}, tell)
+	if err != nil {
+		return "", err
+	}
+	f.result.Note += note
+	return note, f.shop.ledger.Finish(ctx, f.act.ID, f.result)
 }
 
-func (s *Shop) undo(ctx context.Context, act *ledger.Act, circumstance string) (string, error) {
-	note := "its object has gone"
-	err := retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error {
+func (s *Shop) reverse(ctx context.Context, act *ledger.Act) (note string, err error) {
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		current, err := s.current(ctx, act)
-		if current != nil {
-			note, err = undoers[Kind(act.Repair)](ctx, s.client, current, act)
+		if err != nil {
+			return err
 		}
+		note, err = undoers[Kind(act.Repair)](ctx, s.client, current, act)
 		return err
 	})
 	if err != nil {
 		return "", fmt.Errorf("undo repair %s of %s: %w", act.ID, act.Object, err)
 	}
-	return note, s.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done, Note: circumstance + note})
+	return note, nil
 }
 
 // current is nil if the act's object is gone.
@@ -176,4 +214,17 @@ func patching(ctx context.Context, client *kube.Client, object *kube.Object, act
 		_, err := client.MergePatch(ctx, object, patch)
 		return err
 	}, err
+}
+
+func create(ctx context.Context, client *kube.Client, kind kube.Kind, object any, dryRun ...string) error {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	request := kind.Request(client.REST.Post(), "").SetHeader("Content-Type", "application/json").Body(body)
+	for _, value := range dryRun {
+		request.Param("dryRun", value)
+	}
+	_, err = kube.Do(ctx, request)
+	return err
 }

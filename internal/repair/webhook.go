@@ -14,8 +14,8 @@ import (
 	"github.com/lastrites/lastrites/internal/ledger"
 )
 
-// uidsPerCondition keeps an expression under CEL's limit on length.
-const uidsPerCondition = 2000
+// valuesPerExpression keeps a list of UIDs or names under CEL's limit on length.
+const valuesPerExpression = 1500
 
 // Bypass exempts some objects, by UID, from the named webhooks of one
 // configuration. Every other request still reaches them.
@@ -32,7 +32,7 @@ func Bypass(configuration *kube.Object, webhooks []string, objects []*kube.Objec
 		Kind: BypassWebhook, Object: configuration,
 		Summary: fmt.Sprintf("Bypass the dead webhook %s of %s for %s, then restore it", strings.Join(webhooks, ", "), configuration, whom),
 		Risk:    "Whatever the webhook would have checked or done for them is skipped.",
-		prepare: func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (func() error, error) {
+		prepare: func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act, m mark) (func() error, error) {
 			exemptions, err := exempting(uids, act)
 			if err != nil {
 				return nil, err
@@ -46,6 +46,9 @@ func Bypass(configuration *kube.Object, webhooks []string, objects []*kube.Objec
 			if err != nil {
 				return nil, err
 			}
+			if patch.Metadata, err = m.setOn(current); err != nil {
+				return nil, err
+			}
 			write, err := patching(ctx, client, current, act, patch)
 			// With many objects the patch is too large for one record, and the summary says it all.
 			act.Change = nil
@@ -57,7 +60,7 @@ func Bypass(configuration *kube.Object, webhooks []string, objects []*kube.Objec
 func conditionPrefix(act *ledger.Act) string { return "lastrites.dev/bypass-" + act.ID }
 
 func exempting(uids []types.UID, act *ledger.Act) (conditions []admissionv1.MatchCondition, err error) {
-	for some := range slices.Chunk(uids, uidsPerCondition) {
+	for some := range slices.Chunk(uids, valuesPerExpression) {
 		// A JSON list of strings is a CEL list.
 		list, err := json.Marshal(some)
 		if err != nil {
@@ -73,18 +76,23 @@ func exempting(uids []types.UID, act *ledger.Act) (conditions []admissionv1.Matc
 
 // endBypass takes out the act's own conditions, and keeps anyone else's edits.
 func endBypass(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (string, error) {
+	if current == nil {
+		return objectGone, nil
+	}
 	patch, err := withConditions(current, func(_ string, conditions []admissionv1.MatchCondition) []admissionv1.MatchCondition {
 		return slices.DeleteFunc(conditions, func(c admissionv1.MatchCondition) bool { return strings.HasPrefix(c.Name, conditionPrefix(act)) })
 	})
-	if err == nil {
-		_, err = client.MergePatch(ctx, current, patch)
+	if err != nil {
+		return "", err
 	}
+	patch.Metadata = unmarking(current, act.ID)
+	_, err = client.MergePatch(ctx, current, patch)
 	return "the webhook was restored", err
 }
 
 // webhooksPatch keeps each webhook's other fields as they came, known to us or not.
 type webhooksPatch struct {
-	Metadata kube.Precondition            `json:"metadata"`
+	Metadata marking                      `json:"metadata"`
 	Webhooks []map[string]json.RawMessage `json:"webhooks"`
 }
 

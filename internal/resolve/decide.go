@@ -27,17 +27,22 @@ const previewTimeout = 30 * time.Second
 // decideNew gives a step to each finalizer that has none yet.
 func (s *Session) decideNew(ctx context.Context, nodes []*diagnose.Node) {
 	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *diagnose.Node) bool {
-		return !slices.ContainsFunc(n.Finalizers, func(f diagnose.Finalizer) bool { return s.decided[task.On(n.Object, f.Name).ID()] == nil })
+		return !slices.ContainsFunc(n.Finalizers, func(f diagnose.Finalizer) bool { return s.undecided(task.On(n.Object, f.Name)) })
 	})
 	previews, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	steps := make([][]*Step, len(nodes))
 	inParallel(nodes, func(i int, n *diagnose.Node) { steps[i] = s.decideObject(ctx, previews, n) })
 	for _, step := range slices.Concat(steps...) {
-		if s.decided[step.target.ID()] == nil {
+		if s.undecided(step.target) {
 			s.decided[step.target.ID()] = step
 		}
 	}
+}
+
+func (s *Session) undecided(target task.Target) bool {
+	step := s.decided[target.ID()]
+	return step == nil || step.unread
 }
 
 // decideObject has no steps for an object that has gone meanwhile.
@@ -52,7 +57,7 @@ func (s *Session) decideObject(ctx, previews context.Context, n *diagnose.Node) 
 		if kube.Absent(err) {
 			return nil
 		} else if err != nil {
-			step.Action, step.Message = Leave, "it cannot be read: "+err.Error()
+			step.Action, step.Message, step.unread = Leave, "it cannot be read: "+err.Error(), true
 		} else if s.decide(step, c); step.Action == Clean && s.Preview {
 			s.preview(previews, step, c)
 		}

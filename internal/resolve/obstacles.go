@@ -97,7 +97,7 @@ func blockedBy(call *diagnose.BlockedCall, n *diagnose.Node) []*kube.Object {
 
 // repairsFor makes one repair for each thing that has to be repaired, and one
 // for each cut.
-func repairsFor(sightings []sighting) []*Repair {
+func repairsFor(sightings []sighting, items []*Item) []*Repair {
 	type key struct {
 		kind repair.Kind
 		of   string
@@ -118,7 +118,7 @@ func repairsFor(sightings []sighting) []*Repair {
 
 	repairs := make([]*Repair, len(order))
 	for i, k := range order {
-		repairs[i] = &Repair{Repair: repairOf(groups[k])}
+		repairs[i] = &Repair{Repair: repairOf(groups[k], items)}
 		for _, seen := range groups[k] {
 			repairs[i].clears = append(repairs[i].clears, seen.obstacle)
 		}
@@ -126,12 +126,26 @@ func repairsFor(sightings []sighting) []*Repair {
 	return repairs
 }
 
-func repairOf(group []sighting) *repair.Repair {
+// writtenUnder is what the plan writes while a CRD's conversion is off: the
+// objects that it blocks, and any others of its kind.
+func writtenUnder(group []sighting, items []*Item) (objects []*kube.Object) {
+	for _, seen := range group {
+		objects = append(objects, seen.blocked)
+	}
+	for _, item := range items {
+		if item.Stays == "" && item.Object.Kind.String() == group[0].subject.Name {
+			objects = append(objects, item.Object)
+		}
+	}
+	return objects
+}
+
+func repairOf(group []sighting, items []*Item) *repair.Repair {
 	switch first := group[0]; first.kind {
 	case repair.RecreateNamespace:
 		return repair.Recreated(first.subject.Name)
 	case repair.SuspendConversion:
-		return repair.Unconverted(first.subject)
+		return repair.Unconverted(first.subject, writtenUnder(group, items))
 	case repair.DeleteAPIService:
 		return repair.Unregistered(first.subject)
 	case repair.CutOwnership:

@@ -3,6 +3,8 @@
 package resolve
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
@@ -70,6 +72,8 @@ type Step struct {
 	rule   *policy.Rule
 	// deletesDependents means that the handler need not wait for them.
 	deletesDependents bool
+	// unread means that its object could not be read, so the next plan decides again.
+	unread bool
 }
 
 func (s *Step) acts() bool { return s.Action == Clean || s.Action == Strip }
@@ -96,4 +100,11 @@ func (p *Plan) Acts() bool {
 		return true
 	}
 	return len(p.Repairs) > 0
+}
+
+// hasGaps reports whether anything could not be read.
+func (p *Plan) hasGaps() bool {
+	return len(p.Warnings) > 0 || slices.ContainsFunc(p.Items, func(item *Item) bool {
+		return slices.ContainsFunc(item.Steps, func(step *Step) bool { return step.unread })
+	})
 }

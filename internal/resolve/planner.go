@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/repair"
@@ -27,16 +26,21 @@ func (s *Session) Plan(ctx context.Context) (*Plan, error) {
 	}
 	nodes := graph.LeavesFirst()
 	s.decideNew(ctx, nodes)
+	holdOn := s.holds(ctx)
 
 	// Whether a cycle stays is known only once the walk has left it.
 	for uncut := map[obstacle]string{}; ; {
-		p := &planner{Session: s, items: map[*diagnose.Node]*Item{}, onPath: map[*diagnose.Node]int{}, below: edgesOf(nodes), uncut: uncut}
+		p := &planner{
+			Session: s, holdOn: holdOn, below: edgesOf(nodes), uncut: uncut,
+			items: map[*diagnose.Node]*Item{}, onPath: map[*diagnose.Node]int{},
+		}
 		p.plan = Plan{Warnings: graph.Warnings, unwritable: map[types.UID]bool{}}
 		for _, root := range graph.Roots {
 			p.visit(root).moving = true
 		}
 		if !p.withdrawCuts() {
-			p.plan.Repairs = repairsFor(slices.DeleteFunc(p.sightings, func(seen sighting) bool { return s.cleared[seen.obstacle] }))
+			uncleared := slices.DeleteFunc(p.sightings, func(seen sighting) bool { return s.cleared[seen.obstacle] })
+			p.plan.Repairs = repairsFor(uncleared, p.plan.Items)
 			return &p.plan, ctx.Err()
 		}
 	}
@@ -59,6 +63,7 @@ func (p *planner) withdrawCuts() (withdrawn bool) {
 // planner is one walk, from the roots down.
 type planner struct {
 	*Session
+	holdOn    func(*kube.Object) string
 	plan      Plan
 	below     map[*diagnose.Node][]diagnose.Edge
 	items     map[*diagnose.Node]*Item
@@ -102,8 +107,11 @@ func (p *planner) visit(n *diagnose.Node) *Item {
 
 	p.addSteps(item, n)
 	sightings, blocked := p.obstaclesOf(n, forced(item))
-	if mark := hold.On(n.Object); blocked == "" && len(sightings) > 0 && mark != nil {
-		blocked = mark.String()
+	if blocked == "" && len(sightings) > 0 {
+		blocked = p.holdOn(n.Object)
+	}
+	if blocked == "" && !n.Object.Terminating() {
+		blocked = p.kept[n.Object.Namespace]
 	}
 	p.plan.unwritable[n.Object.UID] = len(sightings) > 0
 	// Whatever stops the object itself, what is below it may still be finished.

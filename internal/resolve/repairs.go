@@ -14,7 +14,7 @@ import (
 )
 
 // ErrNotUndone means that a temporary repair is still in force.
-var ErrNotUndone = errors.New("the next resolve or run on this store tries again")
+var ErrNotUndone = errors.New("the next resolve tries again")
 
 // inForce is a temporary repair that has been made.
 type inForce struct {
@@ -29,6 +29,7 @@ func (r *run) makeRepairs(ctx context.Context, plan *Plan) (tried bool) {
 		if ctx.Err() != nil || planned.Kind == repair.CutOwnership && plan.unwritable[planned.Object.UID] {
 			continue
 		}
+		planned.SecretPaths = r.Catalog.SecretPaths(planned.Object.Kind.GroupKind())
 		made, err := r.shop.Make(ctx, planned.Repair)
 		if tried = true; made != nil {
 			r.inForce = append(r.inForce, inForce{planned, made})
@@ -56,7 +57,7 @@ func (r *run) undoRepairs(ctx context.Context, plan *Plan) error {
 			continue
 		}
 		r.inForce = slices.Delete(r.inForce, i, i+1)
-		note, err := f.made.Undo(ctx)
+		note, err := f.made.Undo(ctx, func(outage error) { r.person.Tell(outage.Error() + "; still trying") })
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%w; %w", err, ErrNotUndone))
 			continue
@@ -64,14 +65,26 @@ func (r *run) undoRepairs(ctx context.Context, plan *Plan) error {
 		for _, o := range f.clears {
 			r.unclearable[o] = cmp.Or(r.unclearable[o], "it did not go while "+f.Object.String()+" was repaired")
 		}
-		if r.person.Tell(f.Object.String() + ": " + note); f.Kind != repair.RecreateNamespace {
-			continue
-		}
-		if namespace, err := r.Client.Get(context.WithoutCancel(ctx), kube.Namespaces, "", f.Object.Name); err == nil && namespace.Terminating() {
-			r.roots = append(r.roots, namespace)
+		r.person.Tell(f.Object.String() + ": " + note)
+		if f.Kind == repair.RecreateNamespace {
+			r.followNamespace(ctx, f.Object.Name, note)
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// followNamespace has the plans wait for a namespace that is going again, and
+// expect nothing of the live objects in one that was kept.
+func (r *run) followNamespace(ctx context.Context, name, note string) {
+	namespace, err := r.Client.Get(context.WithoutCancel(ctx), kube.Namespaces, "", name)
+	if err != nil {
+		return
+	}
+	if namespace.Terminating() {
+		r.roots = append(r.roots, namespace)
+	} else {
+		r.kept[name] = note
+	}
 }
 
 func needs(plan *Plan, made *Repair) bool {

@@ -110,8 +110,10 @@ func (s *Session) Run(ctx context.Context, store *queue.Store, person Person, pl
 	if work.Err() != nil {
 		err = context.Cause(work)
 	}
-	cancel()
-	r.driving.Wait()
+	if err != nil {
+		cancel()
+	}
+	r.endSteps(cancel)
 	err = errors.Join(err, r.undoRepairs(ctx, nil))
 
 	if len(plan.Items) > 0 {
@@ -160,6 +162,10 @@ func (r *run) follow(ctx context.Context, plan *Plan) (*Plan, error) {
 		began := time.Now()
 		next, err := r.replan(ctx)
 		if err != nil {
+			next, err = r.replanAfterOutage(ctx)
+			began, lastChange = time.Now(), time.Now()
+		}
+		if err != nil {
 			return plan, err
 		}
 		// A large plan is made less often, so that the work gets the time.
@@ -171,7 +177,37 @@ func (r *run) replan(ctx context.Context) (*Plan, error) {
 	if r.rereadRoots(ctx); len(r.roots) == 0 {
 		return &Plan{}, nil
 	}
-	return r.Plan(ctx)
+	plan, err := r.Plan(ctx)
+	if err != nil || !plan.hasGaps() {
+		return plan, err
+	}
+	// What an outage hid must not pass for gone, or for out of reach.
+	_, err = r.Client.ClusterID(ctx)
+	return plan, err
+}
+
+// replanAfterOutage tries for as long as there is time.
+func (r *run) replanAfterOutage(ctx context.Context) (plan *Plan, err error) {
+	err = kube.Persist(ctx, func() error {
+		if err := r.Client.Ready(ctx); err != nil {
+			return err
+		}
+		plan, err = r.replan(ctx)
+		return err
+	}, func(outage error) { r.person.Tell(outage.Error() + "; still trying") })
+	return plan, err
+}
+
+// endSteps lets the steps that are under way finish before it cancels them. An
+// object can be seen to have gone before its step has recorded why.
+func (r *run) endSteps(cancel context.CancelFunc) {
+	for _, d := range r.drivers {
+		d.unwanted.Store(true)
+	}
+	impatience := time.AfterFunc(settleTime, cancel)
+	r.driving.Wait()
+	impatience.Stop()
+	cancel()
 }
 
 // pause ends early when the last driver does.

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/repair"
@@ -92,12 +93,28 @@ func (s *Session) strandedWith(ctx context.Context, graph *diagnose.Graph) (obje
 	return objects, ctx.Err()
 }
 
+// holds returns what says, for one look at the cluster, why an object is or may be held.
+func (s *Session) holds(ctx context.Context) func(*kube.Object) string {
+	lookup := hold.Remembered(s.Client.Lookup)
+	return func(object *kube.Object) string {
+		held, err := hold.Find(ctx, object, lookup)
+		switch {
+		case err != nil:
+			return err.Error()
+		case held != nil:
+			return held.String()
+		}
+		return ""
+	}
+}
+
 // objectionTo says why a vanished namespace must not be recreated and deleted.
 // Live objects are never deleted for a target that would stay all the same.
 func (s *Session) objectionTo(ctx context.Context, graph *diagnose.Graph, namespace string, stranded []*kube.Object) string {
+	holdOn := s.holds(ctx)
 	for _, object := range stranded {
-		if err := s.checks.NotHeld(ctx, object); err != nil {
-			return "deleting its namespace again would override a hold: " + err.Error()
+		if held := holdOn(object); held != "" {
+			return "deleting its namespace again would override a hold: " + held
 		}
 	}
 	if !slices.ContainsFunc(stranded, func(object *kube.Object) bool { return !object.Terminating() }) {
@@ -126,11 +143,11 @@ func (s *Session) terminatingDependents(ctx context.Context, graph *diagnose.Gra
 		if !foreign || !n.Object.Terminating() || s.askedForDependents[n.Object.UID] {
 			continue
 		}
-		s.askedForDependents[n.Object.UID] = true
 		candidates, _, err := s.checks.Terminating.OwnedBy(ctx, n.Object)
 		if err != nil {
 			return nil, fmt.Errorf("look for the dependents of %s: %w", n.Object, err)
 		}
+		s.askedForDependents[n.Object.UID] = true
 		for _, candidate := range candidates {
 			if remove.GoesBefore(candidate, n.Object) {
 				objects = append(objects, candidate)

@@ -46,7 +46,9 @@ type Session struct {
 	askedForDependents map[types.UID]bool
 	// vanished has each namespace that is to be recreated, with any reason not to.
 	vanished map[string]string
-	decided  map[string]*Step
+	// kept has each recreated namespace that was not deleted again, with why.
+	kept    map[string]string
+	decided map[string]*Step
 	// cleared and unclearable are the obstacles whose repair has been tried.
 	cleared     map[obstacle]bool
 	unclearable map[obstacle]string
@@ -61,7 +63,7 @@ func New(config Config, targets []*kube.Object) *Session {
 	s := &Session{
 		Config: config, rules: rules{policies: config.Policies, strip: config.Strip, timeout: config.Timeout},
 		roots: slices.Clone(targets), targets: map[types.UID]bool{}, askedForDependents: map[types.UID]bool{},
-		vanished: map[string]string{}, decided: map[string]*Step{}, failures: map[string]string{},
+		vanished: map[string]string{}, kept: map[string]string{}, decided: map[string]*Step{}, failures: map[string]string{},
 		cleared: map[obstacle]bool{}, unclearable: map[obstacle]string{},
 	}
 	if !config.OnlyPolicies {

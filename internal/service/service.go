@@ -178,6 +178,7 @@ func (s *service) run(ctx context.Context) error {
 	}
 
 	group.Go(func() error { return s.keep(ctx) })
+	start(s.watchRepairs)
 	if s.candidate != nil {
 		start(s.candidate.Run)
 	}

@@ -147,3 +147,17 @@ func TestARunningServiceDoesNotGetInTheWay(t *testing.T) {
 	assert.Equal(t, []string{"Release a Done"}, o.acts())
 	assert.Empty(t, service.DeadLetters(t))
 }
+
+func testUnreadablePolicies(o operator) {
+	t := o.t
+	out, err := o.Kube.Kubectl(t, "apply", "-f", "../../deploy/crd.yaml")
+	require.NoError(t, err, out)
+	stuck := o.Stuck("stuck", scenario.Finalizer)
+	limited := o.as(`{apiGroups: ["", apiextensions.k8s.io], resources: ["*"], verbs: ["*"]}`)
+	testkit.Eventually(t, func(ct *assert.CollectT) {
+		assert.Contains(ct, limited.resolve(stuck, "--strip --dry-run").Stderr, "--policy FILE")
+	})
+	assert.Equal(t, 1, limited.resolve(stuck, "--strip --yes").ExitCode)
+	o.assertUntouched(stuck)
+	assert.Zero(t, limited.resolve(stuck, o.policy(func(http.ResponseWriter, *http.Request) {}, "")+" --yes").ExitCode)
+}

@@ -145,6 +145,14 @@ func TestObstaclesThatBlockTheWholeCluster(t *testing.T) {
 		}
 	}
 	run("contents that cannot be listed are planned again", testHiddenContents)
+	run("policies that cannot be read stop it", testUnreadablePolicies)
+	run("a dead API keeps a vanished namespace", testVanishedNamespaceBesideADeadAPI)
+	run("other writes are refused while conversion is off", testWritesWhileConversionIsOff)
+	run("conversion stays on if they cannot be", testWritesThatCannotBeBlocked)
+	run("a placeholder caBundle does not keep conversion off", testPlaceholderCABundle)
+	run("a repair is undone without its store", testRepairOfALostStore)
+	run("a cleanup outlasts an outage", testOutageDuringCleanup)
+	run("an undo outlasts an outage", testOutageDuringUndo)
 }
 
 func (o operator) clearObstacles() {

@@ -1,0 +1,22 @@
+# What controllers put in every new namespace. Each item gives a resource and a
+# name, which may end in "*", or else a label or an annotation.
+- {by: Kubernetes, resource: serviceaccounts, name: default}
+- {by: Kubernetes, resource: configmaps, name: kube-root-ca.crt}
+- {by: Istio, resource: configmaps, name: istio-ca-root-cert}
+- {by: Istio, resource: configmaps, name: istio-ca-crl}
+- {by: OpenShift, resource: configmaps, name: openshift-service-ca.crt}
+- {by: OpenShift, resource: serviceaccounts, name: builder}
+- {by: OpenShift, resource: serviceaccounts, name: deployer}
+- {by: OpenShift, resource: secrets, name: builder-dockercfg-*}
+- {by: OpenShift, resource: secrets, name: default-dockercfg-*}
+- {by: OpenShift, resource: secrets, name: deployer-dockercfg-*}
+- {by: OpenShift, resource: secrets, name: builder-token-*}
+- {by: OpenShift, resource: secrets, name: default-token-*}
+- {by: OpenShift, resource: secrets, name: deployer-token-*}
+- {by: OpenShift, resource: rolebindings.rbac.authorization.k8s.io, name: "system:deployers"}
+- {by: OpenShift, resource: rolebindings.rbac.authorization.k8s.io, name: "system:image-builders"}
+- {by: OpenShift, resource: rolebindings.rbac.authorization.k8s.io, name: "system:image-pullers"}
+- {by: Operator Lifecycle Manager, label: olm.copiedFrom}
+- {by: Kyverno, label: generate.kyverno.io/trigger-kind, value: Namespace}
+- {by: Reflector, annotation: reflector.v1.k8s.emberstack.com/auto-reflects, value: "True"}
+- {by: kubernetes-replicator, annotation: replicator.v1.mittwald.de/replicated-at}

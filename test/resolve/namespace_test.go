@@ -1,0 +1,75 @@
+package resolve_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/scenario"
+)
+
+// strand removes the namespace around a stuck object, and around live ConfigMaps that
+// a webhook keeps from being deleted until then.
+func (o operator) strand(live ...*kube.Object) (stuck *kube.Object) {
+	stuck = o.Stuck("stuck", scenario.Finalizer)
+	hook := o.Webhook(scenario.Webhook{Operations: "DELETE"})
+	for _, object := range live {
+		o.AwaitRefusal(object, hook.Name)
+	}
+	o.RemoveNamespace()
+	o.Kube.Delete(o.t, hook)
+	o.AwaitRefusal(stuck, "not found")
+	return stuck
+}
+
+func TestWhatEveryNamespaceIsGivenDoesNotKeepARecreatedOne(t *testing.T) {
+	o := newOperator(t)
+	command, _ := o.pending(o.strand(), "--repair")
+	o.ConfigMap("istio-ca-root-cert")
+	o.Add("v1", "ServiceAccount", "builder", "", "")
+	o.Add("v1", "Secret", "registry", "labels: {generate.kyverno.io/trigger-kind: Namespace}", "")
+	command.finish.Store(true)
+	require.NoError(t, command.wait())
+	o.assertGone(o.Namespace)
+}
+
+func TestWhatAKeptNamespaceSavesIsReportedAsLeft(t *testing.T) {
+	o := newOperator(t)
+	live := o.ConfigMap("live")
+	command, output := o.pending(o.strand(live), "--repair")
+	o.Add("v1", "Secret", "istio-ca-root-cert", "", "")
+	command.finish.Store(true)
+	require.EqualError(t, command.wait(), "exit status 1")
+	assert.Regexp(t, `(?s)Left:.*/live\s+the namespace was kept`, output.String())
+	assert.NotContains(t, output.String(), "nothing has changed for")
+	assert.NotContains(t, o.Kube.Get(t, o.Namespace).Labels, "lastrites.dev/under-repair")
+}
+
+func TestAClusterThatIsNotPausedDoesNotKeepAVanishedNamespace(t *testing.T) {
+	o := newOperator(t)
+	o.Define("cluster.x-k8s.io/v1beta1", "Cluster", "clusters")
+	cluster := o.Delete(o.Add("cluster.x-k8s.io/v1beta1", "Cluster", "edge", "finalizers: ["+scenario.Abandoned+"]", "spec: {paused: false}"))
+	stuck := o.strand()
+	assert.Zero(t, o.resolve(stuck, "--strip --repair --yes").ExitCode)
+	o.assertGone(stuck, cluster, o.Namespace)
+}
+
+func TestAHoldOnAnotherGroupsEventKeepsAVanishedNamespace(t *testing.T) {
+	o := newOperator(t)
+	apiVersion := o.Namespace.Name + ".example.com/v1"
+	o.Define(apiVersion, "Event", "events")
+	o.Delete(o.Add(apiVersion, "Event", "held", "finalizers: ["+scenario.Finalizer+"], annotations: {lastrites.dev/hold: x}", ""))
+	assert.Contains(t, o.resolve(o.strand(), "--strip --repair --yes").Stdout, "would override a hold")
+	assert.Empty(t, o.acts())
+}
+
+func testVanishedNamespaceBesideADeadAPI(o operator) {
+	stuck := o.strand()
+	scenario.NewStage(o.t, o.Kube).DeadAPIService()
+	out := o.resolve(stuck, "--strip --repair --yes")
+	assert.Equal(o.t, 1, out.ExitCode)
+	assert.Contains(o.t, out.Stdout, "cannot be listed")
+	assert.Empty(o.t, o.acts())
+}

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testkit"
 )
@@ -184,7 +186,17 @@ func kongError(w http.ResponseWriter, status int, message string) {
 func Domain(t testing.TB, cluster *testkit.Cluster, namespace, name, spec string) *kube.Object {
 	t.Helper()
 	define(t, cluster, "", "platform.koli.io", "v1", "Domain", "domains")
-	domain := cluster.Create(t, `{apiVersion: platform.koli.io/v1, kind: Domain,
+	domain := cluster.Create(t, `{apiVersion: platform.koli.io/v1, kind: Domain, status: {phase: OK},
 		metadata: {namespace: %s, name: %s, finalizers: [kolihub.io/kong]}, spec: {%s}}`, namespace, name, spec)
-	return cluster.PatchStatus(t, domain, "status: {phase: OK}")
+	var stored struct {
+		Status struct {
+			Phase string `json:"phase"`
+		} `json:"status"`
+	}
+	require.NoError(t, domain.Decode(&stored))
+	// A CRD with a status subresource drops the status of a new object.
+	if stored.Status.Phase == "" {
+		return cluster.PatchStatus(t, domain, "status: {phase: OK}")
+	}
+	return domain
 }

@@ -131,7 +131,7 @@ func survey(ctx context.Context, req workers.Request) (*cleanup, error) {
 func (c *cleanup) find(ctx context.Context) error {
 	err := c.collect(ctx, apis, "")
 	if err == nil && c.owner.kind() != domainKind && c.owner.kind() != serviceKind {
-		return backend.Refuse("Kong at %s has no tags, so nothing tells which entries belong to %s; delete them yourself, then strip the finalizer",
+		return backend.Refuse("Kong at %s has no tags, so nothing tells which entries belong to %s; delete them yourself, then strip",
 			c.admin, c.owner.ObjectReference)
 	}
 	if !errors.Is(err, errNoCollection) {

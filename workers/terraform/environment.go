@@ -108,8 +108,8 @@ func (l *loader) declared() (sources []corev1.EnvFromSource, variables []corev1.
 }
 
 func (l *loader) errServiceAccount() error {
-	return workers.Terminal(workers.CredentialsMissing, fmt.Errorf(
-		"%s logs in as its Pods' ServiceAccount, which a destroy cannot; bind destroy.fallbackCredentials to its namespace, or %s", l.object, byHand))
+	return workers.Terminal(workers.CredentialsMissing, fmt.Errorf("%s logs in as its Pods' ServiceAccount, which a destroy cannot; "+
+		"bind destroy.fallbackCredentials to its namespace, or %s", l.object, byHand))
 }
 
 func (l *loader) set(name, value string) error {

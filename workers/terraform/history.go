@@ -187,5 +187,6 @@ func (c *cleanup) noneRan(ctx context.Context, generations []int64, known int64)
 }
 
 func (c *cleanup) runConfigMap(ctx context.Context, generation int64) (*backend.Object[struct{}], error) {
-	return backend.Find[struct{}](ctx, c.cluster, workers.Key{Kind: "ConfigMap", Namespace: c.object.Namespace, Name: c.object.runName(generation)})
+	key := workers.Key{Kind: "ConfigMap", Namespace: c.object.Namespace, Name: c.object.runName(generation)}
+	return backend.Find[struct{}](ctx, c.cluster, key)
 }

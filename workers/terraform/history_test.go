@@ -25,16 +25,26 @@ func TestWhatTheRunsOfLaterGenerationsProve(t *testing.T) {
 		failed     map[int]string
 		evidence   string
 	}{
-		"the operator made generation 2":  {generation: 2, configMaps: []int{2, 3}, failed: map[int]string{2: "init"}, evidence: "only run failed at init"},
-		"the operator then died":          {generation: 2, stage: "init", configMaps: []int{2}, evidence: "no further than init"},
-		"each edit failed too":            {generation: 3, configMaps: []int{2, 3}, failed: map[int]string{2: "setup", 3: "init"}, evidence: "none of its 2 runs"},
-		"it was edited while deleting":    {generation: 3, configMaps: []int{2, 3}, failed: map[int]string{2: "init", 3: "init-delete"}, evidence: "only run"},
-		"an earlier run left no Pod":      {generation: 2, configMaps: []int{1, 2}, failed: map[int]string{2: "init"}},
-		"and the operator then died":      {generation: 2, stage: "init", configMaps: []int{1, 2}},
-		"a later run left no Pod":         {generation: 3, configMaps: []int{2, 3}, failed: map[int]string{2: "init"}},
-		"an earlier run reached plan":     {generation: 2, configMaps: []int{2}, failed: map[int]string{1: "plan", 2: "init"}},
-		"the ConfigMaps are all gone":     {generation: 2, failed: map[int]string{2: "init"}},
-		"the operator deletes older runs": {generation: 2, spec: "keepLatestPodsOnly: true", configMaps: []int{2}, failed: map[int]string{2: "init"}},
+		"the operator made generation 2": {
+			generation: 2, configMaps: []int{2, 3}, failed: map[int]string{2: "init"}, evidence: "only run failed at init",
+		},
+		"the operator then died": {
+			generation: 2, stage: "init", configMaps: []int{2}, evidence: "no further than init",
+		},
+		"each edit failed too": {
+			generation: 3, configMaps: []int{2, 3}, failed: map[int]string{2: "setup", 3: "init"}, evidence: "none of its 2 runs",
+		},
+		"it was edited while deleting": {
+			generation: 3, configMaps: []int{2, 3}, failed: map[int]string{2: "init", 3: "init-delete"}, evidence: "only run",
+		},
+		"an earlier run left no Pod":  {generation: 2, configMaps: []int{1, 2}, failed: map[int]string{2: "init"}},
+		"and the operator then died":  {generation: 2, stage: "init", configMaps: []int{1, 2}},
+		"a later run left no Pod":     {generation: 3, configMaps: []int{2, 3}, failed: map[int]string{2: "init"}},
+		"an earlier run reached plan": {generation: 2, configMaps: []int{2}, failed: map[int]string{1: "plan", 2: "init"}},
+		"the ConfigMaps are all gone": {generation: 2, failed: map[int]string{2: "init"}},
+		"the operator deletes older runs": {
+			generation: 2, spec: "keepLatestPodsOnly: true", configMaps: []int{2}, failed: map[int]string{2: "init"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStack(t)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -73,6 +74,9 @@ func replyFor(result Result, err error) wire.Reply {
 	switch {
 	case err != nil:
 		reply.Message = err.Error()
+		if !strings.Contains(reply.Message, result.Message) {
+			reply.Message += "; " + result.Message
+		}
 		if failure, ok := errors.AsType[*Error](err); ok {
 			reply.Reason = string(failure.Reason)
 			if failure.Terminal {
@@ -81,6 +85,10 @@ func replyFor(result Result, err error) wire.Reply {
 		}
 	case result.Outcome == Cleaned:
 		reply.Outcome, reply.Resources, reply.Deleted = wire.Cleaned, reply.Deleted, nil
+		// A cleaned reply has no field for what remains.
+		if len(result.Remaining) > 0 {
+			reply.Message = strings.TrimSpace(fmt.Sprintf("(also reported as remaining: %v) %s", result.Remaining, result.Message))
+		}
 	case result.Outcome == Pending:
 		reply.Outcome = wire.Pending
 	default:

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -38,8 +37,9 @@ const (
 // New runs argv once for each attempt, never through a shell. The program reads
 // the cleanup.requested event on stdin, and answers by its exit code: 0 is
 // cleaned, 75 pending, 77 refused, and any other asks for a retry. Stdout may
-// hold a message, or a reply's optional JSON fields. The end of stderr goes to
-// log, and explains a failure. When ctx ends, its process group is stopped.
+// hold a message, or a reply's optional JSON fields; a web page or another outcome
+// there voids a 0. The end of stderr goes to log, and explains a failure. When
+// ctx ends, its process group is stopped.
 //
 // New fails if argv[0] is not an executable.
 func New(name string, argv []string, log *slog.Logger) (workers.Handler, error) {
@@ -65,7 +65,7 @@ func (p *program) Clean(ctx context.Context, req workers.Request) (workers.Resul
 	if err != nil {
 		return workers.Result{}, err
 	}
-	stdout, stderr := &tail{limit: wire.MaxReply}, &tail{limit: keptStderr}
+	stdout, stderr := &tail{limit: call.MaxOutput}, &tail{limit: keptStderr}
 	cmd := exec.CommandContext(ctx, p.path, p.args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(question.Body, '\n')), stdout, stderr
 	cmd.Env, cmd.WaitDelay = environment(req), stopGrace
@@ -77,38 +77,23 @@ func (p *program) Clean(ctx context.Context, req workers.Request) (workers.Resul
 		p.log.Info("the program wrote to stderr", "object", req.Object.String(), "text", stderr.String())
 	}
 
-	reply, ending := details(stdout), cmd.ProcessState.String()
+	output, ending := call.ReadOutput(stdout.text, ""), cmd.ProcessState.String()
+	reply := output.Reply(wire.Retry)
 	switch code := cmd.ProcessState.ExitCode(); {
 	// A script that traps SIGTERM may well exit 0 with its work half done.
 	case ctx.Err() != nil:
-		reply.Outcome, reply.Reason, ending = wire.Retry, "", "stopped at the attempt's deadline; exit 75 to be asked again, or raise config.timeout"
+		reply.Reason, ending = "", "stopped at the attempt's deadline; exit 75 to be asked again, or raise config.timeout"
 	case code == 0:
-		reply.Outcome = wire.Cleaned
+		reply = output.Reply(wire.Cleaned)
 	case code == exitPending:
 		reply.Outcome = wire.Pending
 	case code == exitRefused:
 		reply.Outcome = wire.Refused
 	case code < 0:
-		reply.Outcome, reply.Reason = wire.Retry, wire.Crashed
-	default:
-		reply.Outcome = wire.Retry
+		reply.Reason = wire.Crashed
 	}
-	return call.Answer(reply, call.Quoting(p.path+": "+ending, cmp.Or(stderr.String(), reply.Message)))
-}
-
-func details(stdout *tail) wire.Reply {
-	if stdout.cut {
-		return wire.Reply{Message: fmt.Sprintf("stdout was ignored: it is over %d bytes", stdout.limit)}
-	}
-	var reply wire.Reply
-	if json.Unmarshal(stdout.text, &reply) != nil {
-		return wire.Reply{Message: stdout.String()}
-	}
-	// The JSON may be some backend's error, with a "reason" of its own.
-	if reply.Outcome == "" {
-		reply.Reason = ""
-	}
-	return reply
+	failure := call.Quoting(p.path+": "+ending, stderr.String())
+	return call.Answer(reply, call.Quoting(failure, reply.Message))
 }
 
 // environment spares a script from parsing JSON, and keeps our login from it.
@@ -131,13 +116,12 @@ func environment(req workers.Request) []string {
 type tail struct {
 	limit int
 	text  []byte
-	cut   bool
 }
 
 func (t *tail) Write(more []byte) (int, error) {
 	t.text = append(t.text, more...)
 	if excess := len(t.text) - t.limit; excess > 0 {
-		t.text, t.cut = t.text[excess:], true
+		t.text = t.text[excess:]
 	}
 	return len(more), nil
 }

@@ -38,7 +38,7 @@ func TestTheExitCodeIsTheOutcome(t *testing.T) {
 		`echo not mine >&2; exit 77`:             {Reason: workers.Refused, Terminal: true, Text: "not mine"},
 		`seq 100000 >&2; exit 3`:                 {Reason: workers.CleanupFailed, Text: "99999\n100000"},
 		`kill -9 $$`:                             {Reason: "HandlerCrashed", Text: "killed"},
-		`seq 100000`:                             {Outcome: workers.Cleaned, Text: "stdout was ignored"},
+		`seq 100000`:                             {Outcome: workers.Cleaned, Text: "were ignored"},
 		`echo '{"reason":"Unreachable"}'; false`: {Reason: workers.CleanupFailed},
 		`echo '{"outcome":"retry","reason":"Unreachable"}'; false`: {Reason: workers.Unreachable},
 	} {

@@ -19,9 +19,10 @@ import (
 )
 
 // HTTP is the handler named "http". It posts one cleanup.requested event for
-// each attempt, and the status alone decides the outcome:
+// each attempt, and the status decides the outcome:
 //
-//   - 200 and 204: cleaned.
+//   - 200 and 204: cleaned, unless the body is a web page, names another outcome
+//     or cannot be read.
 //   - 202: pending, until Retry-After.
 //   - 408, 429, 5xx and no answer: retry.
 //   - Any other, 404 and redirects included: refused.
@@ -31,6 +32,9 @@ import (
 func HTTP() workers.Handler { return httpHandler{} }
 
 type httpHandler struct{}
+
+// keptText is how many characters are kept of a body that is not JSON.
+const keptText = 300
 
 type httpConfig struct {
 	backend.Endpoint
@@ -108,25 +112,29 @@ func (httpHandler) Clean(ctx context.Context, req workers.Request) (workers.Resu
 	if key != nil {
 		key.Sign(header, question.ID, question.Body, time.Now())
 	}
-	response, err := client.Do(ctx, backend.Call{Method: http.MethodPost, Header: header, Body: question.Body, MaxReply: wire.MaxReply})
+	response, err := client.Do(ctx, backend.Call{Method: http.MethodPost, Header: header, Body: question.Body, MaxReply: call.MaxOutput})
 	if response.Status == 0 {
 		return workers.Result{}, err
 	}
 	return httpAnswer(client, response, err)
 }
 
-// httpAnswer goes by the status, even where bodyErr says that the body is lost.
+// httpAnswer takes in bodyErr why the body is lost, if it is.
 func httpAnswer(client *backend.Client, response backend.Reply, bodyErr error) (workers.Result, error) {
-	reply := details(client, response.Body)
-	reply.Outcome = outcomeOf(response.Status)
+	output := call.ReadOutput(response.Body, response.Header.Get("Content-Type"))
+	reply := scrubbed(client, output.Reply(outcomeOf(response.Status)))
+	if output.Text {
+		reply.Message = wire.Clip(strings.Join(strings.Fields(reply.Message), " "), keptText)
+	}
 	if delay, given := retryAfter(response.Header); given {
 		reply.RetryAfter = delay
 	}
 	if bodyErr != nil {
-		reply.Message = "the body was ignored: " + bodyErr.Error()
-	}
-	if reply.Outcome == wire.Cleaned || reply.Outcome == wire.Pending {
-		return call.Answer(reply, "")
+		reply.Message = "the body could not be read: " + bodyErr.Error()
+		// What was lost may have been a web page or a contradiction.
+		if reply.Outcome == wire.Cleaned {
+			reply.Outcome = wire.Retry
+		}
 	}
 	if reply.Message != "" {
 		response.Body = nil
@@ -146,17 +154,8 @@ func outcomeOf(status int) string {
 	return wire.Refused
 }
 
-// details reads the optional JSON of a body, less any echo of our credentials.
-func details(client *backend.Client, body []byte) wire.Reply {
-	var reply wire.Reply
-	if len(body) == 0 || json.Unmarshal(body, &reply) != nil {
-		return wire.Reply{}
-	}
-	// Many servers' errors have a "reason". Policy may strip by ours, so it
-	// counts only in a body that was written for lastrites.
-	if reply.Outcome == "" {
-		reply.Reason = ""
-	}
+// scrubbed is a reply less any echo of our credentials.
+func scrubbed(client *backend.Client, reply wire.Reply) wire.Reply {
 	reply.Message = client.Scrub(reply.Message)
 	for _, list := range [][]wire.Resource{reply.Resources, reply.Deleted} {
 		for i, r := range list {

@@ -75,14 +75,12 @@ func TestEveryStatusHasItsOutcomeAndOnePost(t *testing.T) {
 	}
 }
 
-func TestTheBodyAddsDetailAndNeverDecides(t *testing.T) {
+func TestTheBodyAddsDetailAndNeverReleases(t *testing.T) {
 	huge := strings.Repeat("x", 1<<20)
 	for name, test := range map[string]struct {
 		receiver http.HandlerFunc
 		want     remotetest.Want
 	}{
-		"200 with a page is cleaned":           {answering(200, "", "<html>"), cleaned},
-		"200 that says retry is cleaned":       {answering(200, "", `{"outcome":"retry"}`), cleaned},
 		"200 with too long a body says so":     {answering(200, "", huge), remotetest.Want{Outcome: workers.Cleaned, Text: "over 262144 bytes"}},
 		"500 with too long a body says so":     {answering(500, "", huge), remotetest.Want{Reason: workers.CleanupFailed, Text: "over 262144 bytes"}},
 		"500 that says cleaned is retried":     {answering(500, "", `{"outcome":"cleaned"}`), failed},

@@ -74,7 +74,7 @@ func Answer(reply wire.Reply, failure string) (workers.Result, error) {
 	case wire.Refused:
 		return result, workers.Terminal(cmp.Or(reason, workers.Refused), errors.New(failure))
 	}
-	return workers.Result{}, fmt.Errorf("%s; an outcome is cleaned, pending, retry or refused", failure)
+	return result, fmt.Errorf("%s; an outcome is cleaned, pending, retry or refused", failure)
 }
 
 func resources(named []wire.Resource) []workers.Resource {
@@ -90,5 +90,5 @@ func Quoting(text, message string) string {
 	if message == "" {
 		return text
 	}
-	return fmt.Sprintf("%s: %.2000s", text, message)
+	return text + ": " + wire.Clip(message, 2000)
 }

@@ -2,6 +2,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ type Reply struct {
 // Encode gives at most [MaxReply] bytes. It keeps the outcome at the cost of
 // detail, and the message says what was left out.
 func (r Reply) Encode() []byte {
-	message, named := fmt.Sprintf("%.8000s", r.Message), len(r.Resources)+len(r.Deleted)
+	message, named := Clip(r.Message, 8000), len(r.Resources)+len(r.Deleted)
 	r.Message, r.Reason = message, fmt.Sprintf("%.100s", r.Reason)
 	for {
 		// Strings and a Delay cannot fail to encode.
@@ -61,13 +62,43 @@ type Resource struct {
 	Location string `json:"location,omitempty"`
 }
 
-// UnmarshalJSON also takes a bare string, as the ID.
+// UnmarshalJSON loses nothing that names a resource: a bare value is the ID, and
+// so is a whole object that has neither an ID nor a name among other fields.
 func (r *Resource) UnmarshalJSON(text []byte) error {
-	if text[0] == '"' {
-		return json.Unmarshal(text, &r.ID)
+	if text[0] != '{' {
+		return json.Unmarshal(text, (*Text)(&r.ID))
 	}
-	type fields Resource
-	return json.Unmarshal(text, (*fields)(r))
+	var fields struct{ Type, ID, Name, Location Text }
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	// The decoder fills the fields that it knows even so.
+	hasOthers := decoder.Decode(&fields) != nil
+	if hasOthers && fields.ID == "" && fields.Name == "" {
+		fields.ID = Text(text)
+	}
+	*r = Resource{Type: string(fields.Type), ID: string(fields.ID), Name: string(fields.Name), Location: string(fields.Location)}
+	return nil
+}
+
+// Text is a string, or any other JSON value as it was written, such as a number.
+type Text string
+
+// UnmarshalJSON takes null as no text.
+func (t *Text) UnmarshalJSON(value []byte) error {
+	if value[0] == '"' || string(value) == "null" {
+		return json.Unmarshal(value, (*string)(t))
+	}
+	*t = Text(value)
+	return nil
+}
+
+// Clip cuts text to so many characters, and marks the cut.
+func Clip(text string, limit int) string {
+	clipped := fmt.Sprintf("%.*s", limit, text)
+	if len(clipped) < len(text) {
+		return clipped + "…"
+	}
+	return text
 }
 
 // Delay is a number of seconds, or a duration such as "1m30s".

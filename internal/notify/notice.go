@@ -91,12 +91,9 @@ func (g *group) describe() {
 	for _, member := range g.members[:min(g.Count, maxNamed)] {
 		g.Objects = append(g.Objects, member.Object())
 	}
-	objects, filter := fmt.Sprintf("%d objects", g.Count), " --finalizer "+inert(g.Finalizer)
+	objects, filter := fmt.Sprintf("%d objects", g.Count), finalizerFlag(g.Finalizer)
 	if g.Count == 1 {
 		objects = "1 object"
-	}
-	if g.Finalizer == several {
-		filter = ""
 	}
 
 	meaning := deadletter.WaitMeaning(task.WaitReason(g.Reason))
@@ -117,6 +114,18 @@ func (g *group) describe() {
 	if i := slices.IndexFunc(g.members, func(member census.Entry) bool { return member.Cause != nil }); i >= 0 {
 		g.Message += fmt.Sprintf(" Root cause of one: %s (%s).", inert(g.members[i].Cause.Reason), inertName(g.members[i].Cause.Object))
 	}
+}
+
+// qualifiedName is what Kubernetes takes as a finalizer. No shell reads anything into it.
+var qualifiedName = regexp.MustCompile(`^[A-Za-z0-9][\w./-]*$`)
+
+// finalizerFlag narrows a listing to a finalizer. It is empty for one that a message
+// cannot carry as it is: a wider listing shows the objects, and an encoded name would not.
+func finalizerFlag(finalizer string) string {
+	if finalizer == several || len(finalizer) > maxInert || !qualifiedName.MatchString(finalizer) {
+		return ""
+	}
+	return " --finalizer " + finalizer
 }
 
 // fingerprint changes with the group's members.

@@ -126,11 +126,13 @@ func alert(n Notice, resolved bool) (string, []byte, error) {
 	type postable struct {
 		Labels      map[string]string `json:"labels"`
 		Annotations map[string]string `json:"annotations"`
+		StartsAt    time.Time         `json:"startsAt"`
 		EndsAt      time.Time         `json:"endsAt"`
 	}
 	a := postable{
 		Labels:      map[string]string{"alertname": "LastritesEscalation", "severity": "warning", "cluster_id": n.Cluster, "reason": inert(n.Reason), "finalizer": inert(n.Finalizer)},
 		Annotations: map[string]string{"summary": n.Message, "description": strings.Join(n.objectLines(), "\n"), "command": n.Command},
+		StartsAt:    n.Raised,
 		EndsAt:      time.Now().Add(alertLife),
 	}
 	if n.Reason == orphaned {

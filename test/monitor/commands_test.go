@@ -1,0 +1,44 @@
+package monitor_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lastrites/lastrites/internal/testkit"
+)
+
+func TestAnAlertHasStartedAndItsCommandShowsItsObjects(t *testing.T) {
+	s := newStage(t)
+	alertmanager := serve(t, "alertmanager", "{route: {receiver: none}, receivers: [{name: none}]}", func(dir string) []string {
+		return []string{"--storage.path=" + dir, "--cluster.listen-address="}
+	})
+	// The budget of one strip leaves one orphan, and two tasks that wait.
+	rules := `{name: reported, match: {finalizers: [example.com/sync_c-1, example.com/lone_one]}, after: 0s},
+	  {name: stripped, match: {finalizers: [example.com/strip_me]}, after: 0s, onDeadLetter: {action: Strip, reasons: [NoHandler]}}`
+	for i, finalizer := range []string{"sync_c-1", "sync_c-1", "lone_one", "strip_me", "strip_me", "strip_me"} {
+		s.Stuck(fmt.Sprint("object-", i), "example.com/"+finalizer)
+	}
+	service := s.Kube.Serve(t, policyOf(strings.Join(strings.Fields(rules), " ")), "-n", s.Namespace.Name, "--include-groups", "core",
+		"--notify-alertmanager", alertmanager, "--notify-wait", "1s")
+
+	var alerts []struct {
+		StartsAt    time.Time
+		Annotations struct{ Command string }
+	}
+	testkit.Eventually(t, func(ct *assert.CollectT) {
+		require.NoError(ct, get(alertmanager+"/api/v2/alerts", &alerts))
+		for _, command := range []string{"dlq list", "dlq show", "orphans list"} {
+			assert.Contains(ct, fmt.Sprint(alerts), command)
+		}
+		assert.Len(ct, alerts, 4)
+	})
+	for _, alert := range alerts {
+		assert.True(t, alert.StartsAt.Before(time.Now()), "it starts at %s", alert.StartsAt)
+		assert.Contains(t, service.Must(t, strings.Fields(alert.Annotations.Command)[1:]...), "object-", alert.Annotations.Command)
+	}
+}

@@ -62,7 +62,8 @@ func askAsLastritesDoes(url string) {
 }
 
 func ExampleHTTPHandler() {
-	handler, err := workers.HTTPHandler(workers.HandlerFunc(deleteBucket), workers.HTTPOptions{})
+	// A server that others can reach sets Token or SigningKeys instead.
+	handler, err := workers.HTTPHandler(workers.HandlerFunc(deleteBucket), workers.HTTPOptions{AllowAnonymous: true})
 	if err != nil {
 		log.Fatal(err)
 	}

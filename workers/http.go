@@ -21,14 +21,17 @@ import (
 // if JSON spends six bytes on each of its characters.
 const maxRequest = 16 << 20
 
-// HTTPOptions says who may call an [HTTPHandler]. With neither a token nor a
-// key, anyone who can reach it can have it delete things.
+// HTTPOptions says who may call an [HTTPHandler]. It needs a token, a signing
+// key or AllowAnonymous.
 type HTTPOptions struct {
 	// Token, if set, is the bearer token that every call must carry.
 	Token string
 	// SigningKeys, if any, are keys in base64, one of which must have signed
 	// each call in the last five minutes. Give two while changing keys.
 	SigningKeys []string
+	// AllowAnonymous stands in for both, where something else authenticates the
+	// caller. Whoever reaches the handler can then have it delete things.
+	AllowAnonymous bool
 	// Logger is told of each answer. Nil means [slog.Default].
 	Logger *slog.Logger
 }
@@ -37,7 +40,8 @@ type HTTPOptions struct {
 // handler's context ends at the attempt's deadline, or when lastrites hangs up.
 // A panic fails that attempt alone. [Request.Config] is always nil.
 //
-// It fails if a signing key is empty or malformed.
+// It fails if the options would let anyone in unasked, or if a signing key is
+// empty or malformed.
 func HTTPHandler(handler Handler, options HTTPOptions) (http.Handler, error) {
 	server := &httpServer{handler: handler, token: strings.TrimSpace(options.Token), log: cmp.Or(options.Logger, slog.Default())}
 	for i, text := range options.SigningKeys {
@@ -49,6 +53,9 @@ func HTTPHandler(handler Handler, options HTTPOptions) (http.Handler, error) {
 	}
 	if options.Token != "" && server.token == "" {
 		return nil, errors.New("the token is only white space")
+	}
+	if server.token == "" && len(server.keys) == 0 && !options.AllowAnonymous {
+		return nil, errors.New("the token is empty and there is no signing key: set Token or SigningKeys, or AllowAnonymous to serve anyone")
 	}
 	return server, nil
 }

@@ -22,6 +22,10 @@ const (
 	busyDelay = time.Second
 	// farewell bounds each wait for the server during shutdown.
 	farewell = 5 * time.Second
+	// A frozen server keeps its connections open, and only pings show it. The
+	// client's own settings take minutes.
+	pingInterval = 2 * time.Second
+	missedPings  = 3
 )
 
 // ServeOptions says where and how [Serve] works.
@@ -29,6 +33,10 @@ type ServeOptions struct {
 	// URL is the NATS server, such as "nats://name:password@lastrites:4222".
 	// Empty means [nats.DefaultURL].
 	URL string
+	// ClusterID is the one cluster to serve: the UID of its kube-system
+	// namespace. Without it, the handler is asked only while lastrites' store
+	// holds a single cluster.
+	ClusterID string
 	// NATS adds to the connection's options, for example [nats.RootCAs]. Serve
 	// sets the connection's callbacks itself.
 	NATS []nats.Option
@@ -50,11 +58,16 @@ func Serve(ctx context.Context, name string, handler Handler, options ServeOptio
 	if err := wire.CheckName(name); err != nil {
 		return err
 	}
+	if options.ClusterID != "" {
+		if err := wire.CheckCluster(options.ClusterID); err != nil {
+			return err
+		}
+	}
 	if options.Concurrency < 0 {
 		return fmt.Errorf("the concurrency cannot be %d", options.Concurrency)
 	}
 	server := &natsServer{
-		name: name, handler: handler,
+		name: name, subject: wire.Subject(name, options.ClusterID), handler: handler,
 		log:    cmp.Or(options.Logger, slog.Default()).With("handler", name),
 		slots:  make(chan struct{}, cmp.Or(options.Concurrency, defaultConcurrency)),
 		failed: make(chan error, 1),
@@ -70,9 +83,9 @@ func Serve(ctx context.Context, name string, handler Handler, options ServeOptio
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	subscription, err := conn.QueueSubscribe(wire.Subject(name), wire.Queue, func(msg *nats.Msg) { server.accept(ctx, msg) })
+	subscription, err := conn.QueueSubscribe(server.subject, wire.Queue, func(msg *nats.Msg) { server.accept(ctx, msg) })
 	if err != nil {
-		return fmt.Errorf("subscribe to %s: %w", wire.Subject(name), err)
+		return fmt.Errorf("subscribe to %s: %w", server.subject, err)
 	}
 	select {
 	case <-ctx.Done():
@@ -85,6 +98,7 @@ func Serve(ctx context.Context, name string, handler Handler, options ServeOptio
 
 type natsServer struct {
 	name    string
+	subject string
 	handler Handler
 	log     *slog.Logger
 	slots   chan struct{}
@@ -97,7 +111,7 @@ type natsServer struct {
 }
 
 func (s *natsServer) connectOptions(more []nats.Option) []nats.Option {
-	connected := func(*nats.Conn) { s.log.Info("connected to NATS", "subject", wire.Subject(s.name)) }
+	connected := func(*nats.Conn) { s.log.Info("connected to NATS", "subject", s.subject) }
 	// The client's callbacks run one at a time.
 	var lastOutage string
 	outage := func(_ *nats.Conn, err error) {
@@ -106,7 +120,10 @@ func (s *natsServer) connectOptions(more []nats.Option) []nats.Option {
 			s.log.Warn("waiting for NATS", "error", err)
 		}
 	}
-	options := []nats.Option{nats.Name("lastrites handler " + s.name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1)}
+	options := []nats.Option{
+		nats.Name("lastrites handler " + s.name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
+		nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(missedPings),
+	}
 	return append(append(options, more...),
 		nats.ConnectHandler(connected), nats.ReconnectHandler(connected),
 		nats.DisconnectErrHandler(outage), nats.ReconnectErrHandler(outage),
@@ -115,7 +132,7 @@ func (s *natsServer) connectOptions(more []nats.Option) []nats.Option {
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), "Subscription") {
-				s.fail(fmt.Errorf("these credentials are not those of handler %q: %w", s.name, err))
+				s.fail(fmt.Errorf("these credentials are not those of handler %q, or do not cover %s: %w", s.name, s.subject, err))
 				return
 			}
 			s.log.Warn("NATS reported an error", "error", err)

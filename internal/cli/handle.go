@@ -27,7 +27,10 @@ Its exit code is the outcome:
   other  failed: retry with backoff
 
 On the machine of "run", --data-dir reaches it. From elsewhere, set
-LASTRITES_NATS_URL to nats://NAME:PASSWORD@HOST:PORT.`,
+LASTRITES_NATS_URL to nats://NAME:PASSWORD@HOST:PORT.
+
+Where several clusters share a store, give --cluster-id: a handler without it is
+asked only while the store holds one cluster.`,
 		Example: fmt.Sprintf("  %s handle buckets -- ./delete-bucket.sh --region north", a.name),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
@@ -41,12 +44,16 @@ LASTRITES_NATS_URL to nats://NAME:PASSWORD@HOST:PORT.`,
 	}
 	store := addStoreFlags(cmd.Flags())
 	concurrency := cmd.Flags().Int("concurrency", 8, "Copies of the program that may run at once")
+	clusterID := cmd.Flags().String("cluster-id", "", "The one cluster to serve: the UID of its kube-system namespace")
 	logFormat := cmd.Flags().String("log-format", "text", "text or json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if *concurrency < 1 {
 			return errors.New("--concurrency must be at least 1")
 		}
-		serve := workers.ServeOptions{Concurrency: *concurrency}
+		if *clusterID == "" && cmd.Flags().Changed("cluster-id") {
+			return errors.New("--cluster-id is empty: give the UID of the cluster's kube-system namespace")
+		}
+		serve := workers.ServeOptions{ClusterID: *clusterID, Concurrency: *concurrency}
 		if serve.Logger, err = a.logger("info", *logFormat); err != nil {
 			return err
 		}

@@ -40,6 +40,7 @@ type runSettings struct {
 	UsersFile         string        `envconfig:"LASTRITES_NATS_USERS"`
 	ListenCert        string        `envconfig:"LASTRITES_NATS_LISTEN_CERT"`
 	ListenKey         string        `envconfig:"LASTRITES_NATS_LISTEN_KEY"`
+	ListenPlaintext   bool          `envconfig:"LASTRITES_NATS_LISTEN_ALLOW_PLAINTEXT"`
 	EventRetention    time.Duration `envconfig:"LASTRITES_EVENT_RETENTION"`
 	LedgerRetention   time.Duration `envconfig:"LASTRITES_LEDGER_RETENTION"`
 	SlackURLs         []string      `envconfig:"LASTRITES_NOTIFY_SLACK"`
@@ -68,6 +69,7 @@ func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.UsersFile, "nats-users", "", "File of the handlers and subscribers that may log in there")
 	flags.StringVar(&s.ListenCert, "nats-listen-cert", "", "TLS certificate for --nats-listen")
 	flags.StringVar(&s.ListenKey, "nats-listen-key", "", "Key of that certificate")
+	flags.BoolVar(&s.ListenPlaintext, "nats-listen-allow-plaintext", false, "Let other machines reach --nats-listen without TLS")
 	flags.DurationVar(&s.EventRetention, "event-retention", defaultEventRetention, "How long events are kept; 0 is forever")
 	flags.DurationVar(&s.LedgerRetention, "ledger-retention", 0, "How long the ledger and its orphan records are kept (default: forever)")
 	flags.StringSliceVar(&s.SlackURLs, "notify-slack", nil, "URLs of Slack-compatible webhooks to tell of escalations")
@@ -146,7 +148,9 @@ func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.C
 	if config.Log, err = a.logger(s.LogLevel, s.LogFormat); err != nil {
 		return config, err
 	}
-	listen := isolation.Settings{Address: s.Listen, UsersFile: s.UsersFile, CertFile: s.ListenCert, KeyFile: s.ListenKey}
+	listen := isolation.Settings{
+		Address: s.Listen, UsersFile: s.UsersFile, CertFile: s.ListenCert, KeyFile: s.ListenKey, AllowPlaintext: s.ListenPlaintext,
+	}
 	if config.Store.Listener, err = isolation.New(listen, config.Log); err != nil {
 		return config, err
 	}

@@ -2,9 +2,13 @@
 package handlers
 
 import (
+	"context"
+	"slices"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/clusterapi"
 	"github.com/lastrites/lastrites/workers/kong"
@@ -35,6 +39,20 @@ func Builtin(options Options) Registry {
 	}
 }
 
+// On gives each name its built-in handler, or else whoever serves it on the store's NATS.
+func (r Registry) On(store *queue.Store) func(name string) workers.Handler {
+	shared := func(ctx context.Context, cluster string) (bool, error) {
+		clusters, err := store.Clusters(ctx)
+		return slices.ContainsFunc(clusters, func(other string) bool { return other != cluster }), err
+	}
+	return func(name string) workers.Handler {
+		if handler, builtin := r[name]; builtin {
+			return handler
+		}
+		return remote.SharedNATS(store.Conn(), name, shared)
+	}
+}
+
 // Named returns a built-in handler, or else whoever serves the name over NATS.
 func (r Registry) Named(name string, conn *nats.Conn) workers.Handler {
 	if handler, builtin := r[name]; builtin {
@@ -45,7 +63,11 @@ func (r Registry) Named(name string, conn *nats.Conn) workers.Handler {
 
 // Check validates a handler's config, as far as lastrites itself reads it.
 func (r Registry) Check(handler policy.Handler) error {
-	if checker, ok := r.Named(handler.Name, nil).(workers.ConfigChecker); ok {
+	named, builtin := r[handler.Name]
+	if !builtin {
+		named = remote.NATS(nil, handler.Name)
+	}
+	if checker, ok := named.(workers.ConfigChecker); ok {
 		return checker.CheckConfig(handler.Config)
 	}
 	return nil

@@ -29,16 +29,23 @@ func admitHandler(broker *server.Server, name string) (*server.User, error) {
 		return nil, err
 	}
 	store, subject := broker.GlobalAccount(), "lastrites.handlers."+name
-	return &server.User{Username: name, Account: account, Permissions: &server.Permissions{
-			Subscribe: &server.SubjectPermission{Allow: []string{subject}},
-			// Empty allows nothing; nil would allow everything.
-			Publish:  &server.SubjectPermission{Allow: []string{}},
-			Response: &server.ResponsePermission{MaxMsgs: 1, Expires: answerWindow},
-		}}, errors.Join(
+	// The second is for a handler that is told its cluster.
+	subjects := []string{subject, subject + ".*"}
+	for _, subject := range subjects {
+		if err := errors.Join(
 			account.AddServiceExport(subject, []*server.Account{store}),
 			account.SetServiceExportResponseThreshold(subject, answerWindow),
 			store.AddServiceImport(account, subject, subject),
-		)
+		); err != nil {
+			return nil, err
+		}
+	}
+	return &server.User{Username: name, Account: account, Permissions: &server.Permissions{
+		Subscribe: &server.SubjectPermission{Allow: subjects},
+		// Empty allows nothing; nil would allow everything.
+		Publish:  &server.SubjectPermission{Allow: []string{}},
+		Response: &server.ResponsePermission{MaxMsgs: 1, Expires: answerWindow},
+	}}, nil
 }
 
 // admitSubscriber lets a user hear events, and pull from one durable consumer.
@@ -54,16 +61,21 @@ func admitSubscriber(ctx context.Context, broker *server.Server, events jetstrea
 	store, only := broker.GlobalAccount(), []*server.Account{account}
 	consumer := events.CachedInfo().Config.Name + "." + name
 	info, next, ack := ".CONSUMER.INFO."+consumer, ".CONSUMER.MSG.NEXT."+consumer, "$JS.ACK."+consumer+".>"
+	// With js_ack_fc_v2, a domain and an account's hash come first. The tail makes
+	// this too long to be another consumer's subject in the first form.
+	ackV2 := "$JS.ACK.*.*." + consumer + ".*.*.*.*.>"
 	return &server.User{Username: name, Account: account, Permissions: &server.Permissions{
-			Publish: &server.SubjectPermission{Allow: []string{subscriberAPI + info, subscriberAPI + next, ack}},
+			Publish: &server.SubjectPermission{Allow: []string{subscriberAPI + info, subscriberAPI + next, ack, ackV2}},
 		}}, errors.Join(
 			store.AddStreamExport(eventSubjects, only),
 			store.AddServiceExport("$JS.API"+info, only),
 			store.AddServiceExportWithResponse("$JS.API"+next, server.Streamed, only),
 			store.AddServiceExport(ack, only),
+			store.AddServiceExport(ackV2, only),
 			account.AddStreamImport(store, eventSubjects, ""),
 			account.AddServiceImport(store, subscriberAPI+info, "$JS.API"+info),
 			account.AddServiceImport(store, subscriberAPI+next, "$JS.API"+next),
 			account.AddServiceImport(store, ack, ack),
+			account.AddServiceImport(store, ackV2, ackV2),
 		)
 }

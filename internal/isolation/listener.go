@@ -26,6 +26,8 @@ type Settings struct {
 	Address           string
 	UsersFile         string
 	CertFile, KeyFile string
+	// AllowPlaintext lets a listener without a certificate be reached from other machines.
+	AllowPlaintext bool
 }
 
 // Listener is the embedded server's TCP port, and who may use it.
@@ -50,7 +52,7 @@ func New(settings Settings, log *slog.Logger) (*Listener, error) {
 	case settings == Settings{}:
 		return nil, nil
 	case settings.Address == "":
-		return nil, errors.New("--nats-users, --nats-listen-cert and --nats-listen-key need --nats-listen")
+		return nil, errors.New("--nats-users and the --nats-listen-* flags need --nats-listen")
 	case settings.UsersFile == "":
 		return nil, errors.New("--nats-listen needs --nats-users: nobody may connect without a password")
 	case (settings.CertFile == "") != (settings.KeyFile == ""):
@@ -60,6 +62,11 @@ func New(settings Settings, log *slog.Logger) (*Listener, error) {
 	port, err := strconv.ParseUint(portText, 10, 16)
 	if err != nil {
 		return nil, fmt.Errorf("--nats-listen takes an address such as 127.0.0.1:4222 or :4222, not %q", settings.Address)
+	}
+	local := host == "localhost" || net.ParseIP(host).IsLoopback()
+	if !local && settings.CertFile == "" && !settings.AllowPlaintext {
+		return nil, fmt.Errorf("passwords and objects would reach %s unencrypted: "+
+			"give --nats-listen-cert and --nats-listen-key, or --nats-listen-allow-plaintext", settings.Address)
 	}
 	l := &Listener{host: host, port: int(port), log: log, logins: map[string]*server.User{}, open: make(chan struct{})}
 	l.refusals.Interval = time.Minute
@@ -112,9 +119,6 @@ func (l *Listener) Open(ctx context.Context, broker *server.Server, events jetst
 
 	address := broker.Addr().(*net.TCPAddr)
 	l.log.Info("NATS is listening", "address", address.String(), "tls", l.tls != nil, "handlers", len(l.users.Handlers), "subscribers", len(l.users.Subscribers))
-	if l.tls == nil && !address.IP.IsLoopback() {
-		l.log.Warn("passwords and objects cross the network unencrypted; set --nats-listen-cert and --nats-listen-key")
-	}
 	return nil
 }
 

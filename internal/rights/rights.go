@@ -62,6 +62,11 @@ func (m *Missing) remedy(kind kube.Kind, handler string) string {
 	// Kong's value covers no Secret, since its token is wherever the rule says.
 	case !backends[handler], secret && handler == "kong":
 		return single
+	case handler == "clusterapi" && m.verb == "delete" && strings.HasSuffix(m.group, ".cluster.x-k8s.io"):
+		return fmt.Sprintf("set rbac.backends.clusterapi.enabled; if it is set, add %s to rbac.backends.clusterapi.providerResources", m.resource)
+	case handler == "terraform" && m.group == "" && m.resource == kube.Secrets.Resource && m.verb == "patch":
+		return "set rbac.backends.terraform.enabled, and rbac.backends.terraform.gitSecrets to unlock git Secrets " +
+			"or rbac.backends.terraform.sandbox to destroy"
 	case handler == "terraform":
 		return "set rbac.backends.terraform.enabled and, to destroy, rbac.backends.terraform.sandbox; if they are set, " + single
 	}

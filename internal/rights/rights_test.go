@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/rights"
@@ -28,4 +29,14 @@ func TestOnlyRBACsRefusalOfAServiceAccountGetsAdvice(t *testing.T) {
 	for name, err := range map[string]error{"a person": refusal("on-call"), "a webhook": webhook, "a handler's text": errors.New(refusal(account).Error())} {
 		assert.Equal(t, err, rights.Explain(err, kube.Namespaces, ""), name)
 	}
+}
+
+func TestARightThatIsOptInNamesItsValue(t *testing.T) {
+	advice := func(handler, verb, group, resource string) error {
+		refusal := fmt.Errorf(`User "system:serviceaccount:ops:lastrites" cannot %s resource %q in API group %q`, verb, resource, group)
+		return rights.Explain(apierrors.NewForbidden(schema.GroupResource{Group: group, Resource: resource}, "a", refusal), kube.Kind{}, handler)
+	}
+	assert.ErrorContains(t, advice("terraform", "patch", "", "secrets"), "rbac.backends.terraform.gitSecrets")
+	assert.ErrorContains(t, advice("clusterapi", "delete", "infrastructure.cluster.x-k8s.io", "hcloudmachines"),
+		"add hcloudmachines to rbac.backends.clusterapi.providerResources")
 }

@@ -30,7 +30,6 @@ import (
 	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/watcher"
-	"github.com/lastrites/lastrites/workers"
 )
 
 // Config is everything that `run` can be told.
@@ -183,9 +182,7 @@ func (s *service) run(ctx context.Context) error {
 		start(s.candidate.Run)
 	}
 	if s.Roles.Workers {
-		pool := &dispatch.Workers{Engine: s.engine, Concurrency: s.Concurrency, Handler: func(name string) workers.Handler {
-			return s.Handlers.Named(name, s.store.Conn())
-		}}
+		pool := &dispatch.Workers{Engine: s.engine, Concurrency: s.Concurrency, Handler: s.Handlers.On(s.store)}
 		start(func(ctx context.Context) { pool.Run(ctx, s.Grace) })
 	}
 	if s.Roles.DeadLetter {

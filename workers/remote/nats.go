@@ -18,17 +18,27 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/wire"
 )
 
-// NATS asks whoever serves lastrites.handlers.<name>, once for each attempt,
-// and takes the first answer that arrives in time.
+// NATS asks whoever serves the name, once for each attempt, and takes the first
+// answer that arrives in time. It is for a server that only one cluster uses.
 //
 // The rule's config is passed on whole. Its "timeout", 30s by default, is also
 // how long an answer may take. The handler is also a [workers.ConfigChecker],
 // which needs no connection.
-func NATS(conn *nats.Conn, name string) workers.Handler { return natsHandler{conn: conn, name: name} }
+func NATS(conn *nats.Conn, name string) workers.Handler {
+	return SharedNATS(conn, name, func(context.Context, string) (bool, error) { return false, nil })
+}
+
+// SharedNATS is [NATS] for a server that other clusters may use too. While
+// shared says that one does, it asks only a handler that was told the request's
+// cluster: another cluster's would find nothing to delete, and say "cleaned".
+func SharedNATS(conn *nats.Conn, name string, shared func(ctx context.Context, cluster string) (bool, error)) workers.Handler {
+	return natsHandler{conn: conn, name: name, shared: shared}
+}
 
 type natsHandler struct {
-	conn *nats.Conn
-	name string
+	conn   *nats.Conn
+	name   string
+	shared func(ctx context.Context, cluster string) (bool, error)
 }
 
 func (h natsHandler) CheckConfig(config json.RawMessage) error {
@@ -54,6 +64,10 @@ func (h natsHandler) Clean(ctx context.Context, req workers.Request) (workers.Re
 	if err != nil {
 		return workers.Result{}, backend.BadConfig(err)
 	}
+	shared, err := h.shared(ctx, req.Cluster)
+	if err != nil {
+		return workers.Result{}, fmt.Errorf("learn whether other clusters share the store, before asking handler %q: %w", h.name, err)
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	question, err := call.Ask(call.ReplyBy(ctx), h.name, req, req.Config)
@@ -61,13 +75,18 @@ func (h natsHandler) Clean(ctx context.Context, req workers.Request) (workers.Re
 		return workers.Result{}, err
 	}
 	reconnects := h.conn.Stats().Reconnects
-	text, err := h.request(ctx, question.Body)
+	text, err := h.ask(ctx, req.Cluster, shared, question.Body)
 	switch {
 	case err == nil:
 		return h.answer(text)
+	case errors.Is(err, nats.ErrNoResponders) && shared:
+		return workers.Result{}, workers.Retryable(workers.HandlerUnavailable, fmt.Errorf(
+			"nobody is subscribed to %s: the store holds several clusters, so start handler %q with --cluster-id %s, or ClusterID in Go",
+			wire.Subject(h.name, req.Cluster), h.name, req.Cluster))
 	case errors.Is(err, nats.ErrNoResponders):
 		return workers.Result{}, workers.Retryable(workers.HandlerUnavailable,
-			fmt.Errorf("nobody is subscribed to %s: start handler %q, or correct the rule's handler.name", wire.Subject(h.name), h.name))
+			fmt.Errorf("nobody is subscribed to %s or %s: start handler %q, or correct its cluster ID or the rule's handler.name",
+				wire.Subject(h.name, ""), wire.Subject(h.name, req.Cluster), h.name))
 	case errors.Is(err, nats.ErrMaxPayload):
 		return workers.Result{}, backend.Refuse("%s makes a request of %d bytes, and this NATS server carries at most %d: raise its max_payload or use the http handler, then replay",
 			req.Object, len(question.Body), h.conn.MaxPayload())
@@ -79,9 +98,20 @@ func (h natsHandler) Clean(ctx context.Context, req workers.Request) (workers.Re
 	return workers.Result{}, fmt.Errorf("ask handler %q over NATS: %w", h.name, err)
 }
 
+// ask tries each subject that may be believed, until one has a subscriber.
+func (h natsHandler) ask(ctx context.Context, cluster string, shared bool, body []byte) ([]byte, error) {
+	if !shared {
+		text, err := h.request(ctx, wire.Subject(h.name, ""), body)
+		if !errors.Is(err, nats.ErrNoResponders) {
+			return text, err
+		}
+	}
+	return h.request(ctx, wire.Subject(h.name, cluster), body)
+}
+
 // request listens on an inbox that nobody can guess from an earlier one, and
 // that ends with this call: a late or second answer has nowhere to go.
-func (h natsHandler) request(ctx context.Context, body []byte) ([]byte, error) {
+func (h natsHandler) request(ctx context.Context, subject string, body []byte) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -95,7 +125,7 @@ func (h natsHandler) request(ctx context.Context, body []byte) ([]byte, error) {
 	}
 	defer func() { _ = inbox.Unsubscribe() }()
 	err = h.conn.PublishMsg(&nats.Msg{
-		Subject: wire.Subject(h.name), Reply: inbox.Subject,
+		Subject: subject, Reply: inbox.Subject,
 		Header: nats.Header{"Content-Type": {events.ContentType}}, Data: body,
 	})
 	if err != nil {

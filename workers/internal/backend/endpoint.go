@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -30,6 +31,8 @@ type Endpoint struct {
 	// TokenFile or TokenSecret holds the token. With neither, none is sent.
 	TokenFile   string     `json:"tokenFile"`
 	TokenSecret *SecretKey `json:"tokenSecret"`
+	// AllowPlaintext lets credentials go to an http:// URL off this machine.
+	AllowPlaintext bool `json:"allowPlaintext"`
 }
 
 // TokenHeader says how a server wants its token.
@@ -79,6 +82,11 @@ func (e Endpoint) Connect(ctx context.Context, cluster workers.Kubernetes, heade
 	if err != nil {
 		return nil, BadConfig(err)
 	}
+	// This is no part of Check, since an invalid policy would stop its other rules too.
+	if e.exposesCredentials(base) {
+		return nil, Refuse("credentials would go to %s unencrypted: in the rule's handler.config, use https:// or set allowPlaintext: true",
+			public(base))
+	}
 	transport, err := e.transport()
 	if err != nil {
 		return nil, err
@@ -93,6 +101,16 @@ func (e Endpoint) Connect(ctx context.Context, cluster workers.Kubernetes, heade
 		// A redirect would carry the token to a server that nobody configured.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+func (e Endpoint) exposesCredentials(base *url.URL) bool {
+	if base.Scheme == "https" || e.AllowPlaintext {
+		return false
+	}
+	if host := base.Hostname(); host == "localhost" || net.ParseIP(host).IsLoopback() {
+		return false
+	}
+	return e.TokenFile != "" || e.TokenSecret != nil || base.User != nil
 }
 
 func (e Endpoint) transport() (*http.Transport, error) {

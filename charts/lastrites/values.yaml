@@ -51,7 +51,11 @@ rbac:
     clusterapi:
       enabled: false
       # As in the handler's config: groups besides Cluster API's own.
+      # lastrites may delete any kind in them.
       providerGroups: []
+      # Resources that it may delete in Cluster API's own provider groups, besides the
+      # machines, clusters, configs and control planes of the common providers.
+      providerResources: []
     openstack:
       enabled: false
     tinkerbell:
@@ -60,6 +64,8 @@ rbac:
       enabled: false
       # The rule's destroy.job.namespace, which must exist. It adds the rights to destroy.
       sandbox: ""
+      # Adds the right to patch Secrets, to unlock those with lockSecretDeletion.
+      gitSecrets: false
     kong:
       enabled: false
   # Single Secrets that a rule names, as {namespace, name}, where they are not readable already.
@@ -115,6 +121,8 @@ nats:
     subscribers: {}
     usersSecret: "" # users.yaml; in place of the two values above
     tlsSecret: "" # tls.crt, tls.key
+    # In place of tlsSecret, where a service mesh or the network encrypts the traffic.
+    allowPlaintext: false
 
 # With an external NATS, each role takes `replicas` (default 2) and `resources`.
 # The embedded store runs every role in one Pod.
@@ -180,6 +188,8 @@ networkPolicy:
   listenerFrom: []
   # Egress rules. Default: no limit. Allow the API server, DNS, NATS and your backends.
   egress: []
+  # The Terraform sandbox reaches DNS and public addresses. These egress rules add to that.
+  sandboxEgress: []
 
 service:
   annotations: {}
@@ -188,6 +198,7 @@ resources:
   requests: {cpu: 50m, memory: 256Mi}
   limits: {memory: 1Gi}
 
+# On OpenShift, which assigns its own IDs, the three that are 65532 are left out.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -82,7 +82,8 @@ func TestCommandsFindTheInstallationOrSayWhyNot(t *testing.T) {
 	assert.Regexp(t, "(?s)Assuming that lastrites is not installed.*Using the store in", guest.Lastrites(t, "dlq", "list").Stderr)
 
 	deploy := filepath.Join(controlplane.Root(), "deploy")
-	assert.NotContains(t, kubectl(t, cluster, "apply", "-f", filepath.Join(deploy, "crd.yaml"), "-f", filepath.Join(deploy, "install.yaml")), "Warning")
+	assert.NotContains(t, kubectl(t, cluster, "apply", "-f", filepath.Join(deploy, "crd.yaml"), "-f", filepath.Join(deploy, "storage.yaml"),
+		"-f", filepath.Join(deploy, "install.yaml")), "Warning")
 	awaitPods(t, cluster, "lastrites", "all")
 	for _, command := range []string{"dlq list", "tasks list", "ledger list", "orphans list", "events", "resolve namespace/default --yes"} {
 		refused(cluster.Lastrites(t, strings.Fields(command)...), "the installation lastrites/lastrites", "no running Pod")
@@ -96,6 +97,11 @@ func TestCommandsFindTheInstallationOrSayWhyNot(t *testing.T) {
 	refused(cluster.Lastrites(t, "dlq", "list"), "several installations", name, "lastrites/lastrites")
 	refused(cluster.Lastrites(t, "dlq", "list", "--installation", name), "the installation "+name)
 	refused(cluster.Lastrites(t, "dlq", "list", "--installation", "lastrites"), "NAMESPACE/RELEASE")
+
+	kubectl(t, cluster, "delete", "-f", filepath.Join(deploy, "install.yaml"))
+	for _, kept := range []string{"namespace/lastrites", "pvc/lastrites", "crd/finalizerpolicies.lastrites.dev"} {
+		assert.Empty(t, kubectl(t, cluster, "get", kept, "-n", "lastrites", "-o", "jsonpath={.metadata.deletionTimestamp}"), kept)
+	}
 }
 
 func TestAnUpgradeRestoresTheCRDAndUninstallingKeepsIt(t *testing.T) {

@@ -21,12 +21,18 @@
 {{- if and $nats.listener.usersSecret (or $nats.listener.handlers $nats.listener.subscribers) }}
   {{- fail "nats.listener.usersSecret replaces nats.listener.handlers and subscribers: set one or the other" }}
 {{- end }}
+{{- if and (include "lastrites.listening" .) (not $nats.listener.tlsSecret) (not $nats.listener.allowPlaintext) }}
+  {{- fail "nats.listener would carry passwords and objects unencrypted: set nats.listener.tlsSecret, or nats.listener.allowPlaintext" }}
+{{- end }}
 {{- if not (or .Values.rbac.readSecrets .Values.watch.groups) }}
   {{- fail "rbac.readSecrets=false needs watch.groups: RBAC cannot grant every group and leave out Secrets" }}
 {{- end }}
 {{- with .Values.rbac.backends.terraform }}
   {{- if and .sandbox (not .enabled) }}
     {{- fail "rbac.backends.terraform.sandbox needs rbac.backends.terraform.enabled" }}
+  {{- end }}
+  {{- if and .gitSecrets (not .enabled) }}
+    {{- fail "rbac.backends.terraform.gitSecrets needs rbac.backends.terraform.enabled" }}
   {{- end }}
   {{- if eq .sandbox $.Release.Namespace }}
     {{- fail "rbac.backends.terraform.sandbox runs other people's code: give it a namespace of its own" }}

@@ -33,6 +33,8 @@ NATS_USERS: /etc/lastrites/nats-users/users.yaml
 {{- if .Values.nats.listener.tlsSecret }}
 NATS_LISTEN_CERT: /etc/lastrites/nats-listener/tls.crt
 NATS_LISTEN_KEY: /etc/lastrites/nats-listener/tls.key
+{{- else }}
+NATS_LISTEN_ALLOW_PLAINTEXT: true
 {{- end }}
 {{- end }}
 {{- end }}

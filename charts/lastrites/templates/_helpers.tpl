@@ -37,6 +37,12 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "lastrites.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* The annotations with which neither Helm nor Argo CD deletes an object. */}}
+{{- define "lastrites.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false
+{{- end }}
+
 {{/* The next two are empty for "no". */}}
 {{- define "lastrites.external" -}}
 {{ if or .Values.nats.url .Values.nats.urlSecret }}true{{ end }}
@@ -49,7 +55,14 @@ labels: {{- include "lastrites.labels" . | nindent 2 }}
 {{/* What every Pod of the chart has in its spec. */}}
 {{- define "lastrites.podSettings" -}}
 enableServiceLinks: false
-securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- $security := deepCopy (.Values.podSecurityContext | default dict) }}
+{{- /* OpenShift admits only IDs from the namespace's range, and fills them in itself. */}}
+{{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- range list "runAsUser" "runAsGroup" "fsGroup" }}
+{{- if eq (int (get $security .)) 65532 }}{{ $_ := unset $security . }}{{ end }}
+{{- end }}
+{{- end }}
+securityContext: {{- toYaml $security | nindent 2 }}
 {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" }}
 {{- with index $.Values $key }}
 {{ dict $key . | toYaml }}

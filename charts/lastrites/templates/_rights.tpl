@@ -73,13 +73,29 @@ nodes/proxy runs commands. lastrites reads one object by listing it instead.
 
 {{/* Each backend's rules apply in the watched namespaces. */}}
 {{- define "lastrites.rules.clusterapi" -}}
+{{- $groups := list "infrastructure.cluster.x-k8s.io" "bootstrap.cluster.x-k8s.io" "controlplane.cluster.x-k8s.io" -}}
+- {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, patch]}
 - apiGroups: [cluster.x-k8s.io]
-  resources: [clusters, machinedeployments, machinesets, machinepools, machines]
+  resources: [machinedeployments, machinesets, machinepools, machines]
   verbs: [get, list, patch, delete]
 - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes], verbs: [patch]}
-- apiGroups: {{ concat (list "infrastructure.cluster.x-k8s.io" "bootstrap.cluster.x-k8s.io" "controlplane.cluster.x-k8s.io") .providerGroups | toJson }}
-  resources: ["*"]
-  verbs: [list, delete]
+- {apiGroups: {{ toJson $groups }}, resources: ["*"], verbs: [list]}
+- apiGroups: {{ toJson $groups }}
+  resources: {{ concat (include "lastrites.providerResources" . | fromYamlArray) (.providerResources | default list) | toJson }}
+  verbs: [delete]
+{{- with .providerGroups }}
+- {apiGroups: {{ toJson . }}, resources: ["*"], verbs: [list, delete]}
+{{- end }}
+{{- end }}
+
+{{/* What a Cluster, a Machine or a MachinePool refers to, in the common providers. No template or identity is among them. */}}
+{{- define "lastrites.providerResources" -}}
+[kubeadmconfigs, kubeadmcontrolplanes, rke2configs, rke2controlplanes, talosconfigs, taloscontrolplanes,
+ awsclusters, awsmachines, awsmachinepools, awsmanagedclusters, awsmanagedcontrolplanes, awsmanagedmachinepools, eksconfigs,
+ azureclusters, azuremachines, azuremachinepools, azuremanagedclusters, azuremanagedcontrolplanes, azuremanagedmachinepools,
+ gcpclusters, gcpmachines, gcpmanagedclusters, gcpmanagedcontrolplanes, gcpmanagedmachinepools,
+ dockerclusters, dockermachines, dockermachinepools, metal3clusters, metal3machines, openstackclusters, openstackmachines,
+ tinkerbellclusters, tinkerbellmachines, vsphereclusters, vspheremachines]
 {{- end }}
 
 {{- define "lastrites.rules.openstack" -}}
@@ -101,11 +117,9 @@ nodes/proxy runs commands. lastrites reads one object by listing it instead.
 {{- define "lastrites.rules.terraform" -}}
 - {apiGroups: [tf.isaaguilar.com, tf.galleybytes.com, infra3.galleybytes.com], resources: [terraforms, tfs], verbs: [get, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
-- {apiGroups: [""], resources: [secrets], verbs: [get, list, patch]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list{{ if or .sandbox .gitSecrets }}, patch{{ end }}]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get{{ if .sandbox }}, create, patch{{ end }}]}
-{{- if .sandbox }}
 - {apiGroups: [""], resources: [configmaps], verbs: [get]}
-{{- end }}
 {{- end }}
 
 {{- define "lastrites.rules.sandbox" -}}

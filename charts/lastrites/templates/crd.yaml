@@ -4,7 +4,7 @@
 {{- $object := fromYaml . }}
 {{- $_ := set $object.metadata "labels" (include "lastrites.labels" $ | fromYaml) }}
 {{- if $.Values.crds.keep }}
-{{- $_ := set $object.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $_ := set $object.metadata "annotations" (include "lastrites.keep" $ | fromYaml) }}
 {{- end }}
 ---
 {{ toYaml $object }}

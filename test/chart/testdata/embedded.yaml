@@ -28,10 +28,10 @@ rbac:
     - {apiGroups: [example.com], resources: [widgets]}
     - {apiGroups: [core], resources: [namespaces], namespaces: [default]}
   backends:
-    clusterapi: {enabled: true, providerGroups: [rke.cattle.io]}
+    clusterapi: {enabled: true, providerGroups: [rke.cattle.io], providerResources: [hcloudmachines]}
     openstack: {enabled: true}
     tinkerbell: {enabled: true}
-    terraform: {enabled: true, sandbox: default}
+    terraform: {enabled: true, sandbox: default, gitSecrets: true}
     kong: {enabled: true}
   secrets: [{namespace: default, name: token}]
   extraRules: [{apiGroups: [apps], resources: [deployments], verbs: [list]}]
@@ -53,6 +53,7 @@ networkPolicy:
   metricsFrom: [{namespaceSelector: {matchLabels: {team: monitoring}}}]
   listenerFrom: [{podSelector: {matchLabels: {app: handler}}}]
   egress: [{ports: [{port: 443}]}]
+  sandboxEgress: [{to: [{ipBlock: {cidr: 10.1.0.0/24}}]}]
 service: {annotations: {example.com/scrape: "true"}}
 commonLabels: {team: platform}
 podLabels: {tier: "1"}

@@ -46,7 +46,7 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 
 	step(t, "the dead letter survives its Pod and an upgrade", func(t *testing.T) {
 		s.replacePods(t)
-		s.Apply(t, "nats: {listener: {handlers: {scratch: %s}}}", password)
+		s.Apply(t, "nats: {listener: {handlers: {scratch: %s}, allowPlaintext: true}}", password)
 		assert.Equal(t, []testkit.Task{letter}, s.deadLetters(t))
 		// A re-list would make the same letter again, but not the events of the first.
 		assert.Equal(t, 1, strings.Count(s.must(t, "events", "--type", "cleanup.failed", "-n", s.tenant, "-o", "json"), "\n"))

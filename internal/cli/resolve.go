@@ -11,13 +11,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/internal/handlers"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/plain"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/policysource"
 	"github.com/lastrites/lastrites/internal/repair"
 	"github.com/lastrites/lastrites/internal/resolve"
 )
@@ -156,10 +154,8 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error)
 		return err
 	}
 	if f.policy == "" {
-		if policies, err = policysource.FromCluster(ctx, f.Client, options); apierrors.IsForbidden(err) {
+		if policies, err = a.installedPolicies(ctx, f.Client, f.store.Installation, options); err != nil {
 			return fmt.Errorf("the cluster's policies may forbid this and cannot be read; give the rules with --policy FILE: %w", err)
-		} else if err != nil {
-			return err
 		}
 	}
 	// A strip never skips a cleanup that lastrites could have done.
@@ -204,11 +200,9 @@ func (a *app) resolveTargets(ctx context.Context, f *resolveFlags, args []string
 		target, err := a.target(ctx, f.Client, args)
 		return []*kube.Object{target}, err
 	}
-	namespace := ""
-	if !f.everywhere {
-		if namespace, err = a.namespace(); err != nil {
-			return nil, err
-		}
+	namespace, err := a.scopeNamespace(f.everywhere)
+	if err != nil {
+		return nil, err
 	}
 	graph, err := f.Diagnoser.Scan(ctx, namespace, f.olderThan)
 	if err != nil {

@@ -161,3 +161,16 @@ func testUnreadablePolicies(o operator) {
 	o.assertUntouched(stuck)
 	assert.Zero(t, limited.resolve(stuck, o.policy(func(http.ResponseWriter, *http.Request) {}, "")+" --yes").ExitCode)
 }
+
+func TestAScopeThatMayBeWiderThanMeantIsRefused(t *testing.T) {
+	o := newOperator(t)
+	for refusal, scope := range map[string][]string{
+		"not both":             {"-n", o.Namespace.Name, "-A"},
+		"--namespace is empty": {"-n", ""},
+		"--policy is empty":    {"-n", o.Namespace.Name, "--policy", ""},
+	} {
+		out := o.Kube.Lastrites(t, append([]string{"resolve", "--all", "--strip", "--dry-run"}, scope...)...)
+		assert.Equal(t, 1, out.ExitCode)
+		assert.Contains(t, out.Stderr, refusal)
+	}
+}

@@ -84,6 +84,7 @@ func TestAServiceMissingFromTheCatalogIsNotEmpty(t *testing.T) {
 	s.with(func() { s.without = []string{"volumev3", "load-balancer"} })
 	server := s.OpenStackServer(testkit.Unique("node"), nil, capitest.Identity, withVolumes)
 	s.task(server).ExpectFailure(workers.Refused, "Cinder is not in the catalog")
+	s.Force(server)
 	s.task(s.OpenStackCluster(nil, managed)).ExpectFailure(workers.Refused, "Octavia is not in the catalog")
 	s.requireUnchanged()
 

@@ -135,6 +135,11 @@ spec:
                         type: string
                         nullable: true
                         pattern: *duration
+                      whenCRDDeleted:
+                        description: Whether the handler runs for an object that was deleted only because its CRD was. Default Escalate.
+                        type: string
+                        nullable: true
+                        enum: [Escalate, Clean]
                       handler:
                         description: What cleans up. Without one, the task is dead-lettered as NoHandler.
                         type: object
@@ -184,6 +189,7 @@ spec:
                                 - DeadlineExceeded
                                 - HandlerCrashed
                                 - UpdateRejected
+                                - CRDTerminating
                                 - PolicyError
                           after: {description: The wait from dead-lettering to the strip. Default 0s., type: string, nullable: true, pattern: *duration}
                       guard:
@@ -237,7 +243,7 @@ spec:
     - name: rules
       expression: >-
         object.spec.rules.map(r, [
-          [dyn(''), dyn(r), dyn(['name', 'match', 'ignore', 'allowProtected', 'after', 'handler', 'retry', 'onDeadLetter', 'guard'])],
+          [dyn(''), dyn(r), dyn(['name', 'match', 'ignore', 'allowProtected', 'after', 'whenCRDDeleted', 'handler', 'retry', 'onDeadLetter', 'guard'])],
           [dyn('guard.'), dyn(r.?guard.orValue(null)), dyn(['credentials', 'secrets'])],
           [dyn('match.'), dyn(r.match), dyn(['apiGroups', 'resources', 'namespaces', 'finalizers', 'objectSelector', 'namespaceSelector', 'when'])],
           [dyn('match.objectSelector.'), dyn(r.match.?objectSelector.orValue(null)), dyn(['matchLabels', 'matchExpressions'])],

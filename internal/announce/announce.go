@@ -21,6 +21,9 @@ import (
 
 // Announcer speaks for one cluster.
 type Announcer struct {
+	// Namespace is lastrites' own, or empty outside a cluster.
+	Namespace string
+
 	store   *queue.Store
 	client  *kube.Client
 	cluster string

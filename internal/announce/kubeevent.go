@@ -22,7 +22,7 @@ const Component = "lastrites"
 const maxEventMessage = 1000
 
 // recordEvent creates a Kubernetes Event beside the object or, since a
-// terminating namespace accepts nothing new, in "default". Only an Event with
+// terminating namespace accepts nothing new, in lastrites' own. Only an Event with
 // an eventTime may stand outside its object's namespace.
 func (a *Announcer) recordEvent(ctx context.Context, t *task.Task, reason, message string) error {
 	now := metav1.Now()
@@ -38,7 +38,12 @@ func (a *Announcer) recordEvent(ctx context.Context, t *task.Task, reason, messa
 	if err != nil {
 		return err
 	}
-	for _, namespace := range []string{t.Namespace, metav1.NamespaceDefault} {
+	namespaces := []string{t.Namespace, a.Namespace}
+	if t.Namespace == "" {
+		// Kubernetes takes an Event about a cluster-scoped object nowhere else.
+		namespaces = []string{metav1.NamespaceDefault}
+	}
+	for _, namespace := range namespaces {
 		if namespace == "" {
 			continue
 		}

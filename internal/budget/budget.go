@@ -50,12 +50,17 @@ func New(store *queue.Store, cluster string, now func() time.Time) *Budgets {
 // Charge takes one from the budget for a task, or fails with a [task.Wait].
 func (b *Budgets) Charge(ctx context.Context, limit Limit, id string) error {
 	v, err := b.charges.Do(ctx, limit, id)
-	if err != nil || v.granted[id] {
+	if err != nil || v[id] {
 		return err
 	}
+	return limit.Spent()
+}
+
+// Spent is the wait of a task that the budget does not cover.
+func (l Limit) Spent() *task.Wait {
 	return &task.Wait{
-		Reason: task.OverBudget, Until: v.frees, Urgent: true,
-		Message: fmt.Sprintf("policy %s has spent its budget of %d %s per %s", limit.Policy, limit.Count, limit.Of, limit.Per),
+		Reason: task.OverBudget, Urgent: true,
+		Message: fmt.Sprintf("policy %s has spent its budget of %d %s per %s", l.Policy, l.Count, l.Of, l.Per),
 	}
 }
 
@@ -78,10 +83,8 @@ func (b *Budgets) read(ctx context.Context, limit Limit) (spent record, revision
 	return spent, entry.Revision, nil
 }
 
-type verdict struct {
-	granted map[string]bool
-	frees   time.Time
-}
+// verdict has the tasks that were granted a charge.
+type verdict map[string]bool
 
 func (b *Budgets) charge(limit Limit, ids []string) (verdict, error) {
 	ctx := context.Background()
@@ -122,19 +125,15 @@ func (r *record) within(limit Limit, now time.Time) (spent int) {
 
 func (r *record) charge(limit Limit, ids []string, now time.Time) (v verdict, charged bool) {
 	spent := r.within(limit, now)
-	v.granted = map[string]bool{}
+	v = verdict{}
 	for _, id := range ids {
 		if slices.Contains(r.Recent, id) {
-			v.granted[id] = limit.Count > 0
+			v[id] = limit.Count > 0
 		} else if spent < limit.Count {
 			r.add(id, limit, now)
-			v.granted[id], charged = true, true
+			v[id], charged = true, true
 			spent++
 		}
-	}
-	v.frees = now.Add(limit.Per)
-	if len(r.Buckets) > 0 {
-		v.frees = r.Buckets[0].Last.Add(limit.Per)
 	}
 	return v, charged
 }

@@ -56,7 +56,7 @@ func TestTheWindowSlides(t *testing.T) {
 
 	var wait *task.Wait
 	require.ErrorAs(t, chargeAt(59, "c"), &wait)
-	assert.Equal(t, start.Add(time.Hour), wait.Until)
+	assert.Equal(t, task.OverBudget, wait.Reason)
 	require.NoError(t, chargeAt(60, "c"))
 	assert.Error(t, chargeAt(61, "d"), "the turn of the hour does not refill the budget")
 

@@ -35,12 +35,12 @@ func (a *app) dlqCommand() *cobra.Command {
 
 	cmd.AddCommand(list, a.taskShowCommand(store), a.stripCommand(store),
 		a.decisionCommand(store, decision{
-			verb: "replay", done: "replayed", short: "Give dead letters back to the workers, with fresh attempts",
+			about: deadLetters, verb: "replay", done: "replayed", short: "Give dead letters back to the workers, with fresh attempts",
 			question: "Run the cleanup of %s again?", need: decides,
 			prepare: atDesk(deadletter.Desk.Replay),
 		}),
 		a.decisionCommand(store, decision{
-			verb: "discard", done: "discarded", short: "Close dead letters and leave their finalizers in place",
+			about: deadLetters, verb: "discard", done: "discarded", short: "Close dead letters and leave their finalizers in place",
 			question: "Stop reporting %s, and leave the objects stuck?", need: decides,
 			prepare: atDesk(deadletter.Desk.Discard),
 		}))
@@ -51,11 +51,32 @@ func isDeadLetter(t *task.Task, discarded bool) bool {
 	return t.State.Dead() && discarded == (t.State == task.Discarded)
 }
 
-// decision is one of a person's answers to dead letters.
+// selection is the tasks that a decision can be about.
+type selection struct {
+	noun, described string
+	// open ones are covered by --all; eligible ones can be named.
+	open, eligible func(*task.Task) bool
+}
+
+var (
+	deadLetters = selection{
+		noun: "dead letter", described: "a dead letter",
+		open:     func(t *task.Task) bool { return isDeadLetter(t, false) },
+		eligible: func(t *task.Task) bool { return t.State.Dead() },
+	}
+	unapproved = selection{
+		noun: "over-budget task", described: "over its budget",
+		open: (*task.Task).AwaitsApproval, eligible: (*task.Task).AwaitsApproval,
+	}
+)
+
+// decision is one of a person's answers to tasks.
 type decision struct {
+	about                       selection
 	verb, done, short, question string
-	// need is acts for a decision that cannot be undone, which always asks.
-	need    access
+	need                        access
+	// final means that it cannot be undone, and so always asks.
+	final   bool
 	prepare func(context.Context, *records, []taskItem) (decide, error)
 }
 
@@ -71,8 +92,8 @@ func atDesk(method func(deadletter.Desk, context.Context, *task.Task) error) fun
 func (a *app) stripCommand(store *storeFlags) *cobra.Command {
 	consent := &remove.Consent{Strip: true, Tasks: map[string]bool{}}
 	cmd := a.decisionCommand(store, decision{
-		verb: "strip", done: "stripped", short: "Remove dead letters' finalizers with no cleanup, and record the orphans",
-		question: "Strip %s? What the finalizers guard will not be cleaned up.", need: acts,
+		about: deadLetters, verb: "strip", done: "stripped", short: "Remove dead letters' finalizers with no cleanup, and record the orphans",
+		question: "Strip %s? What the finalizers guard will not be cleaned up.", need: acts, final: true,
 		prepare: func(ctx context.Context, r *records, items []taskItem) (decide, error) {
 			known, err := a.catalog()
 			consent.User = actor(ctx, r.client)
@@ -83,6 +104,8 @@ func (a *app) stripCommand(store *storeFlags) *cobra.Command {
 			e := engine.New(r.Store, r.cluster, remove.Config{
 				Client: r.client, Catalog: known, Consent: consent, Rules: func() remove.Rules { return none },
 			}, slog.New(slog.DiscardHandler))
+			open, _ := e.Remover.Ledger.Follow().Open(ctx)
+			e.SettleAbandoned(ctx, open)
 			return func(ctx context.Context, t *task.Task) error { return deadletter.Strip(ctx, e, t) }, err
 		},
 	})
@@ -92,7 +115,7 @@ func (a *app) stripCommand(store *storeFlags) *cobra.Command {
 
 func (a *app) decisionCommand(store *storeFlags, d decision) *cobra.Command {
 	cmd := &cobra.Command{Use: d.verb + " (ID... | --all)", Short: d.short}
-	all := cmd.Flags().Bool("all", false, "Every open dead letter that the filters keep")
+	all := cmd.Flags().Bool("all", false, "Every open "+d.about.noun+" that the filters keep")
 	only, yes := a.addFilterFlags(cmd), addYesFlag(cmd)
 	cmd.Args = func(_ *cobra.Command, ids []string) error {
 		if *all == (len(ids) > 0) {
@@ -101,15 +124,15 @@ func (a *app) decisionCommand(store *storeFlags, d decision) *cobra.Command {
 		return nil
 	}
 	cmd.RunE = a.withRecords(store, d.need, func(ctx context.Context, r *records, ids []string) error {
-		items, err := a.chooseDeadLetters(ctx, r, ids, only)
+		items, err := a.chooseTasks(ctx, r, d.about, ids, only)
 		if err != nil {
 			return err
 		}
 		if len(items) == 0 {
-			a.notef("No dead letters found.")
+			a.notef("No %ss found.", d.about.noun)
 			return nil
 		}
-		if asks := *all || d.need == acts; asks && !*yes {
+		if asks := *all || d.final; asks && !*yes {
 			if err := a.confirmDecision(ctx, d, items); err != nil {
 				return err
 			}
@@ -118,15 +141,15 @@ func (a *app) decisionCommand(store *storeFlags, d decision) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.decideEach(ctx, r, items, d.done, apply)
+		return a.decideEach(ctx, r, items, d, apply)
 	})
 	return cmd
 }
 
-// chooseDeadLetters fails if any ID is wrong, before anything is changed.
-func (a *app) chooseDeadLetters(ctx context.Context, r *records, ids []string, only *filter) ([]taskItem, error) {
+// chooseTasks fails if any ID is wrong, before anything is changed.
+func (a *app) chooseTasks(ctx context.Context, r *records, about selection, ids []string, only *filter) ([]taskItem, error) {
 	if len(ids) == 0 {
-		return a.listTasks(ctx, r, func(t *task.Task) bool { return isDeadLetter(t, false) && only.keepsTask(t) })
+		return a.listTasks(ctx, r, func(t *task.Task) bool { return about.open(t) && only.keepsTask(t) })
 	}
 	var items []taskItem
 	seen := map[string]bool{}
@@ -135,10 +158,10 @@ func (a *app) chooseDeadLetters(ctx context.Context, r *records, ids []string, o
 		switch {
 		case err != nil:
 			return nil, err
-		case !t.State.Dead():
-			return nil, fmt.Errorf("task %s is %s, not a dead letter", id, t.State)
+		case !about.eligible(t):
+			return nil, fmt.Errorf("task %s is %s, not %s", id, t.State, about.described)
 		case !only.keepsTask(t):
-			return nil, fmt.Errorf("dead letter %s (%s) does not match the filters", id, t.Object())
+			return nil, fmt.Errorf("%s %s (%s) does not match the filters", about.noun, id, t.Object())
 		case !seen[id]:
 			seen[id], items = true, append(items, itemOf(t))
 		}
@@ -153,11 +176,11 @@ func (a *app) confirmDecision(ctx context.Context, d decision, items []taskItem)
 	if len(items) > maxShown {
 		a.notef("and %d more", len(items)-maxShown)
 	}
-	return a.confirm(ctx, false, fmt.Sprintf(d.question, counted(len(items), "dead letter")))
+	return a.confirm(ctx, false, fmt.Sprintf(d.question, counted(len(items), d.about.noun)))
 }
 
 // decideEach reports on every dead letter, and fails if any was left as it was.
-func (a *app) decideEach(ctx context.Context, r *records, items []taskItem, done string, apply decide) error {
+func (a *app) decideEach(ctx context.Context, r *records, items []taskItem, d decision, apply decide) error {
 	tasks := task.NewStore(r.Store, r.cluster)
 	var (
 		running errgroup.Group
@@ -181,11 +204,14 @@ func (a *app) decideEach(ctx context.Context, r *records, items []taskItem, done
 			name := plain.Line(fmt.Sprintf("%s (%s)", item.ID, item.Object))
 			switch {
 			case err == nil:
-				fmt.Fprintln(a.Out, name, done)
+				fmt.Fprintln(a.Out, name, d.done)
+			case errors.Is(err, remove.ErrUnclear):
+				a.notef("%s may or may not be %s, and its ledger entry stays open: %s", name, d.done, plain.Line(err.Error()))
+				return nil
 			case errors.Is(err, remove.ErrDone), errors.Is(err, queue.ErrNotFound):
 				fmt.Fprintln(a.Out, name, "is done already")
 			default:
-				a.notef("%s was not %s: %s", name, done, plain.Line(err.Error()))
+				a.notef("%s was not %s: %s", name, d.done, plain.Line(err.Error()))
 				return nil
 			}
 			left--
@@ -193,7 +219,7 @@ func (a *app) decideEach(ctx context.Context, r *records, items []taskItem, done
 		})
 	}
 	if _ = running.Wait(); left > 0 {
-		return fmt.Errorf("%d of %s not %s", left, counted(len(items), "dead letter"), done)
+		return fmt.Errorf("%d of %s not %s", left, counted(len(items), d.about.noun), d.done)
 	}
 	return nil
 }

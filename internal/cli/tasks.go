@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/plain"
 	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/task"
@@ -126,6 +127,11 @@ func (a *app) tasksCommand() *cobra.Command {
 	cmd := group("tasks", "See every open task, dead-lettered or not")
 	store := addRecordFlags(cmd.PersistentFlags())
 	notIgnored := func(t *task.Task) bool { return t.State.Dead() || t.Wait == nil || t.Wait.Reason != task.Ignored }
-	cmd.AddCommand(a.taskListCommand(store, "open tasks", notIgnored), a.taskShowCommand(store))
+	cmd.AddCommand(a.taskListCommand(store, "open tasks", notIgnored), a.taskShowCommand(store),
+		a.decisionCommand(store, decision{
+			about: unapproved, verb: "approve", done: "approved", short: "Let tasks go on that have found their policy's budget spent",
+			question: "Let policy clean up or strip for %s, past its budget?", need: decides, final: true,
+			prepare: atDesk(deadletter.Desk.Approve),
+		}))
 	return cmd
 }

@@ -49,6 +49,10 @@ var reasons = map[workers.Reason]struct{ meaning, advice string }{
 		"the API server rejects the update that removes it",
 		"Grant the right to patch the object (rbac.release in the Helm chart), or mend the webhook or admission policy that the error names, and replay.",
 	},
+	policy.CRDTerminating: {
+		"it was deleted only because a CRD was, which is how an operator is uninstalled",
+		"To keep what it stands for, strip it. To destroy that, run `lastrites resolve` on it, or give the rule whenCRDDeleted: Clean.",
+	},
 	policy.PolicyError: {
 		"its policy is invalid, or the rule's condition cannot be evaluated",
 		"Correct the policy; the task then resumes by itself.",
@@ -75,7 +79,7 @@ func WaitMeaning(reason task.WaitReason) string { return waitMeanings[reason] }
 var waits = map[task.WaitReason]string{
 	task.Held:             "Remove the hold when it may go on; the task then resumes by itself.",
 	task.Protected:        "Finish what the finalizer protects; `lastrites explain` shows what that is.",
-	task.OverBudget:       "Make sure that these deletions were meant. Then raise the policy's budget, or let the window pass.",
+	task.OverBudget:       "Make sure that these deletions were meant. Then let them through with `lastrites tasks approve`, or raise the policy's budget.",
 	task.DependentsRemain: "Finish the dependent first; `lastrites explain` shows why it stays.",
 	task.InUse:            "Move or delete what uses it; `lastrites explain` names that. The task then resumes by itself.",
 	task.Unreadable:       "Grant the right, or mend the API, that the message names; the task then resumes by itself.",

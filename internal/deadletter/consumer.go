@@ -3,6 +3,7 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -53,10 +54,12 @@ func (d *Consumer) route(t *task.Task) (*lanes.Lane, time.Duration) {
 func (d *Consumer) step(ctx context.Context, _ lanes.Lane, t *task.Task) (time.Duration, error) {
 	turn := d.Engine.Turn(t)
 	t.Policy = turn.Remover.Rules().Version()
-	if act, err := turn.Settle(ctx); err != nil {
+	removal, err := turn.Remover.SettleTask(ctx, t)
+	if err != nil {
 		return turn.Halt(ctx, err)
-	} else if act != nil && act.Outcome == ledger.Done {
-		return turn.Finish(ctx, act.Action, act.ID)
+	}
+	if removal != nil {
+		return turn.FinishSettled(ctx, removal)
 	}
 	t.State = task.DeadLettered
 
@@ -72,6 +75,12 @@ func (d *Consumer) step(ctx context.Context, _ lanes.Lane, t *task.Task) (time.D
 		return turn.Halt(ctx, err)
 	}
 
+	// The store may be a backup from before somebody discarded the dead letter.
+	if due := t.Dead.StripAt; !due.IsZero() && turn.Missed(due) && turn.Remover.Strips(c, t) && c.Rule.OnDeadLetter.After > 0 {
+		t.Dead.Reannounced, t.Wait = time.Now().UTC(), nil
+		t.Round++
+		return d.escalate(ctx, turn, c)
+	}
 	if schedule(turn, c); t.NotBefore.IsZero() || time.Now().Before(t.NotBefore) {
 		t.Wait = nil
 		return turn.Save(ctx)
@@ -92,6 +101,8 @@ func outdated(t *task.Task, c *remove.Case) bool {
 		return true
 	case c.Rule == nil:
 		return false
+	case t.Dead.Reason == policy.CRDTerminating && c.Rule.CleanWhenCRDDeleted:
+		return true
 	}
 	return c.Rule.Ignore || c.Rule.Handler != nil && c.Rule.Handler.Name != t.Handler
 }
@@ -110,7 +121,7 @@ func schedule(turn *engine.Turn, c *remove.Case) {
 	t := turn.Task
 	t.Dead.StripAt = time.Time{}
 	if turn.Remover.Strips(c, t) && t.Dead.StripFailures < c.Rule.Retry.Attempts {
-		t.Dead.StripAt = t.Dead.Time.Add(c.Rule.OnDeadLetter.After)
+		t.Dead.StripAt = cmp.Or(t.Dead.Reannounced, t.Dead.Time).Add(c.Rule.OnDeadLetter.After)
 	}
 	t.NotBefore = t.Dead.StripAt
 }
@@ -151,14 +162,16 @@ func stripByPolicy(ctx context.Context, turn *engine.Turn, c *remove.Case) (time
 	if removed || t.State != task.Stripping {
 		return 0, err
 	}
-	if !errors.Is(err, remove.ErrRejected) {
+	if !errors.Is(err, remove.ErrRejected) && !errors.Is(err, remove.ErrUnclear) {
 		return turn.Halt(ctx, err)
 	}
 	t.Fail(policy.UpdateRejected, err, time.Now())
 	failures := t.Dead.StripFailures + 1
 	t.State, t.Wait, t.NotBefore = task.DeadLettered, nil, time.Now().Add(engine.Backoff(rule.Retry, failures))
 	if failures >= rule.Retry.Attempts {
+		config := t.Dead.Config
 		t.GiveUp(policy.UpdateRejected, err.Error(), time.Now())
+		t.Dead.Config = config
 	}
 	t.Dead.StripFailures = failures
 	return turn.Save(ctx)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/announce"
 	"github.com/lastrites/lastrites/internal/engine"
@@ -35,6 +37,7 @@ func (w *Workers) attempt(ctx context.Context, turn *engine.Turn, c *remove.Case
 	if t.Started.IsZero() {
 		t.Started = now
 	}
+	t.Actor = turn.Remover.Actor()
 	polling := t.State == task.Pending
 	claimed, claim, err := turn.Claim(ctx, task.Running)
 	if err != nil {
@@ -68,10 +71,14 @@ func (w *Workers) attempt(ctx context.Context, turn *engine.Turn, c *remove.Case
 		// Shutdown or a lost claim, which is nobody's failure.
 		t.State = task.Waiting
 		return turn.Save(ctx)
-	case errors.Is(releaseErr, remove.ErrRejected):
+	case errors.Is(releaseErr, remove.ErrRejected), errors.Is(releaseErr, remove.ErrUnclear):
 		// A right does not come by waiting, and each attempt would repeat the cleanup.
 		terminal := rights.MissingIn(releaseErr) != nil
 		return fail(ctx, turn, c, &workers.Error{Reason: policy.UpdateRejected, Terminal: terminal, Err: releaseErr})
+	case errors.Is(releaseErr, remove.ErrChanged), apierrors.IsTooManyRequests(releaseErr):
+		// It costs no attempt, but each time repeats the cleanup, so the deadline ends it.
+		t.Message = releaseErr.Error()
+		return retry(ctx, turn, c, task.BackingOff, max(min(time.Since(t.Started)/4, c.Rule.Retry.Max), minPending))
 	case releaseErr != nil:
 		return turn.Halt(ctx, releaseErr)
 	case errors.Is(cleanupErr, workers.ErrHeld):

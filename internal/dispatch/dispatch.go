@@ -11,7 +11,6 @@ import (
 	"github.com/lastrites/lastrites/internal/budget"
 	"github.com/lastrites/lastrites/internal/engine"
 	"github.com/lastrites/lastrites/internal/lanes"
-	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/task"
@@ -57,7 +56,7 @@ func (w *Workers) route(t *task.Task) (*lanes.Lane, time.Duration) {
 		return nil, delay
 	}
 	rule, certain := w.Engine.Remover.Rules().Foresee(t.Kind, t.Namespace, t.Finalizer)
-	if !certain || t.Act != "" {
+	if !certain || t.Act != "" || t.Unsettled != nil {
 		return w.lane(t, t.Backend), 0
 	}
 	if rule != nil && rule.Ignore && rule.Err == nil {
@@ -65,7 +64,8 @@ func (w *Workers) route(t *task.Task) (*lanes.Lane, time.Duration) {
 			return nil, 0
 		}
 	} else if headStart := time.Until(remove.Due(t.DeletionTimestamp, rule)); headStart > 0 {
-		return nil, headStart
+		// Another replica may have a shorter head start, as after a rolling update.
+		return nil, min(headStart, time.Minute)
 	}
 	return w.lane(t, remove.Backend(rule)), 0
 }
@@ -83,6 +83,14 @@ func (w *Workers) step(ctx context.Context, in *lanes.Lane, t *task.Task) (time.
 	turn := w.Engine.Turn(t)
 	if t.Act != "" || t.State == task.Running {
 		return takeOver(ctx, turn)
+	}
+	removal, err := turn.Remover.SettleTask(ctx, t)
+	if err != nil {
+		t.Policy = turn.Remover.Rules().Version()
+		return turn.Halt(ctx, err)
+	}
+	if removal != nil {
+		return turn.FinishSettled(ctx, removal)
 	}
 	c, err := turn.Remover.Examine(ctx, t.Target)
 	if err != nil {
@@ -107,7 +115,21 @@ func (w *Workers) step(ctx context.Context, in *lanes.Lane, t *task.Task) (time.
 	if reason, message := hopeless(t, c); reason != "" {
 		return giveUp(ctx, turn, c, reason, message)
 	}
+	if !turn.ByPerson() && !c.Rule.CleanWhenCRDDeleted {
+		why, err := turn.Remover.DeletedWithCRD(ctx, c.Object)
+		if err != nil {
+			return turn.Halt(ctx, err)
+		}
+		if why != "" {
+			return giveUp(ctx, turn, c, policy.CRDTerminating, why)
+		}
+	}
 	if err := turn.Remover.MayClean(ctx, c); err != nil {
+		return turn.Halt(ctx, err)
+	}
+	if err := turn.Remover.MayRelease(ctx, c); errors.Is(err, remove.ErrRejected) {
+		return giveUp(ctx, turn, c, policy.UpdateRejected, err.Error())
+	} else if err != nil {
 		return turn.Halt(ctx, err)
 	}
 	limit := budget.Limit{Policy: c.Rule.Policy, Of: "cleanups", Count: c.Rule.Budget.Cleanups, Per: c.Rule.Budget.Per}
@@ -131,6 +153,10 @@ func adopt(t *task.Task, c *remove.Case) {
 			t.Round++
 		}
 		t.Backend, t.Attempts, t.Crashes, t.Started = backend, 0, 0, time.Time{}
+		if t.Spent != nil && t.Spent.Approved {
+			// The approval was for another handler or config.
+			t.Spent, t.CleanupCharged = &task.SpentBudget{Policy: t.Spent.Policy, Of: t.Spent.Of, Count: t.Spent.Count}, ""
+		}
 	}
 }
 
@@ -164,13 +190,15 @@ func giveUp(ctx context.Context, turn *engine.Turn, c *remove.Case, reason worke
 // takeOver finds out how far an interrupted attempt got.
 func takeOver(ctx context.Context, turn *engine.Turn) (time.Duration, error) {
 	t := turn.Task
-	act, err := turn.Settle(ctx)
+	claimed := t.Act
+	removal, err := turn.Remover.SettleTask(ctx, t)
 	switch {
 	case err != nil:
 		return turn.Halt(ctx, err)
-	case act != nil && act.Outcome == ledger.Done:
-		return turn.Finish(ctx, act.Action, act.ID)
-	case act == nil && t.State == task.Running && turn.Abandoned():
+	case removal != nil:
+		return turn.FinishSettled(ctx, removal)
+	// A process that got as far as the ledger had the handler's answer.
+	case turn.Crashed() && !t.Answers(claimed):
 		t.Attempts++
 		t.Crashes++
 		t.Fail(policy.HandlerCrashed, errors.New("the process ended during the attempt"), time.Now())

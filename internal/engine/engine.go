@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/lastrites/lastrites/internal/announce"
@@ -29,7 +30,10 @@ type Engine struct {
 
 	budgets *budget.Budgets
 	// holder names this process in leases.
-	holder string
+	holder  string
+	started time.Time
+	// outage is when the store was last seen not to work.
+	outage atomic.Pointer[time.Time]
 }
 
 // New returns an Engine. It sets removal's ledger.
@@ -38,8 +42,23 @@ func New(store *queue.Store, cluster string, removal remove.Config, log *slog.Lo
 	return &Engine{
 		Cluster: cluster, Tasks: task.NewStore(store, cluster), Remover: remove.New(removal),
 		Announcer: announce.New(store, removal.Client, cluster, log), Log: log,
-		budgets: budget.New(store, cluster, time.Now), holder: rand.Text(),
+		budgets: budget.New(store, cluster, time.Now), holder: rand.Text(), started: time.Now(),
 	}
+}
+
+// NoteOutage records that the store is not working now.
+func (e *Engine) NoteOutage() { e.outage.Store(new(time.Now())) }
+
+// beforeOutage reports whether the store has failed since a time.
+func (e *Engine) beforeOutage(moment time.Time) bool {
+	outage := e.outage.Load()
+	return outage != nil && moment.Before(*outage)
+}
+
+// Missed reports whether this process was not serving the store at a time, or
+// has lost it since. The store may then be a restored one.
+func (e *Engine) Missed(moment time.Time) bool {
+	return moment.Before(e.started) || e.beforeOutage(moment)
 }
 
 // ByPerson reports whether a person has confirmed what this engine does.
@@ -60,23 +79,26 @@ func (e *Engine) Delay(t *task.Task) time.Duration {
 // Judged reports whether the task was last judged by today's rules.
 func (e *Engine) Judged(t *task.Task) bool { return t.Policy == e.Remover.Rules().Version() }
 
-// Reconsider wakes every task that other rules have judged, or none.
-func (e *Engine) Reconsider(ctx context.Context) error {
+// Reconsider wakes every task that other rules have judged and, if unjudged is
+// set, those that none have. It reports whether it woke any.
+func (e *Engine) Reconsider(ctx context.Context, unjudged bool) (bool, error) {
 	woken := map[string]bool{}
 	for t, err := range e.Tasks.All(ctx) {
 		if task.Undecodable(err) {
 			continue
-		} else if err != nil {
-			return err
 		}
-		if e.Judged(t) || woken[t.ID()] {
+		if err != nil {
+			return false, err
+		}
+		waiting := t.State == task.Waiting || t.State == task.DeadLettered
+		if !waiting || e.Judged(t) || woken[t.ID()] || (t.Policy == "" && !unjudged) {
 			continue
 		}
 		// The scan comes upon its own writes.
 		woken[t.ID()] = true
 		if err := e.Tasks.Wake(ctx, t); err != nil && !errors.Is(err, queue.ErrConflict) {
-			return err
+			return false, err
 		}
 	}
-	return nil
+	return len(woken) > 0, nil
 }

@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/announce"
@@ -34,17 +37,40 @@ func (u *Turn) Claim(ctx context.Context, state task.State) (context.Context, *t
 	return u.Tasks.Claim(ctx, u.Task, state, u.holder)
 }
 
-// Abandoned reports whether a task's last claim was another process's.
-func (u *Turn) Abandoned() bool { return u.stored.Lease.Holder != u.holder }
+// Crashed reports whether the process that had claimed the task ended. No claim
+// can be renewed during an outage, so one that lapsed then shows nothing.
+func (u *Turn) Crashed() bool {
+	renewed := u.stored.Lease.Until.Add(-task.LeaseTime)
+	return u.stored.State == task.Running && u.stored.Lease.Holder != u.holder && !u.beforeOutage(renewed)
+}
 
-// Charge pays for a cleanup or a strip unless paid names the policy already.
+// Charge pays for a cleanup or a strip unless paid names the policy already. A
+// task that has found the budget spent does not go on when the window moves.
 func (u *Turn) Charge(ctx context.Context, paid *string, limit budget.Limit) error {
-	if u.ByPerson() || *paid == limit.Policy && limit.Count > 0 {
+	t := u.Task
+	if u.ByPerson() || (*paid == limit.Policy && limit.Count > 0) {
 		return nil
 	}
-	err := u.budgets.Charge(ctx, limit, u.Task.ID())
-	if err == nil {
-		*paid = limit.Policy
+	found := task.SpentBudget{Policy: limit.Policy, Of: limit.Of, Count: limit.Count}
+	if t.Spent == nil && t.Wait != nil && t.Wait.Reason == task.OverBudget {
+		t.Spent = &found
+	}
+	if spent := t.Spent; spent != nil && spent.Policy == limit.Policy && spent.Of == limit.Of {
+		// Lowering a budget takes an approval back.
+		if spent.Approved && limit.Count >= spent.Count {
+			*paid = limit.Policy
+			return nil
+		}
+		if limit.Count <= spent.Count {
+			t.Spent = &found
+			return limit.Spent()
+		}
+	}
+	err := u.budgets.Charge(ctx, limit, t.ID())
+	if _, refused := errors.AsType[*task.Wait](err); refused {
+		t.Spent = &found
+	} else if err == nil {
+		*paid, t.Spent = limit.Policy, nil
 	}
 	return err
 }
@@ -57,14 +83,19 @@ func (u *Turn) Save(ctx context.Context) (time.Duration, error) {
 		// Keep a running service, with its other rules, off the task in between.
 		t.Lease = task.Lease{Holder: u.holder, Until: time.Now().Add(max(0, time.Until(t.NotBefore)) + task.LeaseTime)}
 	}
-	return 0, u.Tasks.Put(context.WithoutCancel(ctx), t)
+	err := u.Tasks.Put(context.WithoutCancel(ctx), t)
+	if err != nil && !slices.Equal(t.Deleted, u.stored.Deleted) {
+		// The task has moved on without what its handler has just reported.
+		return 0, errors.Join(err, u.Tasks.RecordCleanup(ctx, t))
+	}
+	return 0, err
 }
 
 // Halt ends the turn on an error from a check or a removal. The task is closed
 // if it is done, and otherwise waits at no cost.
 func (u *Turn) Halt(ctx context.Context, cause error) (time.Duration, error) {
 	t, now := u.Task, time.Now()
-	if errors.Is(cause, remove.ErrDone) && t.Act == "" {
+	if errors.Is(cause, remove.ErrDone) && t.Act == "" && t.Unsettled == nil {
 		return 0, u.Tasks.Close(ctx, t)
 	}
 	if t.State = task.Waiting; t.Dead != nil {
@@ -93,7 +124,8 @@ func (u *Turn) Halt(ctx context.Context, cause error) (time.Duration, error) {
 
 func (u *Turn) moved() bool {
 	t, stored := u.Task, &u.stored
-	return t.Revision != stored.Revision || t.State != stored.State || t.Policy != stored.Policy || t.Act != stored.Act || t.Stuck != stored.Stuck
+	return t.Revision != stored.Revision || t.State != stored.State || t.Policy != stored.Policy || t.Act != stored.Act || t.Stuck != stored.Stuck ||
+		!ptr.Equal(t.Unsettled, stored.Unsettled) || !ptr.Equal(t.Spent, stored.Spent)
 }
 
 func (u *Turn) logWait() {
@@ -109,19 +141,6 @@ func publicMessage(wait *task.Wait) string {
 	return wait.Message
 }
 
-// Settle settles the act that an interrupted claim may have left open, and
-// returns it if it was begun. If it removed the finalizer, call [Turn.Finish].
-func (u *Turn) Settle(ctx context.Context) (*ledger.Act, error) {
-	if u.Task.Act == "" {
-		return nil, nil
-	}
-	act, err := u.Remover.Settle(ctx, u.Task.Act)
-	if err == nil {
-		u.Task.Act = ""
-	}
-	return act, err
-}
-
 // Finish ends the turn, and the task, after its finalizer was removed.
 func (u *Turn) Finish(ctx context.Context, action ledger.Action, act string) (time.Duration, error) {
 	ctx, t := context.WithoutCancel(ctx), u.Task
@@ -129,9 +148,11 @@ func (u *Turn) Finish(ctx context.Context, action ledger.Action, act string) (ti
 		{Type: events.CleanupSucceeded, Attempt: t.Attempts + 1},
 		{Type: events.FinalizerReleased, Ledger: act},
 	}
-	if action == ledger.Strip && t.Dead != nil {
-		news = []announce.News{{Type: events.FinalizerStripped, Ledger: act, Reason: string(t.Dead.Reason)}}
-		u.Log.Warn("stripped", t.Attr(), "ledger", act, "reason", t.Dead.Reason)
+	if action == ledger.Strip {
+		// A replay may have come between the patch and its arrival.
+		reason := cmp.Or(t.Dead, &task.DeadLetter{}).Reason
+		news = []announce.News{{Type: events.FinalizerStripped, Ledger: act, Reason: string(reason)}}
+		u.Log.Warn("stripped", t.Attr(), "ledger", act, "reason", reason)
 	} else {
 		u.Log.Info("released", t.Attr(), "ledger", act)
 	}
@@ -142,7 +163,18 @@ func (u *Turn) Finish(ctx context.Context, action ledger.Action, act string) (ti
 	if err := u.Announcer.Task(ctx, t, news...); err != nil {
 		return 0, err
 	}
-	return 0, u.Tasks.Close(ctx, t)
+	return 0, u.Tasks.CloseRemoved(ctx, t)
+}
+
+// FinishSettled is Finish for a removal that came to light later. The handler
+// may have deleted more since that act was written.
+func (u *Turn) FinishSettled(ctx context.Context, act *ledger.Act) (time.Duration, error) {
+	if len(ledger.Without(u.Task.Deleted, act.Deleted)) > 0 {
+		if err := u.Tasks.RecordCleanup(ctx, u.Task); err != nil {
+			return 0, err
+		}
+	}
+	return u.Finish(ctx, act.Action, act.ID)
 }
 
 // minDelay keeps any loop from spinning.

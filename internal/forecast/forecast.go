@@ -119,6 +119,11 @@ func decide(ctx context.Context, checks *remove.Remover, c *remove.Case) (Action
 	case rule == nil:
 		return Escalate, "escalate: no rule matches", nil
 	case rule.Handler != nil:
+		if !rule.CleanWhenCRDDeleted {
+			if why, err := checks.DeletedWithCRD(ctx, c.Object); why != "" || err != nil {
+				return Escalate, "escalate: " + why, err
+			}
+		}
 		return Clean, "clean with " + rule.Handler.Name + ifThatFails(rule.OnDeadLetter), checks.MayClean(ctx, c)
 	case rule.OnDeadLetter.Strips(policy.NoHandler):
 		return Strip, "strip with no cleanup" + delay(rule.OnDeadLetter), checks.MayRemove(ctx, c)
@@ -156,7 +161,7 @@ func overBudget(rules *policy.Set, items []Item) (warnings []string) {
 		}
 		warn := func(noun string, wanted, allowed int) {
 			if wanted > allowed {
-				warnings = append(warnings, fmt.Sprintf("policy %s allows %d %s per %s and would need %d; the rest would wait", p.Name, allowed, noun, budget.Per, wanted))
+				warnings = append(warnings, fmt.Sprintf("policy %s allows %d %s per %s and would need %d; the rest would wait for approval", p.Name, allowed, noun, budget.Per, wanted))
 			}
 		}
 		warn("cleanups", wanted[Clean], budget.Cleanups)

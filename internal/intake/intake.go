@@ -142,10 +142,14 @@ func (in *Intake) store(ctx context.Context, t *tracked) error {
 	return nil
 }
 
-// close ends a task whose finalizer has gone, unless a claim has an act to settle.
+// close ends a task whose finalizer has gone, unless it has an act to settle.
 func (in *Intake) close(ctx context.Context, t *task.Task) error {
-	if t.Act != "" && t.State != task.Discarded {
+	switch {
+	case t.State == task.Discarded:
+	case t.Act != "":
 		return nil
+	case t.Unsettled != nil:
+		return in.Tasks.Wake(ctx, t)
 	}
 	return in.Tasks.Close(ctx, t)
 }

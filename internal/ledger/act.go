@@ -48,6 +48,9 @@ const (
 	Dismiss Action = "Dismiss"
 )
 
+// ByPolicy is the actor of what no person asked for.
+const ByPolicy = "policy"
+
 // Outcome is how an act ended.
 type Outcome string
 

@@ -134,6 +134,8 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 			Retry:        c.retry(path+".retry", written.Retry),
 			OnDeadLetter: c.onDeadLetter(path+".onDeadLetter", written.OnDeadLetter),
 			Guard:        c.guard(path, written),
+
+			CleanWhenCRDDeleted: c.cleansWhenCRDDeleted(path+".whenCRDDeleted", written.WhenCRDDeleted),
 		}
 		c.warnOfProtection(path, rule)
 		if rule.Ignore && (rule.Handler != nil || rule.OnDeadLetter.Strip) {
@@ -142,6 +144,16 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 		rules = append(rules, rule)
 	}
 	return rules
+}
+
+func (c *compiler) cleansWhenCRDDeleted(path string, written *string) bool {
+	if written == nil || *written == "Escalate" {
+		return false
+	}
+	if *written != "Clean" {
+		c.fail(path, "must be Escalate or Clean, not %q", *written)
+	}
+	return true
 }
 
 func (c *compiler) handler(path string, spec *handlerSpec) *Handler {

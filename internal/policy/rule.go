@@ -23,6 +23,8 @@ const (
 	HandlerCrashed Reason = "HandlerCrashed"
 	// UpdateRejected means that the API server refused the patch itself.
 	UpdateRejected Reason = "UpdateRejected"
+	// CRDTerminating means that the object was deleted only because a CRD was.
+	CRDTerminating Reason = "CRDTerminating"
 	// PolicyError means that the policy is invalid or its condition failed.
 	PolicyError Reason = "PolicyError"
 )
@@ -30,7 +32,7 @@ const (
 // Reasons is every reason that a dead letter can have.
 var Reasons = []Reason{
 	NoHandler, workers.HandlerUnavailable, workers.Unreachable, workers.CleanupFailed, workers.Refused,
-	workers.CredentialsMissing, workers.CredentialsRejected, DeadlineExceeded, HandlerCrashed, UpdateRejected, PolicyError,
+	workers.CredentialsMissing, workers.CredentialsRejected, DeadlineExceeded, HandlerCrashed, UpdateRejected, CRDTerminating, PolicyError,
 }
 
 // DefaultAfter is the owning controller's head start, also where no rule matches.
@@ -48,6 +50,8 @@ type Rule struct {
 	// Ignore means that there is no task at all.
 	Ignore         bool
 	AllowProtected bool
+	// CleanWhenCRDDeleted lets the handler run for an object that went with its CRD.
+	CleanWhenCRDDeleted bool
 	// After is the owning controller's head start, from deletionTimestamp.
 	After time.Duration
 	// Handler is nil if the rule names none.

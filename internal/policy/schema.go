@@ -37,6 +37,7 @@ type ruleSpec struct {
 	Ignore         bool             `json:"ignore"`
 	AllowProtected bool             `json:"allowProtected"`
 	After          *duration        `json:"after"`
+	WhenCRDDeleted *string          `json:"whenCRDDeleted"`
 	Handler        *handlerSpec     `json:"handler"`
 	Retry          retrySpec        `json:"retry"`
 	OnDeadLetter   onDeadLetterSpec `json:"onDeadLetter"`

@@ -76,6 +76,7 @@ func assemble(policies []Policy, last ...*Rule) *Set {
 		fmt.Fprintf(hash, "%q %q %t %t %t %d %q %q %d %t %q %d %d %s\n",
 			r.Policy, r.Name, r.Err != nil, r.Ignore, r.AllowProtected, r.After, handler.Name, handler.Config, r.Retry,
 			r.OnDeadLetter.Strip, r.OnDeadLetter.Reasons, r.OnDeadLetter.After, r.Budget, r.match.meaning())
+		fmt.Fprintln(hash, r.CleanWhenCRDDeleted)
 		if r.Guard != nil {
 			fmt.Fprintln(hash, r.Guard.Secrets)
 		}

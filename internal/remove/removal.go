@@ -1,6 +1,7 @@
 package remove
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ var (
 	ErrChanged = errors.New("the object or its rule has changed")
 	// ErrRejected marks the API server's refusal of the patch itself.
 	ErrRejected = errors.New("the API server rejected the update")
+	// ErrUnclear means that the patch was not applied so far. Its act stays open.
+	ErrUnclear = errors.New("the API server did not confirm the update")
 )
 
 // Release removes the finalizer after the handler has confirmed the cleanup of
@@ -34,7 +37,7 @@ func (r *Remover) Release(ctx context.Context, claim *task.Claim, cleaned *Case)
 }
 
 // Strip removes a dead letter's finalizer with no cleanup. It fails with
-// [ErrDone], [ErrChanged], [ErrRejected] or a check's refusal, and clears the
+// [ErrDone], [ErrChanged], [ErrRejected], [ErrUnclear] or a check's refusal, and clears the
 // task's Act unless that act is left open.
 func (r *Remover) Strip(ctx context.Context, claim *task.Claim, judged *Case) error {
 	return r.remove(ctx, claim, judged.Object, ledger.Strip, func(c *Case) bool { return r.Strips(c, claim.Task()) })
@@ -60,7 +63,7 @@ func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Ob
 	if err != nil {
 		return err
 	}
-	if err := r.Ledger.Begin(ctx, act); err != nil {
+	if err := r.Ledger.Begin(context.WithoutCancel(ctx), act); err != nil {
 		return err
 	}
 
@@ -68,10 +71,16 @@ func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Ob
 	if result.Outcome == ledger.Open {
 		return err
 	}
+	if result.Outcome == ledger.Done {
+		if err := r.supersede(ctx, t, act.ID); err != nil {
+			return err
+		}
+	}
 	if err := r.Ledger.Finish(ctx, act.ID, result); err != nil {
 		return err
 	}
-	if t.Act = ""; err == nil {
+	t.Act = ""
+	if err == nil {
 		metrics.Removals.WithLabelValues(string(action)).Inc()
 	}
 	return err
@@ -111,30 +120,32 @@ func (r *Remover) patchUntilSettled(ctx context.Context, claim *task.Claim, c *C
 	failed := func(err error) (ledger.Result, error) {
 		return ledger.Result{Outcome: ledger.Failed, Note: err.Error()}, err
 	}
+	// Once a patch is sent, the ledger needs its answer whatever ends the command.
+	sent := context.WithoutCancel(ctx)
 	for range maxConflicts {
-		// A process that was paused must not patch under an act that its successor has settled.
-		if err := claim.Confirm(); err != nil {
+		// A process that was paused must not patch for a task that its successor has.
+		if err := cmp.Or(ctx.Err(), claim.Confirm()); err != nil {
 			return failed(err)
 		}
-		_, patchErr := r.withoutFinalizer(ctx, c.Object, c.Finalizer)
+		_, patchErr := r.withoutFinalizer(sent, c.Object, c.Finalizer)
 		if patchErr == nil {
 			return ledger.Result{Outcome: ledger.Done}, nil
 		}
 
-		current, err := Blocked(ctx, r.Client, c.Target())
-		switch {
-		case errors.Is(err, ErrDone) && !kube.Answered(patchErr):
+		current, err := Blocked(sent, r.Client, c.Target())
+		switch unclear := !kube.Answered(patchErr); {
+		case unclear && errors.Is(err, ErrDone):
 			return ledger.Result{Outcome: ledger.Done, Note: "the patch got no clear answer, and the finalizer is gone"}, nil
-		case err != nil && kube.Answered(patchErr):
-			return failed(err)
+		case unclear && err != nil:
+			return ledger.Result{Outcome: ledger.Open}, patchErr
+		case unclear && current.ResourceVersion == c.Object.ResourceVersion:
+			return ledger.Result{Outcome: ledger.Open}, fmt.Errorf("%w, and may yet apply it: %w", ErrUnclear, patchErr)
 		case err != nil:
-			return ledger.Result{Outcome: ledger.Open}, patchErr
-		case !kube.Answered(patchErr):
-			// The patch may yet arrive.
-			return ledger.Result{Outcome: ledger.Open}, patchErr
+			return failed(err)
 		case apierrors.IsTooManyRequests(patchErr):
 			return failed(patchErr)
-		case !apierrors.IsConflict(patchErr):
+		// A webhook can refuse with any code, that of a conflict too.
+		case !apierrors.IsConflict(patchErr), current.ResourceVersion == c.Object.ResourceVersion:
 			return failed(fmt.Errorf("%w: %w", ErrRejected, rights.Explain(patchErr, c.Object.Kind, "")))
 		case !sameContent(c.Object, current):
 			return failed(ErrChanged)

@@ -10,6 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
+
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/catalog"
@@ -61,13 +64,22 @@ type Remover struct {
 	Config
 	namespaces  *batch.Batcher[string, struct{}, *kube.Object]
 	inventories *inventories
+	definitions *batch.Batcher[schema.GroupResource, struct{}, *kube.Object]
+	reviews     *batch.Batcher[kube.Access, struct{}, bool]
+	granted     *cache.Expiring
 }
 
 // New returns a Remover.
 func New(config Config) *Remover {
-	r := &Remover{Config: config}
+	r := &Remover{Config: config, granted: cache.NewExpiring()}
 	r.namespaces = batch.New(func(name string, _ []struct{}) (*kube.Object, error) {
 		return r.Client.Get(context.Background(), kube.Namespaces, "", name)
+	})
+	r.definitions = batch.New(func(resource schema.GroupResource, _ []struct{}) (*kube.Object, error) {
+		return r.Client.Definition(context.Background(), resource)
+	})
+	r.reviews = batch.New(func(access kube.Access, _ []struct{}) (bool, error) {
+		return r.Client.Allowed(context.Background(), access)
 	})
 	r.inventories = newInventories(r.Client)
 	if r.Terminating == nil {
@@ -81,7 +93,7 @@ func (r *Remover) Actor() string {
 	if r.Consent != nil {
 		return r.Consent.User
 	}
-	return "policy"
+	return ledger.ByPolicy
 }
 
 // Case is a task as the cluster and the rules have it now.

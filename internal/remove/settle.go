@@ -8,42 +8,116 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/task"
 )
 
-// Settle gives an act that its process left open the outcome that the cluster
-// shows, and returns it. The act is nil if it was never begun. One that the
-// cluster cannot speak for, such as a repair, stays open.
-func (r *Remover) Settle(ctx context.Context, id string) (*ledger.Act, error) {
-	// The process may be only paused. An intent that it wrote on waking would be
-	// credited with its successor's work.
-	if err := r.Ledger.VoidUnbegun(ctx, id); err != nil {
+var (
+	shownDone   = ledger.Result{Outcome: ledger.Done, Note: "interrupted; the cluster shows the effect, though not who caused it"}
+	shownFailed = ledger.Result{Outcome: ledger.Failed, Note: "interrupted, and the cluster shows no effect"}
+)
+
+// SettleTask finds out what became of a task's removals that have no outcome on
+// the task, and returns the one that removed the finalizer, if one did. One
+// whose patch may yet arrive stays open, as the task's Unsettled.
+func (r *Remover) SettleTask(ctx context.Context, t *task.Task) (*ledger.Act, error) {
+	if err := r.endClaim(ctx, t); err != nil || t.Unsettled == nil {
 		return nil, err
 	}
-	act, err := r.Ledger.Get(ctx, id)
+	act, err := r.Ledger.Get(ctx, t.Unsettled.Act)
 	if errors.Is(err, ledger.ErrNotFound) {
+		t.Unsettled = nil
 		return nil, nil
 	}
-	if err != nil || act.Outcome != ledger.Open {
-		return act, err
+	if err != nil {
+		return nil, err
+	}
+	if act.Outcome == ledger.Open {
+		return r.settleOpen(ctx, t)
+	}
+	if act.Outcome == ledger.Done {
+		return act, nil
+	}
+	t.Unsettled = nil
+	return nil, nil
+}
+
+// endClaim makes the last claim's act, if it was begun, the task's Unsettled.
+func (r *Remover) endClaim(ctx context.Context, t *task.Task) error {
+	if t.Act == "" {
+		return nil
+	}
+	// The process may be only paused. An intent that it wrote on waking would be
+	// credited with its successor's work.
+	if err := r.Ledger.VoidUnbegun(ctx, t.Act); err != nil {
+		return err
+	}
+	act, err := r.Ledger.Get(ctx, t.Act)
+	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+		return err
+	}
+	if act != nil && act.Outcome != ledger.Failed {
+		if err := r.supersede(ctx, t, act.ID); err != nil {
+			return err
+		}
+		t.Unsettled = &task.Unsettled{Act: act.ID}
+	}
+	t.Act = ""
+	return nil
+}
+
+// supersede leaves it to a later act to record the one removal that there can be.
+func (r *Remover) supersede(ctx context.Context, t *task.Task, later string) error {
+	if t.Unsettled == nil {
+		return nil
+	}
+	err := r.Ledger.Finish(ctx, t.Unsettled.Act, ledger.Result{Outcome: ledger.Failed, Note: "not confirmed, and tried again as " + later})
+	if err == nil {
+		t.Unsettled = nil
+	}
+	return err
+}
+
+func (r *Remover) settleOpen(ctx context.Context, t *task.Task) (*ledger.Act, error) {
+	result := shownFailed
+	object, err := Blocked(ctx, r.Client, t.Target)
+	switch {
+	case errors.Is(err, ErrDone):
+		result = shownDone
+	case err != nil:
+		return nil, err
+	case t.Unsettled.ResourceVersion == "", t.Unsettled.ResourceVersion == object.ResourceVersion:
+		t.Unsettled = &task.Unsettled{Act: t.Unsettled.Act, ResourceVersion: object.ResourceVersion}
+		return nil, nil
+	}
+	if err := r.Ledger.Finish(ctx, t.Unsettled.Act, result); err != nil {
+		return nil, err
+	}
+	// The first outcome stands, and may be the sender's own.
+	return r.SettleTask(ctx, t)
+}
+
+// Settle gives an open act, which nothing can still be working on, the outcome
+// that the cluster shows. One that the cluster cannot speak for stays open.
+func (r *Remover) Settle(ctx context.Context, id string) error {
+	act, err := r.Ledger.Get(ctx, id)
+	if err != nil {
+		return err
 	}
 	tookEffect, knowable := effects[act.Action]
 	if !knowable {
-		return act, nil
+		return nil
 	}
-
 	current, err := r.Client.Get(ctx, act.Kind, act.Object.Namespace, act.Object.Name)
 	if err != nil && !kube.Absent(err) {
-		return nil, fmt.Errorf("settle ledger entry %s: %w", id, err)
+		return fmt.Errorf("settle ledger entry %s: %w", id, err)
 	}
 	if current != nil && act.Object.UID != "" && string(current.UID) != act.Object.UID {
 		current = nil
 	}
-	result := ledger.Result{Outcome: ledger.Failed, Note: "interrupted, and the cluster shows no effect"}
 	if tookEffect(act, current) {
-		result = ledger.Result{Outcome: ledger.Done, Note: "interrupted; the cluster shows the effect, though not who caused it"}
+		return r.Ledger.Finish(ctx, id, shownDone)
 	}
-	act.Outcome, act.Note = result.Outcome, result.Note
-	return act, r.Ledger.Finish(ctx, id, result)
+	return r.Ledger.Finish(ctx, id, shownFailed)
 }
 
 // effects judges an act by its object, which is nil if it is gone.

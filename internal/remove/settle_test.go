@@ -9,6 +9,7 @@ import (
 	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/task"
 )
 
 // A worker that was paused just before its intent wakes after its task has been
@@ -23,7 +24,7 @@ func TestAnActThatWasSettledAsNeverBegunCannotBeginLater(t *testing.T) {
 
 	// Twice, because a successor can be interrupted too.
 	for range 2 {
-		act, err := successor.Settle(ctx, id)
+		act, err := successor.SettleTask(ctx, &task.Task{Act: id})
 		require.NoError(t, err)
 		assert.Nil(t, act)
 	}

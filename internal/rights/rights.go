@@ -50,7 +50,7 @@ func Explain(err error, kind kube.Kind, handler string) error {
 func (m *Missing) remedy(kind kube.Kind, handler string) string {
 	own := m.group == kind.Group && strings.TrimSuffix(m.resource, "/finalize") == kind.Resource
 	if handler == "" && own && (m.verb == "patch" || m.verb == "update") {
-		return fmt.Sprintf("add {apiGroups: [%s], resources: [%s]} to rbac.release", cmp.Or(m.group, "core"), kind.Resource)
+		return ToRelease(kind)
 	}
 
 	single := fmt.Sprintf("add {apiGroups: [%q], resources: [%s], verbs: [%s]} to rbac.extraRules", m.group, m.resource, m.verb)
@@ -71,4 +71,9 @@ func (m *Missing) remedy(kind kube.Kind, handler string) string {
 		return "set rbac.backends.terraform.enabled and, to destroy, rbac.backends.terraform.sandbox; if they are set, " + single
 	}
 	return fmt.Sprintf("set rbac.backends.%s.enabled; if it is set, %s", handler, single)
+}
+
+// ToRelease is the change to the chart's values that lets the service remove a kind's finalizers.
+func ToRelease(kind kube.Kind) string {
+	return fmt.Sprintf("add {apiGroups: [%s], resources: [%s]} to rbac.release", cmp.Or(kind.Group, "core"), kind.Resource)
 }

@@ -47,6 +47,8 @@ type Config struct {
 	Notify      notify.Config
 	// PinGroups are the API groups whose CRDs the guard pins while they have objects.
 	PinGroups []string
+	// Namespace is the one that this process runs in, if any.
+	Namespace string
 	// HTTPAddr is where to serve probes and metrics, or empty.
 	HTTPAddr    string
 	Concurrency int
@@ -133,6 +135,7 @@ func (s *service) start(ctx context.Context) error {
 		Client: s.Client, Catalog: s.Catalog, Rules: func() remove.Rules { return s.policies.Current() },
 		Watched: s.watcher.Covers, Terminating: watchedDependents{index, s.watcher, s.Client},
 	}, s.Log)
+	s.engine.Announcer.Namespace = s.Namespace
 	s.intake = &intake.Intake{Index: index, Client: s.Client, Announcer: s.engine.Announcer, Log: s.Log}
 	if s.Roles.Watcher {
 		s.intake.Tasks = s.engine.Tasks

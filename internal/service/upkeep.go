@@ -11,14 +11,15 @@ import (
 	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/repair"
-	"github.com/lastrites/lastrites/internal/task"
 )
 
 const (
 	upkeepEvery = 5 * time.Second
 	noteEvery   = 10 * time.Minute
-	// abandonedAfter outlasts any request that an open act could be waiting on.
-	abandonedAfter = time.Minute
+	// During a rolling update the old replicas judge tasks too, so the tasks are
+	// looked over again: soon while that is seen to happen, and then less and less often.
+	firstReview = 10 * time.Second
+	lastReview  = 5 * time.Minute
 )
 
 // keep looks after the store until ctx ends. It never asks the API server
@@ -30,6 +31,7 @@ func (s *service) keep(ctx context.Context) error {
 		if errors.Is(err, queue.ErrStopped) {
 			return err
 		} else if err != nil {
+			s.engine.NoteOutage()
 			if s.storeTrouble.Swap(&err) == nil && s.store.Connected() && ctx.Err() == nil {
 				s.Log.Error("JetStream is not working; nothing is removed until it is", "error", err)
 			}
@@ -58,42 +60,34 @@ func (s *service) settleAbandoned(ctx context.Context, acts *ledger.Reader) erro
 		if act.Action == ledger.Repair {
 			_, err := repair.NewShop(s.Client, s.store, s.engine.Cluster, "").Recover(ctx, act.ID)
 			s.note(ctx, "cannot undo a repair that was interrupted; run resolve with this store", err)
-			continue
 		}
-		if time.Since(act.Time) < abandonedAfter {
-			continue
-		}
-		if t, err := s.engine.Tasks.Get(ctx, act.Task); err == nil && t.Act == act.ID && t.State != task.Discarded {
-			continue
-		}
-		// An object that cannot be read now is tried again in the next round.
-		_, _ = s.engine.Remover.Settle(ctx, act.ID)
 	}
+	s.engine.SettleAbandoned(ctx, open)
 	return readErr
 }
 
-// occasion is when the tasks have to be judged again.
-type occasion struct {
-	rulesChanged <-chan struct{}
-	retry        <-chan time.Time
+// reconsider has the tasks judged by rules that may be new. It returns the sign of their next change.
+func (s *service) reconsider(ctx context.Context) <-chan struct{} {
+	changed := s.policies.Changed()
+	_, err := s.engine.Reconsider(ctx, true)
+	s.note(ctx, "cannot apply the new policy to waiting tasks", err)
+	return changed
 }
 
-func (s *service) reconsider(ctx context.Context) occasion {
-	next := occasion{rulesChanged: s.policies.Changed()}
-	if err := s.engine.Reconsider(ctx); err != nil {
-		s.note(ctx, "cannot apply the new policy to waiting tasks", err)
-		next.retry = time.After(upkeepEvery)
-	}
-	return next
-}
-
-func (s *service) followPolicy(ctx context.Context, next occasion) {
-	for ; ; next = s.reconsider(ctx) {
+func (s *service) followPolicy(ctx context.Context, changed <-chan struct{}) {
+	for pause := firstReview; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-next.rulesChanged:
-		case <-next.retry:
+		case <-changed:
+			changed, pause = s.reconsider(ctx), firstReview
+		case <-time.After(pause):
+			woke, err := s.engine.Reconsider(ctx, false)
+			s.note(ctx, "cannot apply the new policy to waiting tasks", err)
+			pause = min(2*pause, lastReview)
+			if woke || err != nil {
+				pause = firstReview
+			}
 		}
 	}
 }

@@ -8,14 +8,20 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/queue"
 )
 
 // Store is one cluster's tasks.
-type Store struct{ table *queue.Table }
+type Store struct {
+	table  *queue.Table
+	ledger *ledger.Ledger
+}
 
 // NewStore opens a cluster's tasks.
-func NewStore(store *queue.Store, cluster string) *Store { return &Store{store.Tasks(cluster)} }
+func NewStore(store *queue.Store, cluster string) *Store {
+	return &Store{table: store.Tasks(cluster), ledger: ledger.New(store, cluster)}
+}
 
 // Get fails with [queue.ErrNotFound] for a task that is done or never was.
 func (s *Store) Get(ctx context.Context, id string) (*Task, error) {
@@ -34,9 +40,6 @@ func (s *Store) Put(ctx context.Context, t *Task) error {
 	}
 	return err
 }
-
-// Close removes a task that is done, unless it has moved on since it was read.
-func (s *Store) Close(ctx context.Context, t *Task) error { return s.table.Delete(ctx, t.Revision) }
 
 // Wake has a task that is waiting for something judged again now.
 func (s *Store) Wake(ctx context.Context, t *Task) error {

@@ -82,6 +82,10 @@ type Task struct {
 	// Act is the ledger ID that the last claim would use for its removal. It is
 	// kept until that act is known to be settled.
 	Act string `json:"act,omitempty"`
+	// Unsettled is an earlier removal whose patch may yet arrive.
+	Unsettled *Unsettled `json:"unsettled,omitempty"`
+	// Decision is the ledger ID of the last decision that a person made on it.
+	Decision string `json:"decision,omitempty"`
 
 	// Policy is the version of the policies that last judged the task. Under any
 	// other version, a waiting task or a dead letter is judged again at once.
@@ -93,6 +97,8 @@ type Task struct {
 	// CleanupCharged and StripCharged name the policy whose budget has paid.
 	CleanupCharged string `json:"cleanupCharged,omitempty"`
 	StripCharged   string `json:"stripCharged,omitempty"`
+	// Spent is the budget that the task has found spent.
+	Spent *SpentBudget `json:"spent,omitempty"`
 
 	// Stuck is set once deletion.stuck has been published.
 	Stuck bool `json:"stuck,omitempty"`
@@ -105,6 +111,8 @@ type Task struct {
 	Started  time.Time `json:"started,omitzero"`
 	Failures []Failure `json:"failures,omitempty"`
 
+	// Actor is who had the handler called last.
+	Actor string `json:"actor,omitempty"`
 	// Message, Deleted and Remaining are what the handler has reported.
 	Message   string             `json:"message,omitempty"`
 	Deleted   []workers.Resource `json:"deleted,omitempty"`
@@ -119,6 +127,36 @@ type Task struct {
 // New is a task that nobody has looked at.
 func New(target Target, deletionTimestamp time.Time) *Task {
 	return &Task{Target: target, DeletionTimestamp: deletionTimestamp.UTC(), State: Waiting}
+}
+
+// Unsettled is an open act. Its patch is conditional, so it can land only for as
+// long as the object keeps the resourceVersion that it had once the sender was gone.
+type Unsettled struct {
+	Act             string `json:"act"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+}
+
+// SpentBudget keeps a task waiting until a person approves it or raises the budget.
+type SpentBudget struct {
+	Policy   string `json:"policy"`
+	Of       string `json:"of"`
+	Count    int    `json:"count"`
+	Approved bool   `json:"approved,omitempty"`
+}
+
+// Answers reports whether the task has yet to settle an act.
+func (t *Task) Answers(act string) bool {
+	return t.Act == act || (t.Unsettled != nil && t.Unsettled.Act == act)
+}
+
+// Claimed reports whether a process is working on the task.
+func (t *Task) Claimed(now time.Time) bool {
+	return (t.State == Running || t.State == Stripping) && now.Before(t.Lease.Until)
+}
+
+// AwaitsApproval reports whether only a person's word is missing.
+func (t *Task) AwaitsApproval() bool {
+	return t.Spent != nil && !t.Spent.Approved && t.Wait != nil && t.Wait.Reason == OverBudget
 }
 
 // Lease is one process's claim on a task.
@@ -146,6 +184,8 @@ type DeadLetter struct {
 	Config json.RawMessage `json:"config,omitempty"`
 	// StripAt is when policy will strip, or zero.
 	StripAt time.Time `json:"stripAt,omitzero"`
+	// Reannounced is when onDeadLetter.after began to run again.
+	Reannounced time.Time `json:"reannounced,omitzero"`
 	// StripFailures counts policy's strips that the API server rejected.
 	StripFailures int `json:"stripFailures,omitempty"`
 	// Causes is the diagnosis at the time of the escalation.

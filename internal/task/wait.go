@@ -63,7 +63,10 @@ func (t *Task) WaitFor(err error, now time.Time) (changed bool) {
 	changed = t.Wait == nil || t.Wait.Reason != wait.Reason || t.Wait.Message != wait.Message && wait.Reason != Unreadable
 
 	t.Wait, t.NotBefore = &wait, wait.Until
-	if wait.Until.IsZero() {
+	if wait.Reason == OverBudget {
+		// An approval or a new policy wakes it.
+		t.NotBefore = now.Add(time.Hour)
+	} else if wait.Until.IsZero() {
 		// What a task waits for is not always watched, so it looks again, less
 		// often the longer it has waited.
 		t.NotBefore = now.Add(min(max(now.Sub(wait.Since)/4, minRecheck), maxRecheck))

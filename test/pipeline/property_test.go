@@ -15,7 +15,6 @@ import (
 	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/dispatch"
 	"github.com/lastrites/lastrites/internal/engine"
-	"github.com/lastrites/lastrites/internal/intake"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/policy"
@@ -33,6 +32,12 @@ func init() {
 			panic(err)
 		}
 	}
+}
+
+type noDependents struct{}
+
+func (noDependents) OwnedBy(context.Context, *kube.Object) ([]*kube.Object, []kube.Gap, error) {
+	return nil, nil, nil
 }
 
 // taskModel is what the manual promises of one task.
@@ -65,7 +70,7 @@ func TestATaskFollowsItsStateMachine(t *testing.T) {
 	require.NoError(t, err)
 	rules := policy.NewSet(policies...)
 	e := engine.New(store, "c", remove.Config{
-		Client: b.Client, Catalog: catalog.Builtin(), Rules: func() remove.Rules { return rules }, Terminating: intake.NewIndex(),
+		Client: b.Client, Catalog: catalog.Builtin(), Rules: func() remove.Rules { return rules }, Terminating: noDependents{},
 	}, slog.New(slog.DiscardHandler))
 	desk := deadletter.Desk{Tasks: e.Tasks, Ledger: e.Remover.Ledger}
 

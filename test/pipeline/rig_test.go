@@ -45,6 +45,8 @@ const (
 	cleanup = "example.com/cleanup"
 	other   = "example.com/other"
 
+	ownNamespace = "kube-public"
+
 	// cleans is a rule for the cleanup finalizer, less its closing brace.
 	cleans = `{name: r, match: {finalizers: [example.com/cleanup]}, after: 0s, handler: {name: test}, retry: {attempts: 3, initial: 10ms, max: 20ms}`
 	// strips is a rule that strips it at once, less its closing brace.
@@ -169,7 +171,7 @@ func (r *rig) serve(rules ...string) {
 	go func() {
 		ended <- service.Run(ctx, service.Config{
 			Client: client, Store: options, Scope: r.scope, Catalog: catalog.Builtin(), PolicyFile: r.policyFile(), Handlers: registry,
-			Roles: r.roles, Concurrency: 4, Grace: 100 * time.Millisecond, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
+			Namespace: ownNamespace, Roles: r.roles, Concurrency: 4, Grace: 100 * time.Millisecond, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
 		})
 	}()
 	testkit.Eventually(t, func(ct *assert.CollectT) {

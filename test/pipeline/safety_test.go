@@ -183,16 +183,10 @@ func TestRule4TheIntentIsStoredBeforeThePatch(t *testing.T) {
 func TestRule4NoLedgerNoPatch(t *testing.T) {
 	r := newRig(t)
 	r.serve(cleans + "}")
-	resize := func(maxBytes int64) {
-		config := r.stream("LASTRITES_LEDGER").CachedInfo().Config
-		config.MaxBytes = maxBytes
-		_, err := r.jetStream().UpdateStream(t.Context(), config)
-		require.NoError(t, err)
-	}
-	resize(1)
+	r.limitLedger(1)
 	a := r.stuck("a")
 	assert.Contains(t, r.awaitWait(a, task.Unreadable).Wait.Message, "write the ledger")
-	resize(-1)
+	r.limitLedger(-1)
 	r.AwaitGone(t, a)
 	assert.Equal(t, []string{"Release a Done"}, summary(r.acts()))
 }

@@ -17,6 +17,7 @@ spec:
         namespaceSelector: {matchExpressions: [{key: env, operator: In, values: [preview]}]}
         when: object.spec.storageClassName == "scratch"
       allowProtected: true
+      whenCRDDeleted: Clean
       after: 0.5s
       handler: {name: volumes, config: {nested: {list: [1, two, null]}}}
       retry: {attempts: 1, initial: 10ms, max: 1s, deadline: 1m}
@@ -25,4 +26,4 @@ spec:
         after: 0s
         reasons:
           [NoHandler, HandlerUnavailable, Unreachable, CleanupFailed, Refused, CredentialsMissing, CredentialsRejected,
-           DeadlineExceeded, HandlerCrashed, UpdateRejected]
+           DeadlineExceeded, HandlerCrashed, UpdateRejected, CRDTerminating]

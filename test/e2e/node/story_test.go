@@ -57,7 +57,7 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 		s.inHandler(t, "mkdir", "/scratch/"+string(object.UID), "/scratch/neighbour")
 		s.must(t, "dlq", "replay", letter.ID, "--yes")
 		rejected := s.awaitDeadLetter(t, object, "UpdateRejected")
-		assert.Equal(t, "neighbour\n", s.inHandler(t, "ls", "/scratch"))
+		assert.Contains(t, s.inHandler(t, "ls", "/scratch"), string(object.UID), "no cleanup starts without the right to release")
 
 		named := regexp.MustCompile(`add (\{.*\}) to rbac\.release`).FindStringSubmatch(rejected.LastError)
 		require.NotNil(t, named, rejected.LastError)

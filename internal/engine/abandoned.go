@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/task"
+)
+
+// abandonedAfter outlasts any request that an open act could be waiting on,
+// in our client and then in the API server.
+const abandonedAfter = 2 * time.Minute
+
+// SettleAbandoned settles those of the open acts that nobody is working on,
+// repairs apart. One whose object cannot be read stays open for the next call.
+func (e *Engine) SettleAbandoned(ctx context.Context, open []*ledger.Act) {
+	for _, act := range open {
+		if err := e.settleAbandoned(ctx, act); err != nil {
+			e.Log.Debug("cannot settle an act", "ledger", act.ID, "error", err)
+		}
+	}
+}
+
+func (e *Engine) settleAbandoned(ctx context.Context, act *ledger.Act) error {
+	t, err := e.Tasks.Get(ctx, act.Task)
+	if err != nil && !errors.Is(err, queue.ErrNotFound) {
+		return err
+	}
+	switch {
+	case t != nil && t.State != task.Discarded && t.Answers(act.ID):
+		// A service leaves it to its consumers, which also publish the events.
+		if !e.ByPerson() || t.Claimed(time.Now()) {
+			return nil
+		}
+		_, err := e.Remover.SettleTask(ctx, t)
+		return err
+	case time.Since(act.Time) < abandonedAfter:
+		return nil
+	case act.Action == ledger.Replay || act.Action == ledger.Discard || act.Action == ledger.Approve:
+		return e.Remover.Ledger.Finish(ctx, act.ID, decisionShown(act, t))
+	}
+	return e.Remover.Settle(ctx, act.ID)
+}
+
+func decisionShown(act *ledger.Act, t *task.Task) ledger.Result {
+	switch {
+	case t == nil:
+		return ledger.Result{Outcome: ledger.Done, Note: "interrupted; the task has ended since, with or without it"}
+	case t.Decision == act.ID:
+		return ledger.Result{Outcome: ledger.Done, Note: "interrupted; the task shows it"}
+	}
+	return ledger.Result{Outcome: ledger.Failed, Note: "interrupted, and the task does not show it"}
+}

@@ -1,0 +1,59 @@
+package remove
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+// DeletedWithCRD says why an object may have been deleted only because a CRD
+// was: its own, or its owner's. It is empty if somebody deleted it before that.
+func (r *Remover) DeletedWithCRD(ctx context.Context, object *kube.Object) (string, error) {
+	if why, err := r.uninstalled(ctx, object, object.Kind); why != "" || err != nil {
+		return why, err
+	}
+	for _, owner := range object.OwnerReferences {
+		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+		// A CRD's group has a dot.
+		if !strings.Contains(kind.Group, ".") || kind == object.Kind.GroupKind() {
+			continue
+		}
+		served, err := r.Client.Find(ctx, kind)
+		if errors.Is(err, kube.ErrNoSuchKind) {
+			return fmt.Sprintf("the CRD of its owner, %s %s, has been deleted", owner.Kind, owner.Name), nil
+		}
+		if err != nil {
+			return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", kind, err)
+		}
+		if why, err := r.uninstalled(ctx, object, served.Kind); why != "" || err != nil {
+			return why, err
+		}
+	}
+	return "", nil
+}
+
+func (r *Remover) uninstalled(ctx context.Context, object *kube.Object, kind kube.Kind) (string, error) {
+	crd, err := r.definitions.Do(ctx, kind.GVR().GroupResource())
+	if err != nil {
+		return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", kind, err)
+	}
+	return deletedWith(object, crd), nil
+}
+
+func deletedWith(object, crd *kube.Object) string {
+	switch {
+	case crd == nil || !object.Terminating():
+		return ""
+	// The timestamps are whole seconds, so a tie counts.
+	case crd.Terminating() && !object.DeletionTimestamp.Before(crd.DeletionTimestamp):
+		return fmt.Sprintf("it was deleted along with the CRD %s", crd.Name)
+	case object.DeletionTimestamp.Before(&crd.CreationTimestamp):
+		return fmt.Sprintf("it is left over from an earlier CRD %s, which was deleted", crd.Name)
+	}
+	return ""
+}

@@ -132,7 +132,7 @@ func TestOfAReplayAndAStripOnlyOneWins(t *testing.T) {
 		if r.desk().Replay(t.Context(), letter) == nil {
 			want = append(want, "Replay "+letter.Name+" Done", "Release "+letter.Name+" Done")
 		} else {
-			want = append(want, "Strip "+letter.Name+" Done")
+			want = append(want, "Replay "+letter.Name+" Failed", "Strip "+letter.Name+" Done")
 		}
 	}
 	assert.ElementsMatch(t, want, summary(r.acts()))

@@ -29,8 +29,12 @@ type Entry struct {
 	// Risk rates a strip, and Forcing completes "if it is stripped, …".
 	Risk    Risk   `json:"risk"`
 	Forcing string `json:"forcing"`
-	// CleanupDestroys names the data that goes when the controller does its work.
+	// CleanupDestroys names the data or workloads that go when the controller
+	// does its work. Ask [Catalog.Destroys], which knows the object.
 	CleanupDestroys string `json:"cleanupDestroys"`
+	// LeftBehind gives, from `object`, what the controller would remove: a list
+	// of {type, id, location}. An empty list is nothing, and null is unknown.
+	LeftBehind Expression `json:"leftBehind"`
 	// Protected finalizers can lose data or strand objects when removed. Ask
 	// [Catalog.Protected], since any entry can protect a finalizer.
 	Protected bool `json:"protected"`
@@ -38,6 +42,8 @@ type Entry struct {
 	Handler string `json:"handler"`
 	// WaitsFor lists the dependents that must go before the finalizer does.
 	WaitsFor []Dependents `json:"waitsFor"`
+	// UsedBy lists the objects for whose sake the finalizer stays.
+	UsedBy []Use `json:"usedBy"`
 	// Needs lists the objects that the cleanup reads.
 	Needs []Need `json:"needs"`
 	// InheritsCredentials means that an object which names no credential uses

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,8 +18,8 @@ type Controller struct {
 	// Groups limits the controller to objects of these API groups, where
 	// several controllers share a finalizer.
 	Groups []string `json:"groups"`
-	// PerGroup means that there is one such controller for each provider, whose
-	// name shares a word with the API groups that it serves.
+	// PerGroup means that there is one such controller for each provider, which
+	// is installed with its CRDs or named after their groups; see [Provides].
 	PerGroup bool     `json:"perGroup"`
 	Runs     Location `json:"runs"`
 
@@ -66,6 +67,26 @@ func (c Controller) Recognises(w Workload) bool {
 			selector, err := labels.Parse(text)
 			return err == nil && (selector.Matches(labels.Set(w.Labels)) || selector.Matches(labels.Set(w.PodLabels)))
 		})
+}
+
+// revision is what Crossplane adds to a provider's name.
+var revision = regexp.MustCompile(`-[0-9a-f]{8,}$`)
+
+// Provides reports whether a provider's workload is named after an API group.
+// For rds.aws.upbound.io that is provider-aws-rds, or provider-aws for the whole
+// cloud, but neither provider-aws-s3 nor provider-family-aws.
+func Provides(workload, group string) bool {
+	name := strings.Split(revision.ReplaceAllString(workload, ""), "-")
+	words := strings.Split(group, ".")
+	// Neither the domain nor the mark of namespaced kinds is in a name.
+	words = words[:max(1, len(words)-2)]
+	if len(words) > 1 && words[len(words)-1] == "m" {
+		words = words[:len(words)-1]
+	}
+	if !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(name, word) }) {
+		return true
+	}
+	return name[len(name)-1] == words[len(words)-1] && !slices.Contains(name, "family")
 }
 
 // ImageName is an image without its registry, path, tag and digest.

@@ -43,6 +43,9 @@ func Load(path string) (*Catalog, error) {
 func (e *Entry) extend(more Entry) {
 	e.Controllers = slices.Concat(e.Controllers, more.Controllers)
 	e.WaitsFor = slices.Concat(e.WaitsFor, more.WaitsFor)
+	e.UsedBy = slices.Concat(e.UsedBy, more.UsedBy)
+	e.CleanupDestroys = cmp.Or(e.CleanupDestroys, more.CleanupDestroys)
+	e.LeftBehind = cmp.Or(e.LeftBehind, more.LeftBehind)
 	e.Needs = slices.Concat(e.Needs, more.Needs)
 	e.Handler = cmp.Or(e.Handler, more.Handler)
 }
@@ -60,7 +63,11 @@ func read(path string) (*Catalog, error) {
 	if len(data) > maxFileSize {
 		return nil, errors.New("the file is larger than the limit of 1 MiB")
 	}
-	return parse(data)
+	added, err := parse(data)
+	if err != nil {
+		return nil, err
+	}
+	return added, validateEach("entries", added.Entries, Entry.compile)
 }
 
 func parse(data []byte) (*Catalog, error) {
@@ -121,6 +128,7 @@ func (e Entry) validate() error {
 	return cmp.Or(
 		validateEach("controllers", e.Controllers, Controller.validate),
 		validateEach("waitsFor", e.WaitsFor, Dependents.validate),
+		validateEach("usedBy", e.UsedBy, Use.validate),
 		validateEach("needs", e.Needs, Need.validate),
 	)
 }

@@ -25,7 +25,7 @@ const (
 	UpdateRejected               Reason = "UpdateRejected"               // the blocked object
 	NamespaceGone                Reason = "NamespaceGone"                // the stranded object
 	OwnershipCycle               Reason = "OwnershipCycle"               // a member
-	InUse                        Reason = "InUse"                        // the Pod
+	InUse                        Reason = "InUse"                        // the user
 	NodeUnreachable              Reason = "NodeUnreachable"              // the Node
 	FinalizerPending             Reason = "FinalizerPending"             // the blocked object
 )

@@ -3,12 +3,14 @@ package diagnose
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -34,28 +36,37 @@ type controllerState struct {
 	err        error
 }
 
-type controllerKey struct{ finalizer, group, manager, driver string }
+type controllerKey struct {
+	finalizer, manager, driver string
+	kind                       kube.Kind
+}
 
 func (w *walk) controllerOf(object *kube.Object, finalizer Finalizer) controllerState {
-	key := controllerKey{finalizer.Name, object.Kind.Group, finalizer.Manager, object.Annotations["pv.kubernetes.io/provisioned-by"]}
+	key := controllerKey{finalizer.Name, finalizer.Manager, object.Annotations["pv.kubernetes.io/provisioned-by"], object.Kind}
 	if driver, attaches := strings.CutPrefix(finalizer.Name, "external-attacher/"); attaches {
 		key.driver = driver
 	}
-	state := w.controllers.get(key, func() controllerState { return w.findController(w.ctx, key) })
+	state := w.controllers.get(key, func() controllerState { return w.findController(key) })
 	w.couldNot("look for controllers among", "the cluster's workloads", state.err)
 	return state
 }
 
-func (s *snapshot) findController(ctx context.Context, key controllerKey) controllerState {
-	known := s.entryOf(key.finalizer).ControllersOf(key.group)
-	workloads, err := s.allWorkloads(ctx)
+func (w *walk) findController(key controllerKey) controllerState {
+	known := w.entryOf(key.finalizer).ControllersOf(key.kind.Group)
+	workloads, err := w.allWorkloads(w.ctx)
 	state := controllerState{err: err}
 	if len(known) > 0 {
 		state.controller = known[0]
 	}
 	name := state.controller.Name
 
-	found := recognised(known, workloads, key)
+	var found []*workload
+	if state.controller.PerGroup {
+		found = w.installedWith(key.kind, workloads)
+	}
+	if len(found) == 0 {
+		found = recognised(known, workloads, key)
+	}
 	if len(found) == 0 {
 		found = tracedTo(key.manager, workloads)
 	}
@@ -81,22 +92,18 @@ func (s *snapshot) findController(ctx context.Context, key controllerKey) contro
 	return state
 }
 
-// recognised prefers, where there is a controller for each provider or driver,
-// the workloads whose names have most in common with this one's.
+// recognised prefers, where there is a controller for each driver, the
+// workloads whose names have most in common with this one's.
 func recognised(known []catalog.Controller, workloads []*workload, key controllerKey) []*workload {
 	var found []*workload
 	best := 0
 	for _, controller := range known {
-		hint := key.driver
-		if controller.PerGroup {
-			hint = key.group
-		}
 		for _, w := range workloads {
-			if !controller.Recognises(w.signs) {
+			if !controller.Recognises(w.signs) || (controller.PerGroup && !catalog.Provides(w.Name, key.kind.Group)) {
 				continue
 			}
-			score := sharedWords(hint, w.Namespace+" "+w.Name)
-			if score < best || controller.PerGroup && score == 0 {
+			score := sharedWords(key.driver, w.Namespace+" "+w.Name)
+			if score < best {
 				continue
 			}
 			if score > best {
@@ -108,7 +115,36 @@ func recognised(known []catalog.Controller, workloads []*workload, key controlle
 	return found
 }
 
-var commonWords = []string{"io", "com", "k8s", "csi", "storage", "crossplane", "upbound"}
+// installedWith finds the workloads that a package installed along with a kind.
+// It controls them, and controls the CRD itself or through one other object.
+func (w *walk) installedWith(kind kube.Kind, workloads []*workload) []*workload {
+	crd := w.definitionOf(kind)
+	if crd == nil {
+		return nil
+	}
+	owner := metav1.GetControllerOf(crd.object)
+	if owner == nil {
+		return nil
+	}
+	if found := controlledBy(owner, workloads); len(found) > 0 {
+		return found
+	}
+	between, err := w.find(w.ctx, schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), "", owner.Name)
+	w.couldNot("read", owner.Kind+" "+owner.Name, err)
+	if err != nil {
+		return nil
+	}
+	return controlledBy(metav1.GetControllerOf(between), workloads)
+}
+
+func controlledBy(owner *metav1.OwnerReference, workloads []*workload) []*workload {
+	return slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool {
+		controller := metav1.GetControllerOf(w.Object)
+		return owner == nil || controller == nil || controller.UID != owner.UID
+	})
+}
+
+var commonWords = []string{"io", "com", "k8s", "csi", "storage"}
 
 func sharedWords(hint, name string) int {
 	words := func(text string) []string {

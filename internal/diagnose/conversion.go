@@ -89,6 +89,7 @@ func (w *walk) checkCaches(n *Node, lists []*listing) {
 	suspects := slices.DeleteFunc(slices.Clone(lists), func(list *listing) bool {
 		// With one version served, the namespace's conditions give the hint.
 		mentioned := bytes.Contains(n.Object.Body, []byte(list.kind.APIVersion()+", Kind="+list.kind.Kind.Kind))
+		mentioned = mentioned || bytes.Contains(n.Object.Body, []byte(cacheNotReady))
 		return builtIn(list.kind.Kind) || list.err != nil || len(list.kind.Versions) == 1 && !mentioned
 	})
 	for i, failure := range inParallel(suspects, func(list *listing) error {
@@ -100,10 +101,36 @@ func (w *walk) checkCaches(n *Node, lists []*listing) {
 			return err
 		})
 	}) {
-		if apierrors.IsTooManyRequests(failure) && conversionFailed(failure) {
+		if !apierrors.IsTooManyRequests(failure) {
+			continue
+		}
+		if !conversionFailed(failure) {
+			failure = w.whyUncached(suspects[i].kind, failure)
+		}
+		if failure != nil {
 			w.blameConversion(n, suspects[i].kind.Kind, failure).note("The API server cannot cache this kind, which holds up every namespace.")
 		}
 	}
+}
+
+// cacheNotReady is all that an API server before 1.33 says of a cache that does not fill.
+const cacheNotReady = "storage is (re)initializing"
+
+// whyUncached tells a dead conversion webhook from a cache that is merely
+// starting, or a busy server. It is nil for those.
+func (w *walk) whyUncached(kind kube.Served, refusal error) error {
+	crd := w.definitionOf(kind.Kind)
+	if !strings.Contains(refusal.Error(), cacheNotReady) || !crd.converts() {
+		return nil
+	}
+	failure := w.list(w.ctx, kind, "", false).preferredErr
+	switch {
+	case conversionFailed(failure), timedOut(failure):
+		return failure
+	case failure != nil && w.conversionTrouble(crd) != "":
+		return refusal
+	}
+	return nil
 }
 
 // checkConversion blames a dead conversion webhook only if this object needs

@@ -41,6 +41,7 @@ func (w *walk) complete(cause *Cause) {
 	if cause.Steps.has("--repair") && slices.ContainsFunc(cause.Blocks, w.abandoned) {
 		cause.Steps.Advice += " No controller is in sight to finish after that, so it may also take --strip."
 	}
+	w.warnOfCleanup(cause)
 	cause.Remedy = cause.Steps.String()
 	if w.depth == causesOnly {
 		return
@@ -64,6 +65,7 @@ func (w *walk) complete(cause *Cause) {
 	case FinalizerPending, ControllerMissing, ReferenceMissing:
 		cause.note(w.statusOf(n)...)
 	}
+	cause.note(w.heldBack(n.Object))
 	cause.note(w.warningEvents(n.Object)...)
 	if cause.Forcing == nil {
 		cause.Forcing = w.forcing(cause)
@@ -73,7 +75,7 @@ func (w *walk) complete(cause *Cause) {
 // abandoned reports whether an object has a finalizer that only a strip would remove.
 func (w *walk) abandoned(object *kube.Object) bool {
 	return slices.ContainsFunc(w.nodes[keyOf(object)].Finalizers, func(finalizer Finalizer) bool {
-		return finalizer.unattended && !finalizer.Protected && w.entryOf(finalizer.Name).Handler == ""
+		return finalizer.unattended && !finalizer.Protected && !finalizer.inUse && w.entryOf(finalizer.Name).Handler == ""
 	})
 }
 

@@ -42,7 +42,7 @@ func (w *walk) forcing(cause *Cause) []string {
 }
 
 // collateral says what garbage collection takes once some objects are gone:
-// each dependent that is left with no owner, and then its own.
+// each dependent that is left with no owner, the Pods of a Node, and then their own.
 func (w *walk) collateral(objects []*kube.Object) string {
 	gone := map[types.UID]bool{}
 	for _, object := range objects {
@@ -53,6 +53,16 @@ func (w *walk) collateral(objects []*kube.Object) string {
 	for queue := slices.Clone(objects); len(queue) > 0; queue = queue[1:] {
 		index := w.ownedIn(w.ctx, queue[0].Namespace)
 		partial = partial || len(index.failed) > 0
+		if queue[0].Kind.GroupKind() == nodes {
+			stranded, err := w.podsOn(queue[0])
+			partial = partial || err != nil
+			for _, pod := range stranded {
+				if !gone[pod.UID] {
+					gone[pod.UID] = true
+					taken, queue = append(taken, pod), append(queue, pod)
+				}
+			}
+		}
 		for _, dependent := range index.dependents[queue[0].UID] {
 			if !gone[dependent.UID] && !slices.ContainsFunc(dependent.OwnerReferences, func(owner metav1.OwnerReference) bool { return !gone[owner.UID] }) {
 				gone[dependent.UID] = true

@@ -34,6 +34,9 @@ type Node struct {
 	Doomed bool
 	// Incomplete means that the object may have children that could not be listed.
 	Incomplete bool
+	// AfterPods are the Pods that must go before the object's namespace deletes
+	// it. They are the namespace's children, and not its own.
+	AfterPods []*Node
 
 	// due means that a terminating parent has yet to delete the object, and
 	// awaitsDelete that it does so with a request, which admission sees.
@@ -50,7 +53,11 @@ type Finalizer struct {
 	Manager string `json:"manager,omitempty"`
 	// Controller is the state of its controller, in words.
 	Controller string `json:"controller,omitempty"`
+	// Users are those for whose sake it stays, whether or not they are being deleted.
+	Users []*kube.Object `json:"-"`
 
+	// inUse means that it has users, or may have.
+	inUse bool
 	// unattended means that no controller for it is known to run.
 	unattended bool
 }
@@ -71,7 +78,7 @@ const (
 	Owns     Relation = "Owns"     // a foreground owner and a blocking dependent
 	WaitsFor Relation = "WaitsFor" // an object and the dependents that the catalog gives it
 	NeededBy Relation = "NeededBy" // a guarded Secret and an object whose cleanup needs it
-	UsedBy   Relation = "UsedBy"   // a volume and its claim, or a claim and a Pod
+	UsedBy   Relation = "UsedBy"   // an object and one of its users
 )
 
 // LeavesFirst lists the doomed nodes, each after all that it waits for. The

@@ -114,9 +114,6 @@ func (w *walk) blameWaiting(n *Node) {
 		message = fmt.Sprintf("It waits for %s, which nothing has deleted yet.", some(names, 3))
 		first := n.Children[0]
 		remedy = Remedy{"Its controller should delete them. See why it has not.", []Command{w.kubectl(first.Object.Namespace, "describe", target(first.Object))}}
-		if first.Relation == UsedBy {
-			remedy = Remedy{"Delete the claim, if its data is no longer needed.", []Command{w.kubectl(first.Object.Namespace, "delete", target(first.Object))}}
-		}
 	} else if n.Incomplete {
 		message = "It may wait for objects that could not be listed."
 		remedy = Remedy{"Clear what the warnings name, or ask as a user who may list everything.", []Command{w.lastrites(n.Object, "explain")}}

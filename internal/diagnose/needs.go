@@ -72,12 +72,12 @@ func (c *needCheck) blameMissing(holder *kube.Object, needed catalog.Needed) {
 		needed.Namespace = ""
 	}
 	absent := named(kind, needed.Namespace, needed.Name)
-	finalizer := Finalizer{Name: c.finalizer, Protected: c.Catalog.Protected(c.finalizer)}
+	finalizer := c.n.Finalizers[slices.IndexFunc(c.n.Finalizers, func(f Finalizer) bool { return f.Name == c.finalizer })]
 
 	remedy := c.finish(c.n, finalizer, "Restore the "+needed.Kind.Kind+", and the controller carries on.")
 	if namespace, err := c.namespaceOf(absent); kube.Absent(err) || namespace != nil && namespace.Terminating() {
 		remedy = c.finish(c.n, finalizer, "It cannot be put back, since its namespace takes no new objects.")
-		if !finalizer.Protected {
+		if !finalizer.Protected && !finalizer.inUse {
 			remedy = Remedy{"It cannot be put back, since its namespace takes no new objects. Clean up by hand, then strip the finalizer.",
 				[]Command{c.lastrites(c.n.Object, "resolve", "--strip")}}
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -14,6 +15,11 @@ const jobFinalizer = "batch.kubernetes.io/job-tracking"
 // Graceful reports whether an object is a Pod that is still within its grace period.
 func Graceful(object *kube.Object, now time.Time) bool {
 	return object.Kind.GroupKind() == pods && object.Terminating() && !shutDown(object.ObjectMeta) && now.Before(object.DeletionTimestamp.Time)
+}
+
+// shutDown reports whether a Pod's deletion no longer waits for its kubelet.
+func shutDown(pod metav1.ObjectMeta) bool {
+	return pod.DeletionTimestamp != nil && (pod.DeletionGracePeriodSeconds == nil || *pod.DeletionGracePeriodSeconds == 0)
 }
 
 // checkKubelet reports whether the object is a Pod whose kubelet has yet to
@@ -36,8 +42,9 @@ func (w *walk) checkKubelet(n *Node, obstructed bool) bool {
 	if trouble := nodeTrouble(node); trouble != "" {
 		cause := w.blame(n, newCause(NodeUnreachable, node.Reference(), "",
 			fmt.Sprintf("The kubelet of %s does not confirm that its Pods have stopped. They may still be running.", name),
-			Remedy{"Bring the Node back. Or, only once the machine is known to be off, mark it out of service.",
-				[]Command{w.kubectl("", "taint", "node", name, corev1.TaintNodeOutOfService+"=nodeshutdown:NoExecute")}}))
+			Remedy{"Bring the Node back. Or, only once the machine is known to be off, mark it out of service, which force-deletes its Pods.",
+				[]Command{w.kubectl("", "describe", target(node))}}.
+				or(w.kubectl("", "taint", "node", name, corev1.TaintNodeOutOfService+"=nodeshutdown:NoExecute"))))
 		cause.note(trouble)
 		cause.Forcing = []string{"A force-deleted Pod may go on running and writing while its replacement starts on the same data."}
 		return true

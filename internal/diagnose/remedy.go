@@ -2,9 +2,9 @@ package diagnose
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/plain"
@@ -13,12 +13,29 @@ import (
 // Remedy is what a person can do about a cause.
 type Remedy struct {
 	// Advice never quotes the cluster: in some shells a pasted comment is a command.
-	Advice   string
+	Advice string
+	// Commands are run in order. A second way out is among them as a comment.
 	Commands []Command
 }
 
 // Command is a shell command's words, each already quoted.
 type Command []string
+
+// Commented is the command as a comment, which pasting does not run.
+func (c Command) Commented() Command { return slices.Concat(Command{"#"}, c) }
+
+// IsComment reports whether the command is [Command.Commented].
+func (c Command) IsComment() bool { return c[0] == "#" }
+
+// or adds another way out. It is live only if it is the only command, since
+// pasted ones would race each other.
+func (r Remedy) or(command Command) Remedy {
+	if len(r.Commands) > 0 {
+		command = command.Commented()
+	}
+	r.Commands = append(r.Commands, command)
+	return r
+}
 
 // String is a script: the advice as a comment, then the commands.
 func (r Remedy) String() string {
@@ -29,20 +46,13 @@ func (r Remedy) String() string {
 	return strings.Join(lines, "\n")
 }
 
-func needsQuotes(r rune) bool {
-	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-./=_@%+:,", r)
-}
-
 func (s *snapshot) command(program, namespace string, args ...string) Command {
 	if namespace != "" {
 		args = append(args, "--namespace="+namespace)
 	}
 	command := Command(strings.Fields(program))
 	for _, arg := range slices.Concat(args, s.Flags) {
-		if strings.ContainsFunc(arg, needsQuotes) {
-			arg = "'" + strings.ReplaceAll(plain.Line(arg), "'", `'\''`) + "'"
-		}
-		command = append(command, arg)
+		command = append(command, plain.Word(arg))
 	}
 	return command
 }
@@ -58,26 +68,49 @@ func (s *snapshot) lastrites(object *kube.Object, verb string, flags ...string) 
 func target(object *kube.Object) string { return object.Kind.String() + "/" + object.Name }
 
 // finish adds to some advice the way to do without the controller. It never
-// offers to strip a protected finalizer.
+// offers to strip a finalizer that is protected or in use.
 func (w *walk) finish(n *Node, finalizer Finalizer, advice string, commands ...Command) Remedy {
 	entry := w.entryOf(finalizer.Name)
-	if entry.CleanupDestroys != "" {
-		advice += " Mind that its cleanup destroys " + entry.CleanupDestroys + "."
-	}
 	switch {
 	case finalizer.Protected:
 		advice += " Do not strip this finalizer: it protects " + cmp.Or(entry.Protects, "data") + "."
-		if len(commands) == 0 {
-			commands = append(commands, w.kubectl(n.Object.Namespace, "describe", target(n.Object)))
-		}
+	case finalizer.inUse:
+		advice += " Whatever still uses it has to go first."
 	case entry.Handler != "":
-		advice += " Or have lastrites run the cleanup."
-		commands = append(commands, w.lastrites(n.Object, "resolve"))
+		return Remedy{advice + " Or have lastrites run the cleanup.", commands}.or(w.lastrites(n.Object, "resolve"))
 	default:
-		advice += " Or clean up by hand, then strip the finalizer."
-		commands = append(commands, w.lastrites(n.Object, "resolve", "--strip"))
+		return Remedy{advice + " Or clean up by hand, then strip the finalizer.", commands}.or(w.lastrites(n.Object, "resolve", "--strip"))
+	}
+	if len(commands) == 0 {
+		commands = append(commands, w.kubectl(n.Object.Namespace, "describe", target(n.Object)))
 	}
 	return Remedy{advice, commands}
+}
+
+// warnOfCleanup says what is destroyed once a cause is cleared and the
+// controllers go on. The names are the cluster's text, so they are evidence.
+func (w *walk) warnOfCleanup(cause *Cause) {
+	var destroyed, named []string
+	for _, object := range cause.Blocks {
+		n := w.nodes[keyOf(object)]
+		for _, finalizer := range n.Finalizers {
+			if !n.Doomed || (cause.Finalizer != "" && cause.Finalizer != finalizer.Name) {
+				continue
+			}
+			if w.entryOf(finalizer.Name).LeftBehind != "" {
+				w.loadBody(n)
+			}
+			destruction := w.Catalog.Destroys(n.Object, finalizer.Name)
+			destroyed = appendNew(destroyed, destruction.What)
+			if w.depth == withEvidence && len(destruction.Resources) > 0 {
+				named = append(named, fmt.Sprintf("The cleanup of %s destroys %s.", n.Object, destruction))
+			}
+		}
+	}
+	if len(destroyed) > 0 {
+		cause.Steps.Advice += " Mind that the cleanup destroys " + strings.Join(destroyed, ". It also destroys ") + ". That cannot be undone."
+	}
+	cause.note(named...)
 }
 
 // repair offers resolve --repair on what the user asked about.

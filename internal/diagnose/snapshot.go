@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lastrites/lastrites/internal/inuse"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
@@ -39,7 +40,6 @@ type snapshot struct {
 
 	gets        memo[objectKey, result[*kube.Object]]
 	owned       memo[string, *ownerIndex]
-	users       memo[string, result[map[string][]*kube.Object]]
 	warned      memo[string, result[map[types.UID][]string]]
 	definitions memo[schema.GroupKind, result[*definition]]
 	conversions memo[kube.Kind, error]
@@ -50,7 +50,9 @@ type snapshot struct {
 	admission   memo[struct{}, *admission]
 	apiServices memo[struct{}, result[map[string]*apiService]]
 	programs    memo[string, program]
+	podsFirst   memo[struct{}, bool]
 
+	users     inuse.Finder
 	getCount  map[schema.GroupKind]int
 	trials    map[string]*trials
 	trialTime time.Duration
@@ -99,6 +101,7 @@ func newSnapshot(d Diagnoser, discovery kube.Discovery) *snapshot {
 		Diagnoser: d, discovery: discovery, served: map[schema.GroupKind]kube.Served{},
 		getCount: map[schema.GroupKind]int{}, trials: map[string]*trials{},
 	}
+	s.users = inuse.Finder{Discovery: discovery, Find: d.Client.Find, List: s.listUsers}
 	for _, kind := range discovery.Kinds {
 		s.served[kind.GroupKind()] = kind
 	}

@@ -93,23 +93,20 @@ func (w *walk) node(object *kube.Object) *Node {
 		}
 		if object.Terminating() {
 			w.followBuiltIn(n, name)
+			w.followUsers(n, &n.Finalizers[len(n.Finalizers)-1])
 		}
 	}
 	return n
 }
 
 func (w *walk) followBuiltIn(n *Node, finalizer string) {
-	switch kind := n.Object.Kind.GroupKind(); {
+	switch {
 	case finalizer == metav1.FinalizerDeleteDependents:
 		w.followOwned(n)
 	case finalizer == crdFinalizer && n.Object.Kind.Is(kube.CRDs):
 		w.followInstances(n)
 	case finalizer == guarded.Finalizer:
 		w.followGuard(n)
-	case finalizer == claimFinalizer && kind == claims:
-		w.followUsers(n)
-	case finalizer == volumeFinalizer && kind == volumes:
-		w.followClaim(n)
 	}
 }
 
@@ -167,6 +164,7 @@ func (w *walk) followContents(n *Node) {
 			w.link(n, namespaceFinalizer, Contains, object)
 		}
 	}
+	w.putPodsFirst(n)
 	w.undiscovered(w.discovery)
 	n.Incomplete = n.Incomplete || len(w.discovery.Failed) > 0
 	if w.removing || n.Object.Body == nil || slices.Contains(n.Object.SpecFinalizers(), namespaceFinalizer) {
@@ -235,7 +233,7 @@ func (w *walk) followDependents(n *Node, finalizer string, all []catalog.Depende
 func (w *walk) blame(n *Node, cause *Cause) *Cause {
 	key := causeKey{reason: cause.Reason, object: cause.Object}
 	own := cause.Object == n.Object.Reference()
-	if cause.Reason == ControllerMissing || cause.Reason == FinalizerPending {
+	if cause.Reason == ControllerMissing || cause.Reason == FinalizerPending || cause.Reason == InUse {
 		key.finalizer = cause.Finalizer
 	}
 	kept, seen := w.causes[key]

@@ -44,7 +44,7 @@ func (r *Remover) MayClean(ctx context.Context, c *Case) error {
 
 // MayRemove is what must hold, after [Remover.MayAct], for the finalizer to go.
 func (r *Remover) MayRemove(ctx context.Context, c *Case) error {
-	return firstRefusal(ctx, c, r.notProtected, r.noTerminatingDependent, r.noCatalogedDependent, r.noForegroundDependent, r.emptied)
+	return firstRefusal(ctx, c, r.notProtected, r.notInUse, r.noTerminatingDependent, r.noCatalogedDependent, r.noForegroundDependent, r.emptied)
 }
 
 func (r *Remover) consented(_ context.Context, c *Case) error {

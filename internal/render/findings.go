@@ -84,7 +84,7 @@ func (p *page) remedy(finding diagnose.Finding) {
 	}
 	if all := finding[0].Wholesale; all != nil && len(finding) > 1 {
 		p.wrap("      # ", "      # ", span{normal, "Or for everything in the tree:"})
-		p.command("      ", all)
+		p.command("      ", all.Commented())
 	}
 }
 

@@ -84,6 +84,10 @@ func pieces(text string, room int) []string {
 
 // command breaks only between words, with a backslash, so that it can be pasted.
 func (p *page) command(indent string, words diagnose.Command) {
+	if words.IsComment() {
+		// A backslash does not continue a comment.
+		indent, words = indent+"# ", words[1:]
+	}
 	line := indent + words[0]
 	for _, word := range words[1:] {
 		if lipgloss.Width(line+" "+word+` \`) > p.width {

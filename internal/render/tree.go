@@ -76,6 +76,9 @@ func (b *branch) state() string {
 	if b.repeated {
 		return "see above"
 	}
+	if len(b.AfterPods) > 0 {
+		return "not deleted until the Pods have gone"
+	}
 	return stateOf(b.Object)
 }
 

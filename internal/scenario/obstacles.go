@@ -139,13 +139,16 @@ func (s *Stage) BreakConversion(crd, stored *kube.Object) {
 
 // ListsFromCache reports whether the API server answers a list from the cache
 // that all namespaces share, as it does from 1.31 on.
-func (s *Stage) ListsFromCache() bool {
+func (s *Stage) ListsFromCache() bool { return s.AtLeast(31) }
+
+// AtLeast reports whether the cluster is Kubernetes 1.MINOR or later.
+func (s *Stage) AtLeast(minor uint) bool {
 	s.t.Helper()
 	body, err := kube.Do(s.t.Context(), s.Kube.Client.REST.Get().AbsPath("/version"))
 	require.NoError(s.t, err)
 	var server struct{ GitVersion string }
 	require.NoError(s.t, json.Unmarshal(body, &server))
-	return version.MustParseGeneric(server.GitVersion).AtLeast(version.MajorMinor(1, 31))
+	return version.MustParseGeneric(server.GitVersion).AtLeast(version.MajorMinor(1, minor))
 }
 
 // RemoveNamespace does what people do to a stuck namespace: it empties

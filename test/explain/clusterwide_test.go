@@ -30,6 +30,7 @@ func testDeadConversion(t *testing.T, cluster *testkit.Cluster) {
 	if s.ListsFromCache() {
 		empty := scenario.NewStage(t, cluster)
 		expect(t, empty, empty.Delete(empty.Namespace), c.Causes...)
+		expectOnOlderServer(t, cluster, empty.Namespace, c.Causes...)
 	}
 
 	other := scenario.NewStage(t, cluster)

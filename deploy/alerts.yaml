@@ -8,6 +8,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: lastrites is not running, or cannot read its store. No deletion is being finished or reported.
+      - alert: LastritesNoWorker
+        expr: max by (job) (lastrites_tasks_unattended) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Deletions that no worker has taken up: {{ $value }}. See that the workers role is running, and keeps up."
+      - alert: LastritesLedgerLoss
+        expr: max by (job) (lastrites_ledger_lost_records) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The ledger has lost records, and any orphans among them. Restore the store, or run: lastrites ledger accept-loss"
       - alert: LastritesDeadLetters
         expr: max by (job, reason) (lastrites_dead_letters) > 0
         for: 15m

@@ -29,30 +29,37 @@ type Entry struct {
 	// Since is the deletionTimestamp, or the time of the strip.
 	Since            time.Time
 	Stuck, Escalated bool
+	// Unattended is set while no worker has taken the task up, and HeadStart is when one was to, if it has said.
+	Unattended bool
+	HeadStart  time.Time
 	// Cause is the first root cause, where there is a diagnosis.
 	Cause *task.Cause
 }
 
 // Count is the store at one time. It is shared: change nothing.
-type Count struct{ Tasks, Orphans []Entry }
+type Count struct {
+	Tasks, Orphans []Entry
+	// Lost is how many records the ledger has lost. While it has, an orphan that is not listed may still be open.
+	Lost uint64
+}
 
 // Census is safe for concurrent use.
 type Census struct {
-	table     *queue.Table
-	tasks     *task.Store
-	acts      *ledger.Reader
-	retention time.Duration
+	store *queue.Store
+	table *queue.Table
+	tasks *task.Store
+	acts  *ledger.Reader
 
-	mu             sync.Mutex
-	created, taken time.Time
-	after          uint64
-	open, orphans  map[string]Entry
-	count          Count
+	mu            sync.Mutex
+	taken         time.Time
+	cursor        queue.Cursor
+	open, orphans map[string]Entry
+	count         Count
 }
 
-// New takes the ledger's retention, with which orphans expire.
-func New(store *queue.Store, cluster string, retention time.Duration) *Census {
-	return &Census{table: store.Tasks(cluster), tasks: task.NewStore(store, cluster), acts: ledger.New(store, cluster).Follow(), retention: retention}
+// New counts one cluster's records.
+func New(store *queue.Store, cluster string) *Census {
+	return &Census{store: store, table: store.Tasks(cluster), tasks: task.NewStore(store, cluster), acts: ledger.New(store, cluster).Follow()}
 }
 
 // Take fails if the store cannot be read, so that an outage never passes for an empty queue.
@@ -68,21 +75,28 @@ func (c *Census) Take(ctx context.Context) (Count, error) {
 	if err := c.readOrphans(ctx); err != nil {
 		return Count{}, err
 	}
-	c.count, c.taken = Count{slices.Collect(maps.Values(c.open)), slices.Collect(maps.Values(c.orphans))}, time.Now()
+	loss, err := c.store.LedgerLoss(ctx)
+	if err != nil {
+		return Count{}, err
+	}
+	c.count, c.taken = Count{Tasks: slices.Collect(maps.Values(c.open)), Orphans: slices.Collect(maps.Values(c.orphans))}, time.Now()
+	if loss != nil {
+		c.count.Lost = loss.Records
+	}
 	return c.count, nil
 }
 
 func (c *Census) readTasks(ctx context.Context) error {
-	created, err := c.table.Created(ctx)
+	rewound, err := c.table.Rewind(ctx, &c.cursor)
 	if err != nil {
 		return err
 	}
-	if !created.Equal(c.created) {
-		c.created, c.after, c.open = created, 0, map[string]Entry{}
+	if rewound {
+		c.open = map[string]Entry{}
 	}
-	for t, err := range c.tasks.After(ctx, c.after) {
+	for t, err := range c.tasks.After(ctx, c.cursor.After) {
 		if err == nil {
-			c.open[t.ID()], c.after = entryOf(t), t.Revision
+			c.open[t.ID()], c.cursor.After = entryOf(t), t.Revision
 		} else if !task.Undecodable(err) {
 			return err
 		}
@@ -101,6 +115,10 @@ func (c *Census) readTasks(ctx context.Context) error {
 
 func entryOf(t *task.Task) Entry {
 	entry := Entry{ID: t.ID(), Target: t.Target, State: t.State, Since: t.DeletionTimestamp, Stuck: t.Stuck}
+	entry.Unattended = t.State == task.Waiting && (t.Wait == nil || t.Wait.Reason == task.HeadStart)
+	if entry.Unattended && t.Wait != nil {
+		entry.HeadStart = t.Wait.Until
+	}
 	if t.Dead != nil {
 		entry.DeadOf = string(t.Dead.Reason)
 		entry.Reason, entry.Escalated = entry.DeadOf, t.Dead.Escalated && t.State != task.Discarded
@@ -128,7 +146,6 @@ func (c *Census) readOrphans(ctx context.Context) error {
 			delete(c.orphans, act.Orphan)
 		}
 	})
-	maps.DeleteFunc(c.orphans, func(_ string, orphan Entry) bool { return c.retention > 0 && time.Since(orphan.Since) > c.retention })
 	if _, partial := errors.AsType[*ledger.Unreadable](err); partial {
 		return nil
 	}

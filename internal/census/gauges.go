@@ -31,6 +31,8 @@ var (
 	tasks       = gauge("tasks", "Open tasks, which is the depth of the queue.", "state")
 	deadLetters = gauge("dead_letters", "Open dead letters.", "reason")
 	overBudget  = gauge("tasks_over_budget", "Tasks that wait for their policy's budget.")
+	unattended  = gauge("tasks_unattended", "Tasks past their head start that no worker has taken up.")
+	lost        = gauge("ledger_lost_records", "Records that the ledger has lost at least, until the loss is accepted.")
 	orphans     = gauge("orphans", "Orphan records that nobody has retried or dismissed.")
 	budgetLeft  = gauge("budget_left", "Cleanups or strips that a policy may still start.", "policy", "of")
 	policyValid = gauge("policy_valid", "Whether a policy is valid.", "policy")
@@ -45,7 +47,9 @@ type Gauges struct {
 
 // Describe implements [prometheus.Collector].
 func (Gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{storeUp, stuck, oldest, tasks, deadLetters, overBudget, orphans, budgetLeft, policyValid} {
+	for _, description := range []*prometheus.Desc{
+		storeUp, stuck, oldest, tasks, deadLetters, overBudget, unattended, lost, orphans, budgetLeft, policyValid,
+	} {
 		out <- description
 	}
 }
@@ -66,8 +70,9 @@ func (g Gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	set(storeUp, 1)
 	set(orphans, len(count.Orphans))
+	set(lost, int(count.Lost))
 	reportTasks(set, count.Tasks)
-	reportStuck(set, count.Tasks)
+	reportStuck(set, count.Tasks, g.Policies())
 	g.reportPolicies(ctx, set)
 }
 
@@ -93,16 +98,37 @@ func reportTasks(set report, entries []Entry) {
 	set(overBudget, waiting)
 }
 
-func reportStuck(set report, entries []Entry) {
+// overdue reports whether a worker should have taken a task up by now.
+func overdue(entry Entry, policies *policy.Set) bool {
+	if !entry.Unattended {
+		return false
+	}
+	if !entry.HeadStart.IsZero() {
+		return time.Now().After(entry.HeadStart)
+	}
+	after := policy.DefaultAfter
+	if rule, _ := policies.Foresee(entry.Kind, entry.Namespace, entry.Finalizer); rule != nil {
+		after = rule.After
+	}
+	return time.Since(entry.Since) > after
+}
+
+func reportStuck(set report, entries []Entry, policies *policy.Set) {
 	type labels struct{ kind, finalizer string }
 	counts, ages := map[labels]int{}, map[labels]int{}
+	waiting := 0
 	for _, entry := range entries {
-		if entry.Stuck && entry.Reason != string(task.Ignored) {
+		late := overdue(entry, policies)
+		if late {
+			waiting++
+		}
+		if (entry.Stuck || late) && entry.Reason != string(task.Ignored) {
 			series := labels{entry.Kind.GroupKind().String(), entry.Finalizer}
 			counts[series]++
 			ages[series] = max(ages[series], int(time.Since(entry.Since).Seconds()))
 		}
 	}
+	set(unattended, waiting)
 	ranked := slices.SortedFunc(maps.Keys(counts), func(a, b labels) int {
 		return cmp.Or(counts[b]-counts[a], cmp.Compare(a.kind, b.kind), cmp.Compare(a.finalizer, b.finalizer))
 	})

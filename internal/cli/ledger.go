@@ -18,6 +18,7 @@ func (a *app) ledgerCommand() *cobra.Command {
 	cmd := group("ledger", "See what was done, by whom, and on what evidence")
 	store := addRecordFlags(cmd.PersistentFlags())
 	cmd.AddCommand(a.ledgerListCommand(store), a.ledgerShowCommand(store), a.ledgerExportCommand(store))
+	cmd.AddCommand(a.ledgerPruneCommand(store), a.ledgerAcceptLossCommand(store))
 	return cmd
 }
 
@@ -74,7 +75,9 @@ func describeAct(act *ledger.Act) *description {
 	d.field("Action", string(act.Action))
 	d.field("Outcome", string(act.Outcome))
 	d.field("Note", act.Note)
-	d.field("Object", fmt.Sprintf("%s (%s)", act.Object, act.Object.APIVersion))
+	if act.Object.Name != "" {
+		d.field("Object", fmt.Sprintf("%s (%s)", act.Object, act.Object.APIVersion))
+	}
 	d.field("Finalizer", act.Finalizer)
 	d.field("Actor", act.Actor)
 	d.field("Rule", act.Rule)

@@ -47,5 +47,8 @@ func (a *app) printList(noun string, rows [][]string) error {
 }
 
 func objectCell(object events.ObjectReference) string {
+	if object.Name == "" {
+		return ""
+	}
 	return fmt.Sprintf("%s/%s", strings.ToLower(object.Kind), object.Name)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,14 +65,16 @@ func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&s.Concurrency, "concurrency", 32, "Attempts at once on each handler and config")
 	flags.Float32Var(&s.QPS, "kube-qps", 0, "Requests per second to the API server (default: as it allows)")
 	flags.DurationVar(&s.Grace, "shutdown-grace", 5*time.Second, "How long running attempts may go on after SIGTERM")
-	flags.IntVar(&s.Replicas, "nats-replicas", 1, "Copies of each stream on an external NATS cluster")
+	flags.IntVar(&s.Replicas, "nats-replicas", 1, "Copies of each stream on an external NATS cluster. Unset, a store keeps its own")
 	flags.StringVar(&s.Listen, "nats-listen", "", "Address at which handlers and subscribers reach the embedded NATS (default: none)")
 	flags.StringVar(&s.UsersFile, "nats-users", "", "File of the handlers and subscribers that may log in there")
 	flags.StringVar(&s.ListenCert, "nats-listen-cert", "", "TLS certificate for --nats-listen")
 	flags.StringVar(&s.ListenKey, "nats-listen-key", "", "Key of that certificate")
 	flags.BoolVar(&s.ListenPlaintext, "nats-listen-allow-plaintext", false, "Let other machines reach --nats-listen without TLS")
-	flags.DurationVar(&s.EventRetention, "event-retention", defaultEventRetention, "How long events are kept; 0 is forever")
-	flags.DurationVar(&s.LedgerRetention, "ledger-retention", 0, "How long the ledger and its orphan records are kept (default: forever)")
+	flags.DurationVar(&s.EventRetention, "event-retention", queue.DefaultEventRetention,
+		"How long events are kept; 0 is forever. Unset, a store keeps its own")
+	flags.DurationVar(&s.LedgerRetention, "ledger-retention", 0,
+		"How long this cluster's acts are kept, but for open orphans (default: forever)")
 	flags.StringSliceVar(&s.SlackURLs, "notify-slack", nil, "URLs of Slack-compatible webhooks to tell of escalations")
 	flags.StringSliceVar(&s.AlertmanagerURLs, "notify-alertmanager", nil, "URLs of Alertmanagers to tell")
 	flags.StringSliceVar(&s.CloudEventsURLs, "notify-cloudevents", nil, "URLs of CloudEvents sinks to tell")
@@ -100,6 +103,17 @@ func (s *runSettings) check(store queue.Options) error {
 		return errors.New("--nats-replicas needs --nats-url: the embedded store is one server")
 	}
 	return nil
+}
+
+// retention has only what was set, since a default must not change a store that exists.
+func (s *runSettings) retention(flags *pflag.FlagSet) (retention queue.Retention) {
+	if flags.Changed("nats-replicas") || os.Getenv("LASTRITES_NATS_REPLICAS") != "" {
+		retention.Replicas = s.Replicas
+	}
+	if flags.Changed("event-retention") || os.Getenv("LASTRITES_EVENT_RETENTION") != "" {
+		retention.Events = &s.EventRetention
+	}
+	return retention
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -132,7 +146,7 @@ a variable, such as LASTRITES_DATA_DIR for --data-dir; the flag wins.`,
 func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.Config, err error) {
 	config = service.Config{
 		PolicyFile: s.Policy, Handlers: handlers.Builtin(handlers.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
-		LeaderElect: s.LeaderElect, PinGroups: s.PinGroups,
+		LeaderElect: s.LeaderElect, PinGroups: s.PinGroups, LedgerRetention: s.LedgerRetention,
 		Scope: watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
 	}
 	if namespace := *a.kubeFlags.Namespace; namespace != "" {
@@ -141,7 +155,7 @@ func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.C
 	if config.Store, err = store.options(); err != nil {
 		return config, err
 	}
-	config.Store.Retention = queue.Retention{Replicas: s.Replicas, Events: s.EventRetention, Ledger: s.LedgerRetention}
+	config.Store.Retention = s.retention(store.flags)
 	if err := s.check(config.Store); err != nil {
 		return config, err
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -16,8 +15,6 @@ import (
 	"github.com/lastrites/lastrites/internal/plain"
 	"github.com/lastrites/lastrites/internal/queue"
 )
-
-const defaultEventRetention = 7 * 24 * time.Hour
 
 // storeFlags says where the tasks and the ledger are.
 type storeFlags struct {
@@ -63,7 +60,6 @@ func addRecordFlags(flags *pflag.FlagSet) *storeFlags {
 func (f *storeFlags) options() (queue.Options, error) {
 	options := queue.Options{
 		DataDir: f.DataDir, URL: f.URL, CredentialsFile: f.CredentialsFile, CAFile: f.CAFile, CertFile: f.CertFile, KeyFile: f.KeyFile,
-		Retention: queue.Retention{Events: defaultEventRetention},
 	}
 	if f.flags.Changed("data-dir") {
 		if f.flags.Changed("nats-url") {
@@ -89,6 +85,8 @@ const (
 	reads access = iota
 	// decides changes records, so it never guesses past a cluster that is configured.
 	decides
+	// prunes is decides on a store that may be full.
+	prunes
 	// acts changes the cluster, and may start a new store.
 	acts
 )
@@ -110,21 +108,28 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 	if options.Tunnel, err = a.tunnel(ctx, flags, options.DataDir); err != nil {
 		return nil, err
 	}
-	if need != acts && options.Tunnel == nil && options.URL == "" && flags.DataDir != "" {
-		// An empty new store would pass a typing error off as good news.
-		if _, err := os.Stat(flags.DataDir); err != nil {
-			return nil, fmt.Errorf("there is no store at --data-dir: %w", err)
-		}
-	}
 	if err := queue.CheckCluster(flags.clusterID); err != nil && flags.clusterID != "" {
 		return nil, err
 	}
 	r := &records{cluster: flags.clusterID}
 	contactErr := a.contact(ctx, r, need)
-	if contactErr != nil && (need == acts || need == decides && !errors.Is(contactErr, errNoCluster)) {
+	if contactErr != nil && (need == acts || (need != reads && !errors.Is(contactErr, errNoCluster))) {
 		return nil, contactErr
 	}
-	if r.Store, err = queue.Open(ctx, options); err != nil {
+	switch need {
+	case reads:
+		options.Access = queue.Reads
+	case decides, prunes:
+		options.Access, options.Prunes = queue.Amends, need == prunes
+	case acts:
+		options.Cluster = r.cluster
+	}
+	r.Store, err = queue.Open(ctx, options)
+	if errors.Is(err, queue.ErrNoStore) && unused(flags, options) {
+		a.notef("There is no store in %s yet.", plain.Line(options.DataDir))
+		r.Store, err = queue.OpenEmpty(ctx, options.DataDir)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if contactErr != nil {
@@ -136,6 +141,16 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 	}
 	a.notef("Using %s, for cluster %s.", plain.Line(r.String()), plain.Line(r.cluster))
 	return r, nil
+}
+
+// unused reports whether a store that does not exist is merely yet to be used. An
+// empty answer for any other would pass a typing error, or a loss, off as good news.
+func unused(flags *storeFlags, options queue.Options) bool {
+	if options.Tunnel != nil || options.URL != "" {
+		return false
+	}
+	_, err := os.Stat(flags.DataDir)
+	return flags.DataDir == "" || err == nil
 }
 
 // contact identifies the kubeconfig's cluster, unless --cluster-id makes that needless.

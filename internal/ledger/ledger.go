@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/lastrites/lastrites/internal/plain"
@@ -13,28 +12,27 @@ import (
 	"github.com/lastrites/lastrites/workers"
 )
 
-const (
-	// An object can be larger than a NATS message, so a snapshot past
-	// maxInline is stored in parts ahead of its intent.
-	maxInline = 32 << 10
-	partSize  = 256 << 10
-	maxNote   = 2 << 10
-)
+const maxNote = 2 << 10
 
 // ErrNotFound means that no act has the ID.
 var ErrNotFound = errors.New("no such ledger entry")
 
 // Ledger is one cluster's ledger.
-type Ledger struct{ table *queue.Table }
+type Ledger struct {
+	store *queue.Store
+	table *queue.Table
+}
 
 // New opens a cluster's ledger.
-func New(store *queue.Store, cluster string) *Ledger { return &Ledger{store.Ledger(cluster)} }
+func New(store *queue.Store, cluster string) *Ledger { return &Ledger{store, store.Ledger(cluster)} }
 
 // intent is stored under "<id>.intent", and its snapshot's parts under "<id>.part.<n>".
 type intent struct {
 	Act
-	Parts int `json:"parts,omitempty"`
-	// Void marks a record that only occupies the ID of an act that was never begun.
+	// Parts counts plain parts, and GzipParts those of a compressed snapshot.
+	Parts     int `json:"parts,omitempty"`
+	GzipParts int `json:"gzipParts,omitempty"`
+	// Void marks a record that only occupies the ID of an act that was never begun, or was pruned.
 	Void bool `json:"void,omitempty"`
 }
 
@@ -60,14 +58,8 @@ func (l *Ledger) Record(ctx context.Context, act *Act) error { return l.write(ct
 func (l *Ledger) write(ctx context.Context, act *Act, outcome Outcome) error {
 	act.ID, act.Time, act.Outcome = cmp.Or(act.ID, NewID()), time.Now().UTC(), outcome
 	stored := intent{Act: *act}
-	if len(act.Snapshot) > maxInline {
-		stored.Snapshot = nil
-		for part := range slices.Chunk([]byte(act.Snapshot), partSize) {
-			if _, err := l.table.Put(ctx, partKey(act.ID, stored.Parts), 0, part); err != nil {
-				return fmt.Errorf("write the ledger: %w", err)
-			}
-			stored.Parts++
-		}
+	if err := l.splitSnapshot(ctx, &stored); err != nil {
+		return fmt.Errorf("write the ledger: %w", err)
 	}
 	if _, err := l.table.Put(ctx, act.ID+".intent", 0, stored); err != nil {
 		return fmt.Errorf("write the ledger: %w", err)
@@ -112,18 +104,6 @@ func (l *Ledger) Get(ctx context.Context, id string) (*Act, error) {
 	return &stored.Act, l.joinSnapshot(ctx, &stored)
 }
 
-func (l *Ledger) joinSnapshot(ctx context.Context, stored *intent) error {
-	for n := range stored.Parts {
-		var part []byte
-		if err := l.read(ctx, partKey(stored.ID, n), &part); err != nil {
-			stored.Snapshot = nil
-			return fmt.Errorf("read the snapshot of %s: %w", stored.ID, err)
-		}
-		stored.Snapshot = append(stored.Snapshot, part...)
-	}
-	return nil
-}
-
 func (l *Ledger) read(ctx context.Context, key string, record any) error {
 	entry, err := l.table.Get(ctx, key)
 	if err != nil {
@@ -131,5 +111,3 @@ func (l *Ledger) read(ctx context.Context, key string, record any) error {
 	}
 	return entry.Decode(record)
 }
-
-func partKey(id string, n int) string { return fmt.Sprintf("%s.part.%d", id, n) }

@@ -6,17 +6,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/lastrites/lastrites/internal/queue"
 )
 
 // Reader follows the ledger, and holds only the acts that are still open.
 type Reader struct {
-	ledger  *Ledger
-	created time.Time
-	after   uint64
-	open    map[string]*intent
+	ledger *Ledger
+	cursor queue.Cursor
+	open   map[string]*intent
 }
 
 // Follow starts a reader at the beginning of the ledger.
@@ -34,14 +32,14 @@ func (r *Reader) Open(ctx context.Context) ([]*Act, error) {
 }
 
 // Settled visits the acts that have ended since the last call. It calls restart
-// first if it begins, or begins again after a wipe.
+// first if it begins, or begins again after a wipe or a roll-back.
 func (r *Reader) Settled(ctx context.Context, restart func(), visit func(*Act)) error {
-	created, err := r.ledger.table.Created(ctx)
+	rewound, err := r.ledger.table.Rewind(ctx, &r.cursor)
 	if err != nil {
 		return err
 	}
-	if !created.Equal(r.created) {
-		r.created, r.after, r.open = created, 0, map[string]*intent{}
+	if rewound {
+		r.open = map[string]*intent{}
 		restart()
 	}
 	return r.catchUp(ctx, func(stored *intent) error {
@@ -50,13 +48,16 @@ func (r *Reader) Settled(ctx context.Context, restart func(), visit func(*Act)) 
 	})
 }
 
-// Unreadable reports records that were passed over. All others were read.
+// Unreadable reports records that were passed over, or are lost. All others were read.
 type Unreadable struct {
 	Count int
 	Last  error
 }
 
 func (u *Unreadable) Error() string {
+	if u.Count == 0 {
+		return u.Last.Error()
+	}
 	return "the ledger has unreadable records; the last: " + u.Last.Error()
 }
 func (u *Unreadable) Unwrap() error { return u.Last }
@@ -64,11 +65,11 @@ func (u *Unreadable) Unwrap() error { return u.Last }
 // catchUp visits each act as its outcome appears.
 func (r *Reader) catchUp(ctx context.Context, visit func(*intent) error) error {
 	var skipped Unreadable
-	for entry, err := range r.ledger.table.Scan(ctx, "*.*", r.after) {
+	for entry, err := range r.ledger.table.Scan(ctx, "*.*", r.cursor.After) {
 		if err != nil {
 			return err
 		}
-		r.after = entry.Revision
+		r.cursor.After = entry.Revision
 		settled, err := r.take(entry)
 		if err != nil {
 			// A newer record matters more to the reader than a malformed one.
@@ -92,8 +93,12 @@ func (r *Reader) take(entry queue.Entry) (*intent, error) {
 	id, step, _ := strings.Cut(entry.Key, ".")
 	if step == "intent" {
 		stored := new(intent)
-		if err := entry.Decode(stored); err != nil || stored.Void {
+		if err := entry.Decode(stored); err != nil {
 			return nil, err
+		}
+		if stored.Void {
+			delete(r.open, id)
+			return nil, nil
 		}
 		if stored.Outcome != Open {
 			return stored, nil
@@ -129,6 +134,13 @@ func (l *Ledger) each(ctx context.Context, visit func(*intent) error) error {
 			return err
 		}
 	}
+	loss, err := l.store.LedgerLoss(ctx)
+	if err != nil {
+		return err
+	}
+	if loss != nil {
+		return errors.Join(skipped, &Unreadable{Last: loss})
+	}
 	return skipped
 }
 
@@ -152,7 +164,7 @@ func (l *Ledger) Export(ctx context.Context, keep func(*Act) bool, visit func(*A
 		if !keep(&stored.Act) {
 			return nil
 		}
-		// Retention takes a snapshot's parts a moment before their intent.
+		// A snapshot is pruned a moment before its intent, and a loss is reported at the end.
 		if err := l.joinSnapshot(ctx, stored); err != nil && !errors.Is(err, queue.ErrNotFound) {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -100,6 +101,17 @@ func (n *Node) Start(t testing.TB) {
 	controlplane.DieWithParent(n.process)
 	require.NoError(t, n.process.Start())
 	t.Cleanup(n.Kill)
+}
+
+// Address is where clients reach the node.
+func (c *Cluster) Address(node *Node) string {
+	return strings.Split(c.URL, ",")[slices.Index(c.Nodes, node)]
+}
+
+// Signal sends the node a signal, such as SIGSTOP.
+func (n *Node) Signal(t testing.TB, signal os.Signal) {
+	t.Helper()
+	require.NoError(t, n.process.Process.Signal(signal))
 }
 
 // Kill is kill -9.

@@ -15,6 +15,8 @@ import (
 // Server listens on loopback.
 type Server struct {
 	URL string
+	// Dir has its data.
+	Dir string
 
 	options *server.Options
 	running *server.Server
@@ -30,7 +32,7 @@ func Start(t testing.TB, config string) *Server {
 	require.NoError(t, err)
 	options.StoreDir, options.NoSigs, options.NoLog = dir, true, true
 
-	s := &Server{options: options}
+	s := &Server{Dir: dir, options: options}
 	s.Restart(t)
 	s.URL, s.options.Port = s.running.ClientURL(), s.running.Addr().(*net.TCPAddr).Port
 	return s

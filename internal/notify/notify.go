@@ -90,6 +90,10 @@ func (n Notifier) inform(ctx context.Context, seen map[string]sighting) error {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(groups)), maps.Keys(records))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
+		// Orphans that went with the ledger's records are not resolved.
+		if count.Lost > 0 && groups[key] == nil && records[key].Notice.Reason == orphaned {
+			continue
+		}
 		if n.due(key, groups[key], records[key], seen) {
 			if err := n.tell(ctx, key, groups[key], records[key]); err != nil && !errors.Is(err, queue.ErrConflict) {
 				return err

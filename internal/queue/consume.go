@@ -95,6 +95,7 @@ func (t *Table) consume(ctx context.Context, name string, handle func(Delivery))
 		if err != nil {
 			return err
 		}
-		handle(Delivery{Entry: t.entry(message, position), Count: position.NumDelivered, table: t, message: message})
+		entry := t.entry(message.Subject(), position.Sequence.Stream, message.Data())
+		handle(Delivery{Entry: entry, Count: position.NumDelivered, table: t, message: message})
 	}
 }

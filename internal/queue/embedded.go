@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/lastrites/lastrites/internal/isolation"
@@ -19,8 +18,6 @@ import (
 
 const (
 	startPatience = time.Minute
-	// guestPatience is how long a command stays for others that use its socket.
-	guestPatience = 30 * time.Second
 	// unlimitedStore leaves the limit to the disk. The default is a share of the
 	// space that is free at start-up, which can be less than is already stored.
 	unlimitedStore = 1 << 50
@@ -29,31 +26,30 @@ const (
 )
 
 // ErrStopped means that the embedded server has stopped taking writes.
-var ErrStopped = errors.New("the embedded NATS server cannot write; free disk space or mend the directory, and start again")
+var ErrStopped = errors.New(
+	"the embedded NATS server cannot write; mend the directory or make room, as a shorter --ledger-retention does, and start again")
 
 // embedded is a NATS server inside this process.
 type embedded struct {
+	dir string
+	log *serverLog
+	// release gives the directory up, once the server has stopped.
+	release    func()
+	hadReserve bool
+
 	server   *server.Server
-	log      *serverLog
-	lock     *flock.Flock
 	listener net.Listener
-	guests   sync.WaitGroup
+	// conns has each open connection as a key.
+	conns sync.Map
 }
 
-// startEmbedded takes over lock, which is held.
-func startEmbedded(dir string, lock *flock.Flock, path socket, port *isolation.Listener, log *slog.Logger) (*embedded, error) {
-	e := &embedded{lock: lock, log: &serverLog{log: log}}
-	if err := e.start(dir, path, port); err != nil {
-		e.stop(false)
-		return nil, err
+func (e *embedded) start(port *isolation.Listener) (err error) {
+	if err := mendLedger(e.dir); err != nil {
+		return err
 	}
-	return e, nil
-}
-
-func (e *embedded) start(dir string, path socket, port *isolation.Listener) (err error) {
 	options := &server.Options{
 		ServerName: "lastrites", DontListen: true, NoSigs: true, MaxPayload: maxPayload,
-		JetStream: true, StoreDir: dir, SyncAlways: true, JetStreamMaxStore: unlimitedStore,
+		JetStream: true, StoreDir: e.dir, SyncAlways: true, JetStreamMaxStore: unlimitedStore,
 	}
 	if port != nil {
 		port.Configure(options)
@@ -69,10 +65,23 @@ func (e *embedded) start(dir string, path socket, port *isolation.Listener) (err
 	if !e.server.ReadyForConnections(startPatience) {
 		return errors.New("the embedded NATS server did not start")
 	}
-	if e.listener, err = path.listen(); err != nil {
+	return nil
+}
+
+func (e *embedded) connect() (net.Conn, error) {
+	conn, err := e.server.InProcessConn()
+	if err != nil {
+		return nil, err
+	}
+	e.conns.Store(conn, nil)
+	return conn, nil
+}
+
+func (e *embedded) admitGuests() (err error) {
+	if e.listener, err = socketIn(e.dir).listen(); err != nil {
 		return err
 	}
-	e.guests.Go(e.acceptGuests)
+	go e.acceptGuests()
 	return nil
 }
 
@@ -83,18 +92,19 @@ func (e *embedded) acceptGuests() {
 		if err != nil {
 			return
 		}
-		e.guests.Go(func() {
+		go func() {
 			defer guest.Close()
-			inside, err := e.server.InProcessConn()
+			inside, err := e.connect()
 			if err != nil {
 				return
 			}
+			defer e.conns.Delete(inside)
 			go func() {
 				_, _ = io.Copy(inside, guest)
 				_ = inside.Close()
 			}()
 			_, _ = io.Copy(guest, inside)
-		})
+		}()
 	}
 }
 
@@ -111,26 +121,20 @@ func (e *embedded) check() error {
 	return fmt.Errorf("%w (%s)", ErrStopped, health.Error)
 }
 
-func (e *embedded) stop(waitForGuests bool) {
+// stop hangs up first, so that a client sees a lost connection, which it gets
+// over, and not the errors of a server that is half gone.
+func (e *embedded) stop() {
 	if e.listener != nil {
 		_ = e.listener.Close()
 	}
-	if waitForGuests {
-		left := make(chan struct{})
-		go func() {
-			e.guests.Wait()
-			close(left)
-		}()
-		select {
-		case <-left:
-		case <-time.After(guestPatience):
-		}
+	for conn := range e.conns.Range {
+		_ = conn.(net.Conn).Close()
 	}
 	if e.server != nil {
 		e.server.Shutdown()
 		e.server.WaitForShutdown()
 	}
-	_ = e.lock.Unlock()
+	e.release()
 }
 
 // serverLog keeps the server's chatter at debug level and remembers its errors,

@@ -14,6 +14,10 @@ import (
 
 // Publish stores events in order. A repeat of a recent ID is dropped.
 func (s *Store) Publish(ctx context.Context, cluster string, published ...event.Event) error {
+	return s.ask(ctx, func(ctx context.Context) error { return s.publish(ctx, cluster, published) })
+}
+
+func (s *Store) publish(ctx context.Context, cluster string, published []event.Event) error {
 	acks := make([]jetstream.PubAckFuture, len(published))
 	for i, e := range published {
 		data, err := json.Marshal(e)
@@ -34,7 +38,7 @@ func (s *Store) Publish(ctx context.Context, cluster string, published ...event.
 		case err := <-ack.Err():
 			return fmt.Errorf("publish to %s: %w", s, err)
 		case <-ctx.Done():
-			return ctx.Err()
+			return fmt.Errorf("publish to %s: %w", s, ctx.Err())
 		}
 	}
 	return nil

@@ -9,8 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// ErrNobodyPublishes means that this process has the data directory, so that
-// waiting for events would only keep the service from starting.
+// ErrNobodyPublishes means that no other process has the data directory.
 var ErrNobodyPublishes = errors.New("there is nothing to follow, since no `lastrites run` is using this store")
 
 // Feed says which of a cluster's events to read.
@@ -31,19 +30,32 @@ type FeedItem struct {
 
 // ReadEvents calls each with events, oldest first, and stops at its first error.
 func (s *Store) ReadEvents(ctx context.Context, feed Feed, each func(FeedItem) error) error {
-	if feed.Follow && s.embedded != nil && !s.options.Service {
-		return ErrNobodyPublishes
+	if feed.Follow && s.local != nil {
+		if s.embedded() != nil && !s.options.Service {
+			return ErrNobodyPublishes
+		}
+		s.local.following.Store(true)
 	}
-	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{"lastrites." + eventsArea + "." + feed.Cluster + ".>"}}
+	table := s.table(eventsArea, feed.Cluster)
+	// The leader says where the end is, since the consumer can be on a server that is behind.
+	var last *jetstream.RawStreamMsg
+	err := table.ask(ctx, func(ctx context.Context) (err error) {
+		last, err = table.stream.GetLastMsgForSubject(ctx, table.prefix+">")
+		return err
+	})
+	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return fmt.Errorf("read events from %s: %w", s, err)
+	}
+	if !feed.Follow && (last == nil || last.Time.Before(feed.Since)) {
+		return nil
+	}
+	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{table.prefix + ">"}}
 	if !feed.Since.IsZero() {
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &feed.Since
 	}
-	consumer, err := s.streams[eventsArea].OrderedConsumer(ctx, config)
+	consumer, err := table.stream.OrderedConsumer(ctx, config)
 	if err != nil {
 		return fmt.Errorf("read events from %s: %w", s, err)
-	}
-	if !feed.Follow && consumer.CachedInfo().NumPending == 0 {
-		return nil
 	}
 	messages, err := consumer.Messages()
 	if err != nil {
@@ -51,17 +63,18 @@ func (s *Store) ReadEvents(ctx context.Context, feed Feed, each func(FeedItem) e
 	}
 	defer messages.Stop()
 	for {
-		item, err := nextItem(ctx, messages, feed.Follow)
+		item, revision, err := nextItem(ctx, messages, feed.Follow)
 		if err != nil {
 			return fmt.Errorf("read events from %s: %w", s, err)
 		}
-		if err := each(item); err != nil || item.Last && !feed.Follow {
+		item.Last = item.Last && (last == nil || revision >= last.Sequence)
+		if err := each(item); err != nil || (item.Last && !feed.Follow) {
 			return err
 		}
 	}
 }
 
-func nextItem(ctx context.Context, messages jetstream.MessagesContext, follow bool) (FeedItem, error) {
+func nextItem(ctx context.Context, messages jetstream.MessagesContext, follow bool) (item FeedItem, revision uint64, err error) {
 	if !follow {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, requestTimeout)
@@ -69,11 +82,11 @@ func nextItem(ctx context.Context, messages jetstream.MessagesContext, follow bo
 	}
 	message, err := messages.Next(jetstream.NextContext(ctx))
 	if err != nil {
-		return FeedItem{}, err
+		return FeedItem{}, 0, err
 	}
 	position, err := message.Metadata()
 	if err != nil {
-		return FeedItem{}, err
+		return FeedItem{}, 0, err
 	}
-	return FeedItem{Data: message.Data(), Last: position.NumPending == 0}, nil
+	return FeedItem{Data: message.Data(), Last: position.NumPending == 0}, position.Sequence.Stream, nil
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,114 +23,157 @@ const (
 	eventsArea   = "events"
 )
 
+// DefaultEventRetention is how long a new store keeps events.
+const DefaultEventRetention = 7 * 24 * time.Hour
+
 const (
-	formatKey        = "lastrites.dev/format"
-	duplicateWindow  = 2 * time.Minute
-	maxRejectedBytes = 64 << 20
+	formatKey       = "lastrites.dev/format"
+	duplicateWindow = 2 * time.Minute
+
+	errCodeMaxBytesRequired jetstream.ErrorCode = 10113
 )
 
-// Retention is how much the streams keep. Tasks stay until they are done.
-type Retention struct {
-	// Replicas is the number of copies on an external cluster. Zero is one.
-	Replicas int
-	// Events and Ledger are maximum ages. Zero is forever.
-	Events, Ledger time.Duration
+// areas has each stream's limits. The ledger has none: [Store.PruneLedger] is its retention.
+var areas = map[string]jetstream.StreamConfig{
+	tasksArea:    {MaxMsgsPerSubject: 1},
+	budgetsArea:  {MaxMsgsPerSubject: 1},
+	noticesArea:  {MaxMsgsPerSubject: 1},
+	leasesArea:   {MaxMsgsPerSubject: 1, MaxAge: time.Hour},
+	ledgerArea:   {DenyDelete: true, DenyPurge: true, Discard: jetstream.DiscardNew},
+	eventsArea:   {MaxAge: DefaultEventRetention},
+	rejectedArea: {},
 }
+
+// sizes apply where an account requires them, and always to rejected messages.
+var sizes = map[string]int64{
+	ledgerArea: 1024 << 20, eventsArea: 512 << 20, tasksArea: 256 << 20, rejectedArea: 64 << 20,
+	budgetsArea: 32 << 20, noticesArea: 32 << 20, leasesArea: 16 << 20,
+}
+
+// allSizes is their sum, rounded up.
+const allSizes = 2 << 30
 
 func streamName(area string) string { return "LASTRITES_" + strings.ToUpper(area) }
 
-func (r Retention) streams() map[string]jetstream.StreamConfig {
-	configs := map[string]jetstream.StreamConfig{
-		tasksArea:    {MaxMsgsPerSubject: 1},
-		budgetsArea:  {MaxMsgsPerSubject: 1},
-		noticesArea:  {MaxMsgsPerSubject: 1},
-		leasesArea:   {MaxMsgsPerSubject: 1, MaxAge: time.Hour},
-		ledgerArea:   {MaxAge: r.Ledger, DenyDelete: true, DenyPurge: true, Discard: jetstream.DiscardNew},
-		eventsArea:   {MaxAge: r.Events},
-		rejectedArea: {MaxBytes: maxRejectedBytes},
-	}
-	for area, config := range configs {
-		config.Name = streamName(area)
-		config.Subjects = []string{"lastrites." + area + ".>"}
-		config.Storage = jetstream.FileStorage
-		config.Replicas = max(1, r.Replicas)
-		// A follower may answer a direct read with yesterday's record.
-		config.AllowDirect = config.Replicas == 1
-		config.Duplicates = duplicateWindow
-		if config.MaxAge > 0 {
-			config.Duplicates = min(duplicateWindow, config.MaxAge)
-		}
-		config.Metadata = map[string]string{formatKey: strconv.Itoa(Format)}
-		configs[area] = config
-	}
-	return configs
-}
-
-func (s *Store) ensureStreams(ctx context.Context, update bool) (map[string]jetstream.Stream, error) {
-	streams := map[string]jetstream.Stream{}
-	for area, config := range s.options.Retention.streams() {
-		stream, err := s.js.Stream(ctx, config.Name)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			stream, err = s.js.CreateStream(ctx, config)
-		} else if err == nil {
-			if format, _ := strconv.Atoi(stream.CachedInfo().Config.Metadata[formatKey]); format > Format {
-				err = newerFormat(format)
-			} else if update {
-				stream, err = s.js.UpdateStream(ctx, config)
-			}
+// ensureStreams creates the missing streams, if this process may.
+func (s *Store) ensureStreams(ctx context.Context) (map[string]jetstream.Stream, error) {
+	streams, replicas := map[string]jetstream.Stream{}, max(1, s.options.Retention.Replicas)
+	for area := range areas {
+		stream, err := s.lookUp(ctx, area)
+		if errors.Is(err, ErrNoStore) {
+			continue
 		}
 		if err != nil {
-			return nil, fmt.Errorf("stream %s: %w", config.Name, err)
+			return nil, err
 		}
-		streams[area] = stream
+		config := stream.CachedInfo().Config
+		if format, _ := strconv.Atoi(config.Metadata[formatKey]); format > Format {
+			return nil, fmt.Errorf("stream %s: %w", config.Name, newerFormat(format))
+		}
+		streams[area], replicas = stream, max(replicas, config.Replicas)
+	}
+	if s.options.Access != Creates {
+		if len(streams) == 0 {
+			return nil, ErrNoStore
+		}
+		return streams, nil
+	}
+	established := len(streams) > 0
+	for area := range areas {
+		if streams[area] != nil {
+			continue
+		}
+		err := s.ask(ctx, func(ctx context.Context) (err error) {
+			streams[area], err = s.create(ctx, area, replicas)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("stream %s: %w", streamName(area), err)
+		}
+		if established && s.streams != nil {
+			s.log.Warn("a stream was deleted, and has been made again, empty", "stream", streamName(area))
+		}
 	}
 	return streams, nil
 }
 
-// Check proves that JetStream answers, and recreates any stream that was wiped.
-// An error that wraps [ErrStopped] will not pass.
+func (s *Store) create(ctx context.Context, area string, replicas int) (jetstream.Stream, error) {
+	config := areas[area]
+	config.Name, config.Subjects = streamName(area), []string{"lastrites." + area + ".>"}
+	config.Storage, config.Metadata = jetstream.FileStorage, map[string]string{formatKey: strconv.Itoa(Format)}
+	setReplicas(&config, replicas)
+	setMaxAge(&config, config.MaxAge)
+	if age := s.options.Retention.Events; area == eventsArea && age != nil {
+		setMaxAge(&config, *age)
+	}
+	var err error
+	if area == rejectedArea {
+		if config.MaxBytes, err = s.size(ctx, area, replicas); err != nil {
+			return nil, err
+		}
+	}
+	stream, err := s.js.CreateStream(ctx, config)
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeMaxBytesRequired {
+		if config.MaxBytes, err = s.size(ctx, area, replicas); err != nil {
+			return nil, err
+		}
+		if area != eventsArea {
+			// A full stream must refuse a write, and not forget a task or a budget.
+			config.Discard = jetstream.DiscardNew
+		}
+		stream, err = s.js.CreateStream(ctx, config)
+	}
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		// Another process was first, with other settings.
+		return s.js.Stream(ctx, config.Name)
+	}
+	return stream, err
+}
+
+// size shrinks an area's default, so that all the streams take at most half of the account.
+func (s *Store) size(ctx context.Context, area string, replicas int) (int64, error) {
+	account, err := s.js.AccountInfo(ctx)
+	if err != nil {
+		return 0, err
+	}
+	limits, allowed := account.Limits, account.Limits.MaxStore/int64(replicas)
+	if tier, tiered := account.Tiers["R"+strconv.Itoa(replicas)]; tiered {
+		limits, allowed = tier.Limits, tier.Limits.MaxStore
+	}
+	size := sizes[area]
+	if allowed > 0 && allowed/2 < allSizes {
+		size = size * (allowed / 2) / allSizes
+	}
+	if limits.StoreMaxStreamBytes > 0 {
+		size = min(size, limits.StoreMaxStreamBytes)
+	}
+	return size, nil
+}
+
+// Check proves that every stream can take a write, recreates any that was wiped,
+// and notices a loss. An error that wraps [ErrStopped] will not pass.
 func (s *Store) Check(ctx context.Context) error {
-	if s.embedded != nil {
-		if err := s.embedded.check(); err != nil {
+	if e := s.embedded(); e != nil {
+		if err := e.check(); err != nil {
 			return fmt.Errorf("%s: %w", s, err)
 		}
 	}
-	_, err := s.ensureStreams(ctx, false)
-	return err
+	if _, err := s.ensureStreams(ctx); err != nil {
+		return err
+	}
+	return s.account(ctx)
 }
 
-// Clusters lists the clusters that have tasks or ledger entries.
-func (s *Store) Clusters(ctx context.Context) ([]string, error) {
-	clusters := map[string]bool{}
-	for _, area := range []string{tasksArea, ledgerArea} {
-		keys, err := s.subjects(ctx, area, "lastrites."+area+".")
-		if err != nil {
-			return nil, err
-		}
-		for _, key := range keys {
-			cluster, _, _ := strings.Cut(key, ".")
-			clusters[cluster] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(clusters)), nil
-}
-
-// subjects lists what follows prefix in an area's stored subjects.
-func (s *Store) subjects(ctx context.Context, area, prefix string) ([]string, error) {
-	// Info writes to its handle, so the shared one cannot be used.
-	stream, err := s.js.Stream(ctx, streamName(area))
+// account brings the store's records of itself up to date, and logs a loss.
+func (s *Store) account(ctx context.Context) error {
+	loss, err := s.LedgerLoss(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(prefix+">"))
-	if err != nil {
-		return nil, err
+	if loss != nil {
+		s.lossNoted.Do(func() { s.log.Error("the ledger is not whole", "error", loss) })
 	}
-	keys := make([]string, 0, len(info.State.Subjects))
-	for subject := range info.State.Subjects {
-		keys = append(keys, strings.TrimPrefix(subject, prefix))
-	}
-	return keys, nil
+	return s.enrol(ctx)
 }
 
 // Tasks holds the latest record of each of a cluster's tasks.
@@ -149,11 +190,3 @@ func (s *Store) Notices(cluster string) *Table { return s.table(noticesArea, clu
 
 // Leases holds signs of life, each for an hour at most.
 func (s *Store) Leases(cluster string) *Table { return s.table(leasesArea, cluster) }
-
-// CheckCluster refuses a cluster ID that is not one token of a subject.
-func CheckCluster(id string) error {
-	if !validKey.MatchString(id) || strings.Contains(id, ".") {
-		return fmt.Errorf("%q is not a cluster ID, which is the UID of the kube-system namespace", id)
-	}
-	return nil
-}

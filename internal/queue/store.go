@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,8 +21,28 @@ import (
 	"github.com/lastrites/lastrites/internal/isolation"
 )
 
-// requestTimeout bounds one round trip to JetStream.
-const requestTimeout = 10 * time.Second
+const (
+	// requestTimeout bounds one round trip to JetStream.
+	requestTimeout = 10 * time.Second
+	// A server that misses maxPings in a row is frozen, and another is tried.
+	pingEvery = 3 * time.Second
+	maxPings  = 3
+)
+
+// ErrNoStore means that there is nothing to read, and this process may not create it.
+var ErrNoStore = errors.New("there is no store")
+
+// Access is how much a process may do to a store.
+type Access int
+
+const (
+	// Creates makes whatever is missing.
+	Creates Access = iota
+	// Amends writes to a store that exists.
+	Amends
+	// Reads changes nothing.
+	Reads
+)
 
 // Options says which store to open.
 type Options struct {
@@ -38,35 +59,47 @@ type Options struct {
 	// Tunnel, if set, is used instead of DataDir and URL.
 	Tunnel *Tunnel
 
+	Access Access
+	// Cluster, if set, is the one that this process acts for.
+	Cluster string
 	// Service is set by the long-running process. It must own DataDir, and its
 	// Retention applies to existing streams. Other processes use the owner's
 	// socket and leave the streams as they find them.
 	Service   bool
 	Retention Retention
+	// Prunes lets a command use the room of [Store.Reserve], as the service may.
+	Prunes bool
 	// Listener, if set, opens the embedded server to handlers and subscribers.
 	Listener *isolation.Listener
 
 	Logger *slog.Logger
+
+	// empty is set by [OpenEmpty].
+	empty bool
 }
 
 // Store is an open connection to JetStream, with its streams in place.
 type Store struct {
-	options  Options
-	log      *slog.Logger
-	embedded *embedded
-	conn     *nats.Conn
-	js       jetstream.JetStream
-	streams  map[string]jetstream.Stream
+	options Options
+	log     *slog.Logger
+	local   *local
+	conn    *nats.Conn
+	js      jetstream.JetStream
+	streams map[string]jetstream.Stream
 
-	consumerTrouble rate.Sometimes
+	recorded recorded
+	// ledgerRecords is the service's last count, which outlasts a loss of the whole store.
+	ledgerRecords atomic.Uint64
+
+	consumerTrouble, lossNoted rate.Sometimes
 }
 
-// Open connects and creates whatever streams are missing.
+// Open connects, and creates whatever streams are missing if its [Access] allows.
 func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{options: options, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
-	s.consumerTrouble.Interval = time.Minute
+	s.consumerTrouble.Interval, s.lossNoted.Interval = time.Minute, time.Hour
 	if err := s.open(ctx); err != nil {
-		s.Close()
+		s.disconnect()
 		return nil, fmt.Errorf("open %s: %w", s, err)
 	}
 	return s, nil
@@ -87,13 +120,33 @@ func (s *Store) open(ctx context.Context) (err error) {
 	if s.js, err = jetstream.New(s.conn, jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(requestTimeout)); err != nil {
 		return err
 	}
-	if s.streams, err = s.ensureStreams(ctx, s.options.Service); err != nil {
+	if s.streams, err = s.ensureStreams(ctx); err != nil {
 		return err
 	}
-	if s.embedded != nil && s.options.Listener != nil {
-		return s.options.Listener.Open(ctx, s.embedded.server, s.streams[eventsArea])
+	if s.options.Access != Reads && s.streams[budgetsArea] != nil && s.streams[ledgerArea] != nil {
+		// New records would hide a loss from the count.
+		if err := s.account(ctx); err != nil {
+			return err
+		}
+	}
+	if !s.options.Service {
+		return nil
+	}
+	if err := s.applyRetention(ctx); err != nil {
+		return err
+	}
+	if e := s.embedded(); e != nil && s.options.Listener != nil {
+		return s.options.Listener.Open(ctx, e.server, s.streams[eventsArea])
 	}
 	return nil
+}
+
+// embedded is the server that this process runs now, or nil.
+func (s *Store) embedded() *embedded {
+	if s.local == nil {
+		return nil
+	}
+	return s.local.embedded.Load()
 }
 
 // Route is how a plain NATS client reaches the store's server: at its URL, or
@@ -120,7 +173,7 @@ func (o Options) login() (options []nats.Option) {
 }
 
 func (s *Store) connectExternal() error {
-	err := s.connect(s.options.URL, s.options.login()...)
+	err := s.connect(s.options.URL, append(s.options.login(), nats.PingInterval(pingEvery), nats.MaxPingsOutstanding(maxPings))...)
 	// The parser's error quotes the URL, password and all.
 	if malformed, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("the URL cannot be parsed (%s); percent-encode any password in it", malformed.Op)
@@ -170,12 +223,25 @@ func (s *Store) Connected() bool { return s.conn.IsConnected() }
 
 // Close disconnects, and stops the embedded server if this process runs it.
 func (s *Store) Close() {
+	if s.options.Access != Reads && s.Connected() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		// The tally is to cover the last records too.
+		_, _ = s.LedgerLoss(ctx)
+	}
+	s.disconnect()
+}
+
+func (s *Store) disconnect() {
+	if s.local != nil {
+		s.local.end()
+	}
 	if s.conn != nil {
 		// Acknowledgements are not confirmed, and may still be in the buffer.
 		_ = s.conn.FlushTimeout(time.Second)
 		s.conn.Close()
 	}
-	if s.embedded != nil {
-		s.embedded.stop(!s.options.Service)
+	if s.local != nil {
+		s.local.close()
 	}
 }

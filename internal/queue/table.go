@@ -1,12 +1,12 @@
 package queue
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -38,14 +38,24 @@ func (s *Store) table(area, cluster string) *Table {
 	return &Table{store: s, area: area, cluster: cluster, prefix: "lastrites." + area + "." + cluster + ".", stream: s.streams[area]}
 }
 
+// ask is [Store.ask] for a request that needs the table's stream.
+func (t *Table) ask(ctx context.Context, request func(context.Context) error) error {
+	if t.stream == nil {
+		return missing(t.area)
+	}
+	return t.store.ask(ctx, request)
+}
+
 // Get returns a key's latest record.
 func (t *Table) Get(ctx context.Context, key string) (Entry, error) {
 	if !validKey.MatchString(key) {
 		return Entry{}, ErrNotFound
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	message, err := t.stream.GetLastMsgForSubject(ctx, t.prefix+key)
+	var message *jetstream.RawStreamMsg
+	err := t.ask(ctx, func(ctx context.Context) (err error) {
+		message, err = t.stream.GetLastMsgForSubject(ctx, t.prefix+key)
+		return err
+	})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Entry{}, ErrNotFound
 	}
@@ -69,12 +79,19 @@ func (t *Table) Put(ctx context.Context, key string, revision uint64, record any
 }
 
 func (t *Table) put(ctx context.Context, key string, revision uint64, data []byte) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	ack, err := t.store.js.Publish(ctx, t.prefix+key, data, jetstream.WithExpectLastSequencePerSubject(revision))
+	var ack *jetstream.PubAck
+	tries := 0
+	err := t.ask(ctx, func(ctx context.Context) (err error) {
+		tries++
+		ack, err = t.store.js.Publish(ctx, t.prefix+key, data, jetstream.WithExpectLastSequencePerSubject(revision))
+		return err
+	})
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		switch refusal.ErrorCode {
 		case jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant:
+			if tries > 1 {
+				return t.storedEarlier(ctx, key, data)
+			}
 			return 0, ErrConflict
 		}
 	}
@@ -84,11 +101,21 @@ func (t *Table) put(ctx context.Context, key string, revision uint64, data []byt
 	return ack.Sequence, nil
 }
 
+// storedEarlier tells a rival's write from our own, whose answer was lost.
+func (t *Table) storedEarlier(ctx context.Context, key string, data []byte) (uint64, error) {
+	entry, err := t.Get(ctx, key)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return 0, err
+	}
+	if !bytes.Equal(entry.data, data) {
+		return 0, ErrConflict
+	}
+	return entry.Revision, nil
+}
+
 // Delete removes one revision. It does nothing if that is no longer the latest.
 func (t *Table) Delete(ctx context.Context, revision uint64) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	err := t.stream.DeleteMsg(ctx, revision)
+	err := t.ask(ctx, func(ctx context.Context) error { return t.stream.DeleteMsg(ctx, revision) })
 	// The client flattens the server's error into text.
 	if err == nil || strings.Contains(err.Error(), errCodeSequenceNotFound) || strings.Contains(err.Error(), "no message found") {
 		return nil
@@ -96,20 +123,11 @@ func (t *Table) Delete(ctx context.Context, revision uint64) error {
 	return fmt.Errorf("delete from %s: %w", t.store, err)
 }
 
-// Created is when the table's stream was made. Revisions start again with it.
-func (t *Table) Created(ctx context.Context) (time.Time, error) {
-	stream, err := t.store.js.Stream(ctx, streamName(t.area))
-	if err != nil {
-		return time.Time{}, fmt.Errorf("read from %s: %w", t.store, err)
-	}
-	return stream.CachedInfo().Created, nil
-}
-
 // Keys lists the keys that have a record.
 func (t *Table) Keys(ctx context.Context) ([]string, error) {
 	return t.store.subjects(ctx, t.area, t.prefix)
 }
 
-func (t *Table) entry(message jetstream.Msg, position *jetstream.MsgMetadata) Entry {
-	return Entry{Key: strings.TrimPrefix(message.Subject(), t.prefix), Revision: position.Sequence.Stream, data: message.Data()}
+func (t *Table) entry(subject string, revision uint64, data []byte) Entry {
+	return Entry{Key: strings.TrimPrefix(subject, t.prefix), Revision: revision, data: data}
 }

@@ -36,6 +36,8 @@ import (
 type Config struct {
 	Client *kube.Client
 	Store  queue.Options
+	// LedgerRetention is how long this cluster's acts are kept. Zero is forever.
+	LedgerRetention time.Duration
 	// Scope sets the watcher's namespaces and groups.
 	Scope      watcher.Config
 	Catalog    *catalog.Catalog
@@ -121,8 +123,11 @@ func (s *service) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.Store.Service, s.Store.Logger = true, s.Log
+	s.Store.Service, s.Store.Cluster, s.Store.Logger = true, cluster, s.Log
 	if s.store, err = queue.Open(ctx, s.Store); err != nil {
+		return err
+	}
+	if err := s.makeRoom(ctx, cluster); err != nil {
 		return err
 	}
 	if s.policies, err = policysource.Open(ctx, policysource.Config{
@@ -144,7 +149,7 @@ func (s *service) start(ctx context.Context) error {
 		}
 	}
 	if s.Roles.DeadLetter {
-		s.census = census.New(s.store, cluster, s.Store.Retention.Ledger)
+		s.census = census.New(s.store, cluster)
 		s.gauges.MustRegister(census.Gauges{Census: s.census, Budgets: budget.New(s.store, cluster, time.Now), Policies: s.policies.Current})
 	}
 	s.started.Store(true)
@@ -180,6 +185,7 @@ func (s *service) run(ctx context.Context) error {
 	}
 
 	group.Go(func() error { return s.keep(ctx) })
+	start(s.keepPruning)
 	start(s.watchRepairs)
 	if s.candidate != nil {
 		start(s.candidate.Run)

@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/workers"
@@ -51,14 +49,6 @@ func (r Registry) On(store *queue.Store) func(name string) workers.Handler {
 		}
 		return remote.SharedNATS(store.Conn(), name, shared)
 	}
-}
-
-// Named returns a built-in handler, or else whoever serves the name over NATS.
-func (r Registry) Named(name string, conn *nats.Conn) workers.Handler {
-	if handler, builtin := r[name]; builtin {
-		return handler
-	}
-	return remote.NATS(conn, name)
 }
 
 // Check validates a handler's config, as far as lastrites itself reads it.

@@ -281,7 +281,7 @@ func (r *run) accept(plan *Plan) {
 	consent := &remove.Consent{User: r.person.Name, Tasks: maps.Clone(r.confirmedTasks), Strip: r.Strip, AllowProtected: r.AllowProtected}
 	e := engine.New(r.store, r.Cluster, r.removal(consent), slog.New(slog.DiscardHandler))
 	e.Removed = r.removed
-	r.pool = &dispatch.Workers{Engine: e, Handler: func(name string) workers.Handler { return r.Handlers.Named(name, r.store.Conn()) }}
+	r.pool = &dispatch.Workers{Engine: e, Handler: r.Handlers.On(r.store)}
 }
 
 func (r *run) removed(t *task.Task, action ledger.Action, act string) {

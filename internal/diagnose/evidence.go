@@ -91,7 +91,7 @@ func (w *walk) statusOf(n *Node) []string {
 		facts = append(facts, statusFacts(n.Object)...)
 	}
 	if n.Object.Namespace != "" {
-		for _, dependent := range w.ownedIn(w.ctx, n.Object.Namespace).dependents[n.Object.UID] {
+		for _, dependent := range w.inventoryOf(w.ctx, n.Object.Namespace).OwnedBy(n.Object.UID) {
 			if dependent.Kind.GroupKind() == pods && len(facts) < 3*fewFacts {
 				facts = append(facts, w.podFailure(dependent))
 			}

@@ -41,32 +41,31 @@ func (w *walk) forcing(cause *Cause) []string {
 	return costs
 }
 
-// collateral says what garbage collection takes once some objects are gone:
-// each dependent that is left with no owner, the Pods of a Node, and then their own.
+// collateral says what garbage collection takes once some objects are gone: each
+// dependent that is left with no owner, the Pods of a Node, and then their own.
 func (w *walk) collateral(objects []*kube.Object) string {
 	gone := map[types.UID]bool{}
 	for _, object := range objects {
 		gone[object.UID] = true
 	}
+	remains := func(owner metav1.OwnerReference) bool { return !gone[owner.UID] }
 	var taken []*kube.Object
-	partial := len(w.discovery.Failed) > 0
+	partial := false
 	for queue := slices.Clone(objects); len(queue) > 0; queue = queue[1:] {
-		index := w.ownedIn(w.ctx, queue[0].Namespace)
-		partial = partial || len(index.failed) > 0
+		all := w.inventoryOf(w.ctx, queue[0].Namespace)
+		partial = partial || len(all.Gaps) > 0
+		next := slices.DeleteFunc(all.OwnedBy(queue[0].UID), func(dependent *kube.Object) bool {
+			return slices.ContainsFunc(dependent.OwnerReferences, remains)
+		})
 		if queue[0].Kind.GroupKind() == nodes {
 			stranded, err := w.podsOn(queue[0])
 			partial = partial || err != nil
-			for _, pod := range stranded {
-				if !gone[pod.UID] {
-					gone[pod.UID] = true
-					taken, queue = append(taken, pod), append(queue, pod)
-				}
-			}
+			next = append(next, stranded...)
 		}
-		for _, dependent := range index.dependents[queue[0].UID] {
-			if !gone[dependent.UID] && !slices.ContainsFunc(dependent.OwnerReferences, func(owner metav1.OwnerReference) bool { return !gone[owner.UID] }) {
-				gone[dependent.UID] = true
-				taken, queue = append(taken, dependent), append(queue, dependent)
+		for _, object := range next {
+			if !gone[object.UID] {
+				gone[object.UID] = true
+				taken, queue = append(taken, object), append(queue, object)
 			}
 		}
 	}

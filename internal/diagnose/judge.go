@@ -1,12 +1,14 @@
 package diagnose
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/guarded"
@@ -160,31 +162,31 @@ func (w *walk) checkHolds(n *Node) bool {
 	if len(n.Finalizers) == 0 {
 		return false
 	}
-	// The body has a Cluster's spec.paused and its members' spec.clusterName.
-	carriers := []*kube.Object{}
-	if !hold.InClusterAPI(n.Object.Kind.Group) || w.loadBody(n) || n.Object.Kind.GroupKind() != hold.Clusters {
-		carriers = append(carriers, n.Object)
+	mark, err := hold.Find(w.ctx, n.Object, w.findCarrier)
+	w.couldNot("look for a hold on", n.Object.String(), err)
+	if mark == nil {
+		return false
 	}
-	if namespace, _ := w.namespaceOf(n.Object); namespace != nil {
-		carriers = append(carriers, namespace)
-	}
-	carriers = append(carriers, w.clustersOf(n.Object)...)
+	w.blame(n, w.paused(mark, soleFinalizer(n)))
+	return true
+}
 
-	held := false
-	for _, carrier := range carriers {
-		if mark := hold.On(carrier); mark != nil {
-			held = true
-			w.blame(n, w.paused(mark, soleFinalizer(n)))
-		}
+// findCarrier warns of what it cannot read and passes over it, so that a user
+// who may not read a namespace still learns of a Cluster's pause.
+func (w *walk) findCarrier(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
+	carrier, err := w.find(ctx, kind, namespace, name)
+	if err != nil {
+		w.couldNot("look for a hold on", kind.Kind+" "+name, err)
+		return nil, kube.ErrNotFound
 	}
-	return held
+	return carrier, nil
 }
 
 func (w *walk) clustersOf(object *kube.Object) []*kube.Object {
 	var clusters []*kube.Object
 	for _, name := range hold.ClusterNames(object) {
 		cluster, err := w.find(w.ctx, hold.Clusters, object.Namespace, name)
-		w.couldNot("see whether this Cluster is paused:", name, err)
+		w.couldNot("read the Cluster", name, err)
 		clusters = appendNew(clusters, cluster)
 	}
 	return clusters

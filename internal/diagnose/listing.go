@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -14,9 +15,6 @@ import (
 )
 
 const parallelLists = 32
-
-// eventsAlias is a second view of the core group's Events.
-const eventsAlias = "events.k8s.io"
 
 type listKey struct {
 	kind      schema.GroupKind
@@ -136,12 +134,30 @@ func (s *snapshot) listKind(ctx context.Context, groupKind schema.GroupKind, nam
 	return newListing(kube.Served{Kind: kube.Kind{Group: groupKind.Group, Resource: groupKind.Kind}}, nil, err, err)
 }
 
-// everything lists the metadata of every kind in a namespace, or in the cluster.
-func (s *snapshot) everything(ctx context.Context, namespace string) []*listing {
-	kinds := slices.DeleteFunc(slices.Clone(s.discovery.Kinds), func(kind kube.Served) bool {
-		return !kind.Can("list", "delete") || namespace != "" && !kind.Namespaced || kind.Group == eventsAlias
+// inventory is a [kube.Inventory] with the listings that it was made from.
+type inventory struct {
+	*kube.Inventory
+	lists []*listing
+}
+
+// inventoryOf lists the metadata of every kind in a namespace, or in the
+// cluster. That is also all that an object there can own.
+func (s *snapshot) inventoryOf(ctx context.Context, namespace string) inventory {
+	return s.inventories.get(namespace, func() inventory {
+		var mu sync.Mutex
+		var lists []*listing
+		all := s.discovery.Inventory(namespace, func(kind kube.Served) ([]*kube.Object, error) {
+			list := s.list(ctx, kind, namespace, false)
+			mu.Lock()
+			defer mu.Unlock()
+			lists = append(lists, list)
+			return list.objects, list.err
+		})
+		slices.SortFunc(lists, func(a, b *listing) int {
+			return cmp.Or(cmp.Compare(a.kind.Group, b.kind.Group), cmp.Compare(a.kind.Resource, b.kind.Resource))
+		})
+		return inventory{all, lists}
 	})
-	return inParallel(kinds, func(kind kube.Served) *listing { return s.list(ctx, kind, namespace, false) })
 }
 
 func inParallel[In, Out any](inputs []In, do func(In) Out) []Out {
@@ -156,29 +172,4 @@ func inParallel[In, Out any](inputs []In, do func(In) Out) []Out {
 	}
 	_ = group.Wait() // Nothing returns an error.
 	return outputs
-}
-
-// ownerIndex finds dependents by their owner's UID.
-type ownerIndex struct {
-	dependents map[types.UID][]*kube.Object
-	failed     []*listing
-}
-
-// ownedIn indexes all that an object in a namespace can own. A cluster-scoped
-// object can own anything.
-func (s *snapshot) ownedIn(ctx context.Context, namespace string) *ownerIndex {
-	return s.owned.get(namespace, func() *ownerIndex {
-		index := &ownerIndex{dependents: map[types.UID][]*kube.Object{}}
-		for _, list := range s.everything(ctx, namespace) {
-			if list.err != nil {
-				index.failed = append(index.failed, list)
-			}
-			for _, object := range list.objects {
-				for _, owner := range object.OwnerReferences {
-					index.dependents[owner.UID] = append(index.dependents[owner.UID], object)
-				}
-			}
-		}
-		return index
-	})
 }

@@ -71,7 +71,7 @@ func (d Diagnoser) survey(ctx context.Context, namespace string) (*walk, []*kube
 	objects = appendNew(objects, own)
 	var failure error
 	listed := false
-	for _, list := range w.everything(ctx, namespace) {
+	for _, list := range w.inventoryOf(ctx, namespace).lists {
 		w.unlisted(list)
 		objects = append(objects, list.objects...)
 		listed, failure = listed || list.err == nil, cmp.Or(failure, list.err)

@@ -39,7 +39,7 @@ type snapshot struct {
 	hung sync.Map
 
 	gets        memo[objectKey, result[*kube.Object]]
-	owned       memo[string, *ownerIndex]
+	inventories memo[string, inventory]
 	warned      memo[string, result[map[types.UID][]string]]
 	definitions memo[schema.GroupKind, result[*definition]]
 	conversions memo[kube.Kind, error]

@@ -62,7 +62,7 @@ func KindsNamed(discovery kube.Discovery, typeName string) ([]kube.Served, error
 	for _, kind := range inGroup(discovery.Kinds, qualifier) {
 		if word == kind.Resource || word == kind.Singular || word == strings.ToLower(kind.Kind.Kind) {
 			full = append(full, kind)
-		} else if slices.Contains(kind.ShortNames, word) && kind.Group != eventsAlias {
+		} else if slices.Contains(kind.ShortNames, word) && !kube.IsView(kind.GroupKind()) {
 			short = append(short, kind)
 		}
 	}

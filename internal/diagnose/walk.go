@@ -158,7 +158,7 @@ func (w *walk) childrenIn(n *Node, list *listing) []*kube.Object {
 }
 
 func (w *walk) followContents(n *Node) {
-	lists := w.everything(w.ctx, n.Object.Name)
+	lists := w.inventoryOf(w.ctx, n.Object.Name).lists
 	for _, list := range lists {
 		for _, object := range w.childrenIn(n, list) {
 			w.link(n, namespaceFinalizer, Contains, object)
@@ -197,13 +197,13 @@ func (w *walk) followOwned(n *Node) {
 }
 
 func (w *walk) dependentsOf(n *Node) []*kube.Object {
-	index := w.ownedIn(w.ctx, n.Object.Namespace)
-	for _, list := range index.failed {
+	all := w.inventoryOf(w.ctx, n.Object.Namespace)
+	for _, list := range all.lists {
 		w.unlisted(list)
 	}
 	w.undiscovered(w.discovery)
-	n.Incomplete = n.Incomplete || len(index.failed)+len(w.discovery.Failed) > 0
-	return index.dependents[n.Object.UID]
+	n.Incomplete = n.Incomplete || len(all.Gaps) > 0
+	return all.OwnedBy(n.Object.UID)
 }
 
 func (w *walk) followDependents(n *Node, finalizer string, all []catalog.Dependents) {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/lastrites/lastrites/internal/scenario"
 	"github.com/lastrites/lastrites/internal/testkit"
 )
 

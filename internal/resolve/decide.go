@@ -65,6 +65,9 @@ func (s *Session) decideObject(ctx, previews context.Context, n *diagnose.Node) 
 	}
 	if i := slices.IndexFunc(steps, (*Step).acts); i >= 0 {
 		steps[i].Notes = append(steps[i].Notes, s.collateral(ctx, n.Object)...)
+		if n.Object.Kind.Group == "" && n.Object.Kind.Kind == "Node" {
+			steps[i].Notes = append(steps[i].Notes, "Once the Node has gone, Kubernetes force-deletes any Pod on it, running or not.")
+		}
 	}
 	return steps
 }
@@ -108,8 +111,8 @@ func (s *Session) decide(step *Step, c *remove.Case) {
 	case rule.Handler != nil:
 		step.Action, step.Handler, step.Message = Clean, rule.Handler.Name, "clean with "+rule.Handler.Name+", then release"+s.ifThatFails(rule)
 		step.deletesDependents = entry != nil && len(entry.WaitsFor) > 0 && entry.Handler == rule.Handler.Name
-		if entry != nil && entry.CleanupDestroys != "" {
-			step.Notes = append(step.Notes, "The cleanup destroys "+entry.CleanupDestroys+".")
+		if destruction := s.Catalog.Destroys(c.Object, c.Finalizer); destruction.What != "" {
+			step.Notes = append(step.Notes, "The cleanup destroys "+destruction.String()+".")
 		}
 	case strips:
 		step.Action, step.Message, step.Notes = Strip, "strip with no cleanup", []string{costOfStripping(entry)}

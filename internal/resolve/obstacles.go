@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/inuse"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/repair"
 )
@@ -48,6 +49,7 @@ func (s *Session) obstaclesOf(n *diagnose.Node, forced bool) (found []sighting, 
 			if forced {
 				continue
 			}
+			return nil, inUse(n, cause)
 		case diagnose.NamespaceGone:
 			if refusal := s.vanished[n.Object.Namespace]; refusal != "" {
 				return nil, refusal
@@ -79,6 +81,17 @@ func (s *Session) obstaclesOf(n *diagnose.Node, forced bool) (found []sighting, 
 		}
 	}
 	return found, ""
+}
+
+// inUse gives one user's cause, and names the others.
+func inUse(n *diagnose.Node, cause *diagnose.Cause) string {
+	text := fmt.Sprintf("%s: %s", cause.Reason, cause.Message)
+	for _, finalizer := range n.Finalizers {
+		if finalizer.Name == cause.Finalizer && len(finalizer.Users) > 1 {
+			text += " Its users are " + inuse.Names(finalizer.Users) + "."
+		}
+	}
+	return text
 }
 
 // blockedBy is the node's object and, where it is to be orphaned from them,

@@ -106,7 +106,7 @@ func (p *planner) visit(n *diagnose.Node) *Item {
 	}()
 
 	p.addSteps(item, n)
-	sightings, blocked := p.obstaclesOf(n, forced(item))
+	sightings, blocked := p.obstaclesOf(n, p.forced(item, n))
 	if blocked == "" && len(sightings) > 0 {
 		blocked = p.holdOn(n.Object)
 	}
@@ -183,10 +183,18 @@ func awaitsKubelet(n *diagnose.Node, cause *diagnose.Cause) bool {
 		ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0 && time.Since(pod.DeletionTimestamp.Time) > settleTime
 }
 
-// forced reports whether a person has asked by name to remove the finalizer
-// that waits for the object's users.
-func forced(item *Item) bool {
-	return slices.ContainsFunc(item.Steps, func(step *Step) bool { return step.acts() && diagnose.OnlyWaits(step.Finalizer) })
+// forced reports whether every finalizer that waits for the object's users is
+// to be removed regardless, which takes its exact name.
+func (p *planner) forced(item *Item, n *diagnose.Node) bool {
+	used := slices.DeleteFunc(slices.Clone(n.Finalizers), func(f diagnose.Finalizer) bool { return len(f.Users) == 0 })
+	for _, finalizer := range used {
+		// A step acts on a protected finalizer only with permission.
+		named := finalizer.Protected || slices.Contains(p.AllowProtected, finalizer.Name)
+		if !named || !slices.ContainsFunc(item.Steps, func(step *Step) bool { return step.Finalizer == finalizer.Name && step.acts() }) {
+			return false
+		}
+	}
+	return len(used) > 0
 }
 
 // descend plans what the object waits for, and says why that will not all go.
@@ -196,7 +204,7 @@ func (p *planner) descend(item *Item, n *diagnose.Node) (cuts []sighting, blocke
 		var reason string
 		_, circular := p.onPath[edge.Node]
 		switch {
-		case edge.Relation == diagnose.UsedBy && forced(item):
+		case edge.Relation == diagnose.UsedBy && p.forced(item, n):
 			continue
 		case !edge.Doomed:
 			reason = fmt.Sprintf("%s still uses it", edge.Object)

@@ -13,12 +13,13 @@ func TestANodeWithPodsIsLeft(t *testing.T) {
 		t.Run("Ready="+ready, func(t *testing.T) {
 			o := newOperator(t)
 			node, pod := o.DrainingNode(ready, "ledger-0")
+			other := o.Pod("ledger-1", node.Name, "")
 			if ready == "Unknown" {
-				o.Delete(pod)
+				o.Kube.Delete(t, pod, other)
 			}
 			out := o.resolve(node, "--strip --repair --yes")
 			assert.Equal(t, 1, out.ExitCode)
-			assert.Regexp(t, `(?s)Leave:.*ledger-0`, out.Stdout)
+			assert.Regexp(t, `(?s)Leave:.*ledger-0.*ledger-1`, out.Stdout)
 			assert.Equal(t, node.Finalizers, o.Kube.Get(t, node).Finalizers)
 		})
 	}

@@ -19,10 +19,10 @@ import (
 
 type teardownFlags struct {
 	teardown.Scope
-	dryRun  bool
-	timeout time.Duration
-	yes     *bool
-	store   *storeFlags
+	dryRun, withoutController bool
+	timeout                   time.Duration
+	yes                       *bool
+	store                     *storeFlags
 }
 
 func (a *app) teardownCommand() *cobra.Command {
@@ -40,6 +40,7 @@ the context's namespace, unless you give -n or -A. No finalizer is removed.`,
 	flags.StringVarP(&f.Selector, "selector", "l", "", "Only objects with these labels")
 	everywhere := flags.BoolP("all-namespaces", "A", false, "Cover every namespace, and cluster-scoped objects")
 	flags.BoolVar(&f.CRDs, "crds", false, "Also delete the CRDs that are not pinned and have no objects left")
+	flags.BoolVar(&f.withoutController, "without-controller", false, "Go ahead though a controller is not running in this cluster")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the plan, and change nothing")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Minute, "How long to wait in all")
 	cobra.CheckErr(cmd.MarkFlagRequired("group"))
@@ -69,7 +70,7 @@ func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
 	if err != nil {
 		return err
 	}
-	plan, err := teardown.NewPlan(ctx, client, diagnoser.Catalog, f.Scope)
+	plan, err := teardown.NewPlan(ctx, diagnoser, f.Scope)
 	if err != nil {
 		return err
 	}
@@ -78,6 +79,10 @@ func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
 	}
 	if err := describeTeardown(plan).print(a.Out); err != nil || f.dryRun {
 		return err
+	}
+	if len(plan.Unattended) > 0 && !f.withoutController {
+		return errors.New("nothing was deleted, because it would stick: get the controller running first. " +
+			"If it runs elsewhere, or a lastrites policy stands in for it, pass --without-controller")
 	}
 	if len(plan.Waves)+len(plan.DeletedCRDs) == 0 {
 		a.notef("There is nothing to delete.")
@@ -126,7 +131,25 @@ func describeTeardown(plan *teardown.Plan) *description {
 	}
 	d.section("Delete last", objectLines(plan.DeletedCRDs)...)
 	d.section("Keep", append(keptLines(plan.Kept), keptLines(plan.KeptCRDs)...)...)
+	d.section("Destroyed by the controller, for good", lossLines(plan.Losses)...)
+	d.section("Would stick", unattendedLines(plan.Unattended)...)
 	return d
+}
+
+func lossLines(losses []teardown.Loss) []string {
+	entries := make([]entry, len(losses))
+	for i, loss := range losses {
+		entries[i] = entry{loss.Object.Reference(), []string{"its cleanup destroys " + loss.String()}}
+	}
+	return fold(entries)
+}
+
+func unattendedLines(unattended []diagnose.Unattended) []string {
+	entries := make([]entry, len(unattended))
+	for i, u := range unattended {
+		entries[i] = entry{u.Object.Reference(), []string{fmt.Sprintf("%s: %s: %s", u.Finalizer, u.Reason, u.Message)}}
+	}
+	return fold(entries)
 }
 
 func objectLines(objects []*kube.Object) []string {

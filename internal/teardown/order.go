@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/catalog"
@@ -116,13 +117,23 @@ func mentionsIn(field string, value any) (mentions []mention) {
 	return mentions
 }
 
-// narrow leaves the selected objects and what they own. One that another
-// object still needs has to stay.
+// orphans reports whether garbage collection leaves an object's dependents.
+func orphans(object *kube.Object) bool {
+	return slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents)
+}
+
+// narrow leaves the selected objects and what garbage collection would take with
+// them. One that another object still needs has to stay.
 func narrow(nodes []*node) []*node {
+	ownersGoing := map[*node]int{}
 	queue := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.selected })
 	for ; len(queue) > 0; queue = queue[1:] {
+		if orphans(queue[0].Object) {
+			continue
+		}
 		for _, dependent := range queue[0].owns {
-			if !dependent.selected {
+			ownersGoing[dependent]++
+			if !dependent.selected && ownersGoing[dependent] == len(dependent.OwnerReferences) {
 				dependent.selected, queue = true, append(queue, dependent)
 			}
 		}
@@ -135,6 +146,7 @@ func narrow(nodes []*node) []*node {
 			}
 		}
 		n.needs = slices.DeleteFunc(n.needs, outside)
+		n.owns = slices.DeleteFunc(n.owns, outside)
 	}
 	return slices.DeleteFunc(nodes, outside)
 }

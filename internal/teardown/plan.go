@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/pin"
@@ -40,6 +41,10 @@ type Plan struct {
 	// Kept are objects in the scope that stay, and KeptCRDs the CRDs that do.
 	Kept, KeptCRDs []Kept
 	DeletedCRDs    []*kube.Object
+	// Losses is what the controllers will destroy as they finish the waves.
+	Losses []Loss
+	// Unattended are the finalizers in the waves whose controllers are not running.
+	Unattended []diagnose.Unattended
 	// Held means that a hold is among the reasons.
 	Held     bool
 	Warnings []string
@@ -53,8 +58,15 @@ type Kept struct {
 	Why    string
 }
 
+// Loss is what goes with an object, at its controller's hands.
+type Loss struct {
+	Object *kube.Object
+	catalog.Destruction
+}
+
 // NewPlan fails if any of the groups' kinds cannot be listed. It changes nothing.
-func NewPlan(ctx context.Context, client *kube.Client, known *catalog.Catalog, scope Scope) (*Plan, error) {
+func NewPlan(ctx context.Context, diagnoser diagnose.Diagnoser, scope Scope) (*Plan, error) {
+	client, known := diagnoser.Client, diagnoser.Catalog
 	selector, err := labels.Parse(scope.Selector)
 	if err != nil {
 		return nil, fmt.Errorf("--selector: %w", err)
@@ -102,6 +114,9 @@ func NewPlan(ctx context.Context, client *kube.Client, known *catalog.Catalog, s
 		}
 		return n.stays != ""
 	}))
+	if err := plan.foresee(ctx, diagnoser); err != nil {
+		return nil, err
+	}
 	if scope.CRDs {
 		for _, crd := range crds {
 			why, err := keeps(ctx, client, crd, going)
@@ -115,6 +130,22 @@ func NewPlan(ctx context.Context, client *kube.Client, known *catalog.Catalog, s
 		}
 	}
 	return plan, nil
+}
+
+// foresee finds what the controllers will destroy, and which of them are not there to do it.
+func (plan *Plan) foresee(ctx context.Context, diagnoser diagnose.Diagnoser) error {
+	objects := slices.Concat(plan.Waves...)
+	for _, object := range objects {
+		for _, finalizer := range object.Finalizers {
+			if destruction := diagnoser.Catalog.Destroys(object, finalizer); destruction.What != "" {
+				plan.Losses = append(plan.Losses, Loss{object, destruction})
+			}
+		}
+	}
+	unattended, warnings, err := diagnoser.Unattended(ctx, objects)
+	plan.Unattended = unattended
+	plan.Warnings = append(plan.Warnings, warnings...)
+	return err
 }
 
 func (plan *Plan) markHeld(ctx context.Context, checks *remove.Remover, nodes []*node) error {

@@ -100,7 +100,7 @@ func TestTeardownExplainsWhatSticksAndGoesNoFurther(t *testing.T) {
 	s := newSite(t)
 	needed := s.Add(s.apiVersion, "Widget", "needed", "", "")
 	stuck := s.Add(s.apiVersion, "Widget", "stuck", "finalizers: ["+scenario.Abandoned+"]", "spec: {parentRef: {name: needed}}")
-	out := s.teardown("-A --crds --yes --timeout 10s")
+	out := s.teardown("-A --crds --yes --without-controller --timeout 10s")
 	assert.Equal(t, 1, out.ExitCode)
 	assert.Contains(t, out.Stdout, "ControllerMissing")
 	assert.Equal(t, stuck.Finalizers, s.Kube.Get(t, stuck).Finalizers)

@@ -45,6 +45,7 @@ metadata:
 rules:
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [list]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  - {apiGroups: [lastrites.dev], resources: [finalizerpolicies], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

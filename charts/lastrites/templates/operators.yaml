@@ -12,6 +12,7 @@ metadata:
 rules:
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [list]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  - {apiGroups: [lastrites.dev], resources: [finalizerpolicies], verbs: [list]}
 {{- with .Values.rbac.operators }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -26,7 +27,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "lastrites.metadata" $ | nindent 2 }}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps, pods], verbs: [list]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

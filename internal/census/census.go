@@ -32,6 +32,8 @@ type Entry struct {
 	// Unattended is set while no worker has taken the task up, and HeadStart is when one was to, if it has said.
 	Unattended bool
 	HeadStart  time.Time
+	// Reannounced is set once a dead letter has to be told of again.
+	Reannounced time.Time
 	// Cause is the first root cause, where there is a diagnosis.
 	Cause *task.Cause
 }
@@ -121,6 +123,7 @@ func entryOf(t *task.Task) Entry {
 	}
 	if t.Dead != nil {
 		entry.DeadOf = string(t.Dead.Reason)
+		entry.Reannounced = t.Dead.Reannounced
 		entry.Reason, entry.Escalated = entry.DeadOf, t.Dead.Escalated && t.State != task.Discarded
 		if len(t.Dead.Causes) > 0 {
 			entry.Cause = &task.Cause{Reason: t.Dead.Causes[0].Reason, Object: t.Dead.Causes[0].Object}

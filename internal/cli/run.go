@@ -143,10 +143,16 @@ a variable, such as LASTRITES_DATA_DIR for --data-dir; the flag wins.`,
 	return cmd
 }
 
+// podNamespace is empty outside a Pod.
+func podNamespace() string {
+	name, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	return string(name)
+}
+
 func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.Config, err error) {
 	config = service.Config{
 		PolicyFile: s.Policy, Handlers: handlers.Builtin(handlers.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
-		LeaderElect: s.LeaderElect, PinGroups: s.PinGroups, LedgerRetention: s.LedgerRetention,
+		LeaderElect: s.LeaderElect, PinGroups: s.PinGroups, LedgerRetention: s.LedgerRetention, Namespace: podNamespace(),
 		Scope: watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
 	}
 	if namespace := *a.kubeFlags.Namespace; namespace != "" {

@@ -133,6 +133,9 @@ func (g *group) fingerprint() string {
 	hash := sha256.New()
 	for _, member := range g.members {
 		fmt.Fprintln(hash, member.ID)
+		if !member.Reannounced.IsZero() {
+			fmt.Fprintln(hash, member.Reannounced.Unix())
+		}
 	}
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }

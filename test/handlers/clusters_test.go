@@ -23,11 +23,10 @@ func TestOnASharedStoreOnlyAClustersOwnHandlerIsBelieved(t *testing.T) {
 	handle("--", "true")
 	s.cluster.AwaitGone(t, s.stick(t, "alone"))
 
-	store, err := queue.Open(t.Context(), queue.Options{URL: url})
+	// The second cluster counts before anything is stuck in it.
+	store, err := queue.Open(t.Context(), queue.Options{URL: url, Cluster: "another"})
 	require.NoError(t, err)
-	defer store.Close()
-	_, err = store.Tasks("another").Put(t.Context(), "task", 0, struct{}{})
-	require.NoError(t, err)
+	store.Close()
 
 	ours, err := s.cluster.Client.ClusterID(t.Context())
 	require.NoError(t, err)

@@ -27,7 +27,7 @@ const (
 
 // ErrStopped means that the embedded server has stopped taking writes.
 var ErrStopped = errors.New(
-	"the embedded NATS server cannot write; mend the directory or make room, as a shorter --ledger-retention does, and start again")
+	"the embedded NATS server cannot write; free disk space, shorten --ledger-retention or mend the directory, and start again")
 
 // embedded is a NATS server inside this process.
 type embedded struct {

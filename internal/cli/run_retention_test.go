@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lastrites/lastrites/internal/queue"
+)
+
+func TestOnlyWhatWasSetReachesTheStreams(t *testing.T) {
+	retention := func(args ...string) queue.Retention {
+		var settings runSettings
+		flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
+		settings.addFlags(flags)
+		require.NoError(t, fromEnv(&settings))
+		require.NoError(t, flags.Parse(args))
+		return settings.retention(flags)
+	}
+	assert.Zero(t, retention())
+	assert.Equal(t, queue.Retention{Replicas: 1}, retention("--nats-replicas", "1"))
+	t.Setenv("LASTRITES_EVENT_RETENTION", "0")
+	assert.Equal(t, queue.Retention{Events: new(time.Duration(0))}, retention())
+}

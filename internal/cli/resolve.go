@@ -85,6 +85,9 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 		}
 		defer r.Close()
 		a.recoverRepairs(ctx, r)
+		if err := resolve.Settle(ctx, f.Config, r.Store, actor(ctx, r.client)); err != nil {
+			a.notef("warning: %s", plain.Line(err.Error()))
+		}
 	}
 	a.adoptRepairs(ctx, f.Client, r)
 	targets, err := a.resolveTargets(ctx, f, args)

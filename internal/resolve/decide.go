@@ -58,7 +58,13 @@ func (s *Session) decideObject(ctx, previews context.Context, n *diagnose.Node) 
 			return nil
 		} else if err != nil {
 			step.Action, step.Message, step.unread = Leave, "it cannot be read: "+err.Error(), true
-		} else if s.decide(step, c); step.Action == Clean && s.Preview {
+		} else {
+			s.decide(step, c)
+		}
+		if step.Action == Clean {
+			step.Notes = append(s.uninstallWarning(ctx, object), step.Notes...)
+		}
+		if step.Action == Clean && s.Preview {
 			s.preview(previews, step, c)
 		}
 		steps = append(steps, step)
@@ -70,6 +76,18 @@ func (s *Session) decideObject(ctx, previews context.Context, n *diagnose.Node) 
 		}
 	}
 	return steps
+}
+
+// uninstallWarning is for the cleanup of an object that nobody may have meant to delete.
+func (s *Session) uninstallWarning(ctx context.Context, object *kube.Object) []string {
+	why, err := s.checks.DeletedWithCRD(ctx, object)
+	switch {
+	case err != nil:
+		return []string{"It may have been deleted only because its CRD was: cannot " + err.Error()}
+	case why != "":
+		return []string{"WARNING: " + why + ". Uninstalling an operator does that; the cleanup destroys what the object stands for."}
+	}
+	return nil
 }
 
 // collateral says what garbage collection takes once an owner has gone.

@@ -186,7 +186,7 @@ func (d *driver) settle(ctx context.Context, t *task.Task) (time.Duration, error
 	case errors.Is(err, remove.ErrChanged):
 		return recheck, nil
 	case refused && wait.Reason != task.DependentsRemain, apierrors.IsForbidden(err),
-		errors.Is(err, remove.ErrRejected), errors.Is(err, remove.ErrDone):
+		errors.Is(err, remove.ErrRejected), errors.Is(err, remove.ErrUnclear), errors.Is(err, remove.ErrDone), ctx.Err() != nil:
 		return 0, err
 	case !refused:
 		// A check could not be made, which may pass.

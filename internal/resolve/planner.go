@@ -113,6 +113,9 @@ func (p *planner) visit(n *diagnose.Node) *Item {
 	if blocked == "" && !n.Object.Terminating() {
 		blocked = p.kept[n.Object.Namespace]
 	}
+	if blocked == "" {
+		blocked = p.afterPods(n)
+	}
 	p.plan.unwritable[n.Object.UID] = len(sightings) > 0
 	// Whatever stops the object itself, what is below it may still be finished.
 	cuts, blockedBelow := p.descend(item, n)
@@ -140,6 +143,16 @@ func (p *planner) visit(n *diagnose.Node) *Item {
 	}
 	item.obstructed, p.sightings = len(sightings) > 0, append(p.sightings, sightings...)
 	return item
+}
+
+// afterPods says why the object's namespace will never get to deleting it.
+func (p *planner) afterPods(n *diagnose.Node) (blocked string) {
+	for _, pod := range n.AfterPods {
+		if p.visit(pod).Stays != "" {
+			return fmt.Sprintf("it waits for %s: a namespace deletes nothing else until its Pods have gone", pod.Object)
+		}
+	}
+	return ""
 }
 
 // addSteps sets Stays if one of the object's own finalizers will not go.

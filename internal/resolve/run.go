@@ -86,6 +86,8 @@ type run struct {
 
 	resultMu sync.Mutex
 	result   Result
+	// reported has the acts that are in the result.
+	reported map[string]bool
 }
 
 // Run carries out a confirmed plan. It returns when everything is gone, when
@@ -95,7 +97,7 @@ func (s *Session) Run(ctx context.Context, store *queue.Store, person Person, pl
 	r := &run{
 		Session: s, person: person, store: store, shop: repair.NewShop(s.Client, store, s.Cluster, person.Name),
 		confirmedTasks: map[string]bool{}, confirmedRepairs: map[obstacle]bool{}, readySince: map[string]time.Time{},
-		drivers: map[string]*driver{}, slots: make(chan struct{}, atOnce), ended: make(chan struct{}, 1),
+		drivers: map[string]*driver{}, slots: make(chan struct{}, atOnce), ended: make(chan struct{}, 1), reported: map[string]bool{},
 	}
 	s.Preview = false
 	r.accept(plan)
@@ -115,6 +117,7 @@ func (s *Session) Run(ctx context.Context, store *queue.Store, person Person, pl
 	}
 	r.endSteps(cancel)
 	err = errors.Join(err, r.undoRepairs(ctx, nil))
+	r.closeTasks(ctx)
 
 	if len(plan.Items) > 0 {
 		look, cancel := context.WithTimeout(context.WithoutCancel(ctx), finalLook)
@@ -287,6 +290,10 @@ func (r *run) accept(plan *Plan) {
 func (r *run) removed(t *task.Task, action ledger.Action, act string) {
 	r.resultMu.Lock()
 	defer r.resultMu.Unlock()
+	if r.reported[act] {
+		return
+	}
+	r.reported[act] = true
 	removal, verb := Removal{Object: t.Object(), Finalizer: t.Finalizer, Ledger: act, Message: t.Message, Remaining: t.Remaining}, "released"
 	if action == ledger.Strip {
 		if verb = "stripped"; t.Dead != nil {

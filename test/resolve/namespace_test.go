@@ -1,10 +1,13 @@
 package resolve_test
 
 import (
+	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/scenario"
@@ -63,6 +66,30 @@ func TestAHoldOnAnotherGroupsEventKeepsAVanishedNamespace(t *testing.T) {
 	o.Delete(o.Add(apiVersion, "Event", "held", "finalizers: ["+scenario.Finalizer+"], annotations: {lastrites.dev/hold: x}", ""))
 	assert.Contains(t, o.resolve(o.strand(), "--strip --repair --yes").Stdout, "would override a hold")
 	assert.Empty(t, o.acts())
+}
+
+func TestANamespaceWhosePodStaysIsPromisedNothingElse(t *testing.T) {
+	o := newOperator(t)
+	body, err := kube.Do(t.Context(), o.Kube.Client.REST.Get().AbsPath("/version"))
+	require.NoError(t, err)
+	var server struct{ GitVersion string }
+	require.NoError(t, json.Unmarshal(body, &server))
+	if version.MustParseGeneric(server.GitVersion).LessThan(version.MajorMinor(1, 33)) {
+		t.Skip("this namespace controller deletes everything at once")
+	}
+	pod := o.Pod("db-0", o.Node("Unknown").Name, "")
+	live := o.ConfigMap("live", scenario.Abandoned)
+	o.Stuck("early", scenario.Abandoned)
+	namespace := o.Delete(o.Namespace)
+	o.Await(pod, "deletionTimestamp")
+
+	out := o.resolve(namespace, "--strip --yes")
+	assert.Equal(t, 1, out.ExitCode)
+	promised, left, _ := strings.Cut(out.Stdout, "Leave:")
+	assert.NotContains(t, promised, live.String())
+	assert.Regexp(t, live.String()+`\s+it waits for `+pod.String(), left)
+	assert.NotContains(t, out.Stderr, "nothing has changed for")
+	assert.Equal(t, []string{"Strip early Done"}, o.acts())
 }
 
 func testVanishedNamespaceBesideADeadAPI(o operator) {

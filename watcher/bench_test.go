@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 	"github.com/lastrites/lastrites/watcher"
 )
 
@@ -41,7 +41,7 @@ func watchAlone(kubeconfig string) error {
 }
 
 // startAlone returns a watcher's process once it is ready.
-func startAlone(b *testing.B, cluster *testkit.Cluster) (process procfs.Proc, stop func()) {
+func startAlone(b *testing.B, cluster *testenv.Cluster) (process procfs.Proc, stop func()) {
 	b.Helper()
 	cmd := exec.CommandContext(b.Context(), os.Args[0])
 	cmd.Env, cmd.Stderr = []string{aloneVariable + "=" + cluster.Kubeconfig}, os.Stderr
@@ -75,7 +75,7 @@ func cpuSeconds(b *testing.B, process procfs.Proc) float64 {
 
 // An operation is one start, until ready.
 func BenchmarkHealthyObjects(b *testing.B) {
-	cluster := testkit.OwnCluster(b)
+	cluster := testenv.OwnCluster(b)
 	created := 0
 	for _, count := range []int{3_000, 33_000} {
 		fill(b, cluster, "default", created, count)
@@ -93,7 +93,7 @@ func BenchmarkHealthyObjects(b *testing.B) {
 }
 
 func Benchmark300CRDs(b *testing.B) {
-	cluster := testkit.OwnCluster(b)
+	cluster := testenv.OwnCluster(b)
 	for i := range 300 {
 		cluster.CRD(b, fmt.Sprintf("group%d.example.com", i/10), "v1", fmt.Sprintf("Kind%d", i), fmt.Sprintf("kind%ds", i))
 	}
@@ -129,7 +129,7 @@ func (s stopwatch) Deleting(watcher.Deletion) { s.reported <- time.Now() }
 
 // The time runs from sending the DELETE, since the report can beat its answer.
 func BenchmarkDeleteToReport(b *testing.B) {
-	cluster := testkit.OwnCluster(b)
+	cluster := testenv.OwnCluster(b)
 	observer := stopwatch{reported: make(chan time.Time, 1)}
 	w, err := watcher.New(watcher.Config{REST: cluster.Config}, observer)
 	require.NoError(b, err)

@@ -13,13 +13,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/watcher"
 )
 
 func TestNoRightsAtAllIsOneError(t *testing.T) {
 	t.Parallel()
-	r := prepare(t, testkit.SharedCluster(t).As(t, "nobody"), watcher.Config{Groups: []string{"core", "apps"}})
+	r := prepare(t, testenv.SharedCluster(t).As(t, "nobody"), watcher.Config{Groups: []string{"core", "apps"}})
 
 	err := r.Run(t.Context())
 
@@ -30,10 +30,10 @@ func TestNoRightsAtAllIsOneError(t *testing.T) {
 
 func TestAForbiddenKindCostsOneWarningAndStopsNoOther(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	widgets := newWidgets(t, cluster)
 	gadgets := cluster.CRD(t, widgets.Group, "v1", "Gadget", "gadgets")
-	user := testkit.Unique("reader")
+	user := testenv.Unique("reader")
 	reader := cluster.As(t, user)
 	grant(t, cluster, user, "", reading(widgets.Group, "widgets"))
 	awaitListable(t, reader, widgets, "")
@@ -56,7 +56,7 @@ func TestAForbiddenKindCostsOneWarningAndStopsNoOther(t *testing.T) {
 
 func TestADeadAPIServiceCostsOneWarningAndLosesNothing(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	widgets, others := newWidgets(t, cluster), newWidgets(t, cluster)
 	widget := stuck(t, cluster, widgets, "default")
 	r := start(t, withShortWatches(*cluster), watcher.Config{Groups: []string{widgets.Group, others.Group}})
@@ -87,7 +87,7 @@ func TestADeadConversionWebhookIsAvoidedAtTheStoredVersion(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cluster := testkit.SharedCluster(t)
+			cluster := testenv.SharedCluster(t)
 			widgets := newWidgets(t, cluster)
 			widget := stuck(t, cluster, widgets, "default")
 			stopWebhook := convertWith(t, cluster, widgets, webhook, "v2", "v1")
@@ -108,7 +108,7 @@ func TestADeadConversionWebhookIsAvoidedAtTheStoredVersion(t *testing.T) {
 
 func TestAKindThatHangsDoesNotHoldUpReadiness(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	widgets := newWidgets(t, cluster)
 	stuck(t, cluster, widgets, "default")
 	stopWebhook := convertWith(t, cluster, widgets, hang, "v2")
@@ -125,7 +125,7 @@ func TestAKindThatHangsDoesNotHoldUpReadiness(t *testing.T) {
 // The API server retries for 30 s before it closes such a watch.
 func TestAWebhookThatBreaksAnOpenWatchIsAvoidedToo(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	widgets := newWidgets(t, cluster)
 	convertWith(t, cluster, widgets, http.NotFound, "v2", "v1")
 	r := start(t, cluster, watcher.Config{Groups: []string{widgets.Group}})
@@ -141,7 +141,7 @@ func hang(_ http.ResponseWriter, request *http.Request) {
 }
 
 // convertWith serves these versions, the preferred one first, through a webhook.
-func convertWith(t *testing.T, cluster *testkit.Cluster, kind kube.Kind, webhook http.HandlerFunc, versions ...string) (stop func()) {
+func convertWith(t *testing.T, cluster *testenv.Cluster, kind kube.Kind, webhook http.HandlerFunc, versions ...string) (stop func()) {
 	t.Helper()
 	server := httptest.NewTLSServer(webhook)
 	stop = func() {
@@ -154,7 +154,7 @@ func convertWith(t *testing.T, cluster *testkit.Cluster, kind kube.Kind, webhook
 		"spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: %q, caBundle: %s}}}}",
 		server.URL, base64.StdEncoding.EncodeToString(authority))
 	serve(t, cluster, kind, versions...)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		found, err := cluster.Client.Discover(t.Context())
 		require.NoError(ct, err)
 		served, _ := found.Find(kind.GroupKind())

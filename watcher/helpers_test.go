@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/watcher"
 )
 
@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "32"); err != nil {
 		log.Fatal(err)
 	}
-	testkit.Main(m)
+	testenv.Main(m)
 }
 
 const (
@@ -86,7 +86,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-func prepare(t testing.TB, cluster *testkit.Cluster, config watcher.Config) *recording {
+func prepare(t testing.TB, cluster *testenv.Cluster, config watcher.Config) *recording {
 	t.Helper()
 	r := &recording{}
 	config.REST = rest.CopyConfig(cluster.Config)
@@ -112,7 +112,7 @@ func prepare(t testing.TB, cluster *testkit.Cluster, config watcher.Config) *rec
 }
 
 // start returns a watcher that is ready.
-func start(t testing.TB, cluster *testkit.Cluster, config watcher.Config) *recording {
+func start(t testing.TB, cluster *testenv.Cluster, config watcher.Config) *recording {
 	t.Helper()
 	r := prepare(t, cluster, config)
 	t.Cleanup(run(t, r.Watcher))
@@ -128,7 +128,7 @@ func run(t testing.TB, w *watcher.Watcher) (stop func()) {
 	case <-w.Ready():
 	case err := <-ended:
 		require.FailNow(t, "the watcher ended before it was ready", "%v", err)
-	case <-time.After(testkit.Patience):
+	case <-time.After(testenv.Patience):
 		require.FailNow(t, "the watcher never became ready")
 	}
 	return func() {
@@ -152,13 +152,13 @@ func (r *recording) methods(object *kube.Object) []string {
 // await waits until exactly these calls were made about an object, and returns the last.
 func (r *recording) await(t testing.TB, object *kube.Object, methods ...string) watcher.Deletion {
 	t.Helper()
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.GreaterOrEqual(ct, len(r.about(object)), len(methods), object) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.GreaterOrEqual(ct, len(r.about(object)), len(methods), object) })
 	require.Equal(t, methods, r.methods(object), object)
 	return r.about(object)[len(methods)-1].Deletion
 }
 
 // awaitWatching waits until a kind that has been listed has an open watch.
-func (r *recording) awaitWatching(t testing.TB, cluster *testkit.Cluster, kind kube.Kind) {
+func (r *recording) awaitWatching(t testing.TB, cluster *testenv.Cluster, kind kube.Kind) {
 	t.Helper()
 	probe := stuck(t, cluster, kind, "default")
 	r.await(t, probe, deleting)
@@ -177,12 +177,12 @@ func (r *recording) lines(parts ...string) []string {
 
 func (r *recording) awaitLine(t testing.TB, parts ...string) {
 	t.Helper()
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.NotEmpty(ct, r.lines(parts...), parts) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.NotEmpty(ct, r.lines(parts...), parts) })
 }
 
 func (r *recording) awaitFailures(t testing.TB, resource string, count int) {
 	t.Helper()
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		assert.GreaterOrEqual(ct, len(recorded(r, &r.failed, func(failed string) bool { return failed == resource })), count)
 	})
 }
@@ -205,9 +205,9 @@ var (
 )
 
 // newWidgets defines a kind in a group of its own.
-func newWidgets(t testing.TB, cluster *testkit.Cluster) kube.Kind {
+func newWidgets(t testing.TB, cluster *testenv.Cluster) kube.Kind {
 	t.Helper()
-	return cluster.CRD(t, testkit.Unique("test")+".example.com", "v1", "Widget", "widgets")
+	return cluster.CRD(t, testenv.Unique("test")+".example.com", "v1", "Widget", "widgets")
 }
 
 func definition(kind kube.Kind) *kube.Object {
@@ -217,7 +217,7 @@ func definition(kind kube.Kind) *kube.Object {
 }
 
 // serve sets a CRD's served versions. Objects stay stored at v1.
-func serve(t testing.TB, cluster *testkit.Cluster, kind kube.Kind, served ...string) {
+func serve(t testing.TB, cluster *testenv.Cluster, kind kube.Kind, served ...string) {
 	t.Helper()
 	var versions []string
 	for _, name := range []string{"v1alpha1", "v1", "v2"} {
@@ -228,26 +228,26 @@ func serve(t testing.TB, cluster *testkit.Cluster, kind kube.Kind, served ...str
 	cluster.Patch(t, definition(kind), "spec: {versions: [%s]}", strings.Join(versions, ", "))
 }
 
-func finalized(t testing.TB, cluster *testkit.Cluster, kind kube.Kind, namespace string) *kube.Object {
+func finalized(t testing.TB, cluster *testenv.Cluster, kind kube.Kind, namespace string) *kube.Object {
 	t.Helper()
 	return cluster.Create(t, "{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: %q, finalizers: [example.com/cleanup]}}",
-		kind.APIVersion(), kind.Kind, testkit.Unique("stuck"), namespace)
+		kind.APIVersion(), kind.Kind, testenv.Unique("stuck"), namespace)
 }
 
-func stuck(t testing.TB, cluster *testkit.Cluster, kind kube.Kind, namespace string) *kube.Object {
+func stuck(t testing.TB, cluster *testenv.Cluster, kind kube.Kind, namespace string) *kube.Object {
 	t.Helper()
 	object := finalized(t, cluster, kind, namespace)
 	cluster.Delete(t, object)
 	return object
 }
 
-func release(t testing.TB, cluster *testkit.Cluster, object *kube.Object) {
+func release(t testing.TB, cluster *testenv.Cluster, object *kube.Object) {
 	t.Helper()
 	cluster.Patch(t, object, "metadata: {finalizers: null}")
 }
 
 // grant binds one rule to a user, in a namespace or, if that is empty, everywhere.
-func grant(t testing.TB, cluster *testkit.Cluster, user, namespace, rule string) (binding *kube.Object) {
+func grant(t testing.TB, cluster *testenv.Cluster, user, namespace, rule string) (binding *kube.Object) {
 	t.Helper()
 	role := "Role"
 	if namespace == "" {
@@ -263,7 +263,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: %[1]sBinding
 metadata: {name: %[2]s, namespace: %[3]q}
 roleRef: {kind: %[1]s, name: %[2]s}
-subjects: [{kind: User, name: %[5]s}]`, role, testkit.Unique("role"), namespace, rule, user)
+subjects: [{kind: User, name: %[5]s}]`, role, testenv.Unique("role"), namespace, rule, user)
 }
 
 func reading(group, resource string) string {
@@ -271,9 +271,9 @@ func reading(group, resource string) string {
 }
 
 // awaitListable waits until a user can list a kind.
-func awaitListable(t testing.TB, user *testkit.Cluster, kind kube.Kind, namespace string) {
+func awaitListable(t testing.TB, user *testenv.Cluster, kind kube.Kind, namespace string) {
 	t.Helper()
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := user.Client.ListMetadata(t.Context(), kind, kube.Query{Namespace: namespace})
 		assert.NoError(ct, err)
 	})

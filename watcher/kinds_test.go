@@ -6,14 +6,14 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/watcher"
 )
 
 func TestAKindIsFollowedAsItComesAndGoes(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
-	group := testkit.Unique("test") + ".example.com"
+	cluster := testenv.SharedCluster(t)
+	group := testenv.Unique("test") + ".example.com"
 	r := start(t, cluster, watcher.Config{Groups: []string{group}})
 	assert.Len(t, r.lines("WARN", "No kind matches"), 1)
 
@@ -33,7 +33,7 @@ func TestAKindIsFollowedAsItComesAndGoes(t *testing.T) {
 
 func TestANewServedVersionIsFollowed(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	r, widget := watchStuckWidget(t, cluster)
 	widgets := widget.Kind
 
@@ -48,7 +48,7 @@ func TestANewServedVersionIsFollowed(t *testing.T) {
 
 func TestAKindThatIsNoLongerServedIsLostAndNotGone(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	r, widget := watchStuckWidget(t, cluster)
 	widgets := widget.Kind
 
@@ -59,7 +59,7 @@ func TestAKindThatIsNoLongerServedIsLostAndNotGone(t *testing.T) {
 	r.await(t, widget, deleting, lost, deleting)
 }
 
-func watchStuckWidget(t *testing.T, cluster *testkit.Cluster) (*recording, *kube.Object) {
+func watchStuckWidget(t *testing.T, cluster *testenv.Cluster) (*recording, *kube.Object) {
 	t.Helper()
 	widget := stuck(t, cluster, newWidgets(t, cluster), "default")
 	r := start(t, cluster, watcher.Config{Groups: []string{widget.Kind.Group}})

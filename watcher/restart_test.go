@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 	"github.com/lastrites/lastrites/watcher"
 )
 
@@ -34,7 +34,7 @@ func TestARestartOfTheAPIServerLosesNothing(t *testing.T) {
 	r.await(t, configMap, deleting)
 
 	kill()
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.ErrorContains(ct, r.Healthy(), "API server is not ready") })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.ErrorContains(ct, r.Healthy(), "API server is not ready") })
 	server.start(t)
 
 	release(t, server.Cluster, widget)
@@ -42,7 +42,7 @@ func TestARestartOfTheAPIServerLosesNothing(t *testing.T) {
 	r.await(t, widget, deleting, gone)
 	r.await(t, configMap, deleting, gone)
 	r.await(t, stuck(t, server.Cluster, newWidgets(t, server.Cluster), "default"), deleting)
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.NoError(ct, r.Healthy()) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.NoError(ct, r.Healthy()) })
 	r.awaitLine(t, "INFO", "ready again")
 	assert.Len(t, r.lines("WARN", "not ready"), 1)
 	assert.LessOrEqual(t, len(r.lines("WARN", "expired")), 1)
@@ -52,19 +52,19 @@ func TestARestartOfTheAPIServerLosesNothing(t *testing.T) {
 // apiServer can be killed and started again. It borrows the shared cluster's
 // credentials and has an etcd of its own.
 type apiServer struct {
-	*testkit.Cluster
+	*testenv.Cluster
 	credentials, etcd, port string
 }
 
 func newAPIServer(t *testing.T) *apiServer {
 	t.Helper()
-	shared := testkit.SharedCluster(t)
+	shared := testenv.SharedCluster(t)
 	server := &apiServer{credentials: filepath.Dir(shared.Kubeconfig), etcd: "http://127.0.0.1:" + freePort(t), port: freePort(t)}
 	config := rest.CopyConfig(shared.Config)
 	config.Host = "https://127.0.0.1:" + server.port
 	client, err := kube.New(config)
 	require.NoError(t, err)
-	server.Cluster = &testkit.Cluster{Config: config, Client: client}
+	server.Cluster = &testenv.Cluster{Config: config, Client: client}
 	return server
 }
 
@@ -75,7 +75,7 @@ func (s *apiServer) start(t *testing.T) (kill func()) {
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--token-auth-file=tokens.csv",
 		"--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",
 		"--service-account-issuer=https://localhost", "--service-cluster-ip-range=127.77.0.0/16")
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		for _, path := range []string{"/readyz", "/api/v1/namespaces/default"} {
 			_, err := kube.Do(t.Context(), s.Client.REST.Get().AbsPath(path))
 			require.NoError(ct, err)

@@ -8,15 +8,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/watcher"
 )
 
 func TestScope(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	widgets := newWidgets(t, cluster)
-	team := testkit.Unique("team")
+	team := testenv.Unique("team")
 	a, b := team+"-a", team+"-b"
 	names := map[string]string{}
 	name := func(name string, object *kube.Object) { names[string(object.UID)] = name }
@@ -44,7 +44,7 @@ func TestScope(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := start(t, cluster, c.config)
-			testkit.Eventually(t, func(ct *assert.CollectT) {
+			testenv.Eventually(t, func(ct *assert.CollectT) {
 				var got []string
 				for _, report := range recorded(r, &r.calls, func(report call) bool { return names[report.Object.UID] != "" }) {
 					got = append(got, names[report.Object.UID])
@@ -73,14 +73,14 @@ func TestABadConfigIsRefused(t *testing.T) {
 
 func TestNamedNamespacesNeedNoRightsOutsideThem(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
-	user, a, b := testkit.Unique("tenant"), cluster.Namespace(t), cluster.Namespace(t)
+	cluster := testenv.SharedCluster(t)
+	user, a, b := testenv.Unique("tenant"), cluster.Namespace(t), cluster.Namespace(t)
 	tenant := cluster.As(t, user)
 	for _, namespace := range []string{a, b} {
 		grant(t, cluster, user, namespace, reading("*", "*"))
 		awaitListable(t, tenant, configMaps, namespace)
 	}
-	group := testkit.Unique("test") + ".example.com"
+	group := testenv.Unique("test") + ".example.com"
 	r := start(t, tenant, watcher.Config{Namespaces: []string{a, b}, Groups: []string{"core", group}})
 
 	r.await(t, stuck(t, cluster, configMaps, a), deleting)

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // expiryBurst is how long one warning stands for every watch that expires. A
@@ -85,7 +85,7 @@ func (t *troubles) raise(by holder, what trouble, cause error) {
 	}
 	t.held[by] = what
 	if t.holders[what.subject()]++; t.holders[what.subject()] == 1 {
-		t.log.Warn(what.began, what.key, what.name, "error", plain.Clip(cause.Error(), 1000))
+		t.log.Warn(what.began, what.key, what.name, "error", safetext.Clip(cause.Error(), 1000))
 	}
 }
 

@@ -14,13 +14,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/watcher"
 )
 
 func TestADeletionIsReportedFromStartToEnd(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	namespace := cluster.Namespace(t)
 	owner := cluster.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: owner, namespace: %s}}", namespace)
 	web := cluster.Create(t, `
@@ -63,10 +63,10 @@ spec: {replicas: 0, template: {metadata: {labels: {app: web}}, spec: {containers
 
 func TestANamespaceIsHeldByBothOfItsLists(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	namespace := cluster.Create(t, `
 {apiVersion: v1, kind: Namespace, metadata: {name: %s, finalizers: [example.com/a]}, spec: {finalizers: [example.com/a, example.com/b]}}`,
-		testkit.Unique("test"))
+		testenv.Unique("test"))
 	finalized(t, cluster, configMaps, namespace.Name)
 	r := start(t, cluster, watcher.Config{Groups: []string{""}})
 
@@ -77,7 +77,7 @@ func TestANamespaceIsHeldByBothOfItsLists(t *testing.T) {
 
 func TestAnEventIsReportedOnceThoughTwoGroupsServeIt(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	event := cluster.Create(t, `
 {apiVersion: v1, kind: Event, metadata: {name: e, namespace: %[1]s, finalizers: [example.com/a]}, involvedObject: {namespace: %[1]s}}`,
 		cluster.Namespace(t))
@@ -93,7 +93,7 @@ func TestAnEventIsReportedOnceThoughTwoGroupsServeIt(t *testing.T) {
 
 func TestHealthyObjectsAreListedInPagesAndNotKept(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	namespace := cluster.Namespace(t)
 	fill(t, cluster, namespace, 0, 520)
 	onLastPage := stuck(t, cluster, configMaps, namespace)
@@ -118,7 +118,7 @@ func TestHealthyObjectsAreListedInPagesAndNotKept(t *testing.T) {
 }
 
 // fill creates healthy ConfigMaps with 1 KB of metadata each.
-func fill(t testing.TB, cluster *testkit.Cluster, namespace string, from, to int) {
+func fill(t testing.TB, cluster *testenv.Cluster, namespace string, from, to int) {
 	t.Helper()
 	var group errgroup.Group
 	group.SetLimit(16)
@@ -134,14 +134,14 @@ func fill(t testing.TB, cluster *testkit.Cluster, namespace string, from, to int
 
 func TestAWatchThatEndsIsResumedWithoutAList(t *testing.T) {
 	t.Parallel()
-	cluster := *testkit.SharedCluster(t)
+	cluster := *testenv.SharedCluster(t)
 	namespace := cluster.Namespace(t)
 	object := stuck(t, &cluster, configMaps, namespace)
 	r := start(t, withShortWatches(cluster), watcher.Config{Namespaces: []string{namespace}, Groups: []string{"core"}})
 	r.await(t, object, deleting)
 
 	labelled := cluster.Patch(t, object, "metadata: {labels: {team: a}}")
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		watches := r.watches(configMaps)
 		require.Greater(ct, len(watches), 1)
 		query := watches[len(watches)-1].Query()
@@ -155,7 +155,7 @@ func TestAWatchThatEndsIsResumedWithoutAList(t *testing.T) {
 }
 
 // withShortWatches has the API server end each watch after a few seconds.
-func withShortWatches(cluster testkit.Cluster) *testkit.Cluster {
+func withShortWatches(cluster testenv.Cluster) *testenv.Cluster {
 	cluster.Config = rest.CopyConfig(cluster.Config)
 	cluster.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) {
@@ -172,7 +172,7 @@ func withShortWatches(cluster testkit.Cluster) *testkit.Cluster {
 
 func TestAnExpiredWatchIsHealedByAList(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	widgets := newWidgets(t, cluster)
 	leaves, stays := stuck(t, cluster, widgets, "default"), stuck(t, cluster, widgets, "default")
 	r := start(t, cluster, watcher.Config{Groups: []string{widgets.Group}})
@@ -186,7 +186,7 @@ func TestAnExpiredWatchIsHealedByAList(t *testing.T) {
 	defer unlock()
 	watches := len(r.watches(widgets))
 	serve(t, cluster, widgets, "v1")
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Greater(ct, len(r.watches(widgets)), watches) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Greater(ct, len(r.watches(widgets)), watches) })
 	release(t, cluster, leaves)
 	namesake := cluster.Create(t, "{apiVersion: %s, kind: Widget, metadata: {name: %s, namespace: default, finalizers: [example.com/a]}}",
 		widgets.APIVersion(), leaves.Name)

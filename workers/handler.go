@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/related"
 )
 
 // Handler cleans up after one finalizer on one object.
@@ -36,28 +37,6 @@ type HandlerFunc func(context.Context, Request) (Result, error)
 // Clean calls f.
 func (f HandlerFunc) Clean(ctx context.Context, req Request) (Result, error) { return f(ctx, req) }
 
-// ConfigChecker is a [Handler] that can reject a rule's config when the policy
-// is loaded, instead of when an object is stuck.
-type ConfigChecker interface {
-	// CheckConfig names the field at fault. It uses no network and no file.
-	CheckConfig(config json.RawMessage) error
-}
-
-// Planner is a [Handler] that can say what it would delete.
-type Planner interface {
-	// Plan lists what Clean would delete now, and changes nothing.
-	Plan(ctx context.Context, req Request) ([]Resource, error)
-}
-
-// Reclaimer is a [Handler] that can finish a cleanup after the finalizer was
-// stripped.
-type Reclaimer interface {
-	// Reclaim deletes the recorded orphans and nothing that it would have to
-	// search for. req.Body is the ledger's snapshot. It refuses a resource
-	// that a live object now claims, and otherwise answers as Clean does.
-	Reclaim(ctx context.Context, req Request, orphans []Resource) (Result, error)
-}
-
 // Request is one attempt at one task.
 type Request struct {
 	// Task is the same for every attempt, which makes it an idempotency key.
@@ -76,8 +55,8 @@ type Request struct {
 	// wrote it.
 	Config json.RawMessage
 
-	// Kubernetes reaches related objects. It is nil in another process.
-	Kubernetes Kubernetes
+	// Kubernetes is for the built-in handlers. It is nil in any other.
+	Kubernetes related.Kubernetes
 }
 
 // Outcome is a handler's answer. The zero value is no answer: it counts as an

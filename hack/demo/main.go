@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
 var (

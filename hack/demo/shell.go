@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
 // shell runs the demo's commands in a directory of their own. After the first

@@ -14,9 +14,9 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/metrics"
-	"github.com/lastrites/lastrites/internal/queue"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/monitor/metrics"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // Announcer speaks for one cluster.
@@ -24,7 +24,7 @@ type Announcer struct {
 	// Namespace is lastrites' own, or empty outside a cluster.
 	Namespace string
 
-	store   *queue.Store
+	store   *store.Store
 	client  *kube.Client
 	cluster string
 	log     *slog.Logger
@@ -33,8 +33,8 @@ type Announcer struct {
 }
 
 // New returns an Announcer.
-func New(store *queue.Store, client *kube.Client, cluster string, log *slog.Logger) *Announcer {
-	return &Announcer{store: store, client: client, cluster: cluster, log: log, eventTrouble: rate.Sometimes{Interval: time.Hour}}
+func New(records *store.Store, client *kube.Client, cluster string, log *slog.Logger) *Announcer {
+	return &Announcer{store: records, client: client, cluster: cluster, log: log, eventTrouble: rate.Sometimes{Interval: time.Hour}}
 }
 
 // Deletion publishes an event about a whole object.

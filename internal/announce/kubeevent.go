@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // Component is the source of the Kubernetes Events that lastrites creates.
@@ -31,7 +31,7 @@ func (a *Announcer) recordEvent(ctx context.Context, t *task.Task, reason, messa
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: t.Kind.APIVersion(), Kind: t.Kind.Kind, Namespace: t.Namespace, Name: t.Name, UID: types.UID(t.UID),
 		},
-		Type: corev1.EventTypeWarning, Action: "Escalate", Reason: reason, Message: plain.Clip(plain.Line(message), maxEventMessage),
+		Type: corev1.EventTypeWarning, Action: "Escalate", Reason: reason, Message: safetext.Clip(safetext.Line(message), maxEventMessage),
 		EventTime: metav1.NewMicroTime(now.Time), FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		Source: corev1.EventSource{Component: Component}, ReportingController: Component, ReportingInstance: Component,
 	})

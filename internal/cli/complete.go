@@ -13,7 +13,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // completionTimeout is as long as anybody waits for the Tab key.
@@ -110,5 +110,5 @@ func (a *app) completeFromCluster(
 // offer leaves out a name with a control code, which would break the shell's protocol.
 func offer(names []string, typed string) []string {
 	slices.Sort(names)
-	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) || plain.Line(name) != name })
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) || safetext.Line(name) != name })
 }

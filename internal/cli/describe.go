@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -16,7 +16,7 @@ type description struct{ page strings.Builder }
 // field leaves out an empty value.
 func (d *description) field(name, value string) {
 	if value != "" {
-		fmt.Fprintf(&d.page, "%-12s%s\n", name+":", plain.Line(value))
+		fmt.Fprintf(&d.page, "%-12s%s\n", name+":", safetext.Line(value))
 	}
 }
 
@@ -26,7 +26,7 @@ func (d *description) section(heading string, lines ...string) {
 		fmt.Fprintf(&d.page, "\n%s:\n", heading)
 	}
 	for _, line := range lines {
-		fmt.Fprintf(&d.page, "  %s\n", plain.Line(line))
+		fmt.Fprintf(&d.page, "  %s\n", safetext.Line(line))
 	}
 }
 

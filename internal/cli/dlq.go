@@ -12,12 +12,12 @@ import (
 
 	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/engine"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/plain"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 const (
@@ -28,18 +28,18 @@ const (
 
 func (a *app) dlqCommand() *cobra.Command {
 	cmd := group("dlq", "See and decide on dead letters")
-	store := addRecordFlags(cmd.PersistentFlags())
+	flags := addRecordFlags(cmd.PersistentFlags())
 	var discarded bool
-	list := a.taskListCommand(store, "dead letters", func(t *task.Task) bool { return isDeadLetter(t, discarded) })
+	list := a.taskListCommand(flags, "dead letters", func(t *task.Task) bool { return isDeadLetter(t, discarded) })
 	list.Flags().BoolVar(&discarded, "discarded", false, "List the discarded ones instead of the open ones")
 
-	cmd.AddCommand(list, a.taskShowCommand(store), a.stripCommand(store),
-		a.decisionCommand(store, decision{
+	cmd.AddCommand(list, a.taskShowCommand(flags), a.stripCommand(flags),
+		a.decisionCommand(flags, decision{
 			about: deadLetters, verb: "replay", done: "replayed", short: "Give dead letters back to the workers, with fresh attempts",
 			question: "Run the cleanup of %s again?", need: decides,
 			prepare: atDesk(deadletter.Desk.Replay),
 		}),
-		a.decisionCommand(store, decision{
+		a.decisionCommand(flags, decision{
 			about: deadLetters, verb: "discard", done: "discarded", short: "Close dead letters and leave their finalizers in place",
 			question: "Stop reporting %s, and leave the objects stuck?", need: decides,
 			prepare: atDesk(deadletter.Desk.Discard),
@@ -89,9 +89,9 @@ func atDesk(method func(deadletter.Desk, context.Context, *task.Task) error) fun
 	}
 }
 
-func (a *app) stripCommand(store *storeFlags) *cobra.Command {
+func (a *app) stripCommand(flags *storeFlags) *cobra.Command {
 	consent := &remove.Consent{Strip: true, Tasks: map[string]bool{}}
-	cmd := a.decisionCommand(store, decision{
+	cmd := a.decisionCommand(flags, decision{
 		about: deadLetters, verb: "strip", done: "stripped", short: "Remove dead letters' finalizers with no cleanup, and record the orphans",
 		question: "Strip %s? What the finalizers guard will not be cleaned up.", need: acts, final: true,
 		prepare: func(ctx context.Context, r *records, items []taskItem) (decide, error) {
@@ -113,7 +113,7 @@ func (a *app) stripCommand(store *storeFlags) *cobra.Command {
 	return cmd
 }
 
-func (a *app) decisionCommand(store *storeFlags, d decision) *cobra.Command {
+func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 	cmd := &cobra.Command{Use: d.verb + " (ID... | --all)", Short: d.short}
 	all := cmd.Flags().Bool("all", false, "Every open "+d.about.noun+" that the filters keep")
 	only, yes := a.addFilterFlags(cmd), addYesFlag(cmd)
@@ -123,7 +123,7 @@ func (a *app) decisionCommand(store *storeFlags, d decision) *cobra.Command {
 		}
 		return nil
 	}
-	cmd.RunE = a.withRecords(store, d.need, func(ctx context.Context, r *records, ids []string) error {
+	cmd.RunE = a.withRecords(flags, d.need, func(ctx context.Context, r *records, ids []string) error {
 		items, err := a.chooseTasks(ctx, r, d.about, ids, only)
 		if err != nil {
 			return err
@@ -201,17 +201,17 @@ func (a *app) decideEach(ctx context.Context, r *records, items []taskItem, d de
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			name := plain.Line(fmt.Sprintf("%s (%s)", item.ID, item.Object))
+			name := safetext.Line(fmt.Sprintf("%s (%s)", item.ID, item.Object))
 			switch {
 			case err == nil:
 				fmt.Fprintln(a.Out, name, d.done)
 			case errors.Is(err, remove.ErrUnclear):
-				a.notef("%s may or may not be %s, and its ledger entry stays open: %s", name, d.done, plain.Line(err.Error()))
+				a.notef("%s may or may not be %s, and its ledger entry stays open: %s", name, d.done, safetext.Line(err.Error()))
 				return nil
-			case errors.Is(err, remove.ErrDone), errors.Is(err, queue.ErrNotFound):
+			case errors.Is(err, remove.ErrDone), errors.Is(err, store.ErrNotFound):
 				fmt.Fprintln(a.Out, name, "is done already")
 			default:
-				a.notef("%s was not %s: %s", name, d.done, plain.Line(err.Error()))
+				a.notef("%s was not %s: %s", name, d.done, safetext.Line(err.Error()))
 				return nil
 			}
 			left--

@@ -19,8 +19,8 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
-	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -55,14 +55,14 @@ With -o json, each line is one CloudEvent as it was published.`,
   %[1]s events --follow --type task.escalated,finalizer.stripped -o json`, a.name),
 		Args: cobra.NoArgs,
 	}
-	store, only, output := addRecordFlags(cmd.Flags()), &eventFilter{filter: a.addFilterFlags(cmd)}, addFormatFlag(cmd)
+	flags, only, output := addRecordFlags(cmd.Flags()), &eventFilter{filter: a.addFilterFlags(cmd)}, addFormatFlag(cmd)
 	follow := cmd.Flags().BoolP("follow", "f", false, "Go on showing events as they happen")
 	cmd.Flags().StringSliceVar(&only.types, "type", nil, "Only these types, such as task.escalated")
 	cmd.Flags().StringVar(&only.name, "name", "", "Only objects of this name")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(eventTypeNames(), cobra.ShellCompDirectiveNoFileComp)))
 	cmd.PreRunE = func(*cobra.Command, []string) error { return only.check() }
-	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
-		feed := queue.Feed{Cluster: r.cluster, Follow: *follow}
+	cmd.RunE = a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) error {
+		feed := store.Feed{Cluster: r.cluster, Follow: *follow}
 		if only.since > 0 {
 			feed.Since = time.Now().Add(-only.since)
 		}
@@ -105,9 +105,9 @@ func (f *eventFilter) keepsEvent(event storedEvent) bool {
 // rowsAligned is how many rows are held back, to align their columns.
 const rowsAligned = 1000
 
-func (a *app) printEvents(ctx context.Context, store *queue.Store, feed queue.Feed, only *eventFilter, output *format) error {
+func (a *app) printEvents(ctx context.Context, records *store.Store, feed store.Feed, only *eventFilter, output *format) error {
 	table, shown := printers.GetNewTabWriter(a.Out), 0
-	err := store.ReadEvents(ctx, feed, func(item queue.FeedItem) (err error) {
+	err := records.ReadEvents(ctx, feed, func(item store.FeedItem) (err error) {
 		var event storedEvent
 		switch {
 		case json.Unmarshal(item.Data, &event) != nil || event.Type == "":
@@ -164,7 +164,7 @@ func eventRow(event storedEvent) string {
 		event.Time.Local().Format(time.DateTime), event.Type.Name(), data.Object.Namespace, objectCell(data.Object), data.Finalizer, strings.Join(detail, ", "),
 	}
 	for i, cell := range cells {
-		cells[i] = plain.Line(cmp.Or(cell, "-"))
+		cells[i] = safetext.Line(cmp.Or(cell, "-"))
 	}
 	return strings.Join(cells, "\t")
 }

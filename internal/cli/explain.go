@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/plain"
-	"github.com/lastrites/lastrites/internal/render"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // The width of text that is piped, and the widest that still reads well.
@@ -63,7 +63,7 @@ with its evidence, a remedy, and the cost of forcing it. Nothing is changed.`,
 
 func (a *app) noteWarnings(graph *diagnose.Graph) {
 	for _, warning := range graph.Warnings {
-		a.notef("warning: %s", plain.Line(warning))
+		a.notef("warning: %s", safetext.Line(warning))
 	}
 }
 

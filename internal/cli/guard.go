@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/guard"
-	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/prevent/guard"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 func (a *app) guardCommand() *cobra.Command {
@@ -34,14 +34,14 @@ func (a *app) guardedObjects(ctx context.Context, namespace string) (*kube.Clien
 
 type guardedItem struct {
 	Object   events.ObjectReference `json:"object"`
-	NeededBy []guarded.User         `json:"neededBy"`
+	NeededBy []marks.GuardUser      `json:"neededBy"`
 }
 
 func guardedRows(objects []*kube.Object) [][]string {
 	rows := [][]string{{"NAMESPACE", "OBJECT", "NEEDED BY"}}
 	for _, object := range objects {
 		var users []string
-		for _, user := range guarded.Users(object) {
+		for _, user := range marks.GuardUsers(object) {
 			users = append(users, objectCell(events.ObjectReference{Kind: user.Kind, Name: user.Name}))
 		}
 		rows = append(rows, []string{object.Namespace, objectCell(object.Reference()), strings.Join(slices.Compact(users), ", ")})
@@ -59,7 +59,7 @@ func (a *app) guardListCommand() *cobra.Command {
 		}
 		var items []guardedItem
 		for _, object := range objects {
-			items = append(items, guardedItem{object.Reference(), listOf(guarded.Users(object)).Items})
+			items = append(items, guardedItem{object.Reference(), listOf(marks.GuardUsers(object)).Items})
 		}
 		return output.print(a.Out, listOf(items), func() error { return a.printList("guarded objects", guardedRows(objects)) })
 	}
@@ -104,7 +104,7 @@ back on what is not being deleted yet, for as long as a rule asks for that.`,
 			if *account != "" {
 				outcome += " by " + *account
 			}
-			fmt.Fprintln(a.Out, plain.Line(outcome))
+			fmt.Fprintln(a.Out, safetext.Line(outcome))
 		}
 		return errors.Join(failures...)
 	}
@@ -113,7 +113,7 @@ back on what is not being deleted yet, for as long as a rule asks for that.`,
 
 // guardedBy takes no account for any.
 func guardedBy(account string, object *kube.Object) bool {
-	return account == "" || slices.ContainsFunc(guarded.Claims(object), func(claim guarded.Claim) bool { return claim.Keeper.Account == account })
+	return account == "" || slices.ContainsFunc(marks.GuardClaims(object), func(claim marks.GuardClaim) bool { return claim.Keeper.Account == account })
 }
 
 func (a *app) chooseGuarded(ctx context.Context, all bool, args []string) (*kube.Client, []*kube.Object, error) {

@@ -8,16 +8,16 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/lastrites/lastrites/internal/installation"
+	"github.com/lastrites/lastrites/internal/cli/installation"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store"
 )
 
 // tunnel leads to the installation that a command is to use. It is nil if the
 // flags name another store, or if there is no installation.
-func (a *app) tunnel(ctx context.Context, flags *storeFlags, local string) (*queue.Tunnel, error) {
+func (a *app) tunnel(ctx context.Context, flags *storeFlags, local string) (*store.Tunnel, error) {
 	named := flags.flags.Changed("data-dir") || flags.flags.Changed("nats-url")
 	switch {
 	case named && flags.flags.Changed("installation"):
@@ -38,12 +38,12 @@ func (a *app) tunnel(ctx context.Context, flags *storeFlags, local string) (*que
 	} else if found, err = a.findInstallation(ctx, client); errors.Is(err, installation.ErrNone) {
 		return nil, nil
 	} else if err != nil {
-		err = fmt.Errorf("%w; give --installation NAMESPACE/RELEASE, or --data-dir %s for this machine's own store", err, plain.Word(local))
+		err = fmt.Errorf("%w; give --installation NAMESPACE/RELEASE, or --data-dir %s for this machine's own store", err, safetext.Word(local))
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &queue.Tunnel{
+	return &store.Tunnel{
 		Name: "the store of the installation " + found.String(),
 		Open: func() (net.Conn, error) { return found.Dial(ctx, client) },
 	}, nil

@@ -4,16 +4,16 @@ import (
 	"context"
 	"errors"
 
-	"github.com/lastrites/lastrites/internal/installation"
+	"github.com/lastrites/lastrites/internal/cli/installation"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/policysource"
+	"github.com/lastrites/lastrites/internal/policy/source"
 )
 
 // installedPolicies is what the cluster's service goes by: the FinalizerPolicy
 // objects, and the chart's policies of the named installation, or of the only one.
 func (a *app) installedPolicies(ctx context.Context, client *kube.Client, named string, options policy.Options) ([]policy.Policy, error) {
-	objects, err := policysource.FromCluster(ctx, client, options)
+	objects, err := source.FromCluster(ctx, client, options)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 func (a *app) ledgerCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 func (a *app) ledgerPruneCommand(store *storeFlags) *cobra.Command {

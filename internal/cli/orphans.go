@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -61,7 +61,7 @@ func resourcesCell(resources []workers.Resource) string {
 	if len(resources) == 0 {
 		return "unknown"
 	}
-	first := plain.Clip(resources[0].String(), 80)
+	first := safetext.Clip(resources[0].String(), 80)
 	if len(resources) > 1 {
 		return fmt.Sprintf("%s and %d more", first, len(resources)-1)
 	}
@@ -99,7 +99,7 @@ func (a *app) orphansDismissCommand(store *storeFlags) *cobra.Command {
 			if err := acts.Record(ctx, dismissal); err != nil {
 				return err
 			}
-			fmt.Fprintf(a.Out, "%s (%s) dismissed\n", orphan.ID, plain.Line(orphan.Object.String()))
+			fmt.Fprintf(a.Out, "%s (%s) dismissed\n", orphan.ID, safetext.Line(orphan.Object.String()))
 		}
 		return nil
 	})

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastrites/lastrites/internal/handlers"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/plain"
-	"github.com/lastrites/lastrites/internal/reclaim"
+	"github.com/lastrites/lastrites/internal/builtin"
+	"github.com/lastrites/lastrites/internal/ops/orphans"
 	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
@@ -34,12 +34,12 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		retry, err := reclaim.Prepare(ctx, reclaim.Config{
+		retry, err := orphans.Prepare(ctx, orphans.Config{
 			Remover: remove.Config{Client: r.client, Catalog: known, Ledger: ledger.New(r.Store, r.cluster)},
-			Cluster: r.cluster, Handlers: handlers.Builtin(handlers.Options{LocalPrograms: true}), User: actor(ctx, r.client),
+			Cluster: r.cluster, Handlers: builtin.Builtin(builtin.Options{LocalPrograms: true}), User: actor(ctx, r.client),
 		}, ids[0])
-		if errors.Is(err, reclaim.ErrCannot) {
-			return fmt.Errorf("%w\nClean up by hand, then run: %s orphans dismiss %s%s", err, a.name, plain.Word(ids[0]), store.storeArgs())
+		if errors.Is(err, orphans.ErrCannot) {
+			return fmt.Errorf("%w\nClean up by hand, then run: %s orphans dismiss %s%s", err, a.name, safetext.Word(ids[0]), store.storeArgs())
 		} else if err != nil {
 			return err
 		}
@@ -67,16 +67,16 @@ func (a *app) confirmRetry(ctx context.Context, strip *ledger.Act, yes bool) err
 	return a.confirm(ctx, yes, fmt.Sprintf("Delete %s?", counted(len(strip.Remaining), "recorded resource")))
 }
 
-func (a *app) runRetry(ctx context.Context, retry *reclaim.Retry) error {
-	result, err := retry.Run(ctx, func(message string) { a.notef("%s", plain.Line(message)) })
+func (a *app) runRetry(ctx context.Context, retry *orphans.Retry) error {
+	result, err := retry.Run(ctx, func(message string) { a.notef("%s", safetext.Line(message)) })
 	for _, resource := range result.Deleted {
-		fmt.Fprintln(a.Out, plain.Line(resource.String()), "deleted")
+		fmt.Fprintln(a.Out, safetext.Line(resource.String()), "deleted")
 	}
-	name := plain.Line(fmt.Sprintf("%s (%s)", retry.Strip.ID, retry.Strip.Object))
+	name := safetext.Line(fmt.Sprintf("%s (%s)", retry.Strip.ID, retry.Strip.Object))
 	if err != nil {
-		return fmt.Errorf("%s was not reclaimed: %s", name, plain.Line(err.Error()))
+		return fmt.Errorf("%s was not reclaimed: %s", name, safetext.Line(err.Error()))
 	}
-	a.notef("%s", plain.Line(result.Message))
+	a.notef("%s", safetext.Line(result.Message))
 	fmt.Fprintln(a.Out, name, "reclaimed")
 	return nil
 }

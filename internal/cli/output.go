@@ -16,7 +16,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // format is the value of -o. Its name is empty for the form that people read.
@@ -56,7 +56,7 @@ func (f *format) print(out io.Writer, value any, human func() error) error {
 		if text, err = json.Marshal(value); err == nil {
 			text, err = yaml.JSONToYAML(escapeJSON(text))
 			// YAML counts direction overrides as printable.
-			text = []byte(plain.Lines(string(text)))
+			text = []byte(safetext.Lines(string(text)))
 		}
 	default:
 		return human()
@@ -94,7 +94,7 @@ func printTable(out io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = plain.Line(cell)
+			cells[i] = safetext.Line(cell)
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/pin"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/prevent/pin"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 var crdTypeNames = []string{"crd", "crds", "customresourcedefinition", "customresourcedefinitions"}
@@ -65,7 +65,7 @@ func (a *app) holderCommand(cmd *cobra.Command, lasts *time.Duration, do func(co
 			if err != nil {
 				return err
 			}
-			fmt.Fprintln(a.Out, plain.Line("crd/"+name+" "+outcome))
+			fmt.Fprintln(a.Out, safetext.Line("crd/"+name+" "+outcome))
 		}
 		return nil
 	}
@@ -134,7 +134,7 @@ func (a *app) pinsCommand() *cobra.Command {
 				items, rows = append(items, pinItem{crd.Name, p}), append(rows, []string{crd.Name, p.Holder, moment(p.Expires)})
 			}
 			if crd.Annotations[pin.Override] == "true" {
-				a.notef("warning: %s has the annotation %s, so no pin protects it", plain.Line(crd.Name), pin.Override)
+				a.notef("warning: %s has the annotation %s, so no pin protects it", safetext.Line(crd.Name), pin.Override)
 			}
 		}
 		return output.print(a.Out, listOf(items), func() error { return a.printList("pins", rows) })

@@ -8,17 +8,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastrites/lastrites/internal/forecast"
-	"github.com/lastrites/lastrites/internal/handlers"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/builtin"
+	"github.com/lastrites/lastrites/internal/ops/policycheck"
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // policyReport is the JSON of policy check.
 type policyReport struct {
-	Policies []string        `json:"policies"`
-	Items    []forecast.Item `json:"items"`
-	Warnings []string        `json:"warnings"`
+	Policies []string           `json:"policies"`
+	Items    []policycheck.Item `json:"items"`
+	Warnings []string           `json:"warnings"`
 }
 
 func (a *app) policyCommand() *cobra.Command {
@@ -51,16 +51,16 @@ func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool,
 	if err != nil {
 		return err
 	}
-	options := policy.Options{Catalog: known, CheckHandler: handlers.Builtin(handlers.Options{LocalPrograms: true}).Check}
+	options := policy.Options{Catalog: known, CheckHandler: builtin.Builtin(builtin.Options{LocalPrograms: true}).Check}
 	policies, err := policy.ReadFile(path, options)
 	if err != nil {
 		return err
 	}
-	report, rules := policyReport{Policies: []string{}, Items: []forecast.Item{}, Warnings: []string{}}, 0
+	report, rules := policyReport{Policies: []string{}, Items: []policycheck.Item{}, Warnings: []string{}}, 0
 	for _, p := range policies {
 		report.Policies, report.Warnings, rules = append(report.Policies, p.Name), append(report.Warnings, p.Warnings...), rules+len(p.Rules)
 	}
-	a.notef("%s is valid: %s.", plain.Line(path), counted(rules, "rule"))
+	a.notef("%s is valid: %s.", safetext.Line(path), counted(rules, "rule"))
 
 	if !offline {
 		if err := a.forecast(ctx, named, policies, options, &report); err != nil {
@@ -71,7 +71,7 @@ func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool,
 		}
 	}
 	for _, warning := range report.Warnings {
-		a.notef("warning: %s", plain.Line(warning))
+		a.notef("warning: %s", safetext.Line(warning))
 	}
 	return output.print(a.Out, report, func() error {
 		if offline {
@@ -95,7 +95,7 @@ func (a *app) forecast(ctx context.Context, named string, policies []policy.Poli
 		return err
 	}
 	installed = slices.DeleteFunc(installed, func(p policy.Policy) bool { return slices.Contains(report.Policies, p.Name) })
-	items, warnings, err := forecast.Of(ctx, client, options.Catalog, policy.NewSet(slices.Concat(policies, installed)...), *a.kubeFlags.Namespace)
+	items, warnings, err := policycheck.Of(ctx, client, options.Catalog, policy.NewSet(slices.Concat(policies, installed)...), *a.kubeFlags.Namespace)
 	report.Items, report.Warnings = append(report.Items, items...), append(report.Warnings, warnings...)
 	return errors.Join(err, ctx.Err())
 }

@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastrites/lastrites/internal/handlers"
+	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/ops/repair"
+	"github.com/lastrites/lastrites/internal/ops/resolve"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/repair"
-	"github.com/lastrites/lastrites/internal/resolve"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // resolveFlags is what resolve can be told, beside what goes straight into its config.
@@ -86,7 +86,7 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 		defer r.Close()
 		a.recoverRepairs(ctx, r)
 		if err := resolve.Settle(ctx, f.Config, r.Store, actor(ctx, r.client)); err != nil {
-			a.notef("warning: %s", plain.Line(err.Error()))
+			a.notef("warning: %s", safetext.Line(err.Error()))
 		}
 	}
 	a.adoptRepairs(ctx, f.Client, r)
@@ -127,7 +127,7 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 		Tell: func(news string) {
 			terminal.Lock()
 			defer terminal.Unlock()
-			if _, err := fmt.Fprintln(a.ErrOut, plain.Line(news)); errors.Is(err, syscall.EPIPE) {
+			if _, err := fmt.Fprintln(a.ErrOut, safetext.Line(news)); errors.Is(err, syscall.EPIPE) {
 				stop(err)
 			}
 		},
@@ -136,7 +136,7 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 }
 
 func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error) {
-	f.Handlers, f.Preview = handlers.Builtin(handlers.Options{LocalPrograms: true}), f.dryRun || !*f.yes
+	f.Handlers, f.Preview = builtin.Builtin(builtin.Options{LocalPrograms: true}), f.dryRun || !*f.yes
 	if f.Catalog, err = a.catalog(); err != nil {
 		return err
 	}
@@ -169,10 +169,10 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error)
 func (a *app) recoverRepairs(ctx context.Context, r *records) {
 	recovered, err := repair.NewShop(r.client, r.Store, r.cluster, "").RecoverAll(ctx)
 	for _, act := range recovered {
-		a.notef("Settled repair %s of %s, which an interrupted command had left open.", act.ID, plain.Line(act.Object.String()))
+		a.notef("Settled repair %s of %s, which an interrupted command had left open.", act.ID, safetext.Line(act.Object.String()))
 	}
 	if err != nil {
-		a.notef("warning: %s", plain.Line(err.Error()))
+		a.notef("warning: %s", safetext.Line(err.Error()))
 	}
 }
 
@@ -188,13 +188,13 @@ func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, r *records)
 			err = errors.Join(err, failure)
 		}
 		if undone {
-			a.notef("Undid repair %s, which a command of %s had left in force.", plain.Line(marked.ID), plain.Line(marked.Actor))
+			a.notef("Undid repair %s, which a command of %s had left in force.", safetext.Line(marked.ID), safetext.Line(marked.Actor))
 		} else {
-			a.notef("warning: %s", plain.Line(marked.String()))
+			a.notef("warning: %s", safetext.Line(marked.String()))
 		}
 	}
 	if err != nil {
-		a.notef("warning: %s", plain.Line(err.Error()))
+		a.notef("warning: %s", safetext.Line(err.Error()))
 	}
 }
 
@@ -237,7 +237,7 @@ func (a *app) confirmPlan(ctx context.Context, f *resolveFlags, plan *resolve.Pl
 
 func (a *app) notePlanWarnings(plan *resolve.Plan) {
 	for _, warning := range plan.Warnings {
-		a.notef("warning: %s", plain.Line(warning))
+		a.notef("warning: %s", safetext.Line(warning))
 	}
 }
 
@@ -249,7 +249,7 @@ func (a *app) reportResult(f *resolveFlags, result *resolve.Result, stopped erro
 	finished := result.Gone && len(result.Left) == 0
 	switch {
 	case finished && stopped != nil && !errors.Is(stopped, resolve.ErrNotUndone):
-		a.notef("warning: %s", plain.Line(stopped.Error()))
+		a.notef("warning: %s", safetext.Line(stopped.Error()))
 		return nil
 	case finished || stopped != nil:
 		return stopped

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/plain"
-	"github.com/lastrites/lastrites/internal/repair"
-	"github.com/lastrites/lastrites/internal/resolve"
+	"github.com/lastrites/lastrites/internal/ops/repair"
+	"github.com/lastrites/lastrites/internal/ops/resolve"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 type planJSON struct {
@@ -154,7 +154,7 @@ func (a *app) printResult(result *resolve.Result, store *storeFlags) error {
 	removals := func(all []resolve.Removal) []string {
 		var entries []entry
 		for _, removal := range all {
-			lines := []string{strings.TrimSuffix(removal.Finalizer+": "+plain.Clip(removal.Message, 300), ": ")}
+			lines := []string{strings.TrimSuffix(removal.Finalizer+": "+safetext.Clip(removal.Message, 300), ": ")}
 			for _, resource := range resourceLines(removal.Remaining) {
 				lines = append(lines, "  may remain: "+resource)
 			}

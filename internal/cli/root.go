@@ -17,7 +17,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // app is what every command shares.
@@ -48,7 +48,7 @@ func Main() int {
 	if err := a.rootCommand().ExecuteContext(ctx); errors.Is(err, errStuck) {
 		return 2
 	} else if err != nil {
-		a.notef("error: %s", plain.Lines(err.Error()))
+		a.notef("error: %s", safetext.Lines(err.Error()))
 		return 1
 	}
 	return 0

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/lastrites/lastrites/internal/handlers"
-	"github.com/lastrites/lastrites/internal/isolation"
+	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/notify"
-	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/monitor/notify"
 	"github.com/lastrites/lastrites/internal/service"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/natsauth"
 	"github.com/lastrites/lastrites/watcher"
 )
 
@@ -71,7 +71,7 @@ func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.ListenCert, "nats-listen-cert", "", "TLS certificate for --nats-listen")
 	flags.StringVar(&s.ListenKey, "nats-listen-key", "", "Key of that certificate")
 	flags.BoolVar(&s.ListenPlaintext, "nats-listen-allow-plaintext", false, "Let other machines reach --nats-listen without TLS")
-	flags.DurationVar(&s.EventRetention, "event-retention", queue.DefaultEventRetention,
+	flags.DurationVar(&s.EventRetention, "event-retention", store.DefaultEventRetention,
 		"How long events are kept; 0 is forever. Unset, a store keeps its own")
 	flags.DurationVar(&s.LedgerRetention, "ledger-retention", 0,
 		"How long this cluster's acts are kept, but for open orphans (default: forever)")
@@ -87,7 +87,7 @@ func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 // minLedgerRetention keeps an act's intent for longer than its outcome can take.
 const minLedgerRetention = time.Hour
 
-func (s *runSettings) check(store queue.Options) error {
+func (s *runSettings) check(options store.Options) error {
 	switch {
 	case s.Concurrency < 1:
 		return errors.New("--concurrency must be at least 1")
@@ -97,16 +97,16 @@ func (s *runSettings) check(store queue.Options) error {
 		return errors.New("--ledger-retention must be at least 1h, or 0 for forever")
 	case s.Replicas < 1 || s.Replicas > 5:
 		return errors.New("--nats-replicas must be from 1 to 5")
-	case s.Listen != "" && store.URL != "":
+	case s.Listen != "" && options.URL != "":
 		return errors.New("--nats-listen is for the embedded server: with --nats-url, handlers connect to that one")
-	case s.Replicas > 1 && store.URL == "":
+	case s.Replicas > 1 && options.URL == "":
 		return errors.New("--nats-replicas needs --nats-url: the embedded store is one server")
 	}
 	return nil
 }
 
 // retention has only what was set, since a default must not change a store that exists.
-func (s *runSettings) retention(flags *pflag.FlagSet) (retention queue.Retention) {
+func (s *runSettings) retention(flags *pflag.FlagSet) (retention store.Retention) {
 	if flags.Changed("nats-replicas") || os.Getenv("LASTRITES_NATS_REPLICAS") != "" {
 		retention.Replicas = s.Replicas
 	}
@@ -129,12 +129,12 @@ a variable, such as LASTRITES_DATA_DIR for --data-dir; the flag wins.`,
 	var settings runSettings
 	settings.addFlags(cmd.Flags())
 	cmd.Flags().BoolP("all-namespaces", "A", true, "Watch every namespace, as without -n")
-	store, envErr := addStoreFlags(cmd.Flags()), fromEnv(&settings)
+	flags, envErr := addStoreFlags(cmd.Flags()), fromEnv(&settings)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if envErr != nil {
 			return envErr
 		}
-		config, err := a.serviceConfig(&settings, store)
+		config, err := a.serviceConfig(&settings, flags)
 		if err != nil {
 			return err
 		}
@@ -149,29 +149,29 @@ func podNamespace() string {
 	return string(name)
 }
 
-func (a *app) serviceConfig(s *runSettings, store *storeFlags) (config service.Config, err error) {
+func (a *app) serviceConfig(s *runSettings, flags *storeFlags) (config service.Config, err error) {
 	config = service.Config{
-		PolicyFile: s.Policy, Handlers: handlers.Builtin(handlers.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
+		PolicyFile: s.Policy, Handlers: builtin.Builtin(builtin.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
 		LeaderElect: s.LeaderElect, PinGroups: s.PinGroups, LedgerRetention: s.LedgerRetention, Namespace: podNamespace(),
 		Scope: watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
 	}
 	if namespace := *a.kubeFlags.Namespace; namespace != "" {
 		config.Scope.Namespaces = []string{namespace}
 	}
-	if config.Store, err = store.options(); err != nil {
+	if config.Store, err = flags.options(); err != nil {
 		return config, err
 	}
-	config.Store.Retention = s.retention(store.flags)
+	config.Store.Retention = s.retention(flags.flags)
 	if err := s.check(config.Store); err != nil {
 		return config, err
 	}
 	if config.Log, err = a.logger(s.LogLevel, s.LogFormat); err != nil {
 		return config, err
 	}
-	listen := isolation.Settings{
+	listen := natsauth.Settings{
 		Address: s.Listen, UsersFile: s.UsersFile, CertFile: s.ListenCert, KeyFile: s.ListenKey, AllowPlaintext: s.ListenPlaintext,
 	}
-	if config.Store.Listener, err = isolation.New(listen, config.Log); err != nil {
+	if config.Store.Listener, err = natsauth.New(listen, config.Log); err != nil {
 		return config, err
 	}
 	if config.Notify, err = notify.NewConfig(s.NotifyWait, s.SlackURLs, s.AlertmanagerURLs, s.CloudEventsURLs); err != nil {

@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/store"
 )
 
 func TestOnlyWhatWasSetReachesTheStreams(t *testing.T) {
-	retention := func(args ...string) queue.Retention {
+	retention := func(args ...string) store.Retention {
 		var settings runSettings
 		flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
 		settings.addFlags(flags)
@@ -21,7 +21,7 @@ func TestOnlyWhatWasSetReachesTheStreams(t *testing.T) {
 		return settings.retention(flags)
 	}
 	assert.Zero(t, retention())
-	assert.Equal(t, queue.Retention{Replicas: 1}, retention("--nats-replicas", "1"))
+	assert.Equal(t, store.Retention{Replicas: 1}, retention("--nats-replicas", "1"))
 	t.Setenv("LASTRITES_EVENT_RETENTION", "0")
-	assert.Equal(t, queue.Retention{Events: new(time.Duration(0))}, retention())
+	assert.Equal(t, store.Retention{Events: new(time.Duration(0))}, retention())
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/plain"
-	"github.com/lastrites/lastrites/internal/render"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // errStuck is no failure: it makes the exit code 2, so that CI can tell the two apart.
@@ -76,7 +76,7 @@ func (a *app) printScan(graph *diagnose.Graph, namespace string, olderThan time.
 	case namespace == "":
 		a.notef("Found nothing stuck.")
 	default:
-		a.notef("Found nothing stuck in namespace %s. -A scans the whole cluster.", plain.Line(namespace))
+		a.notef("Found nothing stuck in namespace %s. -A scans the whole cluster.", safetext.Line(namespace))
 	}
 	if graph.Recent > 0 {
 		a.notef("Not counted: %d deleted within the last %s. --older-than 0s includes them.", graph.Recent, duration.HumanDuration(olderThan))

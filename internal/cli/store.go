@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
-	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store"
 )
 
 // storeFlags says where the tasks and the ledger are.
@@ -57,8 +57,8 @@ func addRecordFlags(flags *pflag.FlagSet) *storeFlags {
 	return f
 }
 
-func (f *storeFlags) options() (queue.Options, error) {
-	options := queue.Options{
+func (f *storeFlags) options() (store.Options, error) {
+	options := store.Options{
 		DataDir: f.DataDir, URL: f.URL, CredentialsFile: f.CredentialsFile, CAFile: f.CAFile, CertFile: f.CertFile, KeyFile: f.KeyFile,
 	}
 	if f.flags.Changed("data-dir") {
@@ -93,7 +93,7 @@ const (
 
 // records is one cluster's part of an open store.
 type records struct {
-	*queue.Store
+	*store.Store
 	cluster string
 	// client is nil unless the kubeconfig reaches that cluster.
 	client *kube.Client
@@ -108,7 +108,7 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 	if options.Tunnel, err = a.tunnel(ctx, flags, options.DataDir); err != nil {
 		return nil, err
 	}
-	if err := queue.CheckCluster(flags.clusterID); err != nil && flags.clusterID != "" {
+	if err := store.CheckCluster(flags.clusterID); err != nil && flags.clusterID != "" {
 		return nil, err
 	}
 	r := &records{cluster: flags.clusterID}
@@ -118,16 +118,16 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 	}
 	switch need {
 	case reads:
-		options.Access = queue.Reads
+		options.Access = store.Reads
 	case decides, prunes:
-		options.Access, options.Prunes = queue.Amends, need == prunes
+		options.Access, options.Prunes = store.Amends, need == prunes
 	case acts:
 		options.Cluster = r.cluster
 	}
-	r.Store, err = queue.Open(ctx, options)
-	if errors.Is(err, queue.ErrNoStore) && unused(flags, options) {
-		a.notef("There is no store in %s yet.", plain.Line(options.DataDir))
-		r.Store, err = queue.OpenEmpty(ctx, options.DataDir)
+	r.Store, err = store.Open(ctx, options)
+	if errors.Is(err, store.ErrNoStore) && unused(flags, options) {
+		a.notef("There is no store in %s yet.", safetext.Line(options.DataDir))
+		r.Store, err = store.OpenEmpty(ctx, options.DataDir)
 	}
 	if err != nil {
 		return nil, err
@@ -137,15 +137,15 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 			r.Close()
 			return nil, err
 		}
-		a.notef("Showing the store's only cluster, because %s.", plain.Line(contactErr.Error()))
+		a.notef("Showing the store's only cluster, because %s.", safetext.Line(contactErr.Error()))
 	}
-	a.notef("Using %s, for cluster %s.", plain.Line(r.String()), plain.Line(r.cluster))
+	a.notef("Using %s, for cluster %s.", safetext.Line(r.String()), safetext.Line(r.cluster))
 	return r, nil
 }
 
 // unused reports whether a store that does not exist is merely yet to be used. An
 // empty answer for any other would pass a typing error, or a loss, off as good news.
-func unused(flags *storeFlags, options queue.Options) bool {
+func unused(flags *storeFlags, options store.Options) bool {
 	if options.Tunnel != nil || options.URL != "" {
 		return false
 	}
@@ -173,15 +173,15 @@ func (a *app) contact(ctx context.Context, r *records, need access) error {
 	return nil
 }
 
-func onlyCluster(ctx context.Context, store *queue.Store, contactErr error) (string, error) {
-	clusters, err := store.Clusters(ctx)
+func onlyCluster(ctx context.Context, records *store.Store, contactErr error) (string, error) {
+	clusters, err := records.Clusters(ctx)
 	switch {
 	case err != nil:
 		return "", err
 	case len(clusters) == 0:
-		return "", fmt.Errorf("%w; and %s is empty", contactErr, store)
+		return "", fmt.Errorf("%w; and %s is empty", contactErr, records)
 	case len(clusters) > 1:
-		return "", fmt.Errorf("%w; give --cluster-id, since %s has several clusters: %s", contactErr, store, strings.Join(clusters, ", "))
+		return "", fmt.Errorf("%w; give --cluster-id, since %s has several clusters: %s", contactErr, records, strings.Join(clusters, ", "))
 	}
 	return clusters[0], nil
 }
@@ -190,11 +190,11 @@ func onlyCluster(ctx context.Context, store *queue.Store, contactErr error) (str
 func (f *storeFlags) storeArgs() string {
 	switch {
 	case f.flags.Changed("installation"):
-		return " --installation " + plain.Word(f.Installation)
+		return " --installation " + safetext.Word(f.Installation)
 	case f.flags.Changed("data-dir"):
-		return " --data-dir " + plain.Word(f.DataDir)
+		return " --data-dir " + safetext.Word(f.DataDir)
 	case f.flags.Changed("nats-url") && !strings.Contains(f.URL, "@"):
-		return " --nats-url " + plain.Word(f.URL)
+		return " --nats-url " + safetext.Word(f.URL)
 	}
 	return ""
 }

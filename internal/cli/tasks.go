@@ -14,9 +14,9 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/deadletter"
-	"github.com/lastrites/lastrites/internal/plain"
-	"github.com/lastrites/lastrites/internal/queue"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -72,10 +72,10 @@ func (a *app) listTasks(ctx context.Context, r *records, keep func(*task.Task) b
 	var newer error
 	for t, err := range task.NewStore(r.Store, r.cluster).All(ctx) {
 		switch {
-		case errors.Is(err, queue.ErrNewerFormat):
+		case errors.Is(err, store.ErrNewerFormat):
 			newer = err
-		case errors.Is(err, queue.ErrMalformed):
-			a.notef("warning: %s", plain.Line(err.Error()))
+		case errors.Is(err, store.ErrMalformed):
+			a.notef("warning: %s", safetext.Line(err.Error()))
 		case err != nil:
 			return nil, err
 		case keep(t):
@@ -92,19 +92,19 @@ func (a *app) listTasks(ctx context.Context, r *records, keep func(*task.Task) b
 
 func getTask(ctx context.Context, r *records, id string) (*task.Task, error) {
 	t, err := task.NewStore(r.Store, r.cluster).Get(ctx, id)
-	if errors.Is(err, queue.ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) {
 		return nil, fmt.Errorf("no open task has the ID %q; one that is done has only its ledger entries", id)
 	}
 	return t, err
 }
 
 // taskListCommand lists the tasks that keep accepts, and calls them noun.
-func (a *app) taskListCommand(store *storeFlags, noun string, keep func(*task.Task) bool) *cobra.Command {
+func (a *app) taskListCommand(flags *storeFlags, noun string, keep func(*task.Task) bool) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List " + noun, Args: cobra.NoArgs}
 	only, output := a.addFilterFlags(cmd), addFormatFlag(cmd)
-	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
+	cmd.RunE = a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) error {
 		items, err := a.listTasks(ctx, r, func(t *task.Task) bool { return keep(t) && only.keepsTask(t) })
-		if err != nil && !errors.Is(err, queue.ErrNewerFormat) {
+		if err != nil && !errors.Is(err, store.ErrNewerFormat) {
 			return err
 		}
 		return errors.Join(err, output.print(a.Out, listOf(items), func() error { return a.printList(noun, taskRows(items)) }))
@@ -125,10 +125,10 @@ func taskRows(items []taskItem) [][]string {
 
 func (a *app) tasksCommand() *cobra.Command {
 	cmd := group("tasks", "See every open task, dead-lettered or not")
-	store := addRecordFlags(cmd.PersistentFlags())
+	flags := addRecordFlags(cmd.PersistentFlags())
 	notIgnored := func(t *task.Task) bool { return t.State.Dead() || t.Wait == nil || t.Wait.Reason != task.Ignored }
-	cmd.AddCommand(a.taskListCommand(store, "open tasks", notIgnored), a.taskShowCommand(store),
-		a.decisionCommand(store, decision{
+	cmd.AddCommand(a.taskListCommand(flags, "open tasks", notIgnored), a.taskShowCommand(flags),
+		a.decisionCommand(flags, decision{
 			about: unapproved, verb: "approve", done: "approved", short: "Let tasks go on that have found their policy's budget spent",
 			question: "Let policy clean up or strip for %s, past its budget?", need: decides, final: true,
 			prepare: atDesk(deadletter.Desk.Approve),

@@ -11,7 +11,7 @@ import (
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/workers"
 )
 

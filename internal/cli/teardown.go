@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/ops/teardown"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/render"
-	"github.com/lastrites/lastrites/internal/teardown"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 type teardownFlags struct {
@@ -54,7 +54,7 @@ the context's namespace, unless you give -n or -A. No finalizer is removed.`,
 		}
 		f.Namespace = namespace
 		if !*everywhere {
-			a.notef("Covering only namespace %s. -A covers every namespace, and cluster-scoped objects.", plain.Line(namespace))
+			a.notef("Covering only namespace %s. -A covers every namespace, and cluster-scoped objects.", safetext.Line(namespace))
 		}
 		return a.teardown(cmd.Context(), f)
 	}
@@ -75,7 +75,7 @@ func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
 		return err
 	}
 	for _, warning := range plan.Warnings {
-		a.notef("warning: %s", plain.Line(warning))
+		a.notef("warning: %s", safetext.Line(warning))
 	}
 	if err := describeTeardown(plan).print(a.Out); err != nil || f.dryRun {
 		return err
@@ -110,7 +110,7 @@ func (a *app) runTeardown(ctx context.Context, f *teardownFlags, diagnoser diagn
 		Remover: remove.New(remove.Config{
 			Client: r.client, Catalog: diagnoser.Catalog, Ledger: ledger.New(r.Store, r.cluster), Consent: &remove.Consent{User: actor(ctx, r.client)},
 		}),
-		Diagnoser: diagnoser, Tell: func(news string) { a.notef("%s", plain.Line(news)) },
+		Diagnoser: diagnoser, Tell: func(news string) { a.notef("%s", safetext.Line(news)) },
 	}.Run(ctx, plan)
 
 	d := &description{}

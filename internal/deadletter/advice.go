@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/workers"
 )
 

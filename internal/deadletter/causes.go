@@ -8,8 +8,8 @@ import (
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 const (
@@ -32,7 +32,7 @@ func Causes(ctx context.Context, diagnoser diagnose.Diagnoser, object *kube.Obje
 	}
 	var causes []task.Cause
 	for _, cause := range graph.Causes[:min(len(graph.Causes), maxCauses)] {
-		kept := task.Cause{Reason: string(cause.Reason), Object: cause.Object, Message: plain.Clip(cause.Message, maxCauseText)}
+		kept := task.Cause{Reason: string(cause.Reason), Object: cause.Object, Message: safetext.Clip(cause.Message, maxCauseText)}
 		// Half a command is worse than none.
 		if len(cause.Remedy) <= maxCauseText {
 			kept.Remedy = cause.Remedy

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/internal/engine"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // Desk records a person's decisions on dead letters. It needs no cluster.
@@ -62,7 +62,7 @@ func (d Desk) decide(ctx context.Context, t *task.Task, action ledger.Action, re
 		apply(t)
 		t.Decision = act.ID
 		err := d.Tasks.Put(ctx, t)
-		if !errors.Is(err, queue.ErrConflict) {
+		if !errors.Is(err, store.ErrConflict) {
 			unclear = err
 		}
 		return err
@@ -142,10 +142,10 @@ func onLatest(ctx context.Context, tasks *task.Store, t *task.Task, require, dec
 			return errors.New("it has been replayed in the meantime")
 		}
 		err := decide(t)
-		if !errors.Is(err, queue.ErrConflict) {
+		if !errors.Is(err, store.ErrConflict) {
 			return err
 		}
-		if t, err = tasks.Get(ctx, t.ID()); errors.Is(err, queue.ErrNotFound) {
+		if t, err = tasks.Get(ctx, t.ID()); errors.Is(err, store.ErrNotFound) {
 			return remove.ErrDone
 		} else if err != nil {
 			return err

@@ -6,8 +6,8 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 )
 
 // Reason is the kind of a root cause.
@@ -60,7 +60,7 @@ type Cause struct {
 	APIService *DeadAPIService `json:"-"`
 	Conversion *DeadConversion `json:"-"`
 	Cycle      []Link          `json:"-"`
-	Hold       *hold.Hold      `json:"-"`
+	Hold       *marks.Hold     `json:"-"`
 
 	// alike is shared by causes that differ only in the object that they block.
 	alike string

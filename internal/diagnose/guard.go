@@ -6,16 +6,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/lastrites/lastrites/internal/guarded"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 )
 
 // followGuard leads from a guarded object to the users whose cleanup still needs it.
 func (w *walk) followGuard(n *Node) {
-	for _, user := range guarded.Users(n.Object) {
+	for _, user := range marks.GuardUsers(n.Object) {
 		object, err := w.find(w.ctx, schema.GroupKind{Group: user.Group, Kind: user.Kind}, n.Object.Namespace, user.Name)
 		w.couldNot("look for", user.Kind+" "+user.Name, err)
 		if err == nil && slices.Contains(object.Finalizers, user.Finalizer) {
-			w.link(n, guarded.Finalizer, NeededBy, object)
+			w.link(n, marks.GuardFinalizer, NeededBy, object)
 		}
 	}
 }
@@ -34,10 +34,10 @@ func (w *walk) checkGuard(n *Node) {
 	if len(live) > 0 {
 		message = fmt.Sprintf("The credential guard keeps it for the cleanup of %s.", some(live, 3))
 		remedy.Advice = "It goes when they do, or name another. To delete it regardless, take the guard off."
-	} else if slices.Contains(n.waiting, guarded.Finalizer) {
+	} else if slices.Contains(n.waiting, marks.GuardFinalizer) {
 		return
 	}
-	cause := newCause(FinalizerPending, n.Object.Reference(), guarded.Finalizer, message, remedy)
+	cause := newCause(FinalizerPending, n.Object.Reference(), marks.GuardFinalizer, message, remedy)
 	cause.alike = message
 	w.blame(n, cause)
 }

@@ -11,9 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/catalog"
-	"github.com/lastrites/lastrites/internal/guarded"
-	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 )
 
 // judge finds the causes of one component: a single node, or a cycle.
@@ -48,7 +47,7 @@ func (w *walk) judgeObject(n *Node) {
 		if finalizer.Name == metav1.FinalizerOrphanDependents {
 			w.checkUnlinking(n)
 		}
-		if finalizer.Name == guarded.Finalizer && !obstructed {
+		if finalizer.Name == marks.GuardFinalizer && !obstructed {
 			w.checkGuard(n)
 		}
 		if slices.Contains(followed, finalizer.Name) {
@@ -67,7 +66,7 @@ func (w *walk) judgeObject(n *Node) {
 // followed are Kubernetes' own finalizers, and ours, which do nothing but wait for other objects.
 var followed = []string{
 	namespaceFinalizer, crdFinalizer, claimFinalizer, volumeFinalizer,
-	metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents, guarded.Finalizer,
+	metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents, marks.GuardFinalizer,
 }
 
 func (w *walk) judgeFinalizer(n *Node, finalizer Finalizer, state controllerState) {
@@ -162,7 +161,7 @@ func (w *walk) checkHolds(n *Node) bool {
 	if len(n.Finalizers) == 0 {
 		return false
 	}
-	mark, err := hold.Find(w.ctx, n.Object, w.findCarrier)
+	mark, err := marks.FindHold(w.ctx, n.Object, w.findCarrier)
 	w.couldNot("look for a hold on", n.Object.String(), err)
 	if mark == nil {
 		return false
@@ -184,15 +183,15 @@ func (w *walk) findCarrier(ctx context.Context, kind schema.GroupKind, namespace
 
 func (w *walk) clustersOf(object *kube.Object) []*kube.Object {
 	var clusters []*kube.Object
-	for _, name := range hold.ClusterNames(object) {
-		cluster, err := w.find(w.ctx, hold.Clusters, object.Namespace, name)
+	for _, name := range marks.ClusterNames(object) {
+		cluster, err := w.find(w.ctx, marks.Clusters, object.Namespace, name)
 		w.couldNot("read the Cluster", name, err)
 		clusters = appendNew(clusters, cluster)
 	}
 	return clusters
 }
 
-func (w *walk) paused(mark *hold.Hold, finalizer string) *Cause {
+func (w *walk) paused(mark *marks.Hold, finalizer string) *Cause {
 	on := mark.On
 	effect := "so Cluster API leaves it and all that belongs to it alone"
 	remedy := Remedy{"Find out why: a pause can mean a move to another management cluster. If the deletion is meant, resume it.",
@@ -200,10 +199,10 @@ func (w *walk) paused(mark *hold.Hold, finalizer string) *Cause {
 	switch mark.Annotation {
 	case "":
 		remedy.Commands = []Command{w.kubectl(on.Namespace, "patch", target(on), "--type=merge", `--patch={"spec":{"paused":false}}`)}
-	case hold.Annotation:
+	case marks.HoldAnnotation:
 		effect = "so lastrites neither cleans up nor removes a finalizer"
 		remedy.Advice = "Ask whoever set the hold. If the deletion is meant, lift it."
-	case hold.DeleteForMove:
+	case marks.DeleteForMove:
 		effect = "so clusterctl move was interrupted, and its servers are live and belong to the target cluster"
 		remedy = Remedy{"Run no cleanup. Check that the target cluster has the object, then finish the move.",
 			[]Command{w.kubectl(on.Namespace, "describe", target(on))}}

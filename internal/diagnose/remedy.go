@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // Remedy is what a person can do about a cause.
@@ -39,7 +39,7 @@ func (r Remedy) or(command Command) Remedy {
 
 // String is a script: the advice as a comment, then the commands.
 func (r Remedy) String() string {
-	lines := []string{"# " + plain.Line(r.Advice)}
+	lines := []string{"# " + safetext.Line(r.Advice)}
 	for _, command := range r.Commands {
 		lines = append(lines, strings.Join(command, " "))
 	}
@@ -52,7 +52,7 @@ func (s *snapshot) command(program, namespace string, args ...string) Command {
 	}
 	command := Command(strings.Fields(program))
 	for _, arg := range slices.Concat(args, s.Flags) {
-		command = append(command, plain.Word(arg))
+		command = append(command, safetext.Word(arg))
 	}
 	return command
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/lastrites/lastrites/internal/inuse"
+	"github.com/lastrites/lastrites/internal/catalog/inuse"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/catalog"
-	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 )
 
 const (
@@ -105,7 +105,7 @@ func (w *walk) followBuiltIn(n *Node, finalizer string) {
 		w.followOwned(n)
 	case finalizer == crdFinalizer && n.Object.Kind.Is(kube.CRDs):
 		w.followInstances(n)
-	case finalizer == guarded.Finalizer:
+	case finalizer == marks.GuardFinalizer:
 		w.followGuard(n)
 	}
 }
@@ -188,7 +188,7 @@ func (w *walk) followInstances(n *Node) {
 
 func (w *walk) followOwned(n *Node) {
 	for _, object := range w.dependentsOf(n) {
-		if !guarded.OnlyByUs(object) && slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		if !marks.OnlyGuarded(object) && slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool {
 			return owner.UID == n.Object.UID && owner.BlockOwnerDeletion != nil && *owner.BlockOwnerDeletion
 		}) {
 			w.link(n, metav1.FinalizerDeleteDependents, Owns, object)

@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // quoteLimit bounds each piece of the cluster's own text.
@@ -60,7 +60,7 @@ func excuse(err error) string {
 }
 
 func quote(text string) string {
-	return plain.Clip(strings.Join(strings.Fields(text), " "), quoteLimit)
+	return safetext.Clip(strings.Join(strings.Fields(text), " "), quoteLimit)
 }
 
 // some joins the first few names and counts the rest.

@@ -12,12 +12,13 @@ import (
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/announce"
 	"github.com/lastrites/lastrites/internal/engine"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/metrics"
+	"github.com/lastrites/lastrites/internal/monitor/metrics"
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/rbachint"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/rights"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -73,7 +74,7 @@ func (w *Workers) attempt(ctx context.Context, turn *engine.Turn, c *remove.Case
 		return turn.Save(ctx)
 	case errors.Is(releaseErr, remove.ErrRejected), errors.Is(releaseErr, remove.ErrUnclear):
 		// A right does not come by waiting, and each attempt would repeat the cleanup.
-		terminal := rights.MissingIn(releaseErr) != nil
+		terminal := rbachint.MissingIn(releaseErr) != nil
 		return fail(ctx, turn, c, &workers.Error{Reason: policy.UpdateRejected, Terminal: terminal, Err: releaseErr})
 	case errors.Is(releaseErr, remove.ErrChanged), apierrors.IsTooManyRequests(releaseErr):
 		// It costs no attempt, but each time repeats the cleanup, so the deadline ends it.
@@ -81,10 +82,10 @@ func (w *Workers) attempt(ctx context.Context, turn *engine.Turn, c *remove.Case
 		return retry(ctx, turn, c, task.BackingOff, max(min(time.Since(t.Started)/4, c.Rule.Retry.Max), minPending))
 	case releaseErr != nil:
 		return turn.Halt(ctx, releaseErr)
-	case errors.Is(cleanupErr, workers.ErrHeld):
+	case errors.Is(cleanupErr, related.ErrHeld):
 		return turn.Halt(ctx, &task.Wait{Reason: task.Held, Message: cleanupErr.Error()})
 	case cleanupErr != nil:
-		return fail(ctx, turn, c, classify(rights.Explain(cleanupErr, t.Kind, t.Handler)))
+		return fail(ctx, turn, c, classify(rbachint.Explain(cleanupErr, t.Kind, t.Handler)))
 	}
 	t.Crashes = 0
 	return retry(ctx, turn, c, task.Pending, max(cmp.Or(result.RetryAfter, c.Rule.Retry.Initial), minPending))

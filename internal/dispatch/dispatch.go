@@ -8,12 +8,12 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/announce"
-	"github.com/lastrites/lastrites/internal/budget"
 	"github.com/lastrites/lastrites/internal/engine"
-	"github.com/lastrites/lastrites/internal/lanes"
+	"github.com/lastrites/lastrites/internal/pipeline/lanes"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store/budget"
+	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/workers"
 )
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/queue"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // abandonedAfter outlasts any request that an open act could be waiting on,
@@ -26,7 +26,7 @@ func (e *Engine) SettleAbandoned(ctx context.Context, open []*ledger.Act) {
 
 func (e *Engine) settleAbandoned(ctx context.Context, act *ledger.Act) error {
 	t, err := e.Tasks.Get(ctx, act.Task)
-	if err != nil && !errors.Is(err, queue.ErrNotFound) {
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
 	switch {

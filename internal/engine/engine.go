@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/internal/announce"
-	"github.com/lastrites/lastrites/internal/budget"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/budget"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // Engine is one process's means of moving one cluster's tasks.
@@ -37,12 +37,12 @@ type Engine struct {
 }
 
 // New returns an Engine. It sets removal's ledger.
-func New(store *queue.Store, cluster string, removal remove.Config, log *slog.Logger) *Engine {
-	removal.Ledger = ledger.New(store, cluster)
+func New(records *store.Store, cluster string, removal remove.Config, log *slog.Logger) *Engine {
+	removal.Ledger = ledger.New(records, cluster)
 	return &Engine{
-		Cluster: cluster, Tasks: task.NewStore(store, cluster), Remover: remove.New(removal),
-		Announcer: announce.New(store, removal.Client, cluster, log), Log: log,
-		budgets: budget.New(store, cluster, time.Now), holder: rand.Text(), started: time.Now(),
+		Cluster: cluster, Tasks: task.NewStore(records, cluster), Remover: remove.New(removal),
+		Announcer: announce.New(records, removal.Client, cluster, log), Log: log,
+		budgets: budget.New(records, cluster, time.Now), holder: rand.Text(), started: time.Now(),
 	}
 }
 
@@ -96,7 +96,7 @@ func (e *Engine) Reconsider(ctx context.Context, unjudged bool) (bool, error) {
 		}
 		// The scan comes upon its own writes.
 		woken[t.ID()] = true
-		if err := e.Tasks.Wake(ctx, t); err != nil && !errors.Is(err, queue.ErrConflict) {
+		if err := e.Tasks.Wake(ctx, t); err != nil && !errors.Is(err, store.ErrConflict) {
 			return false, err
 		}
 	}

@@ -12,12 +12,12 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/announce"
-	"github.com/lastrites/lastrites/internal/budget"
-	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/rbachint"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/rights"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store/budget"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // Turn is one look at one task. The methods that end it return when to look at
@@ -106,7 +106,7 @@ func (u *Turn) Halt(ctx context.Context, cause error) (time.Duration, error) {
 		return u.Save(ctx)
 	}
 
-	changed := t.WaitFor(rights.Explain(cause, t.Kind, ""), now)
+	changed := t.WaitFor(rbachint.Explain(cause, t.Kind, ""), now)
 	if changed {
 		u.logWait()
 	}

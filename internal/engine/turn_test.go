@@ -9,16 +9,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/engine"
-	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 func TestAClaimThatLapsedInAnOutageIsNoCrash(t *testing.T) {
-	store, err := queue.Open(t.Context(), queue.Options{DataDir: t.TempDir()})
+	records, err := store.Open(t.Context(), store.Options{DataDir: t.TempDir()})
 	require.NoError(t, err)
-	t.Cleanup(store.Close)
-	successor := engine.New(store, "c", remove.Config{}, slog.New(slog.DiscardHandler))
+	t.Cleanup(records.Close)
+	successor := engine.New(records, "c", remove.Config{}, slog.New(slog.DiscardHandler))
 	renewedAt := func(moment time.Time) *engine.Turn {
 		return successor.Turn(&task.Task{State: task.Running, Lease: task.Lease{Holder: "another", Until: moment.Add(task.LeaseTime)}})
 	}

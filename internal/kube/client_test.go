@@ -15,11 +15,11 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 func TestALoginIsOverBeforeAnyRequestsTimeOutRuns(t *testing.T) {
-	cluster, logins := testkit.SharedCluster(t), filepath.Join(t.TempDir(), "logins")
+	cluster, logins := testenv.SharedCluster(t), filepath.Join(t.TempDir(), "logins")
 	const version = "client.authentication.k8s.io/v1"
 	credential := fmt.Sprintf(`{"apiVersion": %q, "kind": "ExecCredential", "status": {"token": %q}}`, version, cluster.Config.BearerToken)
 	config := rest.AnonymousClientConfig(cluster.Config)
@@ -54,7 +54,7 @@ func (c coldCache) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func TestTheRightToListIsEnoughWhileTheWatchCacheIsNotReady(t *testing.T) {
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	wanted := cluster.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: wanted, namespace: %s}}", cluster.Namespace(t))
 	config := rest.CopyConfig(cluster.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return coldCache{next} })

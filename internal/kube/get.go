@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 )
 
 // requestTimeout outlasts an admission webhook's longest time-out.
@@ -20,8 +20,8 @@ const requestTimeout = 35 * time.Second
 
 // The two proofs of absence. Every other error means unknown.
 var (
-	ErrNotFound   = workers.ErrNotFound
-	ErrNoSuchKind = workers.ErrNoSuchKind
+	ErrNotFound   = related.ErrNotFound
+	ErrNoSuchKind = related.ErrNoSuchKind
 )
 
 // Absent reports whether err proves that the object does not exist.

@@ -7,13 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestOnlyProofCountsAsAbsence(t *testing.T) {
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	widgets := cluster.CRD(t, "absence.example.com", "v1", "Widget", "widgets")
 	widget := cluster.Create(t, "{apiVersion: absence.example.com/v1, kind: Widget, metadata: {name: one, namespace: default}}")
 	crd := &kube.Object{Kind: kube.CRDs}
@@ -29,28 +29,28 @@ func TestOnlyProofCountsAsAbsence(t *testing.T) {
 	require.False(t, kube.Absent(err))
 
 	cluster.Patch(t, crd, "spec: {versions: ["+version+"]}", "v1", false, true)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := get()
 		require.False(t, kube.Absent(err))
 		assert.ErrorContains(ct, err, "serves no version")
 	})
 
 	cluster.Patch(t, crd, "spec: {versions: ["+version+", "+version+"]}", "v1", false, true, "v2", true, false)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		moved, err := get()
 		require.NoError(ct, err)
 		assert.Equal(ct, "v2", moved.Kind.Version)
 	})
 
 	cluster.Delete(t, crd)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := get()
 		assert.ErrorIs(ct, err, kube.ErrNoSuchKind)
 	})
 }
 
 func TestTheRightToListIsEnoughToGet(t *testing.T) {
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	namespace := cluster.Namespace(t)
 	kept := cluster.Create(t, `
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: list, namespace: %s}, rules: [{apiGroups: [""], resources: [secrets], verbs: [list]}]}
@@ -64,7 +64,7 @@ subjects: [{kind: User, name: lister}]
 {apiVersion: v1, kind: Secret, metadata: {name: kept, namespace: %[1]s}}`, namespace)
 	lister := cluster.As(t, "lister").Client
 
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		got, err := lister.Get(t.Context(), kube.Secrets, namespace, "kept")
 		require.NoError(ct, err)
 		assert.JSONEq(ct, string(kept.Body), string(got.Body))
@@ -79,7 +79,7 @@ subjects: [{kind: User, name: lister}]
 }
 
 func TestAListedSecretIsRedacted(t *testing.T) {
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	namespace := cluster.Namespace(t)
 	cluster.Create(t, `
 apiVersion: v1

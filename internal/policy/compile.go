@@ -15,7 +15,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/lastrites/lastrites/internal/catalog"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // Options is what policies are checked against.
@@ -119,7 +119,7 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 		switch name := written.Name; {
 		case strings.TrimSpace(name) == "":
 			c.fail(path+".name", "is required")
-		case len(name) > validation.DNS1123SubdomainMaxLength || plain.Line(name) != name:
+		case len(name) > validation.DNS1123SubdomainMaxLength || safetext.Line(name) != name:
 			c.fail(path+".name", "must be at most %d bytes, with no line break or invisible character", validation.DNS1123SubdomainMaxLength)
 		case named[name]:
 			c.fail(path+".name", "another rule of this policy has the same name")

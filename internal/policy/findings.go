@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // maxFaultsShown keeps an error short enough for a log line or a condition.
@@ -48,7 +48,7 @@ func (f finding) line(policy string, rules []*Rule) string {
 			where = fmt.Sprintf("rule %q: %s", rules[i].Name, parts[2])
 		}
 	}
-	return plain.Line(plain.Clip(policy+": "+where+": "+f.message, 1000))
+	return safetext.Line(safetext.Clip(policy+": "+where+": "+f.message, 1000))
 }
 
 // faultList is one error with a fault on each line, or nil.

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/plain"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // MaxSize is the largest policy file, in bytes.
@@ -45,7 +45,7 @@ func Parse(source string, data []byte, options Options) ([]Policy, error) {
 	}
 	docs, err := documents(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s", source, plain.Line(plain.Clip(err.Error(), 1000)))
+		return nil, fmt.Errorf("%s: %s", source, safetext.Line(safetext.Clip(err.Error(), 1000)))
 	}
 	var policies []Policy
 	var faults []string

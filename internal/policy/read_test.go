@@ -15,8 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"github.com/lastrites/lastrites/internal/plain"
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -234,7 +234,7 @@ func FuzzParse(f *testing.F) {
 			require.Empty(t, policies)
 			require.True(t, strings.HasPrefix(err.Error(), "p.yaml"), err)
 			for line := range strings.SplitSeq(err.Error(), "\n") {
-				require.Equal(t, plain.Line(line), line)
+				require.Equal(t, safetext.Line(line), line)
 			}
 			return
 		}

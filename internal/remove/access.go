@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/rights"
+	"github.com/lastrites/lastrites/internal/rbachint"
 )
 
 // accessLife is how long a right is taken to last.
@@ -37,7 +37,7 @@ func (r *Remover) MayRelease(ctx context.Context, c *Case) error {
 	if r.Consent != nil {
 		return refusal
 	}
-	return fmt.Errorf("%w; in the Helm chart's values, %s", refusal, rights.ToRelease(kind))
+	return fmt.Errorf("%w; in the Helm chart's values, %s", refusal, rbachint.ToRelease(kind))
 }
 
 func (r *Remover) allowed(ctx context.Context, access kube.Access) (bool, error) {

@@ -8,10 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/lastrites/lastrites/internal/guarded"
-	"github.com/lastrites/lastrites/internal/hold"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // A check passes with nil. It refuses with a [task.Wait], and any other error
@@ -87,7 +86,7 @@ func (r *Remover) NotHeld(ctx context.Context, object *kube.Object) error {
 }
 
 func (r *Remover) notHeld(ctx context.Context, c *Case) error {
-	mark, err := hold.Find(ctx, c.Object, func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
+	mark, err := marks.FindHold(ctx, c.Object, func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
 		switch {
 		case kind != kube.Namespaces.GroupKind():
 			return r.Client.Lookup(ctx, kind, namespace, name)
@@ -104,7 +103,7 @@ func (r *Remover) notHeld(ctx context.Context, c *Case) error {
 
 func (r *Remover) notProtected(_ context.Context, c *Case) error {
 	switch {
-	case c.Finalizer == guarded.Finalizer:
+	case c.Finalizer == marks.GuardFinalizer:
 		return &task.Wait{Reason: task.Ignored, Message: "it is the credential guard's own; `lastrites guard release` takes it off"}
 	case !r.Catalog.Protected(c.Finalizer):
 	case c.Rule != nil && c.RuleErr == nil && c.Rule.AllowProtected:

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // The finalizers that stand for a container's contents.
@@ -34,7 +34,7 @@ func remains(dependent *kube.Object) error {
 }
 
 func ownedBy(dependent, owner *kube.Object, how func(metav1.OwnerReference) bool) bool {
-	return dependent.UID != owner.UID && !guarded.OnlyByUs(dependent) && slices.ContainsFunc(dependent.OwnerReferences, func(ref metav1.OwnerReference) bool {
+	return dependent.UID != owner.UID && !marks.OnlyGuarded(dependent) && slices.ContainsFunc(dependent.OwnerReferences, func(ref metav1.OwnerReference) bool {
 		return ref.UID == owner.UID && how(ref)
 	})
 }

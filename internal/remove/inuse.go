@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lastrites/lastrites/internal/inuse"
+	"github.com/lastrites/lastrites/internal/catalog/inuse"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // notInUse leaves a finalizer that is doing its job.

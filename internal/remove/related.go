@@ -13,8 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/related"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -22,28 +23,28 @@ var errReadOnly = errors.New("nothing may be changed while a plan is being made"
 
 // Related is a handler's way to the objects around a task. With no ledger it
 // only reads.
-func (r *Remover) Related(t *task.Task) workers.Kubernetes {
-	return &related{remover: r, target: t.Target, rule: t.Rule, handler: t.Handler, purpose: "for the cleanup of " + t.Object().String()}
+func (r *Remover) Related(t *task.Task) related.Kubernetes {
+	return &relatedObjects{remover: r, target: t.Target, rule: t.Rule, handler: t.Handler, purpose: "for the cleanup of " + t.Object().String()}
 }
 
 // Delete deletes an object for a person, unless it is held, with the ledger
 // around it. The object needs its body.
 func (r *Remover) Delete(ctx context.Context, object *kube.Object, purpose string) error {
-	return (&related{remover: r, purpose: purpose}).Delete(ctx, object.Body)
+	return (&relatedObjects{remover: r, purpose: purpose}).Delete(ctx, object.Body)
 }
 
-type related struct {
+type relatedObjects struct {
 	remover                *Remover
 	target                 task.Target
 	rule, handler, purpose string
 }
 
-func keyed(served kube.Served, key workers.Key) kube.Kind {
+func keyed(served kube.Served, key related.Key) kube.Kind {
 	served.Version = cmp.Or(key.Version, served.Version)
 	return served.Kind
 }
 
-func (k *related) Get(ctx context.Context, key workers.Key) (body json.RawMessage, err error) {
+func (k *relatedObjects) Get(ctx context.Context, key related.Key) (body json.RawMessage, err error) {
 	err = k.remover.withKind(ctx, schema.GroupKind{Group: key.Group, Kind: key.Kind}, func(served kube.Served) error {
 		if key.Version != "" && !slices.Contains(served.Versions, key.Version) {
 			key.Version = ""
@@ -57,7 +58,7 @@ func (k *related) Get(ctx context.Context, key workers.Key) (body json.RawMessag
 	return body, err
 }
 
-func (k *related) List(ctx context.Context, key workers.Key, selector string) (bodies []json.RawMessage, err error) {
+func (k *relatedObjects) List(ctx context.Context, key related.Key, selector string) (bodies []json.RawMessage, err error) {
 	err = k.remover.withKind(ctx, schema.GroupKind{Group: key.Group, Kind: key.Kind}, func(served kube.Served) error {
 		objects, err := k.remover.Client.List(ctx, keyed(served, key), kube.Query{Namespace: key.Namespace, Labels: selector})
 		for _, object := range objects {
@@ -68,7 +69,7 @@ func (k *related) List(ctx context.Context, key workers.Key, selector string) (b
 	return bodies, err
 }
 
-func (k *related) Create(ctx context.Context, body json.RawMessage) (created json.RawMessage, err error) {
+func (k *relatedObjects) Create(ctx context.Context, body json.RawMessage) (created json.RawMessage, err error) {
 	object, err := k.parse(ctx, body)
 	if err != nil {
 		return nil, err
@@ -81,7 +82,7 @@ func (k *related) Create(ctx context.Context, body json.RawMessage) (created jso
 	return created, err
 }
 
-func (k *related) Delete(ctx context.Context, body json.RawMessage) error {
+func (k *relatedObjects) Delete(ctx context.Context, body json.RawMessage) error {
 	seen, err := k.parse(ctx, body)
 	if err != nil {
 		return err
@@ -99,7 +100,7 @@ func (k *related) Delete(ctx context.Context, body json.RawMessage) error {
 }
 
 // undeleted reads an object again. It is nil if somebody has deleted it.
-func (k *related) undeleted(ctx context.Context, seen *kube.Object) (*kube.Object, error) {
+func (k *relatedObjects) undeleted(ctx context.Context, seen *kube.Object) (*kube.Object, error) {
 	object, err := k.remover.Client.Get(ctx, seen.Kind, seen.Namespace, seen.Name)
 	if kube.Absent(err) {
 		return nil, nil
@@ -111,7 +112,7 @@ func (k *related) undeleted(ctx context.Context, seen *kube.Object) (*kube.Objec
 }
 
 // deleteDespiteWrites repeats the hold check each time that the object has changed.
-func (k *related) deleteDespiteWrites(ctx context.Context, object *kube.Object) error {
+func (k *relatedObjects) deleteDespiteWrites(ctx context.Context, object *kube.Object) error {
 	for range maxConflicts {
 		failure := k.remover.Client.DeleteUnchanged(ctx, object)
 		if !apierrors.IsConflict(failure) && !apierrors.IsNotFound(failure) {
@@ -141,7 +142,7 @@ type unwritten struct{ error }
 
 func (u unwritten) Unwrap() error { return u.error }
 
-func (k *related) CheckHold(ctx context.Context, body json.RawMessage) error {
+func (k *relatedObjects) CheckHold(ctx context.Context, body json.RawMessage) error {
 	object, err := k.parse(ctx, body)
 	if err != nil {
 		return err
@@ -149,15 +150,15 @@ func (k *related) CheckHold(ctx context.Context, body json.RawMessage) error {
 	return k.checkHold(ctx, object)
 }
 
-func (k *related) checkHold(ctx context.Context, object *kube.Object) error {
+func (k *relatedObjects) checkHold(ctx context.Context, object *kube.Object) error {
 	err := k.remover.NotHeld(ctx, object)
 	if _, held := errors.AsType[*task.Wait](err); held {
-		return fmt.Errorf("%s is %w: %w", object, workers.ErrHeld, err)
+		return fmt.Errorf("%s is %w: %w", object, related.ErrHeld, err)
 	}
 	return err
 }
 
-func (k *related) Patch(ctx context.Context, body, patch json.RawMessage) (patched json.RawMessage, err error) {
+func (k *relatedObjects) Patch(ctx context.Context, body, patch json.RawMessage) (patched json.RawMessage, err error) {
 	object, err := k.parse(ctx, body)
 	if err != nil {
 		return nil, err
@@ -203,7 +204,7 @@ func conditionalPatch(object *kube.Object, patch json.RawMessage) (map[string]js
 	return fields, err
 }
 
-func (k *related) RemoveFinalizer(ctx context.Context, body json.RawMessage, finalizer string) (json.RawMessage, error) {
+func (k *relatedObjects) RemoveFinalizer(ctx context.Context, body json.RawMessage, finalizer string) (json.RawMessage, error) {
 	object, err := k.parse(ctx, body)
 	if err != nil {
 		return nil, err
@@ -226,7 +227,7 @@ func (k *related) RemoveFinalizer(ctx context.Context, body json.RawMessage, fin
 	return body, err
 }
 
-func (k *related) parse(ctx context.Context, body json.RawMessage) (*kube.Object, error) {
+func (k *relatedObjects) parse(ctx context.Context, body json.RawMessage) (*kube.Object, error) {
 	var head metav1.TypeMeta
 	if err := json.Unmarshal(body, &head); err != nil {
 		return nil, err
@@ -236,11 +237,11 @@ func (k *related) parse(ctx context.Context, body json.RawMessage) (*kube.Object
 	if err != nil {
 		return nil, err
 	}
-	return kube.NewObject(keyed(served, workers.Key{Version: kind.Version}), body)
+	return kube.NewObject(keyed(served, related.Key{Version: kind.Version}), body)
 }
 
 // change puts the hold check and the ledger around a write.
-func (k *related) change(
+func (k *relatedObjects) change(
 	ctx context.Context, action ledger.Action, object *kube.Object, describe func(*ledger.Act), write func(context.Context) error,
 ) error {
 	r := k.remover

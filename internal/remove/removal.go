@@ -9,10 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/metrics"
-	"github.com/lastrites/lastrites/internal/rights"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/monitor/metrics"
+	"github.com/lastrites/lastrites/internal/rbachint"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // maxConflicts bounds one act's race with a controller that keeps writing.
@@ -146,7 +146,7 @@ func (r *Remover) patchUntilSettled(ctx context.Context, claim *task.Claim, c *C
 			return failed(patchErr)
 		// A webhook can refuse with any code, that of a conflict too.
 		case !apierrors.IsConflict(patchErr), current.ResourceVersion == c.Object.ResourceVersion:
-			return failed(fmt.Errorf("%w: %w", ErrRejected, rights.Explain(patchErr, c.Object.Kind, "")))
+			return failed(fmt.Errorf("%w: %w", ErrRejected, rbachint.Explain(patchErr, c.Object.Kind, "")))
 		case !sameContent(c.Object, current):
 			return failed(ErrChanged)
 		}

@@ -17,9 +17,9 @@ import (
 	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // ErrDone means that a task has nothing left to do: its object is gone, is not

@@ -6,20 +6,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // A worker that was paused just before its intent wakes after its task has been
 // taken over. Its entry would be credited with the successor's removal.
 func TestAnActThatWasSettledAsNeverBegunCannotBeginLater(t *testing.T) {
 	ctx := t.Context()
-	store, err := queue.Open(ctx, queue.Options{DataDir: t.TempDir()})
+	records, err := store.Open(ctx, store.Options{DataDir: t.TempDir()})
 	require.NoError(t, err)
-	t.Cleanup(store.Close)
-	book, id := ledger.New(store, "c"), ledger.NewID()
+	t.Cleanup(records.Close)
+	book, id := ledger.New(records, "c"), ledger.NewID()
 	successor := remove.New(remove.Config{Ledger: book})
 
 	// Twice, because a successor can be interrupted too.
@@ -28,7 +28,7 @@ func TestAnActThatWasSettledAsNeverBegunCannotBeginLater(t *testing.T) {
 		require.NoError(t, err)
 		assert.Nil(t, act)
 	}
-	assert.ErrorIs(t, book.Begin(ctx, &ledger.Act{ID: id, Action: ledger.Strip}), queue.ErrConflict)
+	assert.ErrorIs(t, book.Begin(ctx, &ledger.Act{ID: id, Action: ledger.Strip}), store.ErrConflict)
 
 	acts, err := book.List(ctx, func(*ledger.Act) bool { return true })
 	require.NoError(t, err)

@@ -7,8 +7,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/lastrites/lastrites/internal/intake"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/pipeline/intake"
 	"github.com/lastrites/lastrites/watcher"
 )
 

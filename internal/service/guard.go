@@ -8,8 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/guard"
-	"github.com/lastrites/lastrites/internal/guarded"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/prevent/guard"
 	"github.com/lastrites/lastrites/watcher"
 )
 
@@ -42,7 +42,7 @@ func (s *service) guard(ctx context.Context) error {
 }
 
 // keeper goes by the store alone in a cluster that will not say who we are.
-func (s *service) keeper(ctx context.Context) (guarded.Keeper, error) {
+func (s *service) keeper(ctx context.Context) (marks.Keeper, error) {
 	account, err := backoff.RetryWithData(func() (string, error) {
 		account, err := s.Client.User(ctx)
 		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
@@ -50,5 +50,5 @@ func (s *service) keeper(ctx context.Context) (guarded.Keeper, error) {
 		}
 		return account, err
 	}, backoff.WithContext(backoff.NewExponentialBackOff(), ctx))
-	return guarded.Keeper{Account: account, Store: s.store.ID()}, err
+	return marks.Keeper{Account: account, Store: s.store.ID()}, err
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lastrites/lastrites/internal/election"
+	"github.com/lastrites/lastrites/internal/store/lease"
 )
 
 const leaderTerm = 10 * time.Second
@@ -13,7 +13,7 @@ const leaderTerm = 10 * time.Second
 // elect makes this watcher queue deletions only while it leads those that watch the same things.
 func (s *service) elect() {
 	scope := fmt.Appendf(nil, "%q", [][]string{s.Scope.Namespaces, s.Scope.ExcludeNamespaces, s.Scope.Groups, s.Scope.ExcludeGroups})
-	s.candidate = &election.Candidate{
+	s.candidate = &lease.Candidate{
 		Leases: s.store.Leases(s.engine.Cluster), Office: fmt.Sprintf("watcher-%.8x", sha256.Sum256(scope)),
 		Term: leaderTerm, Fit: s.watcher.Healthy, Log: s.Log,
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/lastrites/lastrites/internal/repair"
+	"github.com/lastrites/lastrites/internal/ops/repair"
 )
 
 // watchRepairs warns of the temporary repairs in force, whichever store has

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"time"
 
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 const pruneEvery = time.Hour
 
 // makeRoom prunes a full store before anything else can write to it.
 func (s *service) makeRoom(ctx context.Context, cluster string) error {
-	if err := s.store.Reserve(); !errors.Is(err, queue.ErrFull) {
+	if err := s.store.Reserve(); !errors.Is(err, store.ErrFull) {
 		return err
 	}
 	if err := s.prune(ctx, cluster); err != nil {

@@ -12,37 +12,37 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lastrites/lastrites/internal/budget"
+	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/catalog"
-	"github.com/lastrites/lastrites/internal/census"
 	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/dispatch"
-	"github.com/lastrites/lastrites/internal/election"
 	"github.com/lastrites/lastrites/internal/engine"
-	"github.com/lastrites/lastrites/internal/handlers"
-	"github.com/lastrites/lastrites/internal/intake"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/metrics"
-	"github.com/lastrites/lastrites/internal/notify"
+	"github.com/lastrites/lastrites/internal/monitor/backlog"
+	"github.com/lastrites/lastrites/internal/monitor/metrics"
+	"github.com/lastrites/lastrites/internal/monitor/notify"
+	"github.com/lastrites/lastrites/internal/pipeline/intake"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/policysource"
-	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/policy/source"
 	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/budget"
+	"github.com/lastrites/lastrites/internal/store/lease"
 	"github.com/lastrites/lastrites/watcher"
 )
 
 // Config is everything that `run` can be told.
 type Config struct {
 	Client *kube.Client
-	Store  queue.Options
+	Store  store.Options
 	// LedgerRetention is how long this cluster's acts are kept. Zero is forever.
 	LedgerRetention time.Duration
 	// Scope sets the watcher's namespaces and groups.
 	Scope      watcher.Config
 	Catalog    *catalog.Catalog
 	PolicyFile string
-	Handlers   handlers.Registry
+	Handlers   builtin.Registry
 	Roles      Roles
 	// LeaderElect leaves the watcher role's work to one of its replicas at a time.
 	LeaderElect bool
@@ -60,16 +60,16 @@ type Config struct {
 
 type service struct {
 	Config
-	store    *queue.Store
-	policies *policysource.Source
+	store    *store.Store
+	policies *source.Source
 	watcher  *watcher.Watcher
 	intake   *intake.Intake
 	engine   *engine.Engine
-	census   *census.Census
+	census   *backlog.Census
 	// gauges are this service's own, beside the process's counters.
 	gauges *prometheus.Registry
 	// candidate is nil without an election.
-	candidate *election.Candidate
+	candidate *lease.Candidate
 
 	// started publishes the fields above to the probes.
 	started atomic.Bool
@@ -124,13 +124,13 @@ func (s *service) start(ctx context.Context) error {
 		return err
 	}
 	s.Store.Service, s.Store.Cluster, s.Store.Logger = true, cluster, s.Log
-	if s.store, err = queue.Open(ctx, s.Store); err != nil {
+	if s.store, err = store.Open(ctx, s.Store); err != nil {
 		return err
 	}
 	if err := s.makeRoom(ctx, cluster); err != nil {
 		return err
 	}
-	if s.policies, err = policysource.Open(ctx, policysource.Config{
+	if s.policies, err = source.Open(ctx, source.Config{
 		File: s.PolicyFile, Client: s.Client, Options: options, Logger: s.Log, ReportStatus: s.Roles.Watcher,
 	}); err != nil {
 		return err
@@ -149,8 +149,8 @@ func (s *service) start(ctx context.Context) error {
 		}
 	}
 	if s.Roles.DeadLetter {
-		s.census = census.New(s.store, cluster)
-		s.gauges.MustRegister(census.Gauges{Census: s.census, Budgets: budget.New(s.store, cluster, time.Now), Policies: s.policies.Current})
+		s.census = backlog.New(s.store, cluster)
+		s.gauges.MustRegister(backlog.Gauges{Census: s.census, Budgets: budget.New(s.store, cluster, time.Now), Policies: s.policies.Current})
 	}
 	s.started.Store(true)
 	return nil

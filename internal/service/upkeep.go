@@ -7,10 +7,10 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/lastrites/lastrites/internal/intake"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/queue"
-	"github.com/lastrites/lastrites/internal/repair"
+	"github.com/lastrites/lastrites/internal/ops/repair"
+	"github.com/lastrites/lastrites/internal/pipeline/intake"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 const (
@@ -28,7 +28,7 @@ func (s *service) keep(ctx context.Context) error {
 	healer, acts := &intake.Healer{Intake: s.intake}, s.engine.Remover.Ledger.Follow()
 	for {
 		err := s.store.Check(ctx)
-		if errors.Is(err, queue.ErrStopped) {
+		if errors.Is(err, store.ErrStopped) {
 			return err
 		} else if err != nil {
 			s.engine.NoteOutage()

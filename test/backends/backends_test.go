@@ -12,14 +12,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/controlplane"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 var headStart = regexp.MustCompile(`after: \w+`)
 
@@ -33,17 +33,17 @@ func shipped(t *testing.T, name string, replacements ...string) string {
 // store is a data directory that a person's commands share.
 type store struct {
 	t       *testing.T
-	cluster *testkit.Cluster
+	cluster *testenv.Cluster
 	flags   []string
 }
 
-func newStore(t *testing.T, cluster *testkit.Cluster) store {
+func newStore(t *testing.T, cluster *testenv.Cluster) store {
 	return store{t: t, cluster: cluster, flags: []string{"--data-dir", t.TempDir()}}
 }
 
 // resolve takes a policy, or none if it is empty.
-func (s store) resolve(target *kube.Object, policy string, flags ...string) testkit.Output {
-	args := []string{"resolve", target.Kind.Resource + "." + target.Kind.Group + "/" + target.Name, "--timeout", testkit.Patience.String()}
+func (s store) resolve(target *kube.Object, policy string, flags ...string) testenv.Output {
+	args := []string{"resolve", target.Kind.Resource + "." + target.Kind.Group + "/" + target.Name, "--timeout", testenv.Patience.String()}
 	if target.Namespace != "" {
 		args = append(args, "-n", target.Namespace)
 	}
@@ -56,7 +56,7 @@ func (s store) resolve(target *kube.Object, policy string, flags ...string) test
 	require.NoError(s.t, err)
 	cmd := s.cluster.Command(s.t, slices.Concat(args, flags, s.flags)...)
 	cmd.Env = append(cmd.Env, "PATH="+path)
-	return testkit.Run(s.t, cmd)
+	return testenv.Run(s.t, cmd)
 }
 
 func (s store) must(args ...string) string {
@@ -64,7 +64,7 @@ func (s store) must(args ...string) string {
 	return succeeded(s.t, s.cluster.Lastrites(s.t, append(args, s.flags...)...))
 }
 
-func succeeded(t *testing.T, out testkit.Output) string {
+func succeeded(t *testing.T, out testenv.Output) string {
 	t.Helper()
 	require.Zero(t, out.ExitCode, out.Stdout+out.Stderr)
 	return out.Stdout
@@ -73,21 +73,21 @@ func succeeded(t *testing.T, out testkit.Output) string {
 // release is the ledger's record of an object's release.
 func (s store) release(object *kube.Object) ledger.Act {
 	s.t.Helper()
-	acts := testkit.Items[ledger.Act](s.t, s.must("ledger", "list", "-o", "json"))
+	acts := testenv.Items[ledger.Act](s.t, s.must("ledger", "list", "-o", "json"))
 	i := slices.IndexFunc(acts, func(act ledger.Act) bool { return act.Action == ledger.Release && act.Object.UID == string(object.UID) })
 	require.GreaterOrEqual(s.t, i, 0, "%s was not released: %+v", object, acts)
 	return acts[i]
 }
 
 // finisher sees a deleted object off, and returns where that is recorded.
-type finisher func(cluster *testkit.Cluster, target *kube.Object, policy string) store
+type finisher func(cluster *testenv.Cluster, target *kube.Object, policy string) store
 
 // bothWays runs a story through run with its policy, and through resolve with none.
 func bothWays(t *testing.T, story func(*testing.T, finisher)) {
 	t.Parallel()
 	t.Run("run", func(t *testing.T) {
 		t.Parallel()
-		story(t, func(cluster *testkit.Cluster, target *kube.Object, policy string) store {
+		story(t, func(cluster *testenv.Cluster, target *kube.Object, policy string) store {
 			service := cluster.Serve(t, policy, "-n", target.Namespace)
 			cluster.AwaitGone(t, target)
 			return store{t: t, cluster: cluster, flags: service.Store}
@@ -95,7 +95,7 @@ func bothWays(t *testing.T, story func(*testing.T, finisher)) {
 	})
 	t.Run("resolve", func(t *testing.T) {
 		t.Parallel()
-		story(t, func(cluster *testkit.Cluster, target *kube.Object, _ string) store {
+		story(t, func(cluster *testenv.Cluster, target *kube.Object, _ string) store {
 			s := newStore(t, cluster)
 			succeeded(t, s.resolve(target, "", "--yes"))
 			return s

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
 )
 
 // gateway is a Domain, and a Kong with its entries among look-alikes.
@@ -21,7 +21,7 @@ type gateway struct {
 	policy          string
 }
 
-func newGateway(t *testing.T, cluster *testkit.Cluster, options backendtest.KongOptions) gateway {
+func newGateway(t *testing.T, cluster *testenv.Cluster, options backendtest.KongOptions) gateway {
 	namespace := cluster.Namespace(t)
 	options.Legacy = true
 	g := gateway{
@@ -37,12 +37,12 @@ func newGateway(t *testing.T, cluster *testkit.Cluster, options backendtest.Kong
 // The steps share one cluster and follow each other, since each needs the CRD to itself.
 func TestADomainThatHoldsUpItsCRD(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	deleteCRD := func(t *testing.T, g gateway) *kube.Object {
 		crd, err := cluster.Client.Get(t.Context(), kube.CRDs, "", "domains.platform.koli.io")
 		require.NoError(t, err)
 		cluster.Delete(t, crd)
-		testkit.Eventually(t, func(ct *assert.CollectT) { assert.True(ct, cluster.Get(t, g.domain).Terminating()) })
+		testenv.Eventually(t, func(ct *assert.CollectT) { assert.True(ct, cluster.Get(t, g.domain).Terminating()) })
 		return crd
 	}
 
@@ -58,7 +58,7 @@ func TestADomainThatHoldsUpItsCRD(t *testing.T) {
 		cluster.Delete(t, g.domain)
 		records := newStore(t, cluster)
 		succeeded(t, records.resolve(g.domain, g.policy, "--strip", "--yes"))
-		orphans := testkit.Items[testkit.Orphan](t, records.must("orphans", "list", "-o", "json"))
+		orphans := testenv.Items[testenv.Orphan](t, records.must("orphans", "list", "-o", "json"))
 		require.Len(t, orphans, 1)
 		require.Len(t, orphans[0].Resources, len(g.own))
 

@@ -6,10 +6,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 )
 
 const localDestroy = `
@@ -27,7 +27,7 @@ var addresses = []string{"terraform_data.db", "terraform_data.web"}
 
 func TestATerraformObjectThatFailedAtInit(t *testing.T) {
 	bothWays(t, func(t *testing.T, finish finisher) {
-		stack := backendtest.NewStack(t, testkit.SharedCluster(t))
+		stack := backendtest.NewStack(t, testenv.SharedCluster(t))
 		object := stack.Object("network", "")
 		stack.Pod(object, "init", "Failed")
 		stack.Kube.Delete(t, object)
@@ -39,7 +39,7 @@ func TestATerraformObjectThatFailedAtInit(t *testing.T) {
 
 func deletedWithLiveState(t *testing.T) (*backendtest.Stack, *kube.Object) {
 	t.Parallel()
-	stack := backendtest.NewStack(t, testkit.SharedCluster(t)).Apply()
+	stack := backendtest.NewStack(t, testenv.SharedCluster(t)).Apply()
 	object := stack.Object("network", "")
 	stack.Kube.Delete(t, object)
 	return stack, object

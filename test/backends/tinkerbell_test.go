@@ -5,14 +5,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 )
 
 func TestAClusterWhoseHardwareIsGone(t *testing.T) {
 	bothWays(t, func(t *testing.T, finish finisher) {
-		cluster := testkit.SharedCluster(t)
+		cluster := testenv.SharedCluster(t)
 		fleet := capitest.NewFleet(t, cluster)
 		rack := backendtest.NewRack(t, cluster, fleet.Namespace)
 		root := fleet.Add("Cluster", capitest.ClusterName, nil, "paused: false")

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/natstest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
 
 // floor is the least that removes the finalizers: one list, and one JSON patch each.
@@ -41,7 +41,7 @@ func (l lab) floor(count int) time.Duration {
 }
 
 // awaitReleases polls the logs, which is far cheaper than the metrics: those count the whole store.
-func (l lab) awaitReleases(count int, services ...*testkit.Service) {
+func (l lab) awaitReleases(count int, services ...*testenv.Service) {
 	require.Eventually(l.b, func() bool {
 		total := 0
 		for _, service := range services {
@@ -56,7 +56,7 @@ func (l lab) drain(count int) (took time.Duration, onObjects, onNamespaces float
 	l.add("stuck", count, finalizer, true)
 	const objects, namespaces = `resource="widgets".*verb="(?:GET|PATCH)"`, `resource="namespaces".*verb="GET"`
 	policy, onObjects, onNamespaces := policyOf(l.rule(finalizer, "", instantly)), l.requests(objects), l.requests(namespaces)
-	var service *testkit.Service
+	var service *testenv.Service
 	took = timed(func() {
 		service = l.Kube.Serve(l.b, policy)
 		l.awaitReleases(count, service)
@@ -107,11 +107,11 @@ func scaleWorkers(b *testing.B, concurrency int) {
 	count := 150 * concurrency
 	l, nats := newLab(b), natstest.StartCluster(b, 3)
 	policy := policyOf(l.rule(finalizer, "", func(http.ResponseWriter, *http.Request) { time.Sleep(200 * time.Millisecond) }))
-	serve := func(role string) *testkit.Service {
+	serve := func(role string) *testenv.Service {
 		return l.Kube.Serve(b, policy, "--nats-url", nats.URL, "--nats-replicas", "3", "--concurrency", strconv.Itoa(concurrency), "--roles", role)
 	}
 	serve("watcher")
-	var workers []*testkit.Service
+	var workers []*testenv.Service
 	rate := func(round, processes int) float64 {
 		for len(workers) < processes {
 			workers = append(workers, serve("workers"))

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 func BenchmarkMemory(b *testing.B) {
@@ -47,7 +47,7 @@ func BenchmarkIdle(b *testing.B) {
 		return err == nil && sum(string(page), `apiserver_longrunning_requests.*resource="things"`) >= 299
 	}, 5*time.Minute, time.Second)
 
-	var service *testkit.Service
+	var service *testenv.Service
 	ready := timed(func() { service = l.Kube.Serve(b, "") })
 	// User and system time, in hundredths of a second.
 	cpu := func() float64 {

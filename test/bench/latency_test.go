@@ -15,25 +15,25 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/queue"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 // latencies deletes Widgets at a steady pace, and times each from the return
 // of its delete to a stored event of one type.
-func (l lab) latencies(service *testkit.Service, prefix string, count int, every time.Duration, until events.Type) []time.Duration {
+func (l lab) latencies(service *testenv.Service, prefix string, count int, every time.Duration, until events.Type) []time.Duration {
 	b := l.b
 	l.add(prefix, count, finalizer, false)
-	store, err := queue.Open(b.Context(), queue.Options{DataDir: service.DataDir})
+	records, err := store.Open(b.Context(), store.Options{DataDir: service.DataDir})
 	require.NoError(b, err)
-	defer store.Close()
+	defer records.Close()
 	cluster, err := l.Kube.Client.ClusterID(b.Context())
 	require.NoError(b, err)
 
 	var deleted, received sync.Map
-	feed := queue.Feed{Cluster: cluster, Since: time.Now(), Follow: true}
+	feed := store.Feed{Cluster: cluster, Since: time.Now(), Follow: true}
 	go func() {
-		_ = store.ReadEvents(b.Context(), feed, func(item queue.FeedItem) error {
+		_ = records.ReadEvents(b.Context(), feed, func(item store.FeedItem) error {
 			var e struct {
 				Type events.Type
 				Data events.Data
@@ -61,7 +61,7 @@ func (l lab) latencies(service *testkit.Service, prefix string, count int, every
 	for name, from := range deleted.Range {
 		arrived := func() bool { _, ok := received.Load(name); return ok }
 		if !arrived() {
-			require.Eventually(b, arrived, testkit.Patience, 10*time.Millisecond)
+			require.Eventually(b, arrived, testenv.Patience, 10*time.Millisecond)
 		}
 		to, _ := received.Load(name)
 		samples = append(samples, to.(time.Time).Sub(from.(time.Time)))

@@ -20,15 +20,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 var table = []string{"| Measure | Result | Target | Met |", "|---|---|---|---|"}
 
 func TestMain(m *testing.M) {
-	testkit.AtExit(func() { fmt.Printf("\n%s\n", strings.Join(table, "\n")) })
-	testkit.Main(m)
+	testenv.AtExit(func() { fmt.Printf("\n%s\n", strings.Join(table, "\n")) })
+	testenv.Main(m)
 }
 
 func row(measure, target string, met bool, format string, args ...any) {
@@ -45,8 +45,8 @@ type lab struct {
 }
 
 func newLab(b *testing.B) lab {
-	testkit.Binary(b)
-	cluster := testkit.OwnCluster(b)
+	testenv.Binary(b)
+	cluster := testenv.OwnCluster(b)
 	return lab{scenario.NewStage(b, cluster), b, cluster.CRD(b, "example.com", "v1", "Widget", "widgets")}
 }
 
@@ -63,7 +63,7 @@ func (l lab) rule(finalizer, more string, handler http.HandlerFunc) string {
 	}))
 	l.b.Cleanup(server.Close)
 	return fmt.Sprintf(`{name: %s, match: {finalizers: [%s]}, after: 0s, handler: {name: http, config: {url: %q}}, %s}`,
-		testkit.Unique("r"), finalizer, server.URL, more)
+		testenv.Unique("r"), finalizer, server.URL, more)
 }
 
 func instantly(http.ResponseWriter, *http.Request) {}
@@ -82,7 +82,7 @@ func sum(page, pattern string) (total float64) {
 }
 
 // await waits until a counter, summed over the services, reaches a count.
-func (l lab) await(metric string, count int, services ...*testkit.Service) {
+func (l lab) await(metric string, count int, services ...*testenv.Service) {
 	require.Eventually(l.b, func() bool {
 		total := 0.0
 		for _, service := range services {
@@ -102,7 +102,7 @@ func (l lab) requests(labels string) float64 {
 	return sum(string(page), "apiserver_request_total.*"+labels)
 }
 
-func (l lab) proc(service *testkit.Service, file string) string {
+func (l lab) proc(service *testenv.Service, file string) string {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", service.PID(), file))
 	require.NoError(l.b, err)
 	return string(text)

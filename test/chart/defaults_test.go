@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/lastrites/lastrites/internal/charttest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/charttest"
 )
 
 // rendered is the objects of one kind that the chart makes of some values.
@@ -109,7 +109,7 @@ func TestABackendGetsNoRightThatItsHandlerDoesNotUse(t *testing.T) {
 	release := newRelease(t)
 	expect := func(want bool, verb, group, resource string) {
 		t.Helper()
-		testkit.Until(t, func(ct *assert.CollectT) {
+		testenv.Until(t, func(ct *assert.CollectT) {
 			assert.Equal(ct, want, may(t, release.Kube, release.Account(), "default", verb, group, resource), "%s %s", verb, resource)
 		})
 	}

@@ -9,17 +9,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/charttest"
-	"github.com/lastrites/lastrites/internal/controlplane"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/charttest"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
 // newRelease leaves out the CRD, which only one release of a cluster can own.
 func newRelease(t *testing.T) *charttest.Release {
-	return charttest.NewRelease(t, testkit.SharedCluster(t), "--set", "crds.install=false")
+	return charttest.NewRelease(t, testenv.SharedCluster(t), "--set", "crds.install=false")
 }
 
-func kubectl(t *testing.T, cluster *testkit.Cluster, args ...string) string {
+func kubectl(t *testing.T, cluster *testenv.Cluster, args ...string) string {
 	t.Helper()
 	out, err := cluster.Kubectl(t, args...)
 	require.NoError(t, err, out)
@@ -35,9 +35,9 @@ func installed(t *testing.T, layout string) *charttest.Release {
 }
 
 // awaitPods shows that the restricted namespace admits them.
-func awaitPods(t *testing.T, cluster *testkit.Cluster, namespace string, components ...string) {
+func awaitPods(t *testing.T, cluster *testenv.Cluster, namespace string, components ...string) {
 	t.Helper()
-	testkit.Until(t, func(ct *assert.CollectT) {
+	testenv.Until(t, func(ct *assert.CollectT) {
 		out := kubectl(t, cluster, "get", "pods", "-n", namespace, "-o", `jsonpath={..labels.app\.kubernetes\.io/component}`)
 		assert.ElementsMatch(ct, components, strings.Fields(out))
 	})
@@ -66,8 +66,8 @@ func TestTheExternalLayoutScalesEachRole(t *testing.T) {
 
 func TestCommandsFindTheInstallationOrSayWhyNot(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.OwnCluster(t)
-	refused := func(out testkit.Output, texts ...string) {
+	cluster := testenv.OwnCluster(t)
+	refused := func(out testenv.Output, texts ...string) {
 		t.Helper()
 		assert.Equal(t, 1, out.ExitCode)
 		assert.Empty(t, out.Stdout)
@@ -106,7 +106,7 @@ func TestCommandsFindTheInstallationOrSayWhyNot(t *testing.T) {
 
 func TestAnUpgradeRestoresTheCRDAndUninstallingKeepsIt(t *testing.T) {
 	t.Parallel()
-	release := charttest.NewRelease(t, testkit.SharedCluster(t))
+	release := charttest.NewRelease(t, testenv.SharedCluster(t))
 	release.Apply(t, "{}")
 	const crd = "crd/finalizerpolicies.lastrites.dev"
 	columns := func() string {

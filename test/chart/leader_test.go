@@ -5,17 +5,17 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/lastrites/lastrites/internal/natstest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
 
 func TestAStandbyWatcherQueuesWhatItsLeaderMissed(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	namespace := cluster.Namespace(t)
 	flags := []string{"--nats-url", natstest.Start(t, "").URL, "--roles", "watcher", "--leader-elect", "-n", namespace, "--include-groups", "core"}
 	leader := cluster.Serve(t, "", flags...)
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, leader.Log(), "leading=true") })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, leader.Log(), "leading=true") })
 	standby := cluster.Serve(t, "", flags...)
 
 	leader.Kill(t)

@@ -6,15 +6,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/charttest"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/charttest"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func TestCommandsGoByTheChartsPolicies(t *testing.T) {
 	t.Parallel()
 	release := newRelease(t)
-	operator := testkit.Unique("operator")
+	operator := testenv.Unique("operator")
 	release.Apply(t, `{rbac: {operators: [{kind: User, name: %s}]},
   policies: {keep: {rules: [{name: theirs, ignore: true, match: {finalizers: [%s]}}]}}}`, operator, scenario.Finalizer)
 	stage := scenario.NewStage(t, release.Kube)
@@ -27,7 +27,7 @@ func TestCommandsGoByTheChartsPolicies(t *testing.T) {
 	broad := charttest.Values(t, `{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: later},
   spec: {rules: [{name: all, match: {finalizers: ["*"]}, onDeadLetter: {action: Strip, reasons: [NoHandler]}}]}}`)
 	person := release.Kube.As(t, operator)
-	testkit.Until(t, func(ct *assert.CollectT) {
+	testenv.Until(t, func(ct *assert.CollectT) {
 		out := person.Lastrites(t, append([]string{"policy", "check", broad}, where...)...)
 		assert.Regexp(ct, `keep/theirs\s+ignore`, out.Stdout, out.Stderr)
 	})

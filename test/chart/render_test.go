@@ -13,17 +13,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/charttest"
-	"github.com/lastrites/lastrites/internal/controlplane"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/charttest"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 // layouts are values files that between them turn on every template.
 var layouts = []string{"testdata/embedded.yaml", "testdata/external.yaml"}
 
-func render(t *testing.T, values string) testkit.Output {
+func render(t *testing.T, values string) testenv.Output {
 	return charttest.Helm(t, "", "template", "lastrites", charttest.Chart(), "--namespace", "lastrites", "--values", values)
 }
 
@@ -38,7 +38,7 @@ func TestItLints(t *testing.T) {
 func TestGeneratedFilesAreCurrent(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	out := testkit.Run(t, exec.Command(filepath.Join(controlplane.Root(), "hack", "manifests.sh"), dir))
+	out := testenv.Run(t, exec.Command(filepath.Join(controlplane.Root(), "hack", "manifests.sh"), dir))
 	require.Zero(t, out.ExitCode, out.Stderr)
 
 	fresh, committed, compared := os.DirFS(dir), os.DirFS(controlplane.Root()), 0
@@ -82,7 +82,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 // `run` ignores a variable that it does not know.
 func TestEveryVariableIsASettingOfRun(t *testing.T) {
 	t.Parallel()
-	help := testkit.Run(t, exec.Command(testkit.Binary(t), "run", "--help")).Stdout
+	help := testenv.Run(t, exec.Command(testenv.Binary(t), "run", "--help")).Stdout
 	for _, values := range layouts {
 		variables := regexp.MustCompile(`name: LASTRITES_(\w+)`).FindAllStringSubmatch(render(t, values).Stdout, -1)
 		require.NotEmpty(t, variables)

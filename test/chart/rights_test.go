@@ -14,16 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
-	"github.com/lastrites/lastrites/internal/charttest"
-	"github.com/lastrites/lastrites/internal/controlplane"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
+	"github.com/lastrites/lastrites/internal/testenv/charttest"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
 // may asks the API server about a resource, which can be "pods/exec".
-func may(t *testing.T, cluster *testkit.Cluster, user, namespace, verb, group, resource string) bool {
+func may(t *testing.T, cluster *testenv.Cluster, user, namespace, verb, group, resource string) bool {
 	t.Helper()
 	resource, subresource, _ := strings.Cut(resource, "/")
 	review := authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
@@ -69,18 +69,18 @@ func TestTheDefaultInstallCanOnlyReadAndReport(t *testing.T) {
 }
 
 // narrowed is a release that watches one namespace, and reads no Secret unless values say so.
-func narrowed(t *testing.T, namespace, groups, values string, args ...any) (*charttest.Release, func(policy string) *testkit.Service) {
+func narrowed(t *testing.T, namespace, groups, values string, args ...any) (*charttest.Release, func(policy string) *testenv.Service) {
 	release := newRelease(t)
 	release.Apply(t, "watch: {namespaces: [%s], groups: [%s]}\nrbac: {readSecrets: false, "+values+"}", append([]any{namespace, groups}, args...)...)
 	release.AwaitRight(t, namespace, "watch", "namespaces")
-	return release, func(policy string) *testkit.Service {
+	return release, func(policy string) *testenv.Service {
 		return release.Kube.As(t, release.Account()).Serve(t, policy, "-n", namespace, "--include-groups", groups)
 	}
 }
 
 func TestAMissingRightNamesTheValueThatGrantsIt(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	namespace := cluster.Namespace(t)
 	kong := backendtest.NewKong(t, backendtest.KongOptions{Token: "any"})
 	cluster.Create(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: admin}, stringData: {token: any}}", namespace)
@@ -113,7 +113,7 @@ func shipped(t *testing.T, name string, replacements ...string) string {
 
 func TestABackendsValueIsAllThatItsHandlerNeeds(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 
 	t.Run("clusterapi and tinkerbell", func(t *testing.T) {
 		t.Parallel()
@@ -129,7 +129,7 @@ func TestABackendsValueIsAllThatItsHandlerNeeds(t *testing.T) {
 
 		_, serve := narrowed(t, fleet.Namespace, "cluster.x-k8s.io,infrastructure.cluster.x-k8s.io", "backends: {clusterapi: {enabled: true}, tinkerbell: {enabled: true}}")
 		serve(shipped(t, "tinkerbell") + "---\n" + shipped(t, "clusterapi", "deadline: 12h", "initial: 200ms"))
-		testkit.Eventually(t, func(ct *assert.CollectT) { assert.NotEmpty(ct, rack.Jobs()) })
+		testenv.Eventually(t, func(ct *assert.CollectT) { assert.NotEmpty(ct, rack.Jobs()) })
 		rack.CompleteJobs()
 		cluster.AwaitGone(t, root)
 		assert.Empty(t, cluster.Get(t, hardware).Finalizers)

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
-	"github.com/lastrites/lastrites/internal/render"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/cli/render"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func TestCommandLine(t *testing.T) {
@@ -34,7 +34,7 @@ func testNaming(t *testing.T, s *scenario.Stage) {
 	}
 	only := s.Delete(s.Add("b.example.com/v1", kind, "only", heldBy, ""))
 	s.ConfigMap("live")
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := diagnoser(s.Kube).Target(t.Context(), short, namespace, "only")
 		assert.ErrorContains(ct, err, "ambiguous")
 	})
@@ -66,24 +66,24 @@ func testFormats(t *testing.T, s *scenario.Stage) {
 		return s.Kube.Command(t, slices.Concat([]string{"explain"}, scenario.Args(c.Target), more)...)
 	}
 
-	explanation := decode[render.Explanation](t, testkit.Run(t, command("-o", "json", "--context=throwaway")))
+	explanation := decode[render.Explanation](t, testenv.Run(t, command("-o", "json", "--context=throwaway")))
 	assert.Equal(t, c.Target.Reference(), explanation.Object)
 	assert.Equal(t, c.Causes, named(explanation.RootCauses))
 	assert.Contains(t, explanation.RootCauses[0].Remedy, "lastrites resolve configmaps/leaf --strip --namespace="+s.Namespace.Name+" --context=throwaway")
 	assert.Equal(t, []int{0}, explanation.Tree.Children[0].Children[0].Causes)
 
-	assert.Contains(t, testkit.Run(t, command("-o", "mermaid")).Stdout, "object3 -.-> cause1\n")
+	assert.Contains(t, testenv.Run(t, command("-o", "mermaid")).Stdout, "object3 -.-> cause1\n")
 
-	piped := testkit.Run(t, command()).Stdout
+	piped := testenv.Run(t, command()).Stdout
 	assert.Contains(t, piped, "\n   └─ owns ConfigMap leaf (terminating ")
 	assert.NotContains(t, piped, "\x1b")
 	coloured := command()
 	coloured.Env = append(coloured.Env, "CLICOLOR_FORCE=1")
-	assert.Contains(t, testkit.Run(t, coloured).Stdout, "\x1b[1;31m[1] FinalizerPending")
+	assert.Contains(t, testenv.Run(t, coloured).Stdout, "\x1b[1;31m[1] FinalizerPending")
 }
 
 func testScan(t *testing.T, s *scenario.Stage) {
-	scan := func(args ...string) testkit.Output {
+	scan := func(args ...string) testenv.Output {
 		return s.Kube.Lastrites(t, append([]string{"scan", "-n", s.Namespace.Name}, args...)...)
 	}
 	s.ConfigMap("live", scenario.Finalizer)
@@ -111,14 +111,14 @@ func testPlugin(t *testing.T, s *scenario.Stage) {
 	s.ConfigMap("still-live")
 	plugins := t.TempDir()
 	for _, name := range []string{"kubectl-lastrites", "kubectl_complete-lastrites"} {
-		require.NoError(t, os.Symlink(testkit.Binary(t), filepath.Join(plugins, name)))
+		require.NoError(t, os.Symlink(testenv.Binary(t), filepath.Join(plugins, name)))
 	}
 	path, err := controlplane.Tool("kubectl")
 	require.NoError(t, err)
 	kubectl := func(args ...string) string {
 		cmd := exec.CommandContext(t.Context(), path, args...)
 		cmd.Env = append(s.Kube.Command(t).Env, "PATH="+plugins)
-		output := testkit.Run(t, cmd)
+		output := testenv.Run(t, cmd)
 		require.Zero(t, output.ExitCode, output.Stderr)
 		return output.Stdout
 	}
@@ -127,7 +127,7 @@ func testPlugin(t *testing.T, s *scenario.Stage) {
 	assert.Contains(t, kubectl("lastrites", "explain", "cm", "stuck", "-n", s.Namespace.Name), "kubectl lastrites resolve configmaps/stuck")
 	assert.Contains(t, kubectl("__complete", "lastrites", "expl"), "explain\t")
 	// Completion gives up on a slow server.
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		assert.Equal(ct, "cm/stuck\n:4\n", kubectl("__complete", "lastrites", "explain", "-n", s.Namespace.Name, "cm/st"))
 	})
 }

@@ -8,19 +8,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // These block every namespace, so they take turns on a cluster of their own.
 func TestClusterWideCauses(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.OwnCluster(t)
+	cluster := testenv.OwnCluster(t)
 	t.Run("aggregated API", func(t *testing.T) { testDeadAPIService(t, cluster) })
 	t.Run("conversion", func(t *testing.T) { testDeadConversion(t, cluster) })
 }
 
-func testDeadConversion(t *testing.T, cluster *testkit.Cluster) {
+func testDeadConversion(t *testing.T, cluster *testenv.Cluster) {
 	s := scenario.NewStage(t, cluster)
 	c := scenario.DeadConversion(s)
 	crd := c.Bystanders[1]
@@ -52,7 +52,7 @@ func testDeadConversion(t *testing.T, cluster *testkit.Cluster) {
 	expect(t, quiet, quiet.Delete(quietCRD), cause(diagnose.ConversionWebhookUnavailable, quietCRD))
 }
 
-func testDeadAPIService(t *testing.T, cluster *testkit.Cluster) {
+func testDeadAPIService(t *testing.T, cluster *testenv.Cluster) {
 	s := scenario.NewStage(t, cluster)
 	c := scenario.APIServiceLeftBehind(s)
 	checkCase(t, s, c)
@@ -79,7 +79,7 @@ func testDeadAPIService(t *testing.T, cluster *testkit.Cluster) {
 
 	cluster.Patch(t, bystander, "{metadata: {finalizers: null}}")
 	cluster.Delete(t, gone.APIService.Object)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		discovery, err := cluster.Client.Discover(t.Context())
 		assert.NoError(ct, err)
 		assert.Empty(ct, discovery.Failed)

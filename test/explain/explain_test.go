@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/render"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func TestMain(m *testing.M) {
@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "32"); err != nil {
 		panic(err)
 	}
-	testkit.Main(m)
+	testenv.Main(m)
 }
 
 // together gives each subtest a stage on the shared cluster.
@@ -31,17 +31,17 @@ func together(t *testing.T, tests map[string]func(*testing.T, *scenario.Stage)) 
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, scenario.NewStage(t, testkit.SharedCluster(t)))
+			test(t, scenario.NewStage(t, testenv.SharedCluster(t)))
 		})
 	}
 }
 
 // diagnoser is patient, so that a loaded machine does not pass for a dead server.
-func diagnoser(cluster *testkit.Cluster) diagnose.Diagnoser {
-	return diagnose.Diagnoser{Client: cluster.Client, Timeout: testkit.Patience}
+func diagnoser(cluster *testenv.Cluster) diagnose.Diagnoser {
+	return diagnose.Diagnoser{Client: cluster.Client, Timeout: testenv.Patience}
 }
 
-func explain(t testing.TB, cluster *testkit.Cluster, object *kube.Object) *diagnose.Graph {
+func explain(t testing.TB, cluster *testenv.Cluster, object *kube.Object) *diagnose.Graph {
 	t.Helper()
 	d := diagnoser(cluster)
 	current, err := d.Target(t.Context(), object.Kind.String(), object.Namespace, object.Name)
@@ -80,7 +80,7 @@ func tree(t testing.TB, graph *diagnose.Graph) string {
 	return text.String()
 }
 
-func decode[T any](t testing.TB, output testkit.Output) T {
+func decode[T any](t testing.TB, output testenv.Output) T {
 	t.Helper()
 	require.Zero(t, output.ExitCode, output.Stderr)
 	var value T

@@ -8,7 +8,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // onlyPending expects that nothing but the object's own finalizer is blamed.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/scenario"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func TestAFinalizerThatDoesItsJobNamesTheUser(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 // terseCache answers as Kubernetes 1.32 does while a cache is not ready: it does not say why.
@@ -30,7 +30,7 @@ func (c terseCache) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // expectOnOlderServer is expect behind a [terseCache].
-func expectOnOlderServer(t *testing.T, cluster *testkit.Cluster, object *kube.Object, causes ...string) {
+func expectOnOlderServer(t *testing.T, cluster *testenv.Cluster, object *kube.Object, causes ...string) {
 	t.Helper()
 	config := cluster.Client.Config()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return terseCache{next} })

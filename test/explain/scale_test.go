@@ -13,11 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 const held = `"finalizers": ["` + scenario.Finalizer + `"]`
@@ -38,7 +38,7 @@ func (c *counter) RoundTrip(request *http.Request) (*http.Response, error) {
 	return c.RoundTripper.RoundTrip(request)
 }
 
-func requestsOf(t *testing.T, cluster *testkit.Cluster, work func(diagnose.Diagnoser)) int64 {
+func requestsOf(t *testing.T, cluster *testenv.Cluster, work func(diagnose.Diagnoser)) int64 {
 	var count counter
 	config := rest.CopyConfig(cluster.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -47,13 +47,13 @@ func requestsOf(t *testing.T, cluster *testkit.Cluster, work func(diagnose.Diagn
 	})
 	client, err := kube.New(config)
 	require.NoError(t, err)
-	work(diagnose.Diagnoser{Client: client, Timeout: testkit.Patience})
+	work(diagnose.Diagnoser{Client: client, Timeout: testenv.Patience})
 	return count.requests.Load()
 }
 
 func TestRequestsDoNotGrowWithObjects(t *testing.T) {
 	t.Parallel()
-	s := scenario.NewStage(t, testkit.SharedCluster(t))
+	s := scenario.NewStage(t, testenv.SharedCluster(t))
 	cluster, metal := s.Metal()
 	objects := 0
 	grow := func(prefix string, count int) (scan, explain int64) {
@@ -90,7 +90,7 @@ func inForeground(object *kube.Object) *kube.Object {
 
 func TestAThousandDependentsFoldIntoOneLine(t *testing.T) {
 	t.Parallel()
-	s := scenario.NewStage(t, testkit.SharedCluster(t))
+	s := scenario.NewStage(t, testenv.SharedCluster(t))
 	owner := s.ConfigMap("owner", scenario.Finalizer)
 	s.Crowd("dependent", 1000, scenario.OwnedBy(owner), false)
 
@@ -106,7 +106,7 @@ func TestAThousandDependentsFoldIntoOneLine(t *testing.T) {
 // BenchmarkScan compares whole commands on a namespace with 2,000 stuck objects.
 // kubectl is given the kinds, and a warm discovery cache.
 func BenchmarkScan(b *testing.B) {
-	cluster := testkit.SharedCluster(b)
+	cluster := testenv.SharedCluster(b)
 	s := scenario.NewStage(b, cluster)
 	apiVersion, _ := s.Widgets()
 	s.CrowdOf(s.Add(apiVersion, "Widget", "live", "", "").Kind, "stuck", 2000, held, `"spec": {"size": 1}`, true)
@@ -123,14 +123,14 @@ func BenchmarkScan(b *testing.B) {
 		{"kubectl get", []string{kubectl, "get", strings.Join(strings.Fields(kinds), ",")}},
 		{"kubectl get -o json", []string{kubectl, "get", strings.Join(strings.Fields(kinds), ","), "--output=json"}},
 		{"kubectl get for each kind", []string{"sh", "-c", `for kind in ` + strings.Join(strings.Fields(kinds), " ") + `; do "$0" get $kind "$1"; done`, kubectl}},
-		{"scan", []string{testkit.Binary(b), "scan", "--older-than=0s"}},
-		{"scan -o json", []string{testkit.Binary(b), "scan", "--older-than=0s", "--output=json"}},
+		{"scan", []string{testenv.Binary(b), "scan", "--older-than=0s"}},
+		{"scan -o json", []string{testenv.Binary(b), "scan", "--older-than=0s", "--output=json"}},
 	} {
 		b.Run(command.name, func(b *testing.B) {
 			run := func() {
 				cmd := exec.Command(command.args[0], append(command.args[1:], "--namespace="+s.Namespace.Name)...)
 				cmd.Env = env
-				output := testkit.Run(b, cmd)
+				output := testenv.Run(b, cmd)
 				require.Zero(b, output.ExitCode, output.Stderr)
 				require.Contains(b, output.Stdout, "stuck-0")
 			}
@@ -144,11 +144,11 @@ func BenchmarkScan(b *testing.B) {
 
 // BenchmarkExplain explains an owner that waits for 10,000 stuck dependents.
 func BenchmarkExplain(b *testing.B) {
-	s := scenario.NewStage(b, testkit.SharedCluster(b))
+	s := scenario.NewStage(b, testenv.SharedCluster(b))
 	owner := s.ConfigMap("owner")
 	s.Crowd("dependent", 10_000, held+", "+scenario.OwnedBy(owner), true)
 	s.DeleteInForeground(owner)
-	testkit.Binary(b)
+	testenv.Binary(b)
 	for b.Loop() {
 		output := s.Kube.Lastrites(b, append([]string{"explain"}, scenario.Args(owner)...)...)
 		require.Contains(b, output.Stdout, "and 9999 more like it", output.Stderr)

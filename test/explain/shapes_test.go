@@ -11,8 +11,8 @@ import (
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 const heldBy = "finalizers: [" + scenario.Finalizer + "]"
@@ -105,7 +105,7 @@ func TestOtherShapes(t *testing.T) {
 		"a name that a shell would act on": func(t *testing.T, s *scenario.Stage) {
 			role := s.Delete(s.Add("rbac.authorization.k8s.io/v1", "Role", `it's "$(echo x)"; *`, heldBy, ""))
 			remedy := onlyPending(t, s, role).Causes[0].Remedy
-			pasted := testkit.Run(t, exec.CommandContext(t.Context(), "sh", "-c", `lastrites() { printf %s "$2"; }`+"\n"+remedy))
+			pasted := testenv.Run(t, exec.CommandContext(t.Context(), "sh", "-c", `lastrites() { printf %s "$2"; }`+"\n"+remedy))
 			assert.Equal(t, "roles.rbac.authorization.k8s.io/"+role.Name, pasted.Stdout, pasted.Stderr)
 		},
 		"an object that owns itself": func(t *testing.T, s *scenario.Stage) {
@@ -146,19 +146,19 @@ func closedPort(t *testing.T) (address string) {
 }
 
 // reader is a user who may read everything, and change nothing.
-func reader(t *testing.T, s *scenario.Stage) *testkit.Cluster {
+func reader(t *testing.T, s *scenario.Stage) *testenv.Cluster {
 	return userWith(t, s, "ClusterRole", `{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}`)
 }
 
-func userWith(t *testing.T, s *scenario.Stage, role, rule string) *testkit.Cluster {
-	name := testkit.Unique("user")
+func userWith(t *testing.T, s *scenario.Stage, role, rule string) *testenv.Cluster {
+	name := testenv.Unique("user")
 	s.Kube.Create(t, `
 {apiVersion: rbac.authorization.k8s.io/v1, kind: %[1]s, metadata: {name: %[2]s, namespace: %[3]s}, rules: [%[4]s]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: %[1]sBinding, metadata: {name: %[2]s, namespace: %[3]s},
   roleRef: {kind: %[1]s, name: %[2]s}, subjects: [{kind: User, name: %[2]s}]}`, role, name, s.Namespace.Name, rule)
 	user := s.Kube.As(t, name)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := user.Client.Get(t.Context(), kube.Kind{Version: "v1", Resource: "configmaps", Namespaced: true}, s.Namespace.Name, "none")
 		assert.ErrorIs(ct, err, kube.ErrNotFound)
 	})

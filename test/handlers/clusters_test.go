@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/natstest"
-	"github.com/lastrites/lastrites/internal/queue"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
 
 func TestOnASharedStoreOnlyAClustersOwnHandlerIsBelieved(t *testing.T) {
@@ -24,9 +24,9 @@ func TestOnASharedStoreOnlyAClustersOwnHandlerIsBelieved(t *testing.T) {
 	s.cluster.AwaitGone(t, s.stick(t, "alone"))
 
 	// The second cluster counts before anything is stuck in it.
-	store, err := queue.Open(t.Context(), queue.Options{URL: url, Cluster: "another"})
+	records, err := store.Open(t.Context(), store.Options{URL: url, Cluster: "another"})
 	require.NoError(t, err)
-	store.Close()
+	records.Close()
 
 	ours, err := s.cluster.Client.ClusterID(t.Context())
 	require.NoError(t, err)

@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/controlplane"
-	"github.com/lastrites/lastrites/internal/queue"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
 func schema(t *testing.T, name string) *jsonschema.Schema {
@@ -50,9 +50,9 @@ func TestEvents(t *testing.T) {
 	assert.Contains(t, s.Lastrites(t, "events").Stderr, "No events found.")
 
 	// This client is inside lastrites' own account, so it sees the handler's replies.
-	address, options, err := queue.Options{DataDir: s.DataDir}.Route()
+	address, options, err := store.Options{DataDir: s.DataDir}.Route()
 	require.NoError(t, err)
-	conn, err := nats.Connect(address, append(options, nats.Timeout(testkit.Patience))...)
+	conn, err := nats.Connect(address, append(options, nats.Timeout(testenv.Patience))...)
 	require.NoError(t, err)
 	defer conn.Close()
 	replies, err := conn.SubscribeSync("_INBOX.*.*")
@@ -65,7 +65,7 @@ func TestEvents(t *testing.T) {
 	list := func(filters ...string) []string {
 		return slices.Collect(strings.Lines(s.Must(t, append([]string{"events", "-o", "json"}, filters...)...)))
 	}
-	testkit.Until(t, func(ct *assert.CollectT) {
+	testenv.Until(t, func(ct *assert.CollectT) {
 		assert.Len(ct, list("--type", "deletion.completed,finalizer.released,finalizer.stripped"), 4)
 	})
 	published := list()
@@ -82,7 +82,7 @@ func TestEvents(t *testing.T) {
 		}
 		assert.ElementsMatch(t, eventSchema.Ref.Properties["type"].Enum.Values, slices.Collect(maps.Keys(seen)))
 
-		escalation, err := escalations.NextMsg(testkit.Patience)
+		escalation, err := escalations.NextMsg(testenv.Patience)
 		require.NoError(t, err)
 		assert.Equal(t, events.ContentType, escalation.Header.Get("Content-Type"))
 		assert.NoError(t, validate(eventSchema, string(escalation.Data)))
@@ -104,7 +104,7 @@ func TestEvents(t *testing.T) {
 		assert.Error(t, validate(schema(t, "event.json"), request), "a published event may not hold a body")
 
 		for checked := 0; checked < 2; {
-			reply, err := replies.NextMsg(testkit.Patience)
+			reply, err := replies.NextMsg(testenv.Patience)
 			require.NoError(t, err)
 			if text := string(reply.Data); strings.HasPrefix(text, `{"outcome"`) {
 				assert.NoError(t, validate(schema(t, "reply.json"), text))
@@ -131,7 +131,7 @@ func TestEvents(t *testing.T) {
 		var first struct{ Data events.Data }
 		require.NoError(t, json.Unmarshal([]byte(published[0]), &first))
 		for _, stray := range []string{"not JSON", strings.Replace(published[0], `"name":"`, `"name":"\u001b[2J`, 1)} {
-			_, err := conn.Request(events.DeletionStuck.Subject(first.Data.Cluster), []byte(stray), testkit.Patience)
+			_, err := conn.Request(events.DeletionStuck.Subject(first.Data.Cluster), []byte(stray), testenv.Patience)
 			require.NoError(t, err)
 		}
 		out := s.Lastrites(t, "events")

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
-	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 	"github.com/lastrites/lastrites/workers"
 )
 

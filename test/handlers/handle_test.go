@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/natstest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
 
 func TestWithNobodySubscribedATaskWaitsInTheDeadLettersForItsHandler(t *testing.T) {
@@ -54,7 +54,7 @@ func TestAHandlerAndAFollowerOutlastARestartOfTheService(t *testing.T) {
 
 func TestALargeObjectIsCleanedOrRefusedWithTheRemedy(t *testing.T) {
 	t.Parallel()
-	kind := testkit.SharedCluster(t).CRD(t, testkit.Unique("large")+".example.com", "v1", "Blob", "blobs")
+	kind := testenv.SharedCluster(t).CRD(t, testenv.Unique("large")+".example.com", "v1", "Blob", "blobs")
 	for server, args := range map[string][]string{"embedded": nil, "external": {"--nats-url", natstest.Start(t, "").URL}} {
 		t.Run(server, func(t *testing.T) {
 			s := serve(t, policyFor("handler: {name: blobs}, retry: {initial: 100ms}"), args...)
@@ -73,7 +73,7 @@ func TestALargeObjectIsCleanedOrRefusedWithTheRemedy(t *testing.T) {
 
 func TestMistakesOnTheCommandLineAreNamedAtOnce(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	for want, args := range map[string][]string{
 		"then --, then a command":       {"handle", "buckets", "true"},
 		"http is a built-in handler":    {"handle", "http", "--", "true"},

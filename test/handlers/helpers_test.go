@@ -14,25 +14,25 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 const password = "0123456789abcdef"
 
 // site is a service that watches one namespace.
 type site struct {
-	*testkit.Service
-	cluster   *testkit.Cluster
+	*testenv.Service
+	cluster   *testenv.Cluster
 	namespace string
 }
 
 func serve(t *testing.T, policy string, args ...string) *site {
 	t.Helper()
-	s := &site{cluster: testkit.SharedCluster(t)}
+	s := &site{cluster: testenv.SharedCluster(t)}
 	s.namespace = s.cluster.Namespace(t)
 	s.Service = s.cluster.Serve(t, policy, append(args, "-n", s.namespace)...)
 	return s
@@ -112,7 +112,7 @@ func start(t *testing.T, cmd *exec.Cmd) *process {
 // await waits for a pattern in the output, and returns its last group.
 func (p *process) await(t *testing.T, pattern string) string {
 	t.Helper()
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Regexp(ct, pattern, read(ct, p.log)) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Regexp(ct, pattern, read(ct, p.log)) })
 	groups := regexp.MustCompile(pattern).FindStringSubmatch(read(t, p.log))
 	return groups[len(groups)-1]
 }

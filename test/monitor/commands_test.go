@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 func TestAnAlertHasStartedAndItsCommandShowsItsObjects(t *testing.T) {
@@ -30,7 +30,7 @@ func TestAnAlertHasStartedAndItsCommandShowsItsObjects(t *testing.T) {
 		StartsAt    time.Time
 		Annotations struct{ Command string }
 	}
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		require.NoError(ct, get(alertmanager+"/api/v2/alerts", &alerts))
 		for _, command := range []string{"dlq list", "dlq show", "orphans list"} {
 			assert.Contains(ct, fmt.Sprint(alerts), command)

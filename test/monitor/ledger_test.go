@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/natstest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
 
 func TestOrphansThatWentWithTheLedgerAreLostAndNotResolved(t *testing.T) {
@@ -32,7 +32,7 @@ func TestOrphansThatWentWithTheLedgerAreLostAndNotResolved(t *testing.T) {
 	js, err := jetstream.New(conn)
 	require.NoError(t, err)
 	require.NoError(t, js.DeleteStream(t.Context(), "LASTRITES_LEDGER"))
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, page := service.HTTP("/metrics")
 		assert.Contains(ct, page, "\nlastrites_ledger_lost_records 2")
 		assert.Contains(ct, service.Log(), "the ledger is not whole")

@@ -14,14 +14,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/charttest"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/charttest"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func TestTheAlertRules(t *testing.T) {
 	t.Parallel()
-	out := testkit.Run(t, tool(t, "promtool", "test", "rules", "testdata/alerts_test.yaml"))
+	out := testenv.Run(t, tool(t, "promtool", "test", "rules", "testdata/alerts_test.yaml"))
 	assert.Zero(t, out.ExitCode, out.Stdout+out.Stderr)
 
 	rendered := charttest.Helm(t, "", "template", "a", charttest.Chart(), "--show-only", "templates/monitoring.yaml",
@@ -44,7 +44,7 @@ func TestMetricsAnswerEveryPanelAndAlert(t *testing.T) {
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
  roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, user)
 	limited := s.Kube.As(t, user)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := limited.Client.ClusterID(t.Context())
 		assert.NoError(ct, err)
 	})
@@ -55,7 +55,7 @@ func TestMetricsAnswerEveryPanelAndAlert(t *testing.T) {
 	s.Kube.Delete(t, s.ConfigMap("cleaned", "example.com/cleaned"), s.ConfigMap("first", "example.com/stripped"), s.ConfigMap("second", "example.com/stripped"))
 
 	var page string
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, page = service.HTTP("/metrics")
 		for _, sample := range []string{
 			`stuck_objects{finalizer="example.com/cleanup",kind="ConfigMap"} 2`, `dead_letters{reason="NoHandler"} 3`, `tasks{state="DeadLettered"} 3`,
@@ -86,7 +86,7 @@ func TestMetricsAnswerEveryPanelAndAlert(t *testing.T) {
 	require.NotEmpty(t, dashboard.Panels)
 	for _, panel := range dashboard.Panels {
 		query := strings.NewReplacer("$job", "lastrites", "$__rate_interval", "5m").Replace(panel.Targets[0].Expr)
-		testkit.Eventually(t, func(ct *assert.CollectT) {
+		testenv.Eventually(t, func(ct *assert.CollectT) {
 			var answer struct {
 				Data struct{ Result []json.RawMessage }
 			}
@@ -96,7 +96,7 @@ func TestMetricsAnswerEveryPanelAndAlert(t *testing.T) {
 	}
 
 	service.Must(t, "orphans", "dismiss", service.Orphans(t)[0].ID)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, page = service.HTTP("/metrics")
 		assert.Contains(ct, page, "\nlastrites_orphans 0")
 	})

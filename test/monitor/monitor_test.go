@@ -14,12 +14,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 const (
 	reported = `{name: reported, match: {finalizers: [example.com/cleanup]}, after: 0s}`
@@ -28,7 +28,7 @@ const (
 
 func newStage(t *testing.T) *scenario.Stage {
 	t.Parallel()
-	return scenario.NewStage(t, testkit.SharedCluster(t))
+	return scenario.NewStage(t, testenv.SharedCluster(t))
 }
 
 func policyOf(rules string) string {
@@ -56,7 +56,7 @@ func serve(t *testing.T, name, config string, flags func(dir string) []string) s
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.NoError(ct, get("http://"+address+"/-/ready", nil)) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.NoError(ct, get("http://"+address+"/-/ready", nil)) })
 	return "http://" + address
 }
 

@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/natstest"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // inbox keeps what read makes of each request, unless it is down.
@@ -48,7 +48,7 @@ func newInbox(t *testing.T, read func(*http.Request) (string, error)) *inbox {
 }
 
 func (b *inbox) await(t *testing.T, count int) (messages []string) {
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		messages = slices.Clone(b.messages)
@@ -84,7 +84,7 @@ func TestManyObjectsWithOneCauseAreOneMessageUntilTheyGo(t *testing.T) {
 	})
 	type alert struct{ Labels, Annotations map[string]string }
 	awaitAlerts := func(count int) (alerts []alert) {
-		testkit.Eventually(t, func(ct *assert.CollectT) {
+		testenv.Eventually(t, func(ct *assert.CollectT) {
 			alerts = nil
 			require.NoError(ct, get(alertmanager+"/api/v2/alerts", &alerts))
 			assert.Len(ct, alerts, count)
@@ -97,11 +97,11 @@ func TestManyObjectsWithOneCauseAreOneMessageUntilTheyGo(t *testing.T) {
 	quiet := s.Kube.Serve(t, policyOf(reported), common...)
 	hostile := s.Delete(s.Add("rbac.authorization.k8s.io/v1", "Role", "'<!channel> @here *```'", "finalizers: ["+scenario.Finalizer+"]", ""))
 	quiet.AwaitDeadLetter(t, hostile)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		assert.Greater(ct, time.Since(hostile.DeletionTimestamp.Time), time.Second, "it is to be the oldest")
 	})
 	s.Crowd("w", 49, fmt.Sprintf(`"finalizers": [%q]`, scenario.Finalizer), true)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, page := quiet.HTTP("/metrics")
 		assert.Contains(ct, page, `lastrites_escalations_total{reason="NoHandler"} 50`)
 	})
@@ -114,7 +114,7 @@ func TestManyObjectsWithOneCauseAreOneMessageUntilTheyGo(t *testing.T) {
 	firing := awaitAlerts(1)[0]
 	assert.Equal(t, "NoHandler", firing.Labels["reason"])
 	assert.Equal(t, "lastrites dlq list --reason NoHandler --finalizer example.com/cleanup", firing.Annotations["command"])
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, first.Log(), "cannot notify") })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, first.Log(), "cannot notify") })
 	assert.NotContains(t, first.Log(), "secret-path")
 	first.Stop(t)
 
@@ -139,7 +139,7 @@ func TestAStripThatLeavesNoDeadLetterIsStillReported(t *testing.T) {
 	slack := newInbox(t, slackText)
 	s.Kube.Serve(t, policyOf(stripped), "-n", s.Namespace.Name, "--include-groups", "core", "--notify-slack", slack.url, "--notify-wait", "1s")
 	s.Kube.Delete(t, s.ConfigMap("a", "example.com/stripped"))
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		slack.mu.Lock()
 		defer slack.mu.Unlock()
 		assert.Regexp(ct, `(?s)1 object lost the finalizer example.com/stripped.*lastrites orphans list`, slack.messages)

@@ -15,12 +15,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 // run starts the binary on the bench's own Widgets.
-func (b bench) run(policyYAML string, args ...string) *testkit.Service {
+func (b bench) run(policyYAML string, args ...string) *testenv.Service {
 	return b.Serve(b.t, policyYAML, append(args, "-n", b.namespace, "--include-groups", "example.com")...)
 }
 
@@ -38,7 +38,7 @@ func answering(status int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }
 }
 
-func refused(t *testing.T, out testkit.Output, message string) {
+func refused(t *testing.T, out testenv.Output, message string) {
 	t.Helper()
 	assert.Equal(t, 1, out.ExitCode)
 	assert.Contains(t, out.Stderr, message)
@@ -149,7 +149,7 @@ func TestFiltersAndClustersKeepDeadLettersApart(t *testing.T) {
 	notKubernetes := httptest.NewServer(answering(http.StatusBadGateway))
 	defer notKubernetes.Close()
 	gone := slices.Concat([]string{"--server", notKubernetes.URL}, service.Store)
-	assert.Len(t, testkit.Items[testkit.Task](t, b.Lastrites(t, append(gone, "dlq", "list", "-o", "json")...).Stdout), 2)
+	assert.Len(t, testenv.Items[testenv.Task](t, b.Lastrites(t, append(gone, "dlq", "list", "-o", "json")...).Stdout), 2)
 	refused(t, b.Lastrites(t, append(gone, "dlq", "discard", "--all", "--yes")...), "identify the cluster")
 }
 

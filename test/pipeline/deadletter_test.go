@@ -12,8 +12,8 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/task"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -139,5 +139,5 @@ func TestOfAReplayAndAStripOnlyOneWins(t *testing.T) {
 }
 
 func (r *rig) awaitFirstStrip() {
-	require.Eventually(r.t, func() bool { return len(r.actsNow()) > 0 }, testkit.Patience, time.Millisecond)
+	require.Eventually(r.t, func() bool { return len(r.actsNow()) > 0 }, testenv.Patience, time.Millisecond)
 }

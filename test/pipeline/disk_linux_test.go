@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/lastrites/lastrites/internal/ledger"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 func TestAFullDiskStopsTheServiceAndLosesNothing(t *testing.T) {

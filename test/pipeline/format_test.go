@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/budget"
-	"github.com/lastrites/lastrites/internal/queue"
-	"github.com/lastrites/lastrites/internal/task"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/budget"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 var keepStore = flag.Bool("keep-store", false, "add a store of today's format to testdata; never replace one that was released")
@@ -49,11 +49,11 @@ func (b bench) readStore(dir, cluster string) map[string][]any {
 func TestEveryReleasedStoreOpensWhole(t *testing.T) {
 	b := newBench(t)
 	if *keepStore {
-		b.writeKeptStore(fmt.Sprintf("testdata/store-%d", queue.Format))
+		b.writeKeptStore(fmt.Sprintf("testdata/store-%d", store.Format))
 	}
 	archives, err := filepath.Glob("testdata/store-*.zip")
 	require.NoError(t, err)
-	require.Len(t, archives, queue.Format)
+	require.Len(t, archives, store.Format)
 	for _, path := range archives {
 		var kept keptStore
 		text, err := os.ReadFile(strings.TrimSuffix(path, ".zip") + ".json")
@@ -72,12 +72,12 @@ func TestEveryReleasedStoreOpensWhole(t *testing.T) {
 		}
 		assert.Empty(t, kept.Outputs, "these print nothing now")
 
-		store, err := queue.Open(t.Context(), queue.Options{DataDir: dir, Service: true})
+		records, err := store.Open(t.Context(), store.Options{DataDir: dir, Service: true})
 		require.NoError(t, err)
-		err = budget.New(store, kept.Cluster, func() time.Time { return kept.Written }).
+		err = budget.New(records, kept.Cluster, func() time.Time { return kept.Written }).
 			Charge(t.Context(), budget.Limit{Policy: "p", Of: "strips", Count: 1, Per: time.Hour}, "another")
 		assert.IsType(t, &task.Wait{}, err, "the budget has forgotten its strip")
-		store.Close()
+		records.Close()
 	}
 }
 

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/task"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -136,7 +136,7 @@ func TestRule4APausedWorkersPatchIsCreditedToItsAct(t *testing.T) {
 
 // rewrite changes an object's stored task.
 func (r *rig) rewrite(object *kube.Object, change func(*task.Task)) {
-	testkit.Eventually(r.t, func(ct *assert.CollectT) {
+	testenv.Eventually(r.t, func(ct *assert.CollectT) {
 		stored, err := r.tasks.Get(r.t.Context(), task.On(object, cleanup).ID())
 		require.NoError(ct, err)
 		change(stored)
@@ -153,7 +153,7 @@ func TestRule4WhatAHandlerDeletedIsRecordedWhoeverRemovesTheFinalizer(t *testing
 		t.Run(string(state), func(t *testing.T) {
 			r := newRig(t)
 			r.clean = func(context.Context, workers.Request) (workers.Result, error) {
-				return workers.Result{Outcome: workers.Pending, RetryAfter: testkit.Patience, Deleted: server}, failure
+				return workers.Result{Outcome: workers.Pending, RetryAfter: testenv.Patience, Deleted: server}, failure
 			}
 			r.serve(cleans + "}")
 			a := r.stuck("a")

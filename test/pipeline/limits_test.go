@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/natstest"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/task"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -80,7 +80,7 @@ metadata: {name: %[1]s}
 roleRef: {kind: ClusterRole, name: %[1]s}
 subjects: [{kind: User, name: %[1]s}]`, user)
 	limited := r.As(t, user)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := limited.Client.ClusterID(t.Context())
 		assert.NoError(ct, err)
 	})
@@ -151,7 +151,7 @@ func TestTasksApproveLetsASelectionThrough(t *testing.T) {
 	meant, unmeant := b.stuck("meant"), b.stuck("unmeant", "finalizers: ["+other+"]")
 	for _, object := range []*kube.Object{meant, unmeant} {
 		id := s.AwaitDeadLetter(t, object).ID
-		testkit.Until(t, func(ct *assert.CollectT) { assert.Contains(ct, s.Must(t, "tasks", "show", id), "tasks approve") })
+		testenv.Until(t, func(ct *assert.CollectT) { assert.Contains(ct, s.Must(t, "tasks", "show", id), "tasks approve") })
 	}
 
 	assert.NotZero(t, s.Lastrites(t, "tasks", "approve", "--all").ExitCode, "it must ask")

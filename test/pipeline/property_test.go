@@ -16,12 +16,12 @@ import (
 	"github.com/lastrites/lastrites/internal/dispatch"
 	"github.com/lastrites/lastrites/internal/engine"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/task"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -63,25 +63,25 @@ func (m *taskModel) step(answer string) {
 
 func TestATaskFollowsItsStateMachine(t *testing.T) {
 	b, ctx := newBench(t), t.Context()
-	store, err := queue.Open(ctx, queue.Options{DataDir: t.TempDir()})
+	records, err := store.Open(ctx, store.Options{DataDir: t.TempDir()})
 	require.NoError(t, err)
-	defer store.Close()
+	defer records.Close()
 	policies, err := policy.Parse("test", []byte(policyOf("cleanups: 10000", cleans+"}")), policy.Options{Catalog: catalog.Builtin()})
 	require.NoError(t, err)
 	rules := policy.NewSet(policies...)
-	e := engine.New(store, "c", remove.Config{
+	e := engine.New(records, "c", remove.Config{
 		Client: b.Client, Catalog: catalog.Builtin(), Rules: func() remove.Rules { return rules }, Terminating: noDependents{},
 	}, slog.New(slog.DiscardHandler))
 	desk := deadletter.Desk{Tasks: e.Tasks, Ledger: e.Remover.Ledger}
 
 	rapid.Check(t, func(rt *rapid.T) {
-		object, model, calls := b.stuck(testkit.Unique("w")), taskModel{}, 0
+		object, model, calls := b.stuck(testenv.Unique("w")), taskModel{}, 0
 		first := task.New(task.On(object, cleanup), object.DeletionTimestamp.Time)
 		require.NoError(rt, e.Tasks.Put(ctx, first))
 		stored := func() *task.Task {
 			current, err := e.Tasks.Get(ctx, first.ID())
 			if model.released {
-				require.ErrorIs(rt, err, queue.ErrNotFound)
+				require.ErrorIs(rt, err, store.ErrNotFound)
 				return first
 			}
 			require.NoError(rt, err)
@@ -111,7 +111,7 @@ func TestATaskFollowsItsStateMachine(t *testing.T) {
 			"redeliver the first record": func(rt *rapid.T) {
 				if current := stored(); current == first || current.Revision != first.Revision {
 					if err := deliver(first, "cleaned"); err != nil {
-						require.ErrorIs(rt, err, queue.ErrConflict)
+						require.ErrorIs(rt, err, store.ErrConflict)
 					}
 				}
 			},

@@ -26,20 +26,20 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/deadletter"
-	"github.com/lastrites/lastrites/internal/handlers"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/queue"
 	"github.com/lastrites/lastrites/internal/service"
-	"github.com/lastrites/lastrites/internal/task"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/watcher"
 	"github.com/lastrites/lastrites/workers"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 const (
 	cleanup = "example.com/cleanup"
@@ -60,14 +60,14 @@ var (
 
 // bench is a namespace of a test's own, and Widgets to put in it.
 type bench struct {
-	*testkit.Cluster
+	*testenv.Cluster
 	t         *testing.T
 	namespace string
 }
 
 func newBench(t *testing.T) bench {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	defineWidgets.Do(func() { cluster.CRD(t, "example.com", "v1", "Widget", "widgets") })
 	return bench{Cluster: cluster, t: t, namespace: cluster.Namespace(t)}
 }
@@ -112,7 +112,7 @@ type rig struct {
 	stop  func()
 
 	cluster string
-	store   *queue.Store
+	store   *store.Store
 	tasks   *task.Store
 	ledger  *ledger.Ledger
 }
@@ -160,13 +160,13 @@ func (r *rig) serve(rules ...string) {
 	r.cluster, err = r.Client.ClusterID(t.Context())
 	require.NoError(t, err)
 
-	registry := handlers.Builtin(handlers.Options{})
+	registry := builtin.Builtin(builtin.Options{})
 	registry["test"] = workers.HandlerFunc(func(ctx context.Context, request workers.Request) (workers.Result, error) {
 		r.calls.Add(1)
 		return r.clean(ctx, request)
 	})
 	ctx, cancel := context.WithCancel(context.Background())
-	options, ended := queue.Options{DataDir: filepath.Join(r.dir, "data")}, make(chan error, 1)
+	options, ended := store.Options{DataDir: filepath.Join(r.dir, "data")}, make(chan error, 1)
 	starts := strings.Count(r.log.String(), "msg=watching")
 	go func() {
 		ended <- service.Run(ctx, service.Config{
@@ -174,22 +174,22 @@ func (r *rig) serve(rules ...string) {
 			Namespace: ownNamespace, Roles: r.roles, Concurrency: 4, Grace: 100 * time.Millisecond, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
 		})
 	}()
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		assert.True(ct, len(ended) > 0 || strings.Count(r.log.String(), "msg=watching") > starts)
 	})
 	if len(ended) > 0 {
 		require.NoError(t, <-ended)
 	}
 
-	store, err := queue.Open(ctx, options)
+	records, err := store.Open(ctx, options)
 	r.stop = sync.OnceFunc(func() {
-		store.Close()
+		records.Close()
 		cancel()
 		assert.NoError(t, <-ended)
 	})
 	require.NoError(t, err)
 	t.Cleanup(r.stop)
-	r.store, r.tasks, r.ledger = store, task.NewStore(store, r.cluster), ledger.New(store, r.cluster)
+	r.store, r.tasks, r.ledger = records, task.NewStore(records, r.cluster), ledger.New(records, r.cluster)
 }
 
 // await returns the task once check passes. It fails at once if the finalizer
@@ -197,7 +197,7 @@ func (r *rig) serve(rules ...string) {
 func (r *rig) await(object *kube.Object, finalizer string, check func(*task.Task) bool) (found *task.Task) {
 	r.t.Helper()
 	removed := false
-	testkit.Eventually(r.t, func(ct *assert.CollectT) {
+	testenv.Eventually(r.t, func(ct *assert.CollectT) {
 		current, err := r.Client.Get(r.t.Context(), object.Kind, object.Namespace, object.Name)
 		if removed = kube.Absent(err) || err == nil && !slices.Contains(current.AllFinalizers(), finalizer); removed {
 			return
@@ -232,7 +232,7 @@ func (r *rig) awaitDead(object *kube.Object, reason workers.Reason) *task.Task {
 
 func (r *rig) awaitNoTasks() {
 	r.t.Helper()
-	testkit.Eventually(r.t, func(ct *assert.CollectT) {
+	testenv.Eventually(r.t, func(ct *assert.CollectT) {
 		ids, err := r.tasks.IDs(r.t.Context())
 		assert.NoError(ct, err)
 		assert.Empty(ct, ids)
@@ -292,7 +292,7 @@ func (r *rig) published() (names []string, raw string) {
 
 func (r *rig) awaitEvent(name string) {
 	r.t.Helper()
-	testkit.Eventually(r.t, func(ct *assert.CollectT) {
+	testenv.Eventually(r.t, func(ct *assert.CollectT) {
 		names, _ := r.published()
 		assert.Contains(ct, names, name)
 	})

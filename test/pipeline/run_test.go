@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/natstest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
 
 // closedAddress is a loopback port of our own that hangs up on everyone.
@@ -53,7 +53,7 @@ func TestRunSaysInOneMessageWhyItCannotStart(t *testing.T) {
 			t.Parallel()
 			cmd := b.Command(t, append([]string{"run"}, strings.Fields(c.args)...)...)
 			cmd.Env = append(cmd.Env, strings.Fields(c.env)...)
-			out := testkit.Run(t, cmd)
+			out := testenv.Run(t, cmd)
 			refused(t, out, c.message)
 			assert.Equal(t, 1, strings.Count(out.Stderr, "\n"), out.Stderr)
 			assert.NotContains(t, out.Stderr, "hunter2")
@@ -66,7 +66,7 @@ func TestEveryFlagOfRunIsAVariableAndIsDocumented(t *testing.T) {
 	b := newBench(t)
 	manual, err := os.ReadFile("../../docs/configuration.md")
 	require.NoError(t, err)
-	binary, err := os.ReadFile(testkit.Binary(t))
+	binary, err := os.ReadFile(testenv.Binary(t))
 	require.NoError(t, err)
 	flags := regexp.MustCompile(`(?m)^ +(?:-\w, )?--([a-z-]+)`).FindAllStringSubmatch(b.Lastrites(t, "run", "--help").Stdout, -1)
 	require.Greater(t, len(flags), 20)
@@ -108,7 +108,7 @@ func TestNothingIsRemovedWhileNATSIsDown(t *testing.T) {
 	nats := natstest.Start(t, "")
 	service := b.run(b.backend(answering(http.StatusOK)), "--nats-url", nats.URL)
 	probe := func(path string, want int) {
-		testkit.Eventually(t, func(ct *assert.CollectT) {
+		testenv.Eventually(t, func(ct *assert.CollectT) {
 			status, body := service.HTTP(path)
 			assert.Equal(ct, want, status, body)
 		})
@@ -119,7 +119,7 @@ func TestNothingIsRemovedWhileNATSIsDown(t *testing.T) {
 	probe("/readyz", http.StatusServiceUnavailable)
 	probe("/healthz", http.StatusOK)
 	a := b.stuck("a")
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, service.Log(), "cannot queue a deletion") })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, service.Log(), "cannot queue a deletion") })
 	b.Get(t, a)
 
 	nats.Restart(t)

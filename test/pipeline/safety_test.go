@@ -21,8 +21,9 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/task"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/related"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/watcher"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -43,7 +44,7 @@ func TestRule1AnInvalidPolicyStopsActing(t *testing.T) {
 	r := newRig(t)
 	r.serve(strips + "}")
 	r.setRules(strips + ", tpyo: true}")
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, r.log.String(), "tpyo") })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, r.log.String(), "tpyo") })
 	a := r.stuck("a")
 	r.awaitDead(a, policy.PolicyError)
 
@@ -216,7 +217,7 @@ func TestRule4AnOpenIntentIsSettled(t *testing.T) {
 			}
 			r.serve(cleans + "}")
 			a := r.stuck("a")
-			testkit.Eventually(t, func(ct *assert.CollectT) { assert.True(ct, cut.Load()) })
+			testenv.Eventually(t, func(ct *assert.CollectT) { assert.True(ct, cut.Load()) })
 			r.stop()
 
 			mended.Store(true)
@@ -459,24 +460,24 @@ func TestRule9AnUnreadableObjectIsNotTakenForGone(t *testing.T) {
 
 func TestRule10AHandlersReachIsLimitedAndRecorded(t *testing.T) {
 	r := newRig(t)
-	related := r.widget("related", "finalizers: ["+other+"]")
+	neighbour := r.widget("related", "finalizers: ["+other+"]")
 	held := r.widget("held", "annotations: {lastrites.dev/hold: keep}")
 	r.clean = func(ctx context.Context, request workers.Request) (workers.Result, error) {
 		cluster := request.Kubernetes
-		_, err := cluster.RemoveFinalizer(ctx, related.Body, other)
+		_, err := cluster.RemoveFinalizer(ctx, neighbour.Body, other)
 		assert.ErrorContains(t, err, "may not remove", "another controller's finalizer")
-		_, err = cluster.Patch(ctx, related.Body, []byte(`{"metadata":{"finalizers":[]}}`))
+		_, err = cluster.Patch(ctx, neighbour.Body, []byte(`{"metadata":{"finalizers":[]}}`))
 		assert.ErrorContains(t, err, "may not set finalizers")
-		_, err = cluster.Get(ctx, workers.Key{Kind: "Secret", Namespace: r.namespace, Name: "../../kube-system/secrets/token"})
+		_, err = cluster.Get(ctx, related.Key{Kind: "Secret", Namespace: r.namespace, Name: "../../kube-system/secrets/token"})
 		assert.ErrorContains(t, err, "invalid resource name")
-		assert.ErrorIs(t, cluster.Delete(ctx, held.Body), workers.ErrHeld)
-		return cleaned, cluster.Delete(ctx, related.Body)
+		assert.ErrorIs(t, cluster.Delete(ctx, held.Body), related.ErrHeld)
+		return cleaned, cluster.Delete(ctx, neighbour.Body)
 	}
 	r.serve(cleans + "}")
 	r.stuck("a")
 	r.awaitEvent("finalizer.released")
 
-	assert.Equal(t, []string{other}, r.Get(t, related).Finalizers)
+	assert.Equal(t, []string{other}, r.Get(t, neighbour).Finalizers)
 	assert.False(t, r.Get(t, held).Terminating())
 	acts := r.actsNow()
 	assert.Equal(t, []string{"Delete related Done", "Release a Done"}, summary(acts))

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/queue"
-	"github.com/lastrites/lastrites/internal/task"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 func (r *rig) publishTask(key, data string) {
@@ -37,9 +37,9 @@ func TestARecordFromANewerVersionIsRefusedAndKept(t *testing.T) {
 	r.Delete(t, newer)
 	r.AwaitGone(t, r.stuck("a"))
 
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, r.log.String(), "upgrade lastrites") })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, r.log.String(), "upgrade lastrites") })
 	_, err := r.tasks.Get(t.Context(), id)
-	assert.ErrorIs(t, err, queue.ErrNewerFormat)
+	assert.ErrorIs(t, err, store.ErrNewerFormat)
 	assert.Equal(t, []string{cleanup}, r.Get(t, newer).Finalizers)
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 // operator defines a kind in a group of the rig's own, which is then watched.
@@ -32,7 +32,7 @@ func TestRule12DeletingACRDCleansOnlyWhatWasDeletedBefore(t *testing.T) {
 	r.Delete(t, unwanted)
 	deleted := r.Get(t, unwanted).DeletionTimestamp
 	// Timestamps are whole seconds.
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Greater(ct, time.Since(deleted.Time), time.Second) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Greater(ct, time.Since(deleted.Time), time.Second) })
 	r.Delete(t, crd)
 
 	r.serve(cleans + "}")

@@ -15,8 +15,8 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/task"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -147,7 +147,7 @@ func TestADeadBackendStarvesNoOther(t *testing.T) {
 	for i := range 10 {
 		r.stuck(fmt.Sprint("hung-", i), "finalizers: ["+other+"]")
 	}
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.GreaterOrEqual(ct, r.calls.Load(), int32(4)) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.GreaterOrEqual(ct, r.calls.Load(), int32(4)) })
 
 	r.AwaitGone(t, r.stuck("fresh"))
 	assert.EqualValues(t, 5, r.calls.Load(), "four at once on the dead backend, and the fresh one")
@@ -186,7 +186,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: %[1]s}
 spec: {policyName: %[1]s, validationActions: [Deny]}`, r.namespace)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := kube.Do(t.Context(), a.Kind.Request(r.Client.REST.Patch(types.MergePatchType), a.Namespace).Name(a.Name).Body([]byte("{}")))
 		assert.ErrorContains(ct, err, "frozen")
 	})

@@ -9,11 +9,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func policyOf(rules string) string {
@@ -25,7 +25,7 @@ func (s site) guardRule(more string) string {
 		s.group, scenario.Finalizer, more))
 }
 
-func (s site) guard(policy string) *testkit.Service {
+func (s site) guard(policy string) *testenv.Service {
 	return s.Kube.Serve(s.t, policy, "-n", s.Namespace.Name, "--include-groups", "core,"+s.group)
 }
 
@@ -38,7 +38,7 @@ func (s site) user(name, spec string) *kube.Object {
 }
 
 func unmarked(object *kube.Object) bool {
-	return !has(guarded.Finalizer)(object) && len(object.Labels)+len(object.Annotations) == 0
+	return !has(marks.GuardFinalizer)(object) && len(object.Labels)+len(object.Annotations) == 0
 }
 
 func TestASecretOutlivesItsUsersInADeletedNamespace(t *testing.T) {
@@ -46,16 +46,16 @@ func TestASecretOutlivesItsUsersInADeletedNamespace(t *testing.T) {
 	first, second := s.user("first", "login: {name: login}"), s.user("second", "more: [login]")
 	service := s.guard(s.guardRule(""))
 	login := s.secret("login", "")
-	s.await(login, func(secret *kube.Object) bool { return len(guarded.Users(secret)) == 2 })
+	s.await(login, func(secret *kube.Object) bool { return len(marks.GuardUsers(secret)) == 2 })
 
 	namespace := s.DeleteNamespace()
 	assert.Regexp(t, `(?s)needed by Widget first.*needed by Widget second`, s.must("explain secret/login -n "+namespace.Name))
 	assert.Contains(t, s.must("guard list -n "+namespace.Name), "widget/first, widget/second")
-	assert.NotContains(t, service.Must(t, "tasks", "list"), guarded.Finalizer, "it is never a task")
-	assert.Contains(t, s.must("resolve secret/login --strip --dry-run -n "+namespace.Name+" --allow-protected "+guarded.Finalizer), "the credential guard removes it")
+	assert.NotContains(t, service.Must(t, "tasks", "list"), marks.GuardFinalizer, "it is never a task")
+	assert.Contains(t, s.must("resolve secret/login --strip --dry-run -n "+namespace.Name+" --allow-protected "+marks.GuardFinalizer), "the credential guard removes it")
 
 	s.Kube.Patch(t, first, "{metadata: {finalizers: []}}")
-	s.await(login, func(secret *kube.Object) bool { return len(guarded.Users(secret)) == 1 })
+	s.await(login, func(secret *kube.Object) bool { return len(marks.GuardUsers(secret)) == 1 })
 	s.Kube.Patch(t, second, "{metadata: {finalizers: []}}")
 	s.Kube.AwaitGone(t, login, namespace)
 }
@@ -66,11 +66,11 @@ func TestTheGuardFollowsReferencesAndPolicy(t *testing.T) {
 	s.user("foreign", "login: {name: namesake, namespace: kube-system}")
 	user := s.user("user", "login: {name: old}")
 	service := s.guard(s.guardRule(""))
-	s.await(old, has(guarded.Finalizer))
+	s.await(old, has(marks.GuardFinalizer))
 
 	s.Kube.Patch(t, user, "{spec: {login: {name: next}}}")
 	s.await(old, unmarked)
-	s.await(next, has(guarded.Finalizer))
+	s.await(next, has(marks.GuardFinalizer))
 	assert.Equal(t, old.Finalizers, s.Kube.Get(t, old).Finalizers)
 	assert.Equal(t, namesake.ResourceVersion, s.Kube.Get(t, namesake).ResourceVersion)
 	s.Kube.Delete(t, next)
@@ -78,12 +78,12 @@ func TestTheGuardFollowsReferencesAndPolicy(t *testing.T) {
 
 	// A typing error in the policy must not cost the credentials.
 	service.SetPolicy(t, "rules: [")
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, page := service.HTTP("/metrics")
 		assert.Contains(ct, page, `lastrites_policy_valid{policy="p"} 0`)
 	})
 	s.user("witness", "login: {name: namesake}")
-	s.await(namesake, has(guarded.Finalizer))
+	s.await(namesake, has(marks.GuardFinalizer))
 	s.Kube.Get(t, next)
 
 	service.SetPolicy(t, policyOf(`{name: r, match: {finalizers: [example.com/another]}}`))
@@ -96,20 +96,20 @@ func TestAnOwnerIsNotKeptWaitingByItsOwnGuardedSecret(t *testing.T) {
 	user := s.user("user", "login: {name: login}")
 	login := s.secret("login", scenario.OwnedBy(user))
 	s.guard(s.guardRule("after: 0s, onDeadLetter: {action: Strip, reasons: [NoHandler]}"))
-	s.await(login, has(guarded.Finalizer))
+	s.await(login, has(marks.GuardFinalizer))
 	s.Kube.Delete(t, login, user)
 	s.Kube.AwaitGone(t, user, login)
 }
 
 func TestTerraformStateAndItsLockAreGuarded(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	stack := backendtest.NewStack(t, cluster).Apply()
 	stack.Object("network", "")
 	service := cluster.Serve(t, policyOf(`{name: r, match: {apiGroups: [tf.galleybytes.com], finalizers: ["*"]}, guard: {credentials: true}}`),
 		"-n", stack.Namespace, "--include-groups", "tf.galleybytes.com")
 	list := func() string { return cluster.Lastrites(t, "guard", "list", "-n", stack.Namespace).Stdout }
-	testkit.Until(t, func(ct *assert.CollectT) {
+	testenv.Until(t, func(ct *assert.CollectT) {
 		assert.Regexp(ct, `(?s)secret/cloud-login.*secret/tfstate-default-network.*lease/lock-tfstate-default-network`, list())
 	})
 
@@ -132,7 +132,7 @@ func TestNoOrderOfEventsLeavesTheFinalizerBehind(t *testing.T) {
 				secrets = append(secrets, s.secret(fmt.Sprint("s", i), ""))
 				users = append(users, s.user(fmt.Sprint("u", i), fmt.Sprintf("login: {name: s%d}", i)))
 			}
-			s.await(secrets[5], has(guarded.Finalizer))
+			s.await(secrets[5], has(marks.GuardFinalizer))
 
 			// What an event acts on may have gone already.
 			patch := func(object *kube.Object, text string) {

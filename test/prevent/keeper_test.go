@@ -7,11 +7,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/pin"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/prevent/pin"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // guardedByNobody is a Secret whose guard does not say who set it.
@@ -21,7 +21,7 @@ func (s site) guardedByNobody(name string, users ...string) *kube.Object {
 		listed = append(listed, fmt.Sprintf(`{"group":%q,"kind":"Widget","name":%q,"finalizer":%q}`, s.group, user, scenario.Finalizer))
 	}
 	return s.secret(name, fmt.Sprintf(`finalizers: [%s], labels: {%s: "true"}, annotations: {%s: '[%s]'}`,
-		guarded.Finalizer, guarded.Label, guarded.NeededBy, strings.Join(listed, ",")))
+		marks.GuardFinalizer, marks.GuardLabel, marks.NeededBy, strings.Join(listed, ",")))
 }
 
 func (s site) finish(user *kube.Object) { s.Kube.Patch(s.t, user, "{metadata: {finalizers: []}}") }
@@ -31,7 +31,7 @@ func TestAPlainRunLeavesAnotherGuardAlone(t *testing.T) {
 	user := s.user("user", "login: {name: login}")
 	login := s.secret("login", "")
 	installation := s.guard(s.guardRule(""))
-	s.await(login, has(guarded.Finalizer))
+	s.await(login, has(marks.GuardFinalizer))
 	installation.Stop(t)
 	login = s.Delete(login)
 
@@ -56,7 +56,7 @@ func TestAGuardOfNobodysIsAdoptedAndComesOffWithTheRule(t *testing.T) {
 	login := s.guardedByNobody("login", "user")
 	service := s.guard(s.guardRule(""))
 	s.await(login, func(current *kube.Object) bool { return current.ResourceVersion != login.ResourceVersion })
-	assert.True(t, has(guarded.Finalizer)(s.Kube.Get(t, login)))
+	assert.True(t, has(marks.GuardFinalizer)(s.Kube.Get(t, login)))
 	service.SetPolicy(t, "# no rules")
 	s.await(login, unmarked)
 }
@@ -82,7 +82,7 @@ func TestTwoGuardsShareASecretAndOneClearsUpAfterTheOther(t *testing.T) {
 	user := s.user("user", "login: {name: login}")
 	login := s.secret("login", "")
 	claims := func(count int) func(*kube.Object) bool {
-		return func(secret *kube.Object) bool { return len(guarded.Claims(secret)) == count }
+		return func(secret *kube.Object) bool { return len(marks.GuardClaims(secret)) == count }
 	}
 	first, second := s.guard(s.guardRule("")), s.guard(s.guardRule(""))
 	s.await(login, claims(2))
@@ -101,8 +101,8 @@ func TestTheGuardComesOffANamespaceThatIsNoLongerWatched(t *testing.T) {
 	user := s.user("user", "more: [live, doomed]")
 	live, doomed := s.secret("live", ""), s.secret("doomed", "")
 	wide := s.guard(s.guardRule(""))
-	s.await(live, has(guarded.Finalizer))
-	s.await(doomed, has(guarded.Finalizer))
+	s.await(live, has(marks.GuardFinalizer))
+	s.await(doomed, has(marks.GuardFinalizer))
 	wide.Stop(t)
 	s.Kube.Delete(t, doomed)
 
@@ -118,7 +118,7 @@ func TestReleaseByAccountLeavesOtherGuards(t *testing.T) {
 	s.user("user", "login: {name: login}")
 	login, theirs := s.secret("login", ""), s.guardedByNobody("theirs", "user")
 	service := s.guard(s.guardRule(""))
-	s.await(login, has(guarded.Finalizer))
+	s.await(login, has(marks.GuardFinalizer))
 	service.Stop(t)
 
 	release := "guard release --all --yes -n " + s.Namespace.Name
@@ -133,7 +133,7 @@ func TestReleaseByAccountLeavesOtherGuards(t *testing.T) {
 
 func TestAnAutomaticPinComesOffOnlyWithItsOwnSetting(t *testing.T) {
 	s := newSite(t)
-	serve := func(flags ...string) *testkit.Service {
+	serve := func(flags ...string) *testenv.Service {
 		return s.Kube.Serve(t, "", append(flags, "--roles", "guard", "-n", s.Namespace.Name, "--include-groups", s.group)...)
 	}
 	s.Add(s.apiVersion, "Widget", "a", "", "")

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/pin"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/prevent/pin"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func pinnedBy(holders ...string) func(*kube.Object) bool {
@@ -26,7 +26,7 @@ func pinnedBy(holders ...string) func(*kube.Object) bool {
 
 // It is not parallel, so it runs before any other test installs the admission policy.
 func TestPinFailsWhenNothingEnforcesIt(t *testing.T) {
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	_, _ = cluster.Kubectl(t, "delete", "--ignore-not-found", "-f", "../../deploy/guard.yaml")
 	enforce = sync.Once{}
 	_, crd := scenario.NewStage(t, cluster).Widgets()
@@ -69,7 +69,7 @@ func TestHoldersOfAnyNamePinAtOnce(t *testing.T) {
 	}
 	pinning.Wait()
 	var listed []string
-	for _, item := range testkit.Items[struct{ CRD, Holder string }](t, s.must("pins -o json")) {
+	for _, item := range testenv.Items[struct{ CRD, Holder string }](t, s.must("pins -o json")) {
 		if item.CRD == s.crd.Name {
 			listed = append(listed, item.Holder)
 		}

@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 // site is a namespace, an API group with Widgets, and a store, all of a test's own.
 type site struct {
@@ -28,13 +28,13 @@ type site struct {
 
 func newSite(t *testing.T) site {
 	t.Parallel()
-	s := site{Stage: scenario.NewStage(t, testkit.SharedCluster(t)), t: t, dir: t.TempDir()}
+	s := site{Stage: scenario.NewStage(t, testenv.SharedCluster(t)), t: t, dir: t.TempDir()}
 	s.apiVersion, s.crd = s.Widgets()
 	s.group, _, _ = strings.Cut(s.apiVersion, "/")
 	return s
 }
 
-func (s site) lastrites(words string, more ...string) testkit.Output {
+func (s site) lastrites(words string, more ...string) testenv.Output {
 	out := s.Kube.Lastrites(s.t, append(strings.Fields(strings.ReplaceAll(words, "CRD", "crd/"+s.crd.Name)), more...)...)
 	s.t.Logf("lastrites %s %q\n%s%s", words, more, out.Stdout, out.Stderr)
 	return out
@@ -47,7 +47,7 @@ func (s site) must(words string, more ...string) string {
 	return out.Stdout
 }
 
-func (s site) teardown(flags string) testkit.Output {
+func (s site) teardown(flags string) testenv.Output {
 	return s.lastrites("teardown --group "+s.group+" "+flags, "--data-dir", s.dir)
 }
 
@@ -70,7 +70,7 @@ func (s site) enforcePins() {
 
 func (s site) await(object *kube.Object, check func(*kube.Object) bool) {
 	s.t.Helper()
-	testkit.Eventually(s.t, func(ct *assert.CollectT) {
+	testenv.Eventually(s.t, func(ct *assert.CollectT) {
 		current := s.Kube.Get(s.t, object)
 		assert.True(ct, check(current), "%s: %v %v", current, current.Finalizers, current.Annotations)
 	})

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func TestTeardownCoversOnlyTheContextsNamespace(t *testing.T) {
@@ -59,9 +59,9 @@ func TestACommandThatChangesAnythingRefusesAnUnclearScope(t *testing.T) {
 		{"LASTRITES_NOTIFY_SLACK=", "run --http-addr=", "no cluster is configured"},
 		{"", "guard list --namespace=", "no cluster is configured"},
 	} {
-		cmd := exec.Command(testkit.Binary(t), strings.Fields(c.words)...)
+		cmd := exec.Command(testenv.Binary(t), strings.Fields(c.words)...)
 		cmd.Env = append(strings.Fields(c.variable), "HOME="+t.TempDir())
-		out := testkit.Run(t, cmd)
+		out := testenv.Run(t, cmd)
 		assert.Equal(t, 1, out.ExitCode, c.words)
 		assert.Contains(t, out.Stderr, c.want, c.words)
 	}

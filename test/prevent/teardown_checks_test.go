@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func TestTeardownLeavesWhatAnOwnerOrphans(t *testing.T) {
@@ -97,7 +97,7 @@ func TestTeardownDeletesNothingWhileAControllerIsDown(t *testing.T) {
 	s := newSite(t)
 	free := s.Add(s.apiVersion, "Widget", "free", "", "")
 	abandoned := s.Add(s.apiVersion, "Widget", "abandoned", "finalizers: ["+scenario.Abandoned+"]", "")
-	operator := testkit.Unique("topics")
+	operator := testenv.Unique("topics")
 	s.Controller(operator, 0, false)
 	topic := s.Add(s.apiVersion, "Widget", "topic", "", "spec: {partitions: 1}")
 	said, err := s.Kube.Kubectl(t, "patch", s.crd.Name, "topic", "-n", s.Namespace.Name, "--type=merge", "--field-manager="+operator,

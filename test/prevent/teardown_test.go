@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 const finalized = "finalizers: [" + scenario.Finalizer + "]"
@@ -66,7 +66,7 @@ func TestAnOperatorIsUninstalledAndNothingSticks(t *testing.T) {
 		assert.ErrorIs(t, err, kube.ErrNotFound)
 	}
 	var acts []string
-	for _, act := range testkit.Items[ledger.Act](t, s.must("ledger list -o json --data-dir", s.dir)) {
+	for _, act := range testenv.Items[ledger.Act](t, s.must("ledger list -o json --data-dir", s.dir)) {
 		acts = append(acts, fmt.Sprint(act.Action, " ", act.Object.Name, " ", act.Outcome, " ", act.Actor))
 	}
 	// The garbage collector may get to the child first.

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // policy writes a rule that would never act by itself: it has a long head start and no budget.
@@ -85,7 +85,7 @@ func TestStripTriesTheCleanupFirst(t *testing.T) {
 	assert.Equal(t, 1, failed.ExitCode, "a strip that the rule delays is not made")
 	assert.Regexp(t, `(?s)Left:.*CleanupFailed: .*no capacity`, failed.Stdout)
 	assert.EqualValues(t, 5, calls.Swap(0))
-	assert.Len(t, testkit.Items[testkit.Task](t, o.Kube.Lastrites(t, "dlq", "list", "--data-dir", o.dir, "-o", "json").Stdout), 1)
+	assert.Len(t, testenv.Items[testenv.Task](t, o.Kube.Lastrites(t, "dlq", "list", "--data-dir", o.dir, "-o", "json").Stdout), 1)
 
 	var result struct {
 		Gone     bool
@@ -94,7 +94,7 @@ func TestStripTriesTheCleanupFirst(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(o.resolve(stuck, policy+" --yes --strip -o json").Stdout), &result))
 	assert.True(t, result.Gone)
 	assert.EqualValues(t, 3, calls.Load())
-	orphans := testkit.Items[testkit.Orphan](t, o.Kube.Lastrites(t, "orphans", "list", "--data-dir", o.dir, "-o", "json").Stdout)
+	orphans := testenv.Items[testenv.Orphan](t, o.Kube.Lastrites(t, "orphans", "list", "--data-dir", o.dir, "-o", "json").Stdout)
 	require.Len(t, orphans, 1)
 	require.Len(t, result.Stripped, 1)
 	assert.Equal(t, orphans[0].ID, result.Stripped[0].Ledger)
@@ -154,7 +154,7 @@ func testUnreadablePolicies(o operator) {
 	require.NoError(t, err, out)
 	stuck := o.Stuck("stuck", scenario.Finalizer)
 	limited := o.as(`{apiGroups: ["", apiextensions.k8s.io], resources: ["*"], verbs: ["*"]}`)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		assert.Contains(ct, limited.resolve(stuck, "--strip --dry-run").Stderr, "--policy FILE")
 	})
 	assert.Equal(t, 1, limited.resolve(stuck, "--strip --yes").ExitCode)

@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/queue"
-	"github.com/lastrites/lastrites/internal/repair"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/ops/repair"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 func (o operator) assertNoAdmissionPolicy() {
@@ -23,14 +23,14 @@ func (o operator) assertNoAdmissionPolicy() {
 
 // as is the operator with only some rights, given as YAML rules, beside reading.
 func (o operator) as(rules string) operator {
-	user := testkit.Unique("user")
+	user := testenv.Unique("user")
 	o.Kube.Create(o.t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %[1]s}, rules: [%[2]s]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
   roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, user, rules)
 	stage := *o.Stage
 	stage.Kube = o.Kube.As(o.t, user)
-	testkit.Eventually(o.t, func(ct *assert.CollectT) {
+	testenv.Eventually(o.t, func(ct *assert.CollectT) {
 		_, err := stage.Kube.Client.ClusterID(o.t.Context())
 		assert.NoError(ct, err)
 	})
@@ -81,7 +81,7 @@ func testPlaceholderCABundle(o operator) {
 		spec: {group: %[1]s.example.com, scope: Cluster, names: {kind: Gadget, plural: gadgets},
 		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, o.Namespace.Name)
 	// Only a CRD that is not established takes the placeholder, as any did before 1.31.
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		o.Kube.PatchStatus(t, crd, `{status: {conditions: []}}`)
 		_, err := o.Kube.Client.MergePatch(t.Context(), crd, json.RawMessage(`{"spec": {"conversion": {"strategy": "Webhook", "webhook": {
 			"conversionReviewVersions": ["v1"], "clientConfig": {"caBundle": "Cg==", "service": {"namespace": "uninstalled", "name": "webhook"}}}}}}`))
@@ -89,10 +89,10 @@ func testPlaceholderCABundle(o operator) {
 	})
 	crd = o.Kube.PatchStatus(t, crd, `{status: {conditions: [{type: NamesAccepted, status: "True"}, {type: Established, status: "True"}]}}`)
 
-	store, err := queue.Open(t.Context(), queue.Options{DataDir: o.dir})
+	records, err := store.Open(t.Context(), store.Options{DataDir: o.dir})
 	require.NoError(t, err)
-	defer store.Close()
-	made, err := repair.NewShop(o.Kube.Client, store, "cluster", "admin").Make(t.Context(), repair.Unconverted(crd, []*kube.Object{crd}))
+	defer records.Close()
+	made, err := repair.NewShop(o.Kube.Client, records, "cluster", "admin").Make(t.Context(), repair.Unconverted(crd, []*kube.Object{crd}))
 	require.NoError(t, err)
 	require.Contains(t, string(o.Kube.Get(t, crd).Body), `"conversion":{"strategy":"None"}`)
 	note, err := made.Undo(t.Context(), func(outage error) { t.Error(outage) })

@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // transcript is output that can be read while it is written.
@@ -41,7 +41,7 @@ func (tr *transcript) String() string {
 
 func (tr *transcript) await(t *testing.T, text string) {
 	t.Helper()
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, tr.String(), text) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, tr.String(), text) })
 }
 
 // running is a resolve whose cleanup is pending, with news each time, until it is let finish.
@@ -153,13 +153,13 @@ func testRepairOfALostStore(o operator) {
 	require.Error(t, command.wait())
 
 	service := o.Kube.Serve(t, "", "-n", o.Namespace.Name, "--include-groups", "core")
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		assert.Contains(ct, service.Log(), "is in force on ValidatingWebhookConfiguration "+hook.Name)
 	})
 	service.Stop(t)
 
 	o.dir = t.TempDir()
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		assert.Contains(ct, o.resolve(stuck, "--dry-run").Stderr, "its command has ended")
 	})
 	out := o.resolve(stuck, "--yes")

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 func TestANodeWithPodsIsLeft(t *testing.T) {
@@ -62,7 +62,7 @@ func TestNeitherAPolicyNorDLQStripTakesWhatIsInUse(t *testing.T) {
 	service.Stop(t)
 
 	service = o.Kube.Serve(t, policy("onDeadLetter: {action: Strip, reasons: [NoHandler]}"), "-n", config.Namespace)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		assert.Contains(ct, service.Must(t, "tasks", "list", "-o", "json"), "still used by "+bucket.String())
 	})
 	o.assertUntouched(config)

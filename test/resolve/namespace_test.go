@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // strand removes the namespace around a stuck object, and around live ConfigMaps that

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
-	"github.com/lastrites/lastrites/internal/controlplane"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // delayingPatches is the operator behind a proxy that lets each patch land, and
@@ -77,7 +77,7 @@ func TestTheNextResolveSettlesAStripThatWasLeftOpen(t *testing.T) {
 	kill(t, cmd, os.Kill)
 	require.Equal(t, []string{"Strip stuck Open"}, o.acts())
 
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		o.resolve(stuck, "--yes")
 		assert.Equal(ct, []string{"Strip stuck Done"}, o.acts())
 	})

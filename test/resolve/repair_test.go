@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // midRepair starts a resolve, and returns when its repair is in force and its handler hangs.
@@ -27,7 +27,7 @@ func (o operator) midRepair(target *kube.Object) *exec.Cmd {
 	cmd := o.Kube.Command(o.t, o.args(target, policy+" --repair --yes")...)
 	require.NoError(o.t, cmd.Start())
 	o.t.Cleanup(func() { _ = cmd.Process.Kill() })
-	testkit.Eventually(o.t, func(ct *assert.CollectT) { assert.Len(ct, called, 1) })
+	testenv.Eventually(o.t, func(ct *assert.CollectT) { assert.Len(ct, called, 1) })
 	return cmd
 }
 
@@ -72,7 +72,7 @@ func TestARepairIsUndoneAfterACrash(t *testing.T) {
 		o.dir = service.DataDir
 		stuck, hook := o.behindADeadWebhook()
 		kill(t, o.midRepair(stuck), os.Kill)
-		testkit.Eventually(t, func(ct *assert.CollectT) {
+		testenv.Eventually(t, func(ct *assert.CollectT) {
 			assert.NotContains(ct, string(o.Kube.Get(t, hook).Body), string(stuck.UID))
 		})
 		o.assertUntouched(hook, stuck)

@@ -10,12 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/scenario"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 // operator is a person with a stage and a store of their own.
 type operator struct {
@@ -26,10 +26,10 @@ type operator struct {
 
 func newOperator(t *testing.T) operator {
 	t.Parallel()
-	return operatorOn(t, testkit.SharedCluster(t))
+	return operatorOn(t, testenv.SharedCluster(t))
 }
 
-func operatorOn(t *testing.T, cluster *testkit.Cluster) operator {
+func operatorOn(t *testing.T, cluster *testenv.Cluster) operator {
 	return operator{scenario.NewStage(t, cluster), t, t.TempDir()}
 }
 
@@ -37,14 +37,14 @@ func (o operator) args(target *kube.Object, flags string) []string {
 	return slices.Concat([]string{"resolve", "--data-dir", o.dir}, scenario.Args(target), strings.Fields(flags))
 }
 
-func (o operator) resolve(target *kube.Object, flags string) testkit.Output {
+func (o operator) resolve(target *kube.Object, flags string) testenv.Output {
 	out := o.Kube.Lastrites(o.t, o.args(target, flags)...)
 	o.t.Logf("resolve %s %s\n%s%s", target, flags, out.Stdout, out.Stderr)
 	return out
 }
 
 func (o operator) ledger() []ledger.Act {
-	return testkit.Items[ledger.Act](o.t, o.Kube.Lastrites(o.t, "ledger", "list", "--data-dir", o.dir, "-o", "json").Stdout)
+	return testenv.Items[ledger.Act](o.t, o.Kube.Lastrites(o.t, "ledger", "list", "--data-dir", o.dir, "-o", "json").Stdout)
 }
 
 func (o operator) acts() []string {
@@ -131,7 +131,7 @@ func TestEverySafeCaseIsFinishedAndNoUnsafeOne(t *testing.T) {
 // These share a cluster of their own, one at a time.
 func TestObstaclesThatBlockTheWholeCluster(t *testing.T) {
 	t.Parallel()
-	cluster := testkit.OwnCluster(t)
+	cluster := testenv.OwnCluster(t)
 	run := func(name string, test func(operator)) {
 		t.Run(name, func(t *testing.T) {
 			o := operatorOn(t, cluster)

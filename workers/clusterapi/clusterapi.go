@@ -20,8 +20,8 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
-// New returns the handler. It is also a [workers.ConfigChecker] and a
-// [workers.Planner].
+// New returns the handler. It is also a [capability.ConfigChecker] and a
+// [capability.Planner].
 func New() workers.Handler { return handler{} }
 
 type handler struct{}

@@ -7,17 +7,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/capitest"
-	"github.com/lastrites/lastrites/internal/handlertest"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
+	"github.com/lastrites/lastrites/internal/testenv/handlertest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/clusterapi"
 )
 
 const controlPlaneHook = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup"
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 type fleet struct {
 	*capitest.Fleet
@@ -26,7 +27,7 @@ type fleet struct {
 
 func newFleet(t *testing.T) fleet {
 	t.Parallel()
-	return fleet{capitest.NewFleet(t, testkit.SharedCluster(t)), t}
+	return fleet{capitest.NewFleet(t, testenv.SharedCluster(t)), t}
 }
 
 func (f fleet) delete(object *kube.Object) *capitest.Task {
@@ -225,7 +226,7 @@ func TestAHeldChildIsNotDeleted(t *testing.T) {
 
 // thinMachine is a request for a v1beta1 Machine that no schema has checked.
 func (f fleet) thinMachine(spec string) workers.Request {
-	machine := f.Machine(testkit.Unique("thin"), nil)
+	machine := f.Machine(testenv.Unique("thin"), nil)
 	request := f.delete(machine).Request()
 	request.Body = fmt.Appendf(nil, `{"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Machine", "metadata": {"namespace": %q, "name": %q, "uid": %q}, "spec": %s}`,
 		f.Namespace, machine.Name, machine.UID, spec)
@@ -301,12 +302,12 @@ func TestAKindThatCannotBeListedIsNotTakenForEmpty(t *testing.T) {
 	set := f.Add("MachineSet", "workers", nil, "clusterName: prod")
 	f.Kube.Delete(t, set)
 	request := f.delete(set).Request()
-	user := testkit.Unique("nobody")
+	user := testenv.Unique("nobody")
 	f.Kube.Create(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: kube-system, name: %[1]s}, rules: [{apiGroups: [""], resources: [namespaces], verbs: [get]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: kube-system, name: %[1]s}, roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, user)
 	limited := f.Kube.As(t, user)
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := limited.Client.ClusterID(t.Context())
 		assert.NoError(ct, err)
 	})
@@ -317,7 +318,7 @@ func TestAKindThatCannotBeListedIsNotTakenForEmpty(t *testing.T) {
 }
 
 func TestCheckConfigNamesTheFieldAtFault(t *testing.T) {
-	checker := clusterapi.New().(workers.ConfigChecker)
+	checker := clusterapi.New().(capability.ConfigChecker)
 	require.NoError(t, checker.CheckConfig(nil))
 	require.ErrorContains(t, checker.CheckConfig([]byte(`{"drain": true}`)), "drain")
 	require.ErrorContains(t, checker.CheckConfig([]byte(`{"providerGroups": ["apps"]}`)), "providerGroups[0]")

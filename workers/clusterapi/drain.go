@@ -9,7 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -134,7 +134,7 @@ func (t *teardown) clusterGoing(ctx context.Context) (bool, error) {
 	if name == "" {
 		return false, nil
 	}
-	key := workers.Key{Group: capi.Group, Kind: "Cluster", Namespace: t.owner.Namespace, Name: name}
+	key := related.Key{Group: capi.Group, Kind: "Cluster", Namespace: t.owner.Namespace, Name: name}
 	cluster, err := backend.Find[struct{}](ctx, t.kubernetes, key)
 	switch {
 	case err != nil:

@@ -9,8 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/lastrites/lastrites/internal/capitest"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/clusterapi"
 )
@@ -95,7 +96,7 @@ func TestTheDrainIsReadFromEitherVersionOfAMachine(t *testing.T) {
 			metadata, capitest.Ref("OpenStackMachine", "worker"), c.spec, c.status))
 		require.NoError(t, err, c.name)
 
-		plan, err := clusterapi.New().(workers.Planner).Plan(t.Context(), request)
+		plan, err := clusterapi.New().(capability.Planner).Plan(t.Context(), request)
 		if c.refusal != "" {
 			assert.ErrorContains(t, err, c.refusal, c.name)
 			continue

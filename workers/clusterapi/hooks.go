@@ -10,7 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -52,7 +52,7 @@ func (t *teardown) controlPlaneGone(ctx context.Context) (bool, error) {
 	if ref == nil || ref.Kind != "KubeadmControlPlane" {
 		return false, nil
 	}
-	_, err := t.kubernetes.Get(ctx, workers.Key{Group: controlPlaneGroup, Kind: ref.Kind, Namespace: t.owner.Namespace, Name: ref.Name})
+	_, err := t.kubernetes.Get(ctx, related.Key{Group: controlPlaneGroup, Kind: ref.Kind, Namespace: t.owner.Namespace, Name: ref.Name})
 	if backend.Absent(err) {
 		return true, nil
 	}
@@ -65,7 +65,7 @@ func (t *teardown) liftControlPlaneHook(ctx context.Context, machine child) erro
 		return nil
 	}
 	_, err := t.kubernetes.Patch(ctx, machine.Raw, []byte(`{"metadata":{"annotations":{"`+controlPlaneHook+`":null}}}`))
-	if err != nil && !errors.Is(err, workers.ErrHeld) {
+	if err != nil && !errors.Is(err, related.ErrHeld) {
 		return fmt.Errorf("remove the annotation %s from %s: %w", controlPlaneHook, machine, err)
 	}
 	return nil
@@ -87,7 +87,7 @@ func (t *teardown) clusterHook(ctx context.Context) (string, error) {
 	if _, approved := t.owner.Annotations[okToDelete]; approved || t.owner.Fields.Spec.Topology == nil {
 		return "", nil
 	}
-	extensions, err := backend.List[extensionConfig](ctx, t.kubernetes, workers.Key{Group: runtimeGroup, Kind: "ExtensionConfig"}, "")
+	extensions, err := backend.List[extensionConfig](ctx, t.kubernetes, related.Key{Group: runtimeGroup, Kind: "ExtensionConfig"}, "")
 	for _, extension := range extensions {
 		for _, registered := range extension.Fields.Status.Handlers {
 			if registered.RequestHook.Hook == "BeforeClusterDelete" {

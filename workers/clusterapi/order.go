@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -134,7 +134,7 @@ func (t *teardown) templates(ctx context.Context) error {
 	if name == "" {
 		return backend.Refuse("%s has no spec.clusterName, so its templates have no known owner", t.owner)
 	}
-	cluster, err := backend.Get[struct{}](ctx, t.kubernetes, workers.Key{Group: capi.Group, Kind: "Cluster", Namespace: t.owner.Namespace, Name: name})
+	cluster, err := backend.Get[struct{}](ctx, t.kubernetes, related.Key{Group: capi.Group, Kind: "Cluster", Namespace: t.owner.Namespace, Name: name})
 	switch {
 	case backend.Absent(err):
 		return nil

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
@@ -51,7 +52,7 @@ type reference struct {
 
 // teardown is what stands between one object and its release.
 type teardown struct {
-	kubernetes workers.Kubernetes
+	kubernetes related.Kubernetes
 	config     config
 	owner      *object
 
@@ -134,7 +135,7 @@ func (t *teardown) thenReferenced(ctx context.Context, field string, ref referen
 	}
 
 	// A provider's spec is its own affair: only the metadata is decoded.
-	found, err := backend.Get[struct{}](ctx, t.kubernetes, workers.Key{Group: group, Kind: ref.Kind, Namespace: t.owner.Namespace, Name: ref.Name})
+	found, err := backend.Get[struct{}](ctx, t.kubernetes, related.Key{Group: group, Kind: ref.Kind, Namespace: t.owner.Namespace, Name: ref.Name})
 	if backend.Absent(err) {
 		return nil
 	}
@@ -167,7 +168,7 @@ func (t *teardown) members(ctx context.Context, cluster string, kinds ...string)
 }
 
 func (t *teardown) list(ctx context.Context, kind string) ([]child, error) {
-	objects, err := backend.List[fields](ctx, t.kubernetes, workers.Key{Group: capi.Group, Kind: kind, Namespace: t.owner.Namespace}, "")
+	objects, err := backend.List[fields](ctx, t.kubernetes, related.Key{Group: capi.Group, Kind: kind, Namespace: t.owner.Namespace}, "")
 	children := make([]child, len(objects))
 	for i, listed := range objects {
 		children[i] = child{listed, capi.Owns(t.owner, listed)}

@@ -21,8 +21,8 @@ const finalizer = "kolihub.io/kong"
 var errNoURL = errors.New(`field "url" is required, since no object records where Kong's Admin API is: ` +
 	`give a policy (--policy FILE) whose rule has handler: {name: kong, config: {url: "http://kong-admin:8001"}}`)
 
-// New returns the handler. It is also a [workers.ConfigChecker], a
-// [workers.Planner] and a [workers.Reclaimer].
+// New returns the handler. It is also a [capability.ConfigChecker], a
+// [capability.Planner] and a [capability.Retrier].
 func New() workers.Handler { return handler{} }
 
 type handler struct{}
@@ -71,7 +71,7 @@ func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resourc
 	return c.resources(c.entries), nil
 }
 
-func (handler) Reclaim(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
+func (handler) Retry(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
 	untouched := workers.Result{Remaining: orphans}
 	c, err := survey(ctx, req)
 	if err != nil {

@@ -13,16 +13,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/kong"
 	"github.com/lastrites/lastrites/workers/workertest"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 type (
 	entry   = backendtest.KongEntry
@@ -31,14 +32,14 @@ type (
 
 var (
 	handler   = kong.New()
-	reclaimer = handler.(workers.Reclaimer)
+	reclaimer = handler.(capability.Retrier)
 )
 
 // site is a Domain for acme.example, and a Kong.
 type site struct {
 	*backendtest.Kong
 	t       *testing.T
-	cluster *testkit.Cluster
+	cluster *testenv.Cluster
 	domain  *kube.Object
 	// others are the entries that must survive.
 	others []string
@@ -46,7 +47,7 @@ type site struct {
 
 func newSite(t *testing.T, options options) *site {
 	t.Parallel()
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	s := &site{Kong: backendtest.NewKong(t, options), t: t, cluster: cluster}
 	s.domain = backendtest.Domain(t, cluster, cluster.Namespace(t), "acme", "primary: acme.example")
 	return s
@@ -108,7 +109,7 @@ func TestOwnEntriesGoAsPlannedAndLookAlikesStay(t *testing.T) {
 		s := stocked(t, version)
 		request, before := s.delete(""), s.Names()
 
-		plan, err := handler.(workers.Planner).Plan(t.Context(), request)
+		plan, err := handler.(capability.Planner).Plan(t.Context(), request)
 		require.NoError(t, err)
 		assert.Len(t, plan, 3)
 		assert.Equal(t, before, s.Names())
@@ -300,7 +301,7 @@ func TestReclaim(t *testing.T) {
 		s, request, orphans := stripped(t, http.MethodDelete)
 		s.AddAPIs(s.api("acme.example", "c3"))
 		for range 2 {
-			result, err := reclaimer.Reclaim(t.Context(), request, orphans)
+			result, err := reclaimer.Retry(t.Context(), request, orphans)
 			require.NoError(t, err)
 			assert.Equal(t, workers.Cleaned, result.Outcome)
 			assert.Equal(t, append(s.others, s.api("acme.example", "c3")), s.Names())
@@ -309,7 +310,7 @@ func TestReclaim(t *testing.T) {
 	t.Run("leaves what a live Domain claims", func(t *testing.T) {
 		s, request, orphans := stripped(t, http.MethodDelete)
 		backendtest.Domain(t, s.cluster, s.domain.Namespace, "successor", "primary: acme.example")
-		_, err := reclaimer.Reclaim(t.Context(), request, orphans)
+		_, err := reclaimer.Retry(t.Context(), request, orphans)
 		capitest.RequireFailure(t, err, workers.Refused, "successor now claims")
 		assert.Len(t, s.Names(), len(s.others)+3)
 	})
@@ -319,25 +320,25 @@ func TestReclaim(t *testing.T) {
 			all[len(all)-1].Name = "adopted"
 			return all
 		})
-		_, err := reclaimer.Reclaim(t.Context(), request, orphans)
+		_, err := reclaimer.Retry(t.Context(), request, orphans)
 		capitest.RequireFailure(t, err, workers.Refused, "no longer marked")
 		assert.Len(t, s.Names(), len(s.others)+3)
 	})
 	t.Run("with no IDs names the entries, and closes once they are gone", func(t *testing.T) {
 		s, request, orphans := stripped(t, http.MethodGet)
-		_, err := reclaimer.Reclaim(t.Context(), request, orphans)
+		_, err := reclaimer.Retry(t.Context(), request, orphans)
 		capitest.RequireFailure(t, err, workers.Refused, s.api("acme.example", "a1"))
 		assert.Len(t, s.Names(), len(s.others)+3)
 
 		s.Edit(func([]entry) []entry { return nil })
-		result, err := reclaimer.Reclaim(t.Context(), request, orphans)
+		result, err := reclaimer.Retry(t.Context(), request, orphans)
 		require.NoError(t, err)
 		assert.Equal(t, workers.Cleaned, result.Outcome)
 	})
 }
 
 func TestConfig(t *testing.T) {
-	check := handler.(workers.ConfigChecker).CheckConfig
+	check := handler.(capability.ConfigChecker).CheckConfig
 	require.NoError(t, check([]byte(`{"url": "http://kong-admin:8001", "clusterDNS": "svc.example"}`)))
 	for config, text := range map[string]string{
 		``:                                       `"url" is required`,

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -114,12 +115,12 @@ func (o *owner) marks() string {
 }
 
 // heir names another object that the same marks describe, or is empty.
-func (o *owner) heir(ctx context.Context, cluster workers.Kubernetes) (string, error) {
+func (o *owner) heir(ctx context.Context, cluster related.Kubernetes) (string, error) {
 	switch {
 	case o.host != "":
 		return o.otherDomain(ctx, cluster)
 	case o.kind() == serviceKind:
-		service, err := backend.Get[struct{}](ctx, cluster, workers.Key{Version: "v1", Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
+		service, err := backend.Get[struct{}](ctx, cluster, related.Key{Version: "v1", Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
 		if err == nil && string(service.UID) != o.UID {
 			return "a new " + service.String(), nil
 		}
@@ -130,8 +131,8 @@ func (o *owner) heir(ctx context.Context, cluster workers.Kubernetes) (string, e
 	return "", nil
 }
 
-func (o *owner) otherDomain(ctx context.Context, cluster workers.Kubernetes) (string, error) {
-	neighbours, err := backend.List[struct{}](ctx, cluster, workers.Key{Group: domainKind.Group, Kind: domainKind.Kind, Namespace: o.Namespace}, "")
+func (o *owner) otherDomain(ctx context.Context, cluster related.Kubernetes) (string, error) {
+	neighbours, err := backend.List[struct{}](ctx, cluster, related.Key{Group: domainKind.Group, Kind: domainKind.Kind, Namespace: o.Namespace}, "")
 	for _, neighbour := range neighbours {
 		// A Domain that does not decode was never served by the controller.
 		other, malformed := backend.Decode[domain](neighbour.Raw)

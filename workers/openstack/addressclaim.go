@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
@@ -25,7 +26,7 @@ func (c *cleanup) releaseAddressClaim(ctx context.Context) error {
 	if c.object.Fields.Spec.FloatingIPPoolRef == nil {
 		return nil
 	}
-	key := workers.Key{Group: addressClaimGroup, Kind: addressClaimKind, Namespace: c.object.Namespace, Name: c.object.Name + "-floating-ip-address"}
+	key := related.Key{Group: addressClaimGroup, Kind: addressClaimKind, Namespace: c.object.Namespace, Name: c.object.Name + "-floating-ip-address"}
 	claim, err := backend.Get[struct{}](ctx, c.kubernetes, key)
 	if backend.Absent(err) {
 		return nil

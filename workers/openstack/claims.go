@@ -8,7 +8,7 @@ import (
 
 	kjson "sigs.k8s.io/json"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -29,7 +29,7 @@ func (c *cleanup) loadClaims(ctx context.Context) error {
 		return nil
 	}
 	found := &claims{byRef: map[string][]*object{}}
-	for _, key := range []workers.Key{
+	for _, key := range []related.Key{
 		providerKey(serverKind, "", ""), providerKey(machineKind, "", ""), providerKey(clusterKind, "", ""),
 		{Group: legacyGroup, Kind: legacyKind},
 	} {
@@ -52,7 +52,7 @@ func (cl *claims) add(self, other *object) {
 	if other.UID == self.UID {
 		return
 	}
-	if related(self, other) {
+	if areRelated(self, other) {
 		cl.relatives = append(cl.relatives, other)
 		return
 	}
@@ -67,9 +67,9 @@ func (cl *claims) add(self, other *object) {
 	}
 }
 
-// related reports whether two objects describe the same server by design: an
+// areRelated reports whether two objects describe the same server by design: an
 // OpenStackServer, and the machine or the cluster that it was made for.
-func related(a, b *object) bool {
+func areRelated(a, b *object) bool {
 	if b.Kind == serverKind {
 		a, b = b, a
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
@@ -13,7 +14,7 @@ import (
 
 // cleanup is the state of one attempt.
 type cleanup struct {
-	kubernetes workers.Kubernetes
+	kubernetes related.Kubernetes
 	config     config
 	procedure  procedure
 

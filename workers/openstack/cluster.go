@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -91,7 +91,7 @@ type clusterMember struct {
 // network and may need its credentials, and then deletes the bastion.
 func (c *cleanup) clusterDependents(ctx context.Context) error {
 	name, namespace := clusterName(c.object), c.object.Namespace
-	for _, key := range []workers.Key{
+	for _, key := range []related.Key{
 		{Group: capi.Group, Kind: "Machine", Namespace: namespace},
 		providerKey(machineKind, namespace, ""), providerKey(serverKind, namespace, ""),
 	} {

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"github.com/lastrites/lastrites/internal/capitest"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -187,7 +187,7 @@ func (s *site) controlPlaneMachine(name string) *kube.Object {
 
 func TestAMachineLeavesTheLoadBalancerAndThenHandsOverToItsServer(t *testing.T) {
 	s := newSite(t)
-	e, n := s.build(), s.boot(testkit.Unique("control"))
+	e, n := s.build(), s.boot(testenv.Unique("control"))
 	name := n.server.Name
 	s.recordEstate(s.OpenStackCluster(nil, managed), e)
 	for _, other := range []string{name + "0", "x-" + name, "other"} {
@@ -215,7 +215,7 @@ func TestAMachineLeavesTheLoadBalancerAndThenHandsOverToItsServer(t *testing.T) 
 func TestAMachineHandsOverEvenWhenTheCloudIsDown(t *testing.T) {
 	s := newSite(t)
 	s.recordEstate(s.OpenStackCluster(nil, managed), s.build())
-	machine := s.controlPlaneMachine(testkit.Unique("control"))
+	machine := s.controlPlaneMachine(testenv.Unique("control"))
 	server := s.OpenStackServer(machine.Name, machine, capitest.Identity, "")
 	s.fail("", 503, "")
 
@@ -225,7 +225,7 @@ func TestAMachineHandsOverEvenWhenTheCloudIsDown(t *testing.T) {
 
 func TestAMachineWithNoServerObjectDeletesTheServerWithItsClustersLogin(t *testing.T) {
 	bothWays(t, func(s *site, finish func(*capitest.Task)) {
-		e, n := s.build(), s.boot(testkit.Unique("control"))
+		e, n := s.build(), s.boot(testenv.Unique("control"))
 		s.recordEstate(s.OpenStackCluster(s.Cluster(), managed), e)
 		member := s.member(e, 0, n.server.Name)
 

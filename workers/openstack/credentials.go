@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -132,7 +133,7 @@ func (c *cleanup) clusterIdentitySecret(ctx context.Context, name string) (secre
 	if err != nil {
 		return secretName{}, backend.Refuse("the namespaceSelector of %s: %w", shared, err)
 	}
-	namespace, err := backend.Get[struct{}](ctx, c.kubernetes, workers.Key{Version: "v1", Kind: "Namespace", Name: c.object.Namespace})
+	namespace, err := backend.Get[struct{}](ctx, c.kubernetes, related.Key{Version: "v1", Kind: "Namespace", Name: c.object.Namespace})
 	switch {
 	case backend.Absent(err):
 		return secretName{}, missingCredentials("namespace %s is gone, so %s cannot be shown to admit it", c.object.Namespace, shared)

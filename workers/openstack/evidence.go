@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -46,7 +46,7 @@ func (c *cleanup) keepEvidence(ctx context.Context) error {
 
 // annotate marks the object, or its owner of the same name and the given kind.
 func (c *cleanup) annotate(ctx context.Context, kind string, annotations map[string]string) error {
-	key := workers.Key{Group: c.object.GroupVersionKind().Group, Kind: kind, Namespace: c.object.Namespace, Name: c.object.Name}
+	key := related.Key{Group: c.object.GroupVersionKind().Group, Kind: kind, Namespace: c.object.Namespace, Name: c.object.Name}
 	current, err := backend.Find[struct{}](ctx, c.kubernetes, key)
 	if current == nil {
 		return err

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/capitest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/openstack"
 )
@@ -27,7 +27,7 @@ func offLimits(t *testing.T) string {
 
 func TestAnotherProjectsServerIsOutOfReachEvenOfAnAdministratorsLogin(t *testing.T) {
 	s := newSite(t)
-	victim := s.add("servers", thing{Name: testkit.Unique("db"), project: neighbour})
+	victim := s.add("servers", thing{Name: testenv.Unique("db"), project: neighbour})
 	task := s.task(s.Status(s.OpenStackServer(victim.Name, nil, capitest.Identity, ""), "instanceID: %s", victim.ID))
 	task.ExpectFailure(workers.Refused, "does not know")
 	s.setLogin(s.login(admin))
@@ -71,7 +71,7 @@ func TestAMachineLeavesNoLoadBalancerThatAnotherClusterRecords(t *testing.T) {
 	e, victims := s.build(), siteOn(t, s.cloud)
 	victims.recordEstate(victims.OpenStackCluster(nil, managed), e)
 	s.recordEstate(s.OpenStackCluster(nil, managed), e)
-	machine := s.controlPlaneMachine(testkit.Unique("control"))
+	machine := s.controlPlaneMachine(testenv.Unique("control"))
 	s.member(e, 0, machine.Name)
 
 	s.task(machine).ExpectFailure(workers.Refused, "also claims load balancer")
@@ -87,7 +87,7 @@ func TestAMachineDeletesNoServerObjectThatIsNotItsOwn(t *testing.T) {
 
 func TestAnotherNamespacesSecretIsNotRead(t *testing.T) {
 	s := newSite(t)
-	victims, server := siteOn(t, s.cloud), s.add("servers", thing{Name: testkit.Unique("db")})
+	victims, server := siteOn(t, s.cloud), s.add("servers", thing{Name: testenv.Unique("db")})
 	s.task(s.legacyMachine(server, "{name: cloud-login, namespace: "+victims.Namespace+"}")).ExpectFailure(workers.Refused, "reads only its own")
 	s.task(s.OpenStackServer("sly", nil, "{cloudName: main, name: ../../"+victims.Namespace+"/secrets/cloud-login}", "")).
 		ExpectFailure(workers.CredentialsMissing, "cannot name a Secret")

@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/capitest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
+	"github.com/lastrites/lastrites/internal/related"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/openstack"
 )
@@ -39,7 +41,7 @@ func (s *site) failure(task *capitest.Task, reason workers.Reason, text string) 
 func TestADetachedVolumeStays(t *testing.T) {
 	bothWays(t, func(s *site, finish func(*capitest.Task)) {
 		for _, recorded := range []bool{true, false} {
-			n := s.boot(testkit.Unique("node"))
+			n := s.boot(testenv.Unique("node"))
 			machine := s.OpenStackMachine(n.server.Name, nil, "identityRef: %s, %s", capitest.Identity, withVolumes)
 			object := s.OpenStackServer(n.server.Name, machine, capitest.Identity, withVolumes)
 			if recorded {
@@ -61,7 +63,7 @@ func TestADetachedVolumeStays(t *testing.T) {
 
 func TestReclaimLeavesAVolumeThatWasDetachedAfterTheStrip(t *testing.T) {
 	s := newSite(t)
-	n := s.boot(testkit.Unique("node"))
+	n := s.boot(testenv.Unique("node"))
 	volume := s.disk(n.server, link{ServerID: n.server.ID})
 	object := s.OpenStackServer(n.server.Name, nil, capitest.Identity, withVolumes)
 	task := s.task(object)
@@ -72,7 +74,7 @@ func TestReclaimLeavesAVolumeThatWasDetachedAfterTheStrip(t *testing.T) {
 
 	for range 2 {
 		s.requireReclaims(func() (workers.Result, error) {
-			return openstack.New().(workers.Reclaimer).Reclaim(t.Context(), request, orphans)
+			return openstack.New().(capability.Retrier).Retry(t.Context(), request, orphans)
 		})
 		s.requireGone(n.server, n.port)
 		s.requireKept(volume)
@@ -82,7 +84,7 @@ func TestReclaimLeavesAVolumeThatWasDetachedAfterTheStrip(t *testing.T) {
 func TestAServiceMissingFromTheCatalogIsNotEmpty(t *testing.T) {
 	s := newSite(t)
 	s.with(func() { s.without = []string{"volumev3", "load-balancer"} })
-	server := s.OpenStackServer(testkit.Unique("node"), nil, capitest.Identity, withVolumes)
+	server := s.OpenStackServer(testenv.Unique("node"), nil, capitest.Identity, withVolumes)
 	s.task(server).ExpectFailure(workers.Refused, "Cinder is not in the catalog")
 	s.Force(server)
 	s.task(s.OpenStackCluster(nil, managed)).ExpectFailure(workers.Refused, "Octavia is not in the catalog")
@@ -98,7 +100,7 @@ func TestAServiceMissingFromTheCatalogIsNotEmpty(t *testing.T) {
 
 func TestAnotherNamespaceCannotHideAServer(t *testing.T) {
 	s := newSite(t)
-	n, others := s.boot(testkit.Unique("node")), siteOn(t, s.cloud)
+	n, others := s.boot(testenv.Unique("node")), siteOn(t, s.cloud)
 	task := s.task(s.OpenStackServer(n.server.Name, nil, capitest.Identity, ""))
 	requireRival := func(kind string) {
 		result := task.ExpectFailure(workers.Refused, kind+" "+others.Namespace)
@@ -163,7 +165,7 @@ func TestABastionThatWasNeverRecordedIsLookedFor(t *testing.T) {
 
 func TestALentLoginKeepsItsRegion(t *testing.T) {
 	s := newSite(t)
-	operators, n := siteOn(t, s.cloud), s.boot(testkit.Unique("node"))
+	operators, n := siteOn(t, s.cloud), s.boot(testenv.Unique("node"))
 	object := s.record(s.OpenStackServer(n.server.Name, nil, "{name: lost, cloudName: main, region: one}", ""), n)
 	task := s.Delete(object, openstack.New(), operators.lending(s.Namespace))
 
@@ -178,7 +180,7 @@ func TestALentLoginKeepsItsRegion(t *testing.T) {
 
 // deadWebhook rejects every patch of one kind.
 type deadWebhook struct {
-	workers.Kubernetes
+	related.Kubernetes
 	kind string
 }
 
@@ -193,7 +195,7 @@ func (w deadWebhook) Patch(ctx context.Context, object, patch json.RawMessage) (
 func TestNothingIsDeletedUntilTheEvidenceIsKept(t *testing.T) {
 	s := newSite(t)
 	s.with(func() { s.archived = true })
-	n := s.boot(testkit.Unique("node"))
+	n := s.boot(testenv.Unique("node"))
 	machine := s.Status(s.OpenStackMachine(n.server.Name, nil, "identityRef: "+capitest.Identity), "instanceID: %s", n.server.ID)
 	server := s.record(s.OpenStackServer(n.server.Name, machine, capitest.Identity, ""), n)
 	task := s.task(server)
@@ -229,7 +231,7 @@ func (s *site) breakDown(e estate) {
 
 func TestALoadBalancerInErrorKeepsNoServerRunning(t *testing.T) {
 	s := newSite(t)
-	e, n, cluster := s.build(), s.boot(testkit.Unique("control")), s.Cluster()
+	e, n, cluster := s.build(), s.boot(testenv.Unique("control")), s.Cluster()
 	s.recordEstate(s.OpenStackCluster(cluster, managed), e)
 	member := s.member(e, 0, n.server.Name)
 	machine := s.Status(s.controlPlaneMachine(n.server.Name), "instanceID: %s", n.server.ID)

@@ -12,13 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/lastrites/lastrites/internal/capitest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/openstack"
 )
 
-var planner = openstack.New().(workers.Planner)
+var planner = openstack.New().(capability.Planner)
 
 func (s *site) loginWith(auth string) string {
 	return fmt.Sprintf("clouds: {main: {auth: {auth_url: %q, %s}}}", s.URL+"/identity", auth)
@@ -79,7 +80,7 @@ func TestALoginThatFailsSaysWhyAndQuotesNoSecret(t *testing.T) {
 func TestARejectedLoginDoesNotProveThatNoServerExists(t *testing.T) {
 	s := newSite(t)
 	s.setLogin(strings.Replace(s.login(tenant), password, "wrong", 1))
-	s.task(s.OpenStackServer(testkit.Unique("node"), nil, capitest.Identity, "")).ExpectFailure(workers.CredentialsRejected, "that none exists could not be verified")
+	s.task(s.OpenStackServer(testenv.Unique("node"), nil, capitest.Identity, "")).ExpectFailure(workers.CredentialsRejected, "that none exists could not be verified")
 }
 
 func TestOnlySilenceIsUnreachableAndNoFailureIsGone(t *testing.T) {
@@ -197,9 +198,9 @@ func TestFallbackCredentialsServeOnlyTheirNamespacesAndOnlyInPlaceOfNone(t *test
 
 func TestAClusterIdentityServesOnlyTheNamespacesThatItAdmits(t *testing.T) {
 	s := newSite(t)
-	operators, n := siteOn(t, s.cloud), s.boot(testkit.Unique("node"))
+	operators, n := siteOn(t, s.cloud), s.boot(testenv.Unique("node"))
 	s.Force(s.secret)
-	shared := s.Add("OpenStackClusterIdentity", testkit.Unique("shared"), nil,
+	shared := s.Add("OpenStackClusterIdentity", testenv.Unique("shared"), nil,
 		"secretRef: {namespace: %s, name: cloud-login}, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: elsewhere}}", operators.Namespace)
 	task := s.task(s.record(s.OpenStackServer(n.server.Name, nil, "{type: ClusterIdentity, cloudName: main, name: "+shared.Name+"}", ""), n))
 	task.ExpectFailure(workers.Refused, "does not admit namespace")
@@ -211,7 +212,7 @@ func TestAClusterIdentityServesOnlyTheNamespacesThatItAdmits(t *testing.T) {
 }
 
 func TestCheckConfigNamesTheFieldAtFault(t *testing.T) {
-	checker := openstack.New().(workers.ConfigChecker)
+	checker := openstack.New().(capability.ConfigChecker)
 	require.NoError(t, checker.CheckConfig(nil))
 	for config, field := range map[string]string{
 		`{"authUrls": []}`:             "authUrls",

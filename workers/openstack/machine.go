@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -41,7 +41,7 @@ func (c *cleanup) findCluster(ctx context.Context) (*object, error) {
 	if err != nil || len(candidates) == 0 {
 		return nil, err
 	}
-	owner, err := backend.Get[clusterReference](ctx, c.kubernetes, workers.Key{Group: capi.Group, Kind: "Cluster", Namespace: namespace, Name: name})
+	owner, err := backend.Get[clusterReference](ctx, c.kubernetes, related.Key{Group: capi.Group, Kind: "Cluster", Namespace: namespace, Name: name})
 	if err != nil && !backend.Absent(err) {
 		return nil, err
 	}

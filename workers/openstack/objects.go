@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -167,6 +167,6 @@ func createdBy(cluster string) string {
 	return "Created by cluster-api-provider-openstack cluster " + cluster
 }
 
-func providerKey(kind, namespace, name string) workers.Key {
-	return workers.Key{Group: capi.InfrastructureGroup, Kind: kind, Namespace: namespace, Name: name}
+func providerKey(kind, namespace, name string) related.Key {
+	return related.Key{Group: capi.InfrastructureGroup, Kind: kind, Namespace: namespace, Name: name}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
-// New returns the handler. It is also a [workers.ConfigChecker], a
-// [workers.Planner] and a [workers.Reclaimer].
+// New returns the handler. It is also a [capability.ConfigChecker], a
+// [capability.Planner] and a [capability.Retrier].
 func New() workers.Handler { return handler{} }
 
 type handler struct{}

@@ -15,9 +15,9 @@ import (
 // to note the project on, a later call may be unable to trust a 404.
 const reclaimPatience = time.Minute
 
-// Reclaim puts the snapshot through the same survey as a live object, because
+// Retry puts the snapshot through the same survey as a live object, because
 // an orphan record holds IDs that were never checked against the cloud.
-func (handler) Reclaim(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
+func (handler) Retry(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
 	if len(orphans) == 0 {
 		return workers.Result{}, backend.Refuse("no ID was recorded for %s, so there is nothing to retry; look in the cloud yourself, then dismiss the record", req.Object)
 	}

@@ -6,9 +6,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/capitest"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/openstack"
 )
@@ -21,7 +22,7 @@ func (s *site) strip(object *kube.Object) func() (workers.Result, error) {
 	s.Force(object)
 	s.recover()
 	return func() (workers.Result, error) {
-		return openstack.New().(workers.Reclaimer).Reclaim(s.t.Context(), request, orphans)
+		return openstack.New().(capability.Retrier).Retry(s.t.Context(), request, orphans)
 	}
 }
 
@@ -64,7 +65,7 @@ func TestReclaimTakesDownACluster(t *testing.T) {
 
 func TestReclaimRemembersTheLoginThatAMachineInherited(t *testing.T) {
 	s := newSite(t)
-	cluster, n := s.OpenStackCluster(nil, ""), s.boot(testkit.Unique("node"))
+	cluster, n := s.OpenStackCluster(nil, ""), s.boot(testenv.Unique("node"))
 	retry := s.strip(s.Status(s.OpenStackMachine(n.server.Name, nil, ""), "instanceID: %s", n.server.ID))
 	s.Force(cluster)
 
@@ -101,5 +102,5 @@ func TestReclaimNeedsTheSameEvidenceAsACleanup(t *testing.T) {
 	s.with(func() { n.server.Name = "kept-for-forensics" })
 	s.requireRefuses(retry, "may be someone else's")
 
-	s.requireRefuses(s.strip(s.OpenStackServer(testkit.Unique("node"), nil, capitest.Identity, "")), "no ID was recorded")
+	s.requireRefuses(s.strip(s.OpenStackServer(testenv.Unique("node"), nil, capitest.Identity, "")), "no ID was recorded")
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/capitest"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/openstack"
 	"github.com/lastrites/lastrites/workers/workertest"
@@ -84,7 +84,7 @@ func TestAServerIsPendingUntilNovaHasFinished(t *testing.T) {
 
 func TestAServerThatWasNeverRecordedIsKnownByItsPort(t *testing.T) {
 	bothWays(t, func(s *site, finish func(*capitest.Task)) {
-		name := testkit.Unique("web") + ".a"
+		name := testenv.Unique("web") + ".a"
 		// Nova's filter ignores case, so these fill the first pages.
 		for _, lookalike := range []string{strings.ToUpper(name), "W" + name[1:], name[:len(name)-1] + "A", strings.Replace(name, ".", "-", 1), name + "0"} {
 			s.boot(lookalike)
@@ -100,7 +100,7 @@ func TestAServerThatWasNeverRecordedIsKnownByItsPort(t *testing.T) {
 
 func TestANameAloneProvesNothing(t *testing.T) {
 	s := newSite(t)
-	name := testkit.Unique("db")
+	name := testenv.Unique("db")
 	s.add("servers", thing{Name: name})
 	task := s.task(s.OpenStackServer(name, nil, capitest.Identity, ""))
 	task.ExpectFailure(workers.Refused, "nothing else ties it")
@@ -112,7 +112,7 @@ func TestANameAloneProvesNothing(t *testing.T) {
 
 func TestAServerThatWasNeverCreatedLeavesVolumesAndPorts(t *testing.T) {
 	bothWays(t, func(s *site, finish func(*capitest.Task)) {
-		name := testkit.Unique("node")
+		name := testenv.Unique("node")
 		for range 2 * pageSize {
 			s.add("volumes", thing{Name: name + "-root", Description: "a backup"})
 		}
@@ -128,7 +128,7 @@ func TestAServerThatWasNeverCreatedLeavesVolumesAndPorts(t *testing.T) {
 
 func TestAVolumeIsAwaitedWhileCinderWouldRejectItsDeletion(t *testing.T) {
 	s := newSite(t)
-	name := testkit.Unique("node")
+	name := testenv.Unique("node")
 	root := s.add("volumes", thing{Name: name + "-root", Description: "Root volume for " + name})
 	s.with(func() { root.Status = "downloading" })
 	task := s.task(s.OpenStackServer(name, nil, capitest.Identity, withVolumes))
@@ -145,7 +145,7 @@ func TestAVolumeIsAwaitedWhileCinderWouldRejectItsDeletion(t *testing.T) {
 
 func TestALooseVolumeIsLeftWhenAnotherNamespaceHasTheSameName(t *testing.T) {
 	s := newSite(t)
-	name := testkit.Unique("node")
+	name := testenv.Unique("node")
 	s.add("volumes", thing{Name: name + "-root", Description: "Root volume for " + name})
 	siteOn(t, s.cloud).OpenStackServer(name, nil, capitest.Identity, withVolumes)
 
@@ -155,14 +155,14 @@ func TestALooseVolumeIsLeftWhenAnotherNamespaceHasTheSameName(t *testing.T) {
 
 func TestNothingFoundIsSaidOnTheRecord(t *testing.T) {
 	s := newSite(t)
-	result := s.task(s.OpenStackServer(testkit.Unique("node"), nil, capitest.Identity, "")).Expect(workers.Cleaned)
+	result := s.task(s.OpenStackServer(testenv.Unique("node"), nil, capitest.Identity, "")).Expect(workers.Cleaned)
 	assert.Contains(t, result.Message, "no server was recorded, and none of its own is named")
 }
 
 func TestALockStopsEvenAnAdministratorsLogin(t *testing.T) {
 	s := newSite(t)
 	s.setLogin(s.login(admin))
-	server := s.add("servers", thing{Name: testkit.Unique("node"), project: admin, Locked: true})
+	server := s.add("servers", thing{Name: testenv.Unique("node"), project: admin, Locked: true})
 	s.task(s.Status(s.OpenStackServer(server.Name, nil, capitest.Identity, ""), "instanceID: %s", server.ID)).ExpectFailure(workers.Refused, "is locked")
 	s.requireUnchanged()
 }
@@ -202,7 +202,7 @@ func (s *site) legacyMachine(server *thing, cloudsSecret string) *kube.Object {
 
 func TestAMachineOf2019LosesItsServerAndThePortsNamedAfterIt(t *testing.T) {
 	bothWays(t, func(s *site, finish func(*capitest.Task)) {
-		server := s.add("servers", thing{Name: testkit.Unique("old")})
+		server := s.add("servers", thing{Name: testenv.Unique("old")})
 		port := s.add("ports", thing{Name: server.Name, DeviceID: server.ID})
 		s.add("ports", thing{Name: "storage", DeviceID: server.ID})
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/capitest"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/openstack"
 )
@@ -22,7 +22,7 @@ const (
 	projectAnnotation = "lastrites.dev/openstack-project"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 // site is a namespace, a cloud, and the Secret that joins them.
 type site struct {
@@ -38,7 +38,7 @@ func newSite(t *testing.T) *site {
 }
 
 func siteOn(t *testing.T, c *cloud) *site {
-	fleet := capitest.NewFleet(t, testkit.SharedCluster(t))
+	fleet := capitest.NewFleet(t, testenv.SharedCluster(t))
 	return &site{Fleet: fleet, cloud: c, t: t, secret: fleet.Credentials(c.login(tenant))}
 }
 
@@ -62,7 +62,7 @@ func (s *site) boot(name string) node {
 
 // node has a name of its own, because claims are looked for in every namespace.
 func (s *site) node(spec string) node {
-	n := s.boot(testkit.Unique("node"))
+	n := s.boot(testenv.Unique("node"))
 	n.object = s.record(s.OpenStackServer(n.server.Name, nil, capitest.Identity, "%s", spec), n)
 	return n
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/call"
@@ -28,7 +29,7 @@ import (
 //   - Any other, 404 and redirects included: refused.
 //
 // The receiver never sees the rule's config. The handler is also a
-// [workers.ConfigChecker].
+// [capability.ConfigChecker].
 func HTTP() workers.Handler { return httpHandler{} }
 
 type httpHandler struct{}
@@ -63,7 +64,7 @@ func parseHTTPConfig(raw json.RawMessage) (config httpConfig, err error) {
 }
 
 // signingKey reads the key as it is now. It is nil if calls are not signed.
-func (c httpConfig) signingKey(ctx context.Context, cluster workers.Kubernetes) (key wire.Key, err error) {
+func (c httpConfig) signingKey(ctx context.Context, cluster related.Kubernetes) (key wire.Key, err error) {
 	var stored []byte
 	switch {
 	case c.SigningKeySecret != nil:

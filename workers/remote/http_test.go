@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/remotetest"
 	"github.com/lastrites/lastrites/workers/remote"
@@ -197,7 +198,7 @@ func TestABadHTTPConfigNamesItsField(t *testing.T) {
 		`{"url":"http://a","signingKeySecret":{"name":"a"}}`:            `"signingKeySecret"`,
 		`{"url":"http://a","signingKeyFile":"k","signingKeySecret":{}}`: `not both`,
 	} {
-		assert.ErrorContains(t, remote.HTTP().(workers.ConfigChecker).CheckConfig(json.RawMessage(config)), want)
+		assert.ErrorContains(t, remote.HTTP().(capability.ConfigChecker).CheckConfig(json.RawMessage(config)), want)
 	}
 }
 

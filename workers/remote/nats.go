@@ -22,7 +22,7 @@ import (
 // answer that arrives in time. It is for a server that only one cluster uses.
 //
 // The rule's config is passed on whole. Its "timeout", 30s by default, is also
-// how long an answer may take. The handler is also a [workers.ConfigChecker],
+// how long an answer may take. The handler is also a [capability.ConfigChecker],
 // which needs no connection.
 func NATS(conn *nats.Conn, name string) workers.Handler {
 	return SharedNATS(conn, name, func(context.Context, string) (bool, error) { return false, nil })

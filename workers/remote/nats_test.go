@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/remotetest"
 	"github.com/lastrites/lastrites/workers/remote"
@@ -145,7 +146,7 @@ func TestAnObjectTooLargeForNATSIsRefusedWithTheRemedy(t *testing.T) {
 
 func TestANameOrTimeoutThatCannotWorkIsCaughtWithThePolicy(t *testing.T) {
 	check := func(name, config string) error {
-		return remote.NATS(nil, name).(workers.ConfigChecker).CheckConfig(json.RawMessage(config))
+		return remote.NATS(nil, name).(capability.ConfigChecker).CheckConfig(json.RawMessage(config))
 	}
 	assert.NoError(t, check("team-a-buckets", `{"timeout":"2m","anything":[1]}`))
 	assert.ErrorContains(t, check("buckets", `{"timeout":30}`), `"timeout"`)

@@ -18,10 +18,12 @@ import (
 	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/related"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/terraform"
 	"github.com/lastrites/lastrites/workers/workertest"
@@ -35,7 +37,7 @@ func TestDestroyLeavesAStateThatTofuCanUseAgain(t *testing.T) {
 		s.Apply()
 		request := s.delete(rule(s, inlineModules), "")
 
-		plan, err := handler.(workers.Planner).Plan(t.Context(), request)
+		plan, err := handler.(capability.Planner).Plan(t.Context(), request)
 		require.NoError(t, err)
 		assert.Equal(t, bothAddresses, capitest.IDs(plan))
 		assert.Equal(t, bothServers, s.Servers())
@@ -91,7 +93,7 @@ func TestAnInterruptedLocalDestroyKeepsItsProgressAndUnlocks(t *testing.T) {
 		assert.Eventually(t, func() bool {
 			_, err := os.Stat(filepath.Join(s.Cloud, "db.begun"))
 			return err == nil
-		}, testkit.Patience, 20*time.Millisecond)
+		}, testenv.Patience, 20*time.Millisecond)
 	}()
 	result, err := handler.Clean(ctx, request)
 	require.ErrorContains(t, err, "destroy was interrupted")
@@ -315,7 +317,7 @@ func TestAHeldStateIsLeft(t *testing.T) {
 	s := applied(t)
 	s.Kube.Patch(t, s.get(kube.Secrets, stateName), "metadata: {annotations: {lastrites.dev/hold: audit}}")
 	_, err := handler.Clean(t.Context(), s.delete(locally, ""))
-	require.ErrorIs(t, err, workers.ErrHeld)
+	require.ErrorIs(t, err, related.ErrHeld)
 	assert.Equal(t, bothServers, s.Servers())
 }
 
@@ -323,23 +325,23 @@ func TestReclaim(t *testing.T) {
 	s := applied(t)
 	object := s.Object("network", "")
 	request := backendtest.Delete(t, s.Kube, object, locally)
-	orphans, err := handler.(workers.Planner).Plan(t.Context(), request)
+	orphans, err := handler.(capability.Planner).Plan(t.Context(), request)
 	require.NoError(t, err)
 	backendtest.Strip(t, s.Kube, object)
-	reclaimer := handler.(workers.Reclaimer)
+	reclaimer := handler.(capability.Retrier)
 
-	_, err = reclaimer.Reclaim(t.Context(), request, orphans[:1])
+	_, err = reclaimer.Retry(t.Context(), request, orphans[:1])
 	capitest.RequireFailure(t, err, workers.Refused, "terraform_data.web (id-web), which is not on the orphan record")
 
 	successor := s.Object("network", "")
-	result, err := reclaimer.Reclaim(t.Context(), request, orphans)
+	result, err := reclaimer.Retry(t.Context(), request, orphans)
 	capitest.RequireFailure(t, err, workers.Refused, "also uses state Secret")
 	assert.Equal(t, orphans, result.Remaining)
 	assert.Equal(t, bothServers, s.Servers())
 
 	s.Kube.Delete(t, successor)
 	backendtest.Strip(t, s.Kube, successor)
-	result, err = reclaimer.Reclaim(t.Context(), request, orphans)
+	result, err = reclaimer.Retry(t.Context(), request, orphans)
 	require.NoError(t, err)
 	assert.Equal(t, orphans, result.Deleted)
 	assert.Empty(t, s.Servers())

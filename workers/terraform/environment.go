@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -231,7 +232,7 @@ func (c *cleanup) configMap(ctx context.Context, name, key string, optional bool
 	}
 	found, err := backend.Find[struct {
 		Data map[string]string `json:"data"`
-	}](ctx, c.cluster, workers.Key{Kind: "ConfigMap", Namespace: c.object.Namespace, Name: name})
+	}](ctx, c.cluster, related.Key{Kind: "ConfigMap", Namespace: c.object.Namespace, Name: name})
 	switch {
 	case err != nil, found == nil && optional:
 		return nil, err

@@ -10,10 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -146,7 +147,7 @@ func TestAnEmptyStateMadeAfterTheDeletionIsUnknown(t *testing.T) {
 	request := s.delete("", "")
 	// Timestamps count whole seconds.
 	deleted := time.Now()
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.Greater(ct, time.Now().Unix(), deleted.Unix()) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Greater(ct, time.Now().Unix(), deleted.Unix()) })
 	s.Tofu("version")
 	requireFailure(t, request, workers.Refused, "made after the deletion began")
 }
@@ -223,7 +224,7 @@ func TestLockedGitSecrets(t *testing.T) {
 }
 
 func TestConfig(t *testing.T) {
-	check := handler.(workers.ConfigChecker).CheckConfig
+	check := handler.(capability.ConfigChecker).CheckConfig
 	require.NoError(t, check(nil))
 	require.NoError(t, check([]byte(`{"destroy": {"local": true, "moduleSources": ["https://git.example/acme/*", "https://git.example/a.git"]}}`)))
 	const inline = `"moduleSources": ["inline"]`

@@ -8,8 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -114,7 +115,7 @@ func TestWhichRemoteStatesAreShared(t *testing.T) {
 			s.Backend = strings.ReplaceAll(c.theirs, "UNIQUE", s.Namespace)
 			s.Object("other", "")
 			s.Backend = strings.ReplaceAll(c.ours, "UNIQUE", s.Namespace)
-			_, err := handler.(workers.Planner).Plan(t.Context(), s.delete(s.jobRule(inlineModules), ""))
+			_, err := handler.(capability.Planner).Plan(t.Context(), s.delete(s.jobRule(inlineModules), ""))
 			if c.shared {
 				require.ErrorContains(t, err, "also uses")
 				return

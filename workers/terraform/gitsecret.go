@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -27,11 +28,11 @@ func (o *object) secretFinalizer() string {
 	return name
 }
 
-func (o *object) gitSecrets() (keys []workers.Key) {
+func (o *object) gitSecrets() (keys []related.Key) {
 	for _, method := range o.Fields.Spec.SCMAuthMethods {
 		for _, ref := range []gitSecret{method.Git.HTTPS.Token, method.Git.SSH.Key} {
 			if len(validation.IsDNS1123Subdomain(ref.Name)) == 0 {
-				keys = append(keys, workers.Key{Kind: "Secret", Namespace: cmp.Or(ref.Namespace, o.Namespace), Name: ref.Name})
+				keys = append(keys, related.Key{Kind: "Secret", Namespace: cmp.Or(ref.Namespace, o.Namespace), Name: ref.Name})
 			}
 		}
 	}
@@ -39,7 +40,7 @@ func (o *object) gitSecrets() (keys []workers.Key) {
 }
 
 // secretUsers are the objects that a finalizer on a Secret may stand for.
-func secretUsers(ctx context.Context, cluster workers.Kubernetes, secret workers.Key, finalizer string) ([]*object, error) {
+func secretUsers(ctx context.Context, cluster related.Kubernetes, secret related.Key, finalizer string) ([]*object, error) {
 	objects, err := listObjects(ctx, cluster, metav1.NamespaceAll)
 	return slices.DeleteFunc(objects, func(o *object) bool {
 		return o.secretFinalizer() != finalizer || !slices.Contains(o.gitSecrets(), secret)
@@ -76,7 +77,7 @@ func cleanGitSecret(ctx context.Context, req workers.Request) (workers.Result, e
 	if !slices.ContainsFunc(kinds, func(kind schema.GroupKind) bool { return strings.HasPrefix(req.Finalizer, "finalizer."+kind.Group+"/") }) {
 		return workers.Result{}, backend.Refuse("the terraform handler does not know what %s guards on %s; narrow the rule's match", req.Finalizer, req.Object)
 	}
-	users, err := secretUsers(ctx, req.Kubernetes, workers.Key{Kind: "Secret", Namespace: req.Object.Namespace, Name: req.Object.Name}, req.Finalizer)
+	users, err := secretUsers(ctx, req.Kubernetes, related.Key{Kind: "Secret", Namespace: req.Object.Namespace, Name: req.Object.Name}, req.Finalizer)
 	if err != nil {
 		return workers.Result{}, err
 	}

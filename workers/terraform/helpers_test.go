@@ -16,10 +16,10 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/terraform"
 )
@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 	if err := os.Setenv("PATH", standIns+string(os.PathListSeparator)+path); err != nil {
 		log.Fatal(err)
 	}
-	testkit.Main(m)
+	testenv.Main(m)
 }
 
 const (
@@ -63,7 +63,7 @@ type stack struct {
 }
 
 func anotherStack(t *testing.T) *stack {
-	return &stack{Stack: backendtest.NewStack(t, testkit.SharedCluster(t)), t: t}
+	return &stack{Stack: backendtest.NewStack(t, testenv.SharedCluster(t)), t: t}
 }
 
 func newStack(t *testing.T) *stack {

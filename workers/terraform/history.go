@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -31,8 +31,8 @@ type pod struct {
 	Status corev1.PodStatus `json:"status"`
 }
 
-func ownedPods[T any](ctx context.Context, cluster workers.Kubernetes, owner *backend.Object[T], selector string) ([]*backend.Object[pod], error) {
-	pods, err := backend.List[pod](ctx, cluster, workers.Key{Kind: "Pod", Namespace: owner.Namespace}, selector)
+func ownedPods[T any](ctx context.Context, cluster related.Kubernetes, owner *backend.Object[T], selector string) ([]*backend.Object[pod], error) {
+	pods, err := backend.List[pod](ctx, cluster, related.Key{Kind: "Pod", Namespace: owner.Namespace}, selector)
 	return slices.DeleteFunc(pods, func(p *backend.Object[pod]) bool { return !capi.Owns(owner, p) }), err
 }
 
@@ -187,6 +187,6 @@ func (c *cleanup) noneRan(ctx context.Context, generations []int64, known int64)
 }
 
 func (c *cleanup) runConfigMap(ctx context.Context, generation int64) (*backend.Object[struct{}], error) {
-	key := workers.Key{Kind: "ConfigMap", Namespace: c.object.Namespace, Name: c.object.runName(generation)}
+	key := related.Key{Kind: "ConfigMap", Namespace: c.object.Namespace, Name: c.object.runName(generation)}
 	return backend.Find[struct{}](ctx, c.cluster, key)
 }

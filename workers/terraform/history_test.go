@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -112,7 +112,7 @@ func TestAStateThatAnApplyNeverSavedIsUnknown(t *testing.T) {
 		s := newStack(t)
 		written := s.putState(stateName, compress(t, stateOf(7))).CreationTimestamp
 		// Timestamps count whole seconds.
-		testkit.Eventually(t, func(ct *assert.CollectT) { assert.Greater(ct, time.Now().Unix(), written.Unix()) })
+		testenv.Eventually(t, func(ct *assert.CollectT) { assert.Greater(ct, time.Now().Unix(), written.Unix()) })
 		object := s.Object("network", "")
 		s.Pod(object, "apply", "Failed")
 		request := backendtest.Delete(t, s.Kube, object, "")

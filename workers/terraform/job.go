@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -85,7 +86,7 @@ func (c *cleanup) findJob(ctx context.Context) error {
 		return nil
 	}
 	jobs, err := backend.List[job](ctx, c.cluster,
-		workers.Key{Group: batchv1.GroupName, Kind: "Job", Namespace: c.config.Destroy.Job.Namespace}, ownerLabel+"="+string(c.object.UID))
+		related.Key{Group: batchv1.GroupName, Kind: "Job", Namespace: c.config.Destroy.Job.Namespace}, ownerLabel+"="+string(c.object.UID))
 	for _, each := range jobs {
 		if each.Annotations[settledAnnotation] == settledMidway {
 			c.begun = append(c.begun, each.Annotations[attemptAnnotation])
@@ -115,7 +116,7 @@ func (c *cleanup) startJob(ctx context.Context, r *run) (progress, error) {
 		return progress{}, err
 	}
 	started, err := backend.Create[job](ctx, c.cluster, c.jobManifest(r, input, security))
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || errors.Is(err, workers.ErrHeld) {
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || errors.Is(err, related.ErrHeld) {
 		// No Job exists, so nothing needs the lock.
 		return progress{}, cmp.Or(c.unlock(ctx, c.jobLock()), err)
 	} else if err != nil {
@@ -134,7 +135,7 @@ func (c *cleanup) supply(ctx context.Context, input jobInput) (progress, error) 
 }
 
 func (c *cleanup) followJob(ctx context.Context) (progress, error) {
-	input, err := backend.Find[backend.SecretData](ctx, c.cluster, workers.Key{Kind: "Secret", Namespace: c.job.Namespace, Name: c.job.Name})
+	input, err := backend.Find[backend.SecretData](ctx, c.cluster, related.Key{Kind: "Secret", Namespace: c.job.Namespace, Name: c.job.Name})
 	switch {
 	case err != nil:
 		return progress{}, err

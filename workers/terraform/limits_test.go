@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -80,7 +81,7 @@ func TestTheJobHasLimits(t *testing.T) {
 			})
 		})
 	}
-	err := handler.(workers.ConfigChecker).CheckConfig([]byte(`{"destroy": {"moduleSources": ["inline"],
+	err := handler.(capability.ConfigChecker).CheckConfig([]byte(`{"destroy": {"moduleSources": ["inline"],
 		"job": {"namespace": "x", "image": "y", "resources": {"requests": {"memory": "3Gi"}}}}}`))
 	assert.ErrorContains(t, err, "the limit of memory, 2Gi")
 }

@@ -8,7 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -42,8 +42,8 @@ type leaseChange struct {
 	Spec leaseSpec `json:"spec"`
 }
 
-func (c *cleanup) leaseKey() workers.Key {
-	return workers.Key{Group: "coordination.k8s.io", Kind: "Lease", Namespace: c.where.namespace, Name: "lock-" + c.where.secret()}
+func (c *cleanup) leaseKey() related.Key {
+	return related.Key{Group: "coordination.k8s.io", Kind: "Lease", Namespace: c.where.namespace, Name: "lock-" + c.where.secret()}
 }
 
 func (c *cleanup) readLock(ctx context.Context) (err error) {

@@ -15,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -97,7 +97,7 @@ func givenEnvironment(input *backend.Object[backend.SecretData]) (given environm
 
 // podSecurity names a user unless the cluster does, since the image's own may be root.
 func (c *cleanup) podSecurity(ctx context.Context) (*corev1.PodSecurityContext, error) {
-	sandbox, err := backend.Find[struct{}](ctx, c.cluster, workers.Key{Kind: "Namespace", Name: c.config.Destroy.Job.Namespace})
+	sandbox, err := backend.Find[struct{}](ctx, c.cluster, related.Key{Kind: "Namespace", Name: c.config.Destroy.Job.Namespace})
 	// A person may have rights in the sandbox and none to its Namespace, but not on OpenShift.
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err

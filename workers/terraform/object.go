@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -169,10 +169,10 @@ func decodeObject(raw json.RawMessage) (*object, error) {
 func (o *object) finalizer() string { return "finalizer." + o.GroupVersionKind().Group }
 
 // listObjects reads every generation's objects in a namespace, or in all.
-func listObjects(ctx context.Context, cluster workers.Kubernetes, namespace string) ([]*object, error) {
+func listObjects(ctx context.Context, cluster related.Kubernetes, namespace string) ([]*object, error) {
 	var objects []*object
 	for _, kind := range kinds {
-		listed, err := backend.List[struct{}](ctx, cluster, workers.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespace}, "")
+		listed, err := backend.List[struct{}](ctx, cluster, related.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespace}, "")
 		if err != nil {
 			return nil, err
 		}

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -45,7 +45,7 @@ func (s *storedState) lastWritten() *metav1.Time {
 // that an object cannot have just any Secret read.
 func (c *cleanup) readState(ctx context.Context) error {
 	secrets, err := backend.List[backend.SecretData](ctx, c.cluster,
-		workers.Key{Kind: "Secret", Namespace: c.where.namespace}, stateKey+"=true,"+suffixLabel+"="+c.where.suffix)
+		related.Key{Kind: "Secret", Namespace: c.where.namespace}, stateKey+"=true,"+suffixLabel+"="+c.where.suffix)
 	if err != nil {
 		return err
 	}

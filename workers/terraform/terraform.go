@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
@@ -26,8 +27,8 @@ type Options struct {
 	LocalPrograms bool
 }
 
-// New returns the handler. It is also a [workers.ConfigChecker], a
-// [workers.Planner] and a [workers.Reclaimer].
+// New returns the handler. It is also a [capability.ConfigChecker], a
+// [capability.Planner] and a [capability.Retrier].
 func New(options Options) workers.Handler { return handler{options} }
 
 type handler struct{ options Options }
@@ -75,7 +76,7 @@ func (h handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resou
 	return c.remaining(), nil
 }
 
-func (h handler) Reclaim(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
+func (h handler) Retry(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
 	if isSecret(req) {
 		return workers.Result{Outcome: workers.Cleaned, Message: "a lock on a Secret leaves nothing behind"}, nil
 	}
@@ -93,7 +94,7 @@ func (h handler) Reclaim(ctx context.Context, req workers.Request, orphans []wor
 
 // cleanup is one attempt on one object.
 type cleanup struct {
-	cluster workers.Kubernetes
+	cluster related.Kubernetes
 	options Options
 	config  config
 	object  *object

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 )
 
 func TestFreedHardwareIsNotMarkedProvisioned(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -78,9 +79,9 @@ func cleanHardware(ctx context.Context, req workers.Request) (workers.Result, er
 	}
 	owner, err := backend.Get[struct{}](ctx, req.Kubernetes, key(machineKind, namespace, name))
 	switch {
-	case errors.Is(err, workers.ErrNotFound):
+	case errors.Is(err, related.ErrNotFound):
 		return workers.Result{Outcome: workers.Cleaned, Message: fmt.Sprintf("power-off unverified: TinkerbellMachine %s/%s is gone", namespace, name)}, nil
-	case errors.Is(err, workers.ErrNoSuchKind):
+	case errors.Is(err, related.ErrNoSuchKind):
 		return claimed, backend.Refuse("this cluster does not define TinkerbellMachine, so %s/%s may be live in another; "+
 			"check that it is gone, then strip the finalizer", namespace, name)
 	case err != nil:

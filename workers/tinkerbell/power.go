@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -135,7 +135,7 @@ func (c *cleanup) createJob(ctx context.Context, server *backend.Object[hardware
 	switch {
 	case apierrors.IsAlreadyExists(err):
 		return nil
-	case errors.Is(err, workers.ErrNoSuchKind):
+	case errors.Is(err, related.ErrNoSuchKind):
 		return backend.Refuse("%s has a BMC, but this cluster does not define BMC Jobs; install Rufio and replay, or %s", server, withoutPowerOff)
 	case backend.NamespaceTerminating(err):
 		return backend.Refuse("namespace %s is being deleted and takes no BMC Job for %s; %s", server.Namespace, server, withoutPowerOff)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -119,10 +120,10 @@ func (c *cleanup) explainNoHardware(ctx context.Context, namespace, name string)
 	}
 	server, err := backend.Get[hardware](ctx, c.cluster, key(hardwareKind, namespace, name))
 	switch {
-	case errors.Is(err, workers.ErrNoSuchKind):
+	case errors.Is(err, related.ErrNoSuchKind):
 		return backend.Refuse("this cluster does not define Hardware, so %s/%s may be in an external Tinkerbell cluster; "+
 			"power the server off and free it there, then strip the finalizer", namespace, name)
-	case errors.Is(err, workers.ErrNotFound):
+	case errors.Is(err, related.ErrNotFound):
 		c.hardwareMissing = true
 		c.note("power-off unverified: Hardware %s/%s is gone", namespace, name)
 		return nil

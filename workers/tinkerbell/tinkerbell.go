@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -26,8 +27,8 @@ var (
 	jobKind      = schema.GroupKind{Group: "bmc.tinkerbell.org", Kind: "Job"}
 )
 
-// New returns the handler. It is also a [workers.ConfigChecker], a
-// [workers.Planner] and a [workers.Reclaimer].
+// New returns the handler. It is also a [capability.ConfigChecker], a
+// [capability.Planner] and a [capability.Retrier].
 func New() workers.Handler { return handler{} }
 
 type handler struct{}
@@ -78,7 +79,7 @@ func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resourc
 	return c.remaining(), nil
 }
 
-func (handler) Reclaim(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
+func (handler) Retry(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
 	untouched := workers.Result{Remaining: orphans}
 	c, err := survey(ctx, req)
 	if err != nil {
@@ -100,7 +101,7 @@ func (handler) Reclaim(ctx context.Context, req workers.Request, orphans []worke
 
 // cleanup is what is left to do for one TinkerbellMachine.
 type cleanup struct {
-	cluster workers.Kubernetes
+	cluster related.Kubernetes
 	config  config
 	machine *backend.Object[machine]
 	// machineGone is set when the machine is only a snapshot.
@@ -191,8 +192,8 @@ func recorded[T any](objects []*backend.Object[T], orphans []workers.Resource) [
 	return slices.DeleteFunc(objects, func(object *backend.Object[T]) bool { return !slices.Contains(orphans, resourceOf(object)) })
 }
 
-func key(kind schema.GroupKind, namespace, name string) workers.Key {
-	return workers.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name}
+func key(kind schema.GroupKind, namespace, name string) related.Key {
+	return related.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name}
 }
 
 func kindOf(req workers.Request) schema.GroupKind {

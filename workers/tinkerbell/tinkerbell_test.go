@@ -7,16 +7,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/capitest"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/related"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/tinkerbell"
 	"github.com/lastrites/lastrites/workers/workertest"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 var handler = tinkerbell.New()
 
@@ -28,7 +30,7 @@ type site struct {
 }
 
 func newRack(t *testing.T) *backendtest.Rack {
-	cluster := testkit.SharedCluster(t)
+	cluster := testenv.SharedCluster(t)
 	return backendtest.NewRack(t, cluster, cluster.Namespace(t))
 }
 
@@ -98,7 +100,7 @@ func TestHardwareIsFreedOnlyOnceItIsOff(t *testing.T) {
 			s := provision(t, rack)
 			request := s.delete("")
 
-			plan, err := handler.(workers.Planner).Plan(t.Context(), request)
+			plan, err := handler.(capability.Planner).Plan(t.Context(), request)
 			require.NoError(t, err)
 			require.Equal(t, []string{s.Namespace + "/worker", s.Namespace + "/worker", s.Namespace + "/slot4"}, capitest.IDs(plan))
 			s.requireUntouched()
@@ -206,7 +208,7 @@ func TestATerminatingNamespaceTakesNoJob(t *testing.T) {
 	namespace, err := s.Kube.Client.Get(t.Context(), kube.Namespaces, "", s.Namespace)
 	require.NoError(t, err)
 	s.Kube.Delete(t, namespace)
-	testkit.Eventually(t, func(ct *assert.CollectT) { assert.True(ct, s.Kube.Get(t, s.hardware).Terminating()) })
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.True(ct, s.Kube.Get(t, s.hardware).Terminating()) })
 	requireRefused(t, request, "set skipPowerOff")
 
 	backendtest.RequireCleaned(t, handler, s.delete("skipPowerOff: true"), "power-off unverified")
@@ -217,7 +219,7 @@ func TestHeldHardwareIsNotPoweredOff(t *testing.T) {
 	s := newSite(t)
 	s.hardware = s.Kube.Patch(t, s.hardware, "metadata: {annotations: {lastrites.dev/hold: disks}}")
 	_, err := handler.Clean(t.Context(), s.delete(""))
-	require.ErrorIs(t, err, workers.ErrHeld)
+	require.ErrorIs(t, err, related.ErrHeld)
 	s.requireUntouched()
 }
 
@@ -265,11 +267,11 @@ func TestDeletedHardwareOutlastsItsMachine(t *testing.T) {
 func TestReclaim(t *testing.T) {
 	s := newSite(t)
 	request := s.delete("")
-	orphans, err := handler.(workers.Planner).Plan(t.Context(), request)
+	orphans, err := handler.(capability.Planner).Plan(t.Context(), request)
 	require.NoError(t, err)
 	backendtest.Strip(t, s.Kube, s.machine)
 	reclaim := func() (workers.Result, error) {
-		return handler.(workers.Reclaimer).Reclaim(t.Context(), request, orphans[1:])
+		return handler.(capability.Retrier).Retry(t.Context(), request, orphans[1:])
 	}
 
 	successor := s.Machine("worker", nil, "hardwareName: slot4")
@@ -288,7 +290,7 @@ func TestReclaim(t *testing.T) {
 }
 
 func TestConfig(t *testing.T) {
-	check := handler.(workers.ConfigChecker).CheckConfig
+	check := handler.(capability.ConfigChecker).CheckConfig
 	require.NoError(t, check(nil))
 	assert.ErrorContains(t, check([]byte(`{"hardwareNamespaces": ["pool-*"]}`)), "exact names")
 	assert.ErrorContains(t, check([]byte(`{"skipPoweroff": true}`)), "skipPoweroff")

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 // current is the Widgets that still exist.
@@ -26,12 +26,12 @@ func (w *world) current(t require.TestingT) map[types.UID]*kube.Object {
 }
 
 // settle waits until the pipeline has nothing left to do, and returns the ledger.
-func (w *world) settle(service *testkit.Service) (acts []ledger.Act) {
-	testkit.Until(w.t, func(ct *assert.CollectT) {
+func (w *world) settle(service *testenv.Service) (acts []ledger.Act) {
+	testenv.Until(w.t, func(ct *assert.CollectT) {
 		listed := service.Lastrites(w.t, "tasks", "list", "--finalizer", cleanup, "-o", "json")
 		require.Zero(ct, listed.ExitCode, listed.Stderr)
 		resting := map[types.UID]bool{}
-		for _, task := range testkit.Items[testkit.Task](w.t, listed.Stdout) {
+		for _, task := range testenv.Items[testenv.Task](w.t, listed.Stdout) {
 			require.Equal(ct, "DeadLettered", task.State, task.Object)
 			resting[types.UID(task.Object.UID)] = true
 		}
@@ -40,7 +40,7 @@ func (w *world) settle(service *testkit.Service) (acts []ledger.Act) {
 		}
 		listed = service.Lastrites(w.t, "ledger", "list", "-o", "json")
 		require.Zero(ct, listed.ExitCode, listed.Stderr)
-		acts = testkit.Items[ledger.Act](w.t, listed.Stdout)
+		acts = testenv.Items[ledger.Act](w.t, listed.Stdout)
 		strips := 0
 		for _, act := range acts {
 			require.NotEqual(ct, ledger.Open, act.Outcome, act.Object)
@@ -54,7 +54,7 @@ func (w *world) settle(service *testkit.Service) (acts []ledger.Act) {
 }
 
 // check asserts the invariants, once the pipeline has settled.
-func (w *world) check(service *testkit.Service) {
+func (w *world) check(service *testenv.Service) {
 	t, done := w.t, map[types.UID][]ledger.Action{}
 	for _, act := range w.settle(service) {
 		if uid := types.UID(act.Object.UID); act.Outcome == ledger.Done {

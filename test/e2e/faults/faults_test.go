@@ -17,18 +17,18 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/natstest"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
 
 func sharedWorld(t *testing.T) *world {
 	t.Parallel()
-	return newWorld(t, testkit.SharedCluster(t))
+	return newWorld(t, testenv.SharedCluster(t))
 }
 
 func TestEachRoleIsKilled(t *testing.T) {
 	w, nats := sharedWorld(t), natstest.StartCluster(t, 1)
-	var roles []*testkit.Service
+	var roles []*testenv.Service
 	for _, role := range []string{"watcher", "workers", "deadletter"} {
 		roles = append(roles, w.serve("--nats-url", nats.URL, "--roles", role))
 	}
@@ -102,7 +102,7 @@ func TestTheWholeStoreIsWiped(t *testing.T) {
 	service, node := w.serve("--nats-url", nats.URL), nats.Nodes[0]
 	w.underLoad()
 	node.Kill()
-	testkit.Eventually(t, func(ct *assert.CollectT) {
+	testenv.Eventually(t, func(ct *assert.CollectT) {
 		status, _ := service.HTTP("/readyz")
 		assert.Equal(ct, http.StatusServiceUnavailable, status)
 	})
@@ -133,7 +133,7 @@ func TestTheDiskFills(t *testing.T) {
 
 func TestTheAPIServerRestartsAndItsWatchesExpire(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, testkit.OwnCluster(t))
+	w := newWorld(t, testenv.OwnCluster(t))
 	service := w.serve()
 	w.underLoad()
 	// What is deleted now has left the watch cache by the time the service resumes.
@@ -172,7 +172,7 @@ func TestTheCRDIsDeletedAndRecreated(t *testing.T) {
 		first = append(first, w.create(fmt.Sprint([]string{easy, broken}[i%2], "-first", i)))
 	}
 	w.Delete(t, crd)
-	require.Eventually(t, func() bool { return w.callCount() > 5 }, testkit.Patience, time.Millisecond)
+	require.Eventually(t, func() bool { return w.callCount() > 5 }, testenv.Patience, time.Millisecond)
 	w.release(first...)
 	w.AwaitGone(t, crd)
 
@@ -219,7 +219,7 @@ func TestAnotherControllerEditsFinalizersMeanwhile(t *testing.T) {
 				patch.Metadata.Precondition, patch.Metadata.Finalizers = now.Unchanged(), slices.Delete(now.Finalizers, i, i+1)
 				_, err := w.Client.MergePatch(t.Context(), now, patch)
 				return err == nil
-			}, testkit.Patience, time.Millisecond)
+			}, testenv.Patience, time.Millisecond)
 		}
 	}
 	w.load()

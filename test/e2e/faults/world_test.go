@@ -28,14 +28,14 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/controlplane"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
 var seed = flag.Uint64("seed", 1, "chooses the moments of the faults")
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 const (
 	cleanup = "example.com/cleanup"
@@ -55,14 +55,14 @@ const (
 
 // world is one fault's namespace, kind, handler and policy.
 type world struct {
-	*testkit.Cluster
+	*testenv.Cluster
 	t         *testing.T
 	random    *rand.Rand
 	namespace string
 	widgets   kube.Kind
 	policy    string
 	// proxied is the cluster as lastrites reaches it.
-	proxied *testkit.Cluster
+	proxied *testenv.Cluster
 	// onPatch, if set, sees each of lastrites' patches, and may pass it on.
 	onPatch atomic.Pointer[func(forward func())]
 
@@ -77,7 +77,7 @@ type world struct {
 	unconfirmed []string
 }
 
-func newWorld(t *testing.T, cluster *testkit.Cluster) *world {
+func newWorld(t *testing.T, cluster *testenv.Cluster) *world {
 	name := fnv.New64()
 	name.Write([]byte(t.Name()))
 	w := &world{
@@ -144,7 +144,7 @@ func (w *world) startProxy() {
 		server.CloseClientConnections()
 		server.Close()
 	})
-	w.proxied = &testkit.Cluster{Kubeconfig: filepath.Join(w.t.TempDir(), "kubeconfig")}
+	w.proxied = &testenv.Cluster{Kubeconfig: filepath.Join(w.t.TempDir(), "kubeconfig")}
 	require.NoError(w.t, controlplane.WriteKubeconfig(&rest.Config{Host: server.URL}, w.proxied.Kubeconfig))
 }
 
@@ -157,7 +157,7 @@ func (w *world) witness(name string) {
 	}
 }
 
-func (w *world) serve(args ...string) *testkit.Service {
+func (w *world) serve(args ...string) *testenv.Service {
 	return w.proxied.Serve(w.t, w.policy, append(args, "-n", w.namespace, "--include-groups", w.widgets.Group, "--concurrency", "4")...)
 }
 
@@ -198,7 +198,7 @@ func (w *world) callCount() (total int) {
 func (w *world) underLoad() []*kube.Object {
 	moment := w.callCount() + 5 + w.random.IntN(30)
 	objects := w.load()
-	require.Eventually(w.t, func() bool { return w.callCount() >= moment }, testkit.Patience, time.Millisecond)
+	require.Eventually(w.t, func() bool { return w.callCount() >= moment }, testenv.Patience, time.Millisecond)
 	return objects
 }
 
@@ -211,6 +211,6 @@ func (w *world) atNextPatch(fault func(forward func())) {
 	}
 	w.onPatch.Store(&intercept)
 	w.load()
-	testkit.Eventually(w.t, func(ct *assert.CollectT) { assert.Nil(ct, w.onPatch.Load()) })
+	testenv.Eventually(w.t, func(ct *assert.CollectT) { assert.Nil(ct, w.onPatch.Load()) })
 	<-done
 }

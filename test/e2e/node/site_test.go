@@ -16,14 +16,14 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/lastrites/lastrites/internal/charttest"
-	"github.com/lastrites/lastrites/internal/controlplane"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/charttest"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 const (
 	finalizer   = "e2e.lastrites.dev/scratch"
@@ -50,13 +50,13 @@ func setting(t *testing.T, name string) string {
 }
 
 // namedCluster never takes the current context, which nobody chose for this.
-func namedCluster(t *testing.T) *testkit.Cluster {
+func namedCluster(t *testing.T) *testenv.Cluster {
 	config, err := clientcmd.NewDefaultClientConfigLoadingRules().Load()
 	require.NoError(t, err)
 	config.CurrentContext = setting(t, "E2E_CONTEXT")
 	require.NoError(t, clientcmdapi.MinifyConfig(config))
 
-	cluster := &testkit.Cluster{Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	cluster := &testenv.Cluster{Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
 	require.NoError(t, clientcmd.WriteToFile(*config, cluster.Kubeconfig))
 	cluster.Config, err = clientcmd.BuildConfigFromFlags("", cluster.Kubeconfig)
 	require.NoError(t, err)
@@ -104,7 +104,7 @@ func (s *site) try(args ...string) string {
 
 func (s *site) kubectl(t *testing.T, args ...string) string {
 	t.Helper()
-	out := testkit.Run(t, s.kubectlCommand(args...))
+	out := testenv.Run(t, s.kubectlCommand(args...))
 	require.Zero(t, out.ExitCode, out.Stderr)
 	return out.Stdout
 }
@@ -120,11 +120,11 @@ func (s *site) deleteAfterwards(t *testing.T, namespaces ...string) {
 
 // lastrites runs a command with a kubeconfig and no word on the store. It keeps
 // the rest of the environment, for the kubeconfig's login program.
-func (s *site) lastrites(t *testing.T, args ...string) testkit.Output {
+func (s *site) lastrites(t *testing.T, args ...string) testenv.Output {
 	t.Helper()
-	cmd := exec.Command(testkit.Binary(t), args...)
+	cmd := exec.Command(testenv.Binary(t), args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.Kube.Kubeconfig, "XDG_STATE_HOME="+t.TempDir(), "LASTRITES_DATA_DIR=", "LASTRITES_NATS_URL=", "LASTRITES_INSTALLATION=")
-	return testkit.Run(t, cmd)
+	return testenv.Run(t, cmd)
 }
 
 func (s *site) must(t *testing.T, args ...string) string {
@@ -135,19 +135,19 @@ func (s *site) must(t *testing.T, args ...string) string {
 	return out.Stdout
 }
 
-func (s *site) deadLetters(t *testing.T, flags ...string) []testkit.Task {
+func (s *site) deadLetters(t *testing.T, flags ...string) []testenv.Task {
 	t.Helper()
-	return testkit.Items[testkit.Task](t, s.must(t, append([]string{"dlq", "list", "-o", "json", "-n", s.tenant}, flags...)...))
+	return testenv.Items[testenv.Task](t, s.must(t, append([]string{"dlq", "list", "-o", "json", "-n", s.tenant}, flags...)...))
 }
 
 func (s *site) ledger(t *testing.T) []ledger.Act {
 	t.Helper()
-	return testkit.Items[ledger.Act](t, s.must(t, "ledger", "list", "-o", "json"))
+	return testenv.Items[ledger.Act](t, s.must(t, "ledger", "list", "-o", "json"))
 }
 
-func (s *site) awaitDeadLetter(t *testing.T, object *kube.Object, reason string) (letter testkit.Task) {
+func (s *site) awaitDeadLetter(t *testing.T, object *kube.Object, reason string) (letter testenv.Task) {
 	t.Helper()
-	testkit.Until(t, func(ct *assert.CollectT) {
+	testenv.Until(t, func(ct *assert.CollectT) {
 		letters := s.deadLetters(t)
 		require.Len(ct, letters, 1)
 		require.Equal(ct, reason, letters[0].Reason, letters[0].LastError)
@@ -185,7 +185,7 @@ spec:
     - {name: main, image: %q, volumeMounts: [{name: scratch, mountPath: /scratch}],
        securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}, %s}
 `, s.Namespace, name, s.toolbox, fmt.Sprintf(container, args...))
-	testkit.Until(t, func(ct *assert.CollectT) { assert.Contains(ct, s.try("logs", "-n", s.Namespace, name), started) })
+	testenv.Until(t, func(ct *assert.CollectT) { assert.Contains(ct, s.try("logs", "-n", s.Namespace, name), started) })
 	return pod
 }
 
@@ -206,7 +206,7 @@ func (s *site) inHandler(t *testing.T, command ...string) string {
 func (s *site) replacePods(t *testing.T) {
 	t.Helper()
 	s.kubectl(t, "delete", "pods", "-n", s.Namespace, servicePods)
-	testkit.Until(t, func(ct *assert.CollectT) {
+	testenv.Until(t, func(ct *assert.CollectT) {
 		assert.Regexp(ct, "^true( true)*$", s.try("get", "pods", "-n", s.Namespace, servicePods, "-o", "jsonpath={..containerStatuses[*].ready}"))
 	})
 }

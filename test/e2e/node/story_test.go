@@ -12,17 +12,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/backendtest"
-	"github.com/lastrites/lastrites/internal/guarded"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
 )
 
 func TestTheLifeOfAnInstallation(t *testing.T) {
 	s := newSite(t)
 	var object *kube.Object
-	var letter testkit.Task
+	var letter testenv.Task
 	var acts []ledger.Act
 
 	step(t, "it installs with no values and passes helm test", func(t *testing.T) {
@@ -47,7 +47,7 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 	step(t, "the dead letter survives its Pod and an upgrade", func(t *testing.T) {
 		s.replacePods(t)
 		s.Apply(t, "nats: {listener: {handlers: {scratch: %s}, allowPlaintext: true}}", password)
-		assert.Equal(t, []testkit.Task{letter}, s.deadLetters(t))
+		assert.Equal(t, []testenv.Task{letter}, s.deadLetters(t))
 		// A re-list would make the same letter again, but not the events of the first.
 		assert.Equal(t, 1, strings.Count(s.must(t, "events", "--type", "cleanup.failed", "-n", s.tenant, "-o", "json"), "\n"))
 	})
@@ -165,7 +165,7 @@ policies:
 `, s.tenant)
 		secret := s.Kube.Create(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: login}}", s.tenant)
 		user := s.Kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: user, finalizers: [e2e.lastrites.dev/user]}, data: {login: login}}", s.tenant)
-		testkit.Until(t, func(ct *assert.CollectT) { assert.Contains(ct, s.Kube.Get(t, secret).Finalizers, guarded.Finalizer) })
+		testenv.Until(t, func(ct *assert.CollectT) { assert.Contains(ct, s.Kube.Get(t, secret).Finalizers, marks.GuardFinalizer) })
 
 		s.Helm(t, "uninstall", "--wait")
 		assert.Empty(t, s.Kube.Get(t, secret).Finalizers)

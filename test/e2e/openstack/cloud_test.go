@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 // project is one login to the cloud that hack/openstack.sh has started.
@@ -115,7 +115,7 @@ func (p *project) boot(name string, port *resource) *resource {
 	server.Name = name
 	// Unlike the server's own page, this list costs Nova no calls to Neutron, which the boot needs.
 	running := p.compute.ServiceURL("servers") + "?" + url.Values{"status": {"ACTIVE"}, "name": {"^" + name + "$"}}.Encode()
-	testkit.Until(p.t, func(ct *assert.CollectT) {
+	testenv.Until(p.t, func(ct *assert.CollectT) {
 		var reply struct{ Servers []resource }
 		assert.NoError(ct, p.call(http.MethodGet, running, "", &reply))
 		assert.Len(ct, reply.Servers, 1, "%s is not running", server)

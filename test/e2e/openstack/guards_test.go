@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/openstack"
 )
@@ -31,7 +31,7 @@ func TestTheRealServicesAnswerAsTheGuardsExpect(t *testing.T) {
 	requireKept(t, m.server, m.port)
 
 	require.NoError(t, s.call(http.MethodPost, m.server.url+"/action", "unlock: null", nil))
-	testkit.Until(t, func(ct *assert.CollectT) {
+	testenv.Until(t, func(ct *assert.CollectT) {
 		result, err := task.Attempt()
 		assert.NoError(ct, err)
 		assert.Equal(ct, workers.Cleaned, result.Outcome)

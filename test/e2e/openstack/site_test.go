@@ -13,16 +13,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/capitest"
-	"github.com/lastrites/lastrites/internal/controlplane"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
 const createdBy = "Created by cluster-api-provider-openstack cluster "
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 // site is a namespace with no controllers, its project, and a store.
 type site struct {
@@ -33,7 +33,7 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	return &site{Fleet: capitest.NewFleet(t, testkit.SharedCluster(t)), project: logIn(t, "tenant"), store: []string{"--data-dir", t.TempDir()}}
+	return &site{Fleet: capitest.NewFleet(t, testenv.SharedCluster(t)), project: logIn(t, "tenant"), store: []string{"--data-dir", t.TempDir()}}
 }
 
 // Edits to the shipped policies, as pairs of old and new text.
@@ -43,7 +43,7 @@ var (
 )
 
 // serve runs the shipped policies without their initial waits.
-func (s *site) serve(edits ...string) *testkit.Service {
+func (s *site) serve(edits ...string) *testenv.Service {
 	var documents []string
 	for _, name := range []string{"clusterapi.yaml", "openstack.yaml"} {
 		text, err := os.ReadFile(filepath.Join(controlplane.Root(), "deploy", "policies", name))
@@ -57,7 +57,7 @@ func (s *site) serve(edits ...string) *testkit.Service {
 	return service
 }
 
-func (s *site) lastrites(args ...string) testkit.Output {
+func (s *site) lastrites(args ...string) testenv.Output {
 	return s.Kube.Lastrites(s.t, slices.Concat(args, s.store)...)
 }
 
@@ -74,7 +74,7 @@ func (s *site) resolving(object *kube.Object, flags ...string) []string {
 
 func list[T any](s *site, noun string) []T {
 	s.t.Helper()
-	return testkit.Items[T](s.t, s.must(noun, "list", "-o", "json"))
+	return testenv.Items[T](s.t, s.must(noun, "list", "-o", "json"))
 }
 
 // removals are the releases and strips that took effect, oldest first.
@@ -96,7 +96,7 @@ func (m machine) leavesFirst() []*kube.Object {
 
 // declare creates the objects, as they are before anything has been booted.
 func (s *site) declare(owner *kube.Object) machine {
-	name := testkit.Unique("node")
+	name := testenv.Unique("node")
 	m := machine{machine: s.Machine(name, owner)}
 	s.Add("KubeadmConfig", name, m.machine, "")
 	m.infrastructure = s.OpenStackMachine(name, m.machine, "identityRef: "+capitest.Identity)

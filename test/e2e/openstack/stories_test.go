@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/capitest"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/ledger"
-	"github.com/lastrites/lastrites/internal/testkit"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 )
 
 // abandoned is a running Cluster whose controllers were uninstalled.
@@ -71,8 +71,8 @@ func (s *site) requireTornDown(a abandoned) {
 		s.Kube.AwaitGone(s.t, chain...)
 		s.requireInOrder(removals, ledger.Release, chain...)
 	}
-	assert.Empty(s.t, list[testkit.Orphan](s, "orphans"))
-	assert.Empty(s.t, list[testkit.Task](s, "dlq"))
+	assert.Empty(s.t, list[testenv.Orphan](s, "orphans"))
+	assert.Empty(s.t, list[testenv.Task](s, "dlq"))
 }
 
 func (s *site) requireInOrder(removals []ledger.Act, action ledger.Action, objects ...*kube.Object) {
@@ -89,7 +89,7 @@ func (s *site) requireInOrder(removals []ledger.Act, action ledger.Action, objec
 func (s *site) awaitRemoval(object *kube.Object) {
 	s.t.Helper()
 	s.Kube.AwaitGone(s.t, object)
-	testkit.Until(s.t, func(ct *assert.CollectT) {
+	testenv.Until(s.t, func(ct *assert.CollectT) {
 		assert.True(ct, slices.ContainsFunc(s.removals(), func(act ledger.Act) bool { return act.Object.UID == string(object.UID) }))
 	})
 }
@@ -131,8 +131,8 @@ func TestAMachineWhoseLoginWasWrongFromTheStart(t *testing.T) {
 		s.Kube.Delete(s.t, m.machine)
 		return m, func() { s.Kube.Patch(s.t, secret, "stringData: {clouds.yaml: %q}", s.auth.cloudsYAML()) }
 	}
-	requireDeadLetter := func(s *site, m machine) testkit.Task {
-		letters := list[testkit.Task](s, "dlq")
+	requireDeadLetter := func(s *site, m machine) testenv.Task {
+		letters := list[testenv.Task](s, "dlq")
 		require.Len(s.t, letters, 1)
 		assert.Equal(s.t, string(m.serverObject.UID), letters[0].Object.UID)
 		assert.Equal(s.t, "CredentialsRejected", letters[0].Reason)
@@ -182,7 +182,7 @@ func TestAMachineWhoseCloudIsUnreachable(t *testing.T) {
 			s.awaitRemoval(m.machine)
 			s.requireInOrder(s.removals(), ledger.Strip, m.serverObject, m.infrastructure)
 
-			orphans := list[testkit.Orphan](s, "orphans")
+			orphans := list[testenv.Orphan](s, "orphans")
 			require.Len(t, orphans, 2)
 			assert.Equal(t, []string{m.server.ID, m.port.ID}, capitest.IDs(orphans[0].Resources))
 			assert.Equal(t, []string{m.server.ID}, capitest.IDs(orphans[1].Resources))
@@ -194,7 +194,7 @@ func TestAMachineWhoseCloudIsUnreachable(t *testing.T) {
 			assert.Contains(t, s.must("orphans", "retry", orphans[0].ID, "--yes"), m.server.ID)
 			requireGone(t, m.server, m.port)
 			assert.NotContains(t, s.must("orphans", "retry", orphans[1].ID, "--yes"), "deleted")
-			assert.Empty(t, list[testkit.Orphan](s, "orphans"))
+			assert.Empty(t, list[testenv.Orphan](s, "orphans"))
 		})
 	}
 }

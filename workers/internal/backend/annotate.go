@@ -3,7 +3,7 @@ package backend
 import (
 	"context"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 )
 
 // Annotated reports whether o has all these annotations, with these values.
@@ -17,7 +17,7 @@ func (o *Object[T]) Annotated(annotations map[string]string) bool {
 }
 
 // Annotate sets annotations, unless o has them already.
-func (o *Object[T]) Annotate(ctx context.Context, cluster workers.Kubernetes, annotations map[string]string) error {
+func (o *Object[T]) Annotate(ctx context.Context, cluster related.Kubernetes, annotations map[string]string) error {
 	if o.Annotated(annotations) {
 		return nil
 	}

@@ -7,11 +7,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 )
 
 // Find is [Get], but nil for an object that is [Absent].
-func Find[T any](ctx context.Context, cluster workers.Kubernetes, key workers.Key) (*Object[T], error) {
+func Find[T any](ctx context.Context, cluster related.Kubernetes, key related.Key) (*Object[T], error) {
 	object, err := Get[T](ctx, cluster, key)
 	if Absent(err) {
 		return nil, nil
@@ -20,7 +20,7 @@ func Find[T any](ctx context.Context, cluster workers.Kubernetes, key workers.Ke
 }
 
 // Create stores a manifest, which is anything that encodes as an object.
-func Create[T any](ctx context.Context, cluster workers.Kubernetes, manifest any) (*Object[T], error) {
+func Create[T any](ctx context.Context, cluster related.Kubernetes, manifest any) (*Object[T], error) {
 	body, err := json.Marshal(manifest)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func NamespaceTerminating(err error) bool {
 }
 
 // Patch applies a merge patch, and leaves o as it is now stored.
-func (o *Object[T]) Patch(ctx context.Context, cluster workers.Kubernetes, patch any) error {
+func (o *Object[T]) Patch(ctx context.Context, cluster related.Kubernetes, patch any) error {
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (o *Object[T]) Patch(ctx context.Context, cluster workers.Kubernetes, patch
 }
 
 // RemoveFinalizer removes one finalizer, and leaves o as it is now stored.
-func (o *Object[T]) RemoveFinalizer(ctx context.Context, cluster workers.Kubernetes, finalizer string) error {
+func (o *Object[T]) RemoveFinalizer(ctx context.Context, cluster related.Kubernetes, finalizer string) error {
 	stored, err := cluster.RemoveFinalizer(ctx, o.Raw, finalizer)
 	if err != nil {
 		return fmt.Errorf("remove finalizer %s from %s: %w", finalizer, o, err)
@@ -65,7 +65,7 @@ func (o *Object[T]) RemoveFinalizer(ctx context.Context, cluster workers.Kuberne
 }
 
 // Delete asks for deletion in the background.
-func (o *Object[T]) Delete(ctx context.Context, cluster workers.Kubernetes) error {
+func (o *Object[T]) Delete(ctx context.Context, cluster related.Kubernetes) error {
 	if err := cluster.Delete(ctx, o.Raw); err != nil {
 		return fmt.Errorf("delete %s: %w", o, err)
 	}

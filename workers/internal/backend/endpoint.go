@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -77,7 +78,7 @@ func (e Endpoint) parse() (*url.URL, time.Duration, error) {
 
 // Connect reads the CA and the token as they are now. Call it for each attempt;
 // connections outlive the client. Its errors carry their reason.
-func (e Endpoint) Connect(ctx context.Context, cluster workers.Kubernetes, header TokenHeader) (*Client, error) {
+func (e Endpoint) Connect(ctx context.Context, cluster related.Kubernetes, header TokenHeader) (*Client, error) {
 	base, timeout, err := e.parse()
 	if err != nil {
 		return nil, BadConfig(err)
@@ -129,7 +130,7 @@ func (e Endpoint) transport() (*http.Transport, error) {
 	return transport, nil
 }
 
-func (e Endpoint) token(ctx context.Context, cluster workers.Kubernetes) (string, error) {
+func (e Endpoint) token(ctx context.Context, cluster related.Kubernetes) (string, error) {
 	var (
 		stored []byte
 		source string

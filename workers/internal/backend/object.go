@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/internal/related"
 )
 
 // Object is a Kubernetes object of which a handler reads the fields in T.
@@ -19,7 +19,7 @@ type Object[T any] struct {
 	metav1.ObjectMeta
 	// Fields is decoded from the top of the object, so T holds spec and status.
 	Fields T
-	// Raw is what the changes of [workers.Kubernetes] take.
+	// Raw is what the changes of [related.Kubernetes] take.
 	Raw json.RawMessage
 }
 
@@ -42,7 +42,7 @@ func Decode[T any](raw json.RawMessage) (*Object[T], error) {
 }
 
 // Get reads one object. See [Absent] for its errors.
-func Get[T any](ctx context.Context, cluster workers.Kubernetes, key workers.Key) (*Object[T], error) {
+func Get[T any](ctx context.Context, cluster related.Kubernetes, key related.Key) (*Object[T], error) {
 	raw, err := cluster.Get(ctx, key)
 	if err != nil {
 		return nil, fmt.Errorf("read %s %s: %w", key.Kind, path.Join(key.Namespace, key.Name), err)
@@ -53,9 +53,9 @@ func Get[T any](ctx context.Context, cluster workers.Kubernetes, key workers.Key
 // List reads the objects that match a label selector. A kind that the cluster
 // does not define has none. One object that does not decode fails the list, so
 // T should be lenient where other tenants' objects are listed.
-func List[T any](ctx context.Context, cluster workers.Kubernetes, key workers.Key, selector string) ([]*Object[T], error) {
+func List[T any](ctx context.Context, cluster related.Kubernetes, key related.Key, selector string) ([]*Object[T], error) {
 	items, err := cluster.List(ctx, key, selector)
-	if errors.Is(err, workers.ErrNoSuchKind) {
+	if errors.Is(err, related.ErrNoSuchKind) {
 		return nil, nil
 	}
 	if err != nil {
@@ -73,5 +73,5 @@ func List[T any](ctx context.Context, cluster workers.Kubernetes, key workers.Ke
 // Absent reports whether err is the API server's word that there is no such
 // object, or no such kind.
 func Absent(err error) bool {
-	return errors.Is(err, workers.ErrNotFound) || errors.Is(err, workers.ErrNoSuchKind)
+	return errors.Is(err, related.ErrNotFound) || errors.Is(err, related.ErrNoSuchKind)
 }

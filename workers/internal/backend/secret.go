@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -16,11 +17,11 @@ type SecretData struct {
 
 // Secret reads credentials. A missing Secret is a retryable
 // [workers.CredentialsMissing], since someone may be about to restore it.
-func Secret(ctx context.Context, cluster workers.Kubernetes, namespace, name string) (map[string][]byte, error) {
+func Secret(ctx context.Context, cluster related.Kubernetes, namespace, name string) (map[string][]byte, error) {
 	if len(validation.IsDNS1123Label(namespace)) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, workers.Terminal(workers.CredentialsMissing, fmt.Errorf("%q cannot name a Secret", namespace+"/"+name))
 	}
-	secret, err := Get[SecretData](ctx, cluster, workers.Key{Version: "v1", Kind: "Secret", Namespace: namespace, Name: name})
+	secret, err := Get[SecretData](ctx, cluster, related.Key{Version: "v1", Kind: "Secret", Namespace: namespace, Name: name})
 	if Absent(err) {
 		return nil, workers.Retryable(workers.CredentialsMissing, fmt.Errorf("there is no Secret %s/%s; restore it", namespace, name))
 	}
@@ -38,7 +39,7 @@ type SecretKey struct {
 }
 
 // Read returns the value. A missing or empty one is [workers.CredentialsMissing].
-func (s SecretKey) Read(ctx context.Context, cluster workers.Kubernetes) ([]byte, error) {
+func (s SecretKey) Read(ctx context.Context, cluster related.Kubernetes) ([]byte, error) {
 	data, err := Secret(ctx, cluster, s.Namespace, s.Name)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -74,12 +75,12 @@ func Resource[T any](object *backend.Object[T]) workers.Resource {
 
 // Delete asks for an object's deletion unless that has begun, and notes it in
 // result. A held object is left, with the reason in the result's message.
-func Delete[T any](ctx context.Context, cluster workers.Kubernetes, object *backend.Object[T], result *workers.Result) error {
+func Delete[T any](ctx context.Context, cluster related.Kubernetes, object *backend.Object[T], result *workers.Result) error {
 	if object.DeletionTimestamp != nil {
 		return nil
 	}
 	switch err := cluster.Delete(ctx, object.Raw); {
-	case errors.Is(err, workers.ErrHeld):
+	case errors.Is(err, related.ErrHeld):
 		result.Message = fmt.Sprintf("cannot delete %s yet: %v", object, err)
 	case err != nil:
 		return fmt.Errorf("delete %s: %w", object, err)

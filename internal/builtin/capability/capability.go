@@ -1,0 +1,31 @@
+// Package capability is what a built-in handler may be able to do besides cleaning.
+package capability
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/lastrites/lastrites/workers"
+)
+
+// ConfigChecker is a handler that can reject a rule's config when the policy
+// is loaded, instead of when an object is stuck.
+type ConfigChecker interface {
+	// CheckConfig names the field at fault. It uses no network and no file.
+	CheckConfig(config json.RawMessage) error
+}
+
+// Planner is a handler that can say what it would delete.
+type Planner interface {
+	// Plan lists what Clean would delete now, and changes nothing.
+	Plan(ctx context.Context, req workers.Request) ([]workers.Resource, error)
+}
+
+// Retrier is a handler that can finish a cleanup after the finalizer was
+// stripped.
+type Retrier interface {
+	// Retry deletes the recorded orphans and nothing that it would have to
+	// search for. req.Body is the ledger's snapshot. It refuses a resource
+	// that a live object now claims, and otherwise answers as Clean does.
+	Retry(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error)
+}

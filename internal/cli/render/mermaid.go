@@ -1,0 +1,65 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/safetext"
+)
+
+// Mermaid writes the tree under a graph's first root as a flowchart.
+func Mermaid(out io.Writer, graph *diagnose.Graph) error {
+	chart := flowchart{findings: numbered(findingsOf(graph.Causes)), ids: map[*diagnose.Node]int{}}
+	chart.WriteString("flowchart TD\n")
+	chart.branch(fold(graph.Roots[0], chart.findings))
+	for i, finding := range chart.all {
+		first := finding[0]
+		fmt.Fprintf(&chart, "  cause%d([%s]):::cause\n", i+1, label(string(first.Reason), first.Object.String(), andAlike(len(finding)-1)))
+	}
+	chart.WriteString("  classDef cause fill:#fdd,stroke:#c00,color:#000\n")
+	_, err := io.WriteString(out, chart.String())
+	return err
+}
+
+type flowchart struct {
+	strings.Builder
+	findings
+	ids map[*diagnose.Node]int
+}
+
+func (c *flowchart) branch(b *branch) (id int) {
+	if b.repeated {
+		return c.ids[b.Node]
+	}
+	id = len(c.ids) + 1
+	c.ids[b.Node] = id
+	fmt.Fprintf(c, "  object%d[%s]\n", id, label(append([]string{b.Object.String(), andAlike(b.alike)}, b.Object.AllFinalizers()...)...))
+	for _, cause := range b.causes {
+		fmt.Fprintf(c, "  object%d -.-> cause%d\n", id, c.number[cause])
+	}
+	for _, child := range b.children {
+		fmt.Fprintf(c, "  object%d -->|%s| object%d\n", id, verbs[child.Relation], c.branch(child))
+	}
+	return id
+}
+
+// label writes as an entity whatever could be Mermaid, Markdown or HTML.
+func label(lines ...string) string {
+	var text strings.Builder
+	for _, line := range lines {
+		if line != "" && text.Len() > 0 {
+			text.WriteString("<br>")
+		}
+		for _, r := range safetext.Line(line) {
+			if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" ./-", r) {
+				text.WriteRune(r)
+			} else {
+				fmt.Fprintf(&text, "#%d;", r)
+			}
+		}
+	}
+	return `"` + text.String() + `"`
+}

@@ -1,0 +1,156 @@
+// Package backlog keeps a count of what is open in the store, for metrics and
+// notifications. It reads only what has been written since it last looked.
+package backlog
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
+)
+
+// fresh is how long one count serves every caller.
+const fresh = time.Second
+
+// Entry is an open task, or an orphan.
+type Entry struct {
+	// ID is the task's, or the orphan's.
+	ID string
+	task.Target
+	State task.State
+	// Reason is what a person would be told: why the task waits, or else DeadOf.
+	Reason, DeadOf string
+	// Since is the deletionTimestamp, or the time of the strip.
+	Since            time.Time
+	Stuck, Escalated bool
+	// Unattended is set while no worker has taken the task up, and HeadStart is when one was to, if it has said.
+	Unattended bool
+	HeadStart  time.Time
+	// Reannounced is set once a dead letter has to be told of again.
+	Reannounced time.Time
+	// Cause is the first root cause, where there is a diagnosis.
+	Cause *task.Cause
+}
+
+// Count is the store at one time. It is shared: change nothing.
+type Count struct {
+	Tasks, Orphans []Entry
+	// Lost is how many records the ledger has lost. While it has, an orphan that is not listed may still be open.
+	Lost uint64
+}
+
+// Census is safe for concurrent use.
+type Census struct {
+	store *store.Store
+	table store.Table
+	tasks *task.Store
+	acts  *ledger.Reader
+
+	mu            sync.Mutex
+	taken         time.Time
+	cursor        store.Cursor
+	open, orphans map[string]Entry
+	count         Count
+}
+
+// New counts one cluster's records.
+func New(records *store.Store, cluster string) *Census {
+	return &Census{store: records, table: records.Tasks(cluster), tasks: task.NewStore(records, cluster), acts: ledger.New(records, cluster).Follow()}
+}
+
+// Take fails if the store cannot be read, so that an outage never passes for an empty queue.
+func (c *Census) Take(ctx context.Context) (Count, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.taken) < fresh {
+		return c.count, nil
+	}
+	if err := c.readTasks(ctx); err != nil {
+		return Count{}, err
+	}
+	if err := c.readOrphans(ctx); err != nil {
+		return Count{}, err
+	}
+	loss, err := c.store.LedgerLoss(ctx)
+	if err != nil {
+		return Count{}, err
+	}
+	c.count, c.taken = Count{Tasks: slices.Collect(maps.Values(c.open)), Orphans: slices.Collect(maps.Values(c.orphans))}, time.Now()
+	if loss != nil {
+		c.count.Lost = loss.Records
+	}
+	return c.count, nil
+}
+
+func (c *Census) readTasks(ctx context.Context) error {
+	rewound, err := c.table.Rewind(ctx, &c.cursor)
+	if err != nil {
+		return err
+	}
+	if rewound {
+		c.open = map[string]Entry{}
+	}
+	for t, err := range c.tasks.After(ctx, c.cursor.After) {
+		if err == nil {
+			c.open[t.ID()], c.cursor.After = entryOf(t), t.Revision
+		} else if !task.Undecodable(err) {
+			return err
+		}
+	}
+	ids, err := c.tasks.IDs(ctx)
+	if err != nil {
+		return err
+	}
+	slices.Sort(ids)
+	maps.DeleteFunc(c.open, func(id string, _ Entry) bool {
+		_, stored := slices.BinarySearch(ids, id)
+		return !stored
+	})
+	return nil
+}
+
+func entryOf(t *task.Task) Entry {
+	entry := Entry{ID: t.ID(), Target: t.Target, State: t.State, Since: t.DeletionTimestamp, Stuck: t.Stuck}
+	entry.Unattended = t.State == task.Waiting && (t.Wait == nil || t.Wait.Reason == task.HeadStart)
+	if entry.Unattended && t.Wait != nil {
+		entry.HeadStart = t.Wait.Until
+	}
+	if t.Dead != nil {
+		entry.DeadOf = string(t.Dead.Reason)
+		entry.Reannounced = t.Dead.Reannounced
+		entry.Reason, entry.Escalated = entry.DeadOf, t.Dead.Escalated && t.State != task.Discarded
+		if len(t.Dead.Causes) > 0 {
+			entry.Cause = &task.Cause{Reason: t.Dead.Causes[0].Reason, Object: t.Dead.Causes[0].Object}
+		}
+	}
+	// A strip that waits for its budget is news of its own.
+	if wait := t.Wait; wait != nil && (wait.Escalated || t.Dead == nil) {
+		entry.Reason, entry.Escalated = string(wait.Reason), wait.Escalated
+	}
+	return entry
+}
+
+func (c *Census) readOrphans(ctx context.Context) error {
+	err := c.acts.Settled(ctx, func() { c.orphans = map[string]Entry{} }, func(act *ledger.Act) {
+		switch object := act.Object; {
+		case act.Outcome != ledger.Done:
+		case act.Action == ledger.Strip:
+			c.orphans[act.ID] = Entry{
+				ID: act.ID, Reason: string(act.Reason), Since: act.Time,
+				Target: task.Target{Kind: act.Kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID, Finalizer: act.Finalizer},
+			}
+		default:
+			delete(c.orphans, act.Orphan)
+		}
+	})
+	if _, partial := errors.AsType[*ledger.Unreadable](err); partial {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,163 @@
+// Package orphans finishes, at a person's word, a cleanup whose finalizer was stripped.
+package orphans
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/builtin/capability"
+	"github.com/lastrites/lastrites/internal/dispatch"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/workers"
+)
+
+const (
+	defaultPoll = 2 * time.Second
+	minPoll     = 100 * time.Millisecond
+)
+
+// ErrCannot marks an orphan that no retry can close.
+var ErrCannot = errors.New("cannot be retried")
+
+// Config is what a retry works with.
+type Config struct {
+	// Remover needs a client, a catalog and a ledger.
+	Remover  remove.Config
+	Cluster  string
+	Handlers map[string]workers.Handler
+	User     string
+}
+
+// Retry is one orphan's cleanup, ready to be confirmed.
+type Retry struct {
+	// Strip lists all that was ever recorded. A deletion that an earlier retry
+	// began may not have ended, so the handler is asked about it again.
+	Strip *ledger.Act
+
+	handler  capability.Retrier
+	remover  *remove.Remover
+	cluster  string
+	target   task.Target
+	snapshot *kube.Object
+}
+
+// Prepare reads an orphan record and checks that it may be retried. It changes nothing.
+func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
+	if err := requireOpen(ctx, config.Remover.Ledger, id); err != nil {
+		return nil, err
+	}
+	strip, err := config.Remover.Ledger.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	handler, reclaims := config.Handlers[strip.Handler].(capability.Retrier)
+	if strip.Handler == "" {
+		return nil, fmt.Errorf("orphan %s %w: no handler ever saw it", id, ErrCannot)
+	} else if !reclaims {
+		return nil, fmt.Errorf("orphan %s %w: handler %s does not delete by recorded ID", id, ErrCannot, strip.Handler)
+	}
+	snapshot, err := kube.NewObject(strip.Kind, strip.Snapshot)
+	if err != nil || !snapshot.Terminating() {
+		return nil, fmt.Errorf("orphan %s %w: its snapshot is not of an object that was being deleted", id, ErrCannot)
+	}
+
+	target := task.On(snapshot, strip.Finalizer)
+	config.Remover.Consent = &remove.Consent{User: config.User, Tasks: map[string]bool{target.ID(): true}}
+	r := &Retry{Strip: strip, handler: handler, remover: remove.New(config.Remover), cluster: config.Cluster, target: target, snapshot: snapshot}
+	if err := r.check(ctx); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func requireOpen(ctx context.Context, acts *ledger.Ledger, id string) error {
+	open, err := acts.Orphans(ctx)
+	if _, partial := errors.AsType[*ledger.Unreadable](err); err != nil && !partial {
+		return err
+	}
+	if !slices.ContainsFunc(open, func(orphan *ledger.Act) bool { return orphan.ID == id }) {
+		return errors.Join(fmt.Errorf("no open orphan has the ID %q", id), err)
+	}
+	return nil
+}
+
+// check refuses while the finalizer is still in place, or while there is a hold
+// on what is left of the object, its namespace or its Cluster.
+func (r *Retry) check(ctx context.Context) error {
+	c := &remove.Case{Object: r.snapshot, Finalizer: r.target.Finalizer}
+	current, err := r.remover.Client.Get(ctx, r.target.Kind, r.target.Namespace, r.target.Name)
+	switch {
+	case kube.Absent(err), err == nil && current.UID != r.snapshot.UID:
+	case err != nil:
+		return fmt.Errorf("read %s: %w", r.snapshot, err)
+	case slices.Contains(current.AllFinalizers(), r.target.Finalizer):
+		return fmt.Errorf("%s still has the finalizer %s, so it is not an orphan yet; replay or strip its dead letter", current, r.target.Finalizer)
+	default:
+		c.Object = current
+	}
+	if r.target.Namespace != "" {
+		if c.Namespace, err = r.remover.Client.Get(ctx, kube.Namespaces, "", r.target.Namespace); err != nil && !kube.Absent(err) {
+			return fmt.Errorf("look for a hold on namespace %s: %w", r.target.Namespace, err)
+		}
+	}
+	return r.remover.MayAct(ctx, c)
+}
+
+// Run calls the handler until it has an outcome, and tells waiting what each new
+// pending answer says. The record closes only if the error is nil. The result
+// has all that was deleted, with an error too.
+func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.Result, error) {
+	acts := r.remover.Ledger
+	// The question may have stood for a long time.
+	if err := requireOpen(ctx, acts, r.Strip.ID); err != nil {
+		return workers.Result{}, err
+	}
+	act := ledger.FollowUp(ledger.Reclaim, r.Strip, r.remover.Actor())
+	act.Rule, act.Handler = r.Strip.Rule, r.Strip.Handler
+	if err := acts.Begin(ctx, act); err != nil {
+		return workers.Result{}, err
+	}
+
+	result, err := r.poll(ctx, waiting)
+	outcome := ledger.Result{Outcome: ledger.Done, Note: result.Message, Deleted: result.Deleted}
+	if err != nil {
+		outcome.Outcome, outcome.Note = ledger.Failed, err.Error()
+	}
+	return result, errors.Join(err, acts.Finish(ctx, act.ID, outcome))
+}
+
+func (r *Retry) poll(ctx context.Context, waiting func(string)) (total workers.Result, err error) {
+	request := workers.Request{
+		Task: r.target.ID(), Cluster: r.cluster, Object: r.Strip.Object, Finalizer: r.target.Finalizer, Attempt: 1,
+		Body: r.Strip.Snapshot, Config: r.Strip.Config,
+		Kubernetes: r.remover.Related(&task.Task{Target: r.target, Rule: r.Strip.Rule, Handler: r.Strip.Handler}),
+	}
+	for {
+		if err := r.check(ctx); err != nil {
+			return total, err
+		}
+		result, err := dispatch.Contain(ctx, func() (workers.Result, error) {
+			return r.handler.Retry(ctx, request, slices.Clone(r.Strip.Remaining))
+		})
+		result.Deleted = append(total.Deleted, ledger.Without(result.Deleted, total.Deleted)...)
+		if err != nil || result.Outcome == workers.Cleaned {
+			return result, err
+		}
+		if result.Message != total.Message {
+			waiting(result.Message)
+		}
+		total = result
+		select {
+		case <-time.After(max(cmp.Or(result.RetryAfter, defaultPoll), minPoll)):
+		case <-ctx.Done():
+			return total, fmt.Errorf("%w; last: %s", context.Cause(ctx), result.Message)
+		}
+	}
+}

@@ -1,0 +1,230 @@
+// Package repair changes what stands in a deletion's way. Only a person asks
+// for a repair. Each is in the ledger, with the original, before it is made; a
+// temporary one stays open there until it is undone, so a crash cannot lose it.
+package repair
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/util/retry"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+)
+
+const (
+	objectGone = "its object has gone"
+	// undoPatience outlasts the restart of an API server.
+	undoPatience = 3 * time.Minute
+)
+
+// Kind names a repair in the ledger.
+type Kind string
+
+// The kinds, in the order in which they are made.
+const (
+	RecreateNamespace Kind = "RecreateNamespace"
+	SuspendConversion Kind = "SuspendConversion"
+	BypassWebhook     Kind = "BypassWebhook"
+	DeleteAPIService  Kind = "DeleteAPIService"
+	CutOwnership      Kind = "CutOwnership"
+)
+
+// Order is every kind, each before those that it may have to clear the way for.
+var Order = []Kind{RecreateNamespace, SuspendConversion, BypassWebhook, DeleteAPIService, CutOwnership}
+
+// Repair is one change to one object.
+type Repair struct {
+	Kind   Kind
+	Object *kube.Object
+	// Summary says what will be done, and Risk what that can cost.
+	Summary, Risk string
+	// SecretPaths are left out of the object's snapshot.
+	SecretPaths []string
+
+	// prepare checks the object as it is now, and returns the write to make.
+	// That of a temporary repair leaves the mark.
+	prepare func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act, m mark) (write func() error, err error)
+}
+
+// partial is the failure of a write in several steps, whose first may have to be undone.
+type partial struct{ cause error }
+
+func (p partial) Error() string { return p.cause.Error() }
+
+// undoers reverse the temporary repairs. Each is idempotent, gets the object
+// as it is now, or nil if it has gone, and returns a note for the ledger.
+var undoers = map[Kind]func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (note string, err error){
+	RecreateNamespace: deleteNamespace,
+	SuspendConversion: endSuspension,
+	BypassWebhook:     endBypass,
+}
+
+// Temporary reports whether the repair has to be undone.
+func (k Kind) Temporary() bool { return undoers[k] != nil }
+
+// Shop makes and undoes one cluster's repairs.
+type Shop struct {
+	client *kube.Client
+	ledger *ledger.Ledger
+	leases store.Table
+	user   string
+}
+
+// NewShop returns a Shop that acts in a user's name.
+func NewShop(client *kube.Client, records *store.Store, cluster, user string) *Shop {
+	return &Shop{client: client, ledger: ledger.New(records, cluster), leases: records.Leases(cluster), user: user}
+}
+
+// InForce is a temporary repair that has yet to be undone.
+type InForce struct {
+	shop  *Shop
+	act   *ledger.Act
+	lease *lease
+	// result is its outcome once it is undone, and the start of the note.
+	result ledger.Result
+}
+
+// Make makes a repair. It returns nil for one that needs no undoing; one whose
+// write may have had an effect does, and comes with the error. After ctx's
+// deadline anybody may undo it; see [Shop.Adopt].
+func (s *Shop) Make(ctx context.Context, r *Repair) (inForce *InForce, err error) {
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		inForce, err = s.try(ctx, r)
+		return err
+	})
+	return inForce, err
+}
+
+func (s *Shop) try(ctx context.Context, r *Repair) (*InForce, error) {
+	current, err := s.reread(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	act, err := ledger.About(ledger.Repair, current, r.SecretPaths...)
+	if err != nil {
+		return nil, err
+	}
+	act.ID, act.Actor, act.Repair, act.Message = ledger.NewID(), s.user, string(r.Kind), r.Summary
+	until, _ := ctx.Deadline()
+	// Once the intent is stored, an interruption must not leave the write in doubt.
+	ctx = context.WithoutCancel(ctx)
+	write, err := r.prepare(ctx, s.client, current, act, mark{ID: act.ID, Actor: s.user, Until: until.UTC()})
+	if err != nil {
+		return nil, err
+	}
+	inForce := &InForce{shop: s, act: act, result: ledger.Result{Outcome: ledger.Done}}
+	if inForce.lease, err = takeLease(ctx, s.leases, act.ID); err != nil {
+		return nil, err
+	}
+	if err := s.ledger.Begin(ctx, act); err != nil {
+		inForce.lease.end()
+		return nil, err
+	}
+
+	err = write()
+	switch {
+	case errors.As(err, new(partial)):
+		inForce.result = ledger.Result{Outcome: ledger.Failed, Note: err.Error() + "; "}
+		return inForce, err
+	case r.Kind.Temporary() && (err == nil || !kube.Answered(err)):
+		return inForce, err
+	case err == nil:
+		err = s.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
+	case kube.Answered(err):
+		err = errors.Join(err, s.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}))
+	}
+	inForce.lease.end()
+	return nil, err
+}
+
+func (s *Shop) reread(ctx context.Context, r *Repair) (*kube.Object, error) {
+	if r.Kind == RecreateNamespace {
+		return r.Object, nil
+	}
+	current, err := s.client.Get(ctx, r.Object.Kind, r.Object.Namespace, r.Object.Name)
+	if err != nil {
+		return nil, err
+	}
+	if current.UID != r.Object.UID {
+		return nil, fmt.Errorf("%s has been replaced since the plan was made", current)
+	}
+	held, err := marks.FindHold(ctx, current, s.client.Lookup)
+	if err != nil {
+		return nil, err
+	}
+	if held != nil {
+		return nil, errors.New(held.String())
+	}
+	return current, nil
+}
+
+// Undo ends the repair, even if ctx has ended, and says how. It outlasts an
+// outage, of which it tells. If it fails, the repair stays open for [Shop.Recover].
+func (f *InForce) Undo(ctx context.Context, tell func(outage error)) (note string, err error) {
+	defer f.lease.end()
+	ctx = context.WithoutCancel(ctx)
+	patience, cancel := context.WithTimeout(ctx, undoPatience)
+	defer cancel()
+	err = kube.Persist(patience, func() error {
+		note, err = f.shop.reverse(ctx, f.act)
+		return err
+	}, tell)
+	if err != nil {
+		return "", err
+	}
+	f.result.Note += note
+	return note, f.shop.ledger.Finish(ctx, f.act.ID, f.result)
+}
+
+func (s *Shop) reverse(ctx context.Context, act *ledger.Act) (note string, err error) {
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		current, err := s.current(ctx, act)
+		if err != nil {
+			return err
+		}
+		note, err = undoers[Kind(act.Repair)](ctx, s.client, current, act)
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("undo repair %s of %s: %w", act.ID, act.Object, err)
+	}
+	return note, nil
+}
+
+// current is nil if the act's object is gone.
+func (s *Shop) current(ctx context.Context, act *ledger.Act) (*kube.Object, error) {
+	current, err := s.client.Get(ctx, act.Kind, act.Object.Namespace, act.Object.Name)
+	if kube.Absent(err) || err == nil && act.Object.UID != "" && string(current.UID) != act.Object.UID {
+		return nil, nil
+	}
+	return current, err
+}
+
+// patching records a patch in its act, and returns the write that sends it.
+func patching(ctx context.Context, client *kube.Client, object *kube.Object, act *ledger.Act, patch any) (write func() error, err error) {
+	act.Change, err = json.Marshal(patch)
+	return func() error {
+		_, err := client.MergePatch(ctx, object, patch)
+		return err
+	}, err
+}
+
+func create(ctx context.Context, client *kube.Client, kind kube.Kind, object any, dryRun ...string) error {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	request := kind.Request(client.REST.Post(), "").SetHeader("Content-Type", "application/json").Body(body)
+	for _, value := range dryRun {
+		request.Param("dryRun", value)
+	}
+	_, err = kube.Do(ctx, request)
+	return err
+}

@@ -1,0 +1,93 @@
+package resolve
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/builtin"
+	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/remove"
+)
+
+// Config is what a person has asked for, and the means to do it.
+type Config struct {
+	Client    *kube.Client
+	Cluster   string
+	Catalog   *catalog.Catalog
+	Diagnoser diagnose.Diagnoser
+	Handlers  builtin.Registry
+	Policies  *policy.Set
+	// OnlyPolicies keeps the catalog's handlers from what no rule matches.
+	OnlyPolicies bool
+
+	Strip, Repair  bool
+	AllowProtected []string
+	Timeout        time.Duration
+	// Preview has the plan list what each handler would delete.
+	Preview bool
+}
+
+// Session is one resolve command. It is for one goroutine.
+type Session struct {
+	Config
+	rules rules
+	// checks has no ledger, so it can only read.
+	checks *remove.Remover
+
+	targets map[types.UID]bool
+	// roots are the targets that remain, and whatever has to go with them.
+	roots              []*kube.Object
+	askedForDependents map[types.UID]bool
+	// vanished has each namespace that is to be recreated, with any reason not to.
+	vanished map[string]string
+	// kept has each recreated namespace that was not deleted again, with why.
+	kept    map[string]string
+	decided map[string]*Step
+	// cleared and unclearable are the obstacles whose repair has been tried.
+	cleared     map[obstacle]bool
+	unclearable map[obstacle]string
+
+	mu sync.Mutex
+	// failures says, by task, why a step has been given up.
+	failures map[string]string
+}
+
+// New starts a session on objects that are being deleted, or are stranded.
+func New(config Config, targets []*kube.Object) *Session {
+	s := &Session{
+		Config: config, rules: rules{policies: config.Policies, strip: config.Strip, timeout: config.Timeout},
+		roots: slices.Clone(targets), targets: map[types.UID]bool{}, askedForDependents: map[types.UID]bool{},
+		vanished: map[string]string{}, kept: map[string]string{}, decided: map[string]*Step{}, failures: map[string]string{},
+		cleared: map[obstacle]bool{}, unclearable: map[obstacle]string{},
+	}
+	if !config.OnlyPolicies {
+		s.rules.fallback = config.Catalog
+	}
+	for _, target := range targets {
+		s.targets[target.UID] = true
+	}
+	s.checks = remove.New(s.removal(nil))
+	return s
+}
+
+func (s *Session) removal(consent *remove.Consent) remove.Config {
+	return remove.Config{Client: s.Client, Catalog: s.Catalog, Consent: consent, Rules: func() remove.Rules { return s.rules }}
+}
+
+func (s *Session) failure(task string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failures[task]
+}
+
+func (s *Session) fail(task, why string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failures[task] = why
+}

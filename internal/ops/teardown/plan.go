@@ -1,0 +1,217 @@
+// Package teardown deletes an API group's objects while their controllers still
+// run: owners first, then what they need, and the CRDs last or not at all.
+package teardown
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/prevent/pin"
+	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/store/task"
+)
+
+const atOnce = 32
+
+// Scope is what to tear down.
+type Scope struct {
+	Groups []string
+	// Namespace, if set, leaves out cluster-scoped objects.
+	Namespace, Selector string
+	CRDs                bool
+}
+
+// Plan is what would be deleted.
+type Plan struct {
+	Scope
+	// Waves are deleted in order, each when the one before has gone.
+	Waves [][]*kube.Object
+	// Kept are objects in the scope that stay, and KeptCRDs the CRDs that do.
+	Kept, KeptCRDs []Kept
+	DeletedCRDs    []*kube.Object
+	// Losses is what the controllers will destroy as they finish the waves.
+	Losses []Loss
+	// Unattended are the finalizers in the waves whose controllers are not running.
+	Unattended []diagnose.Unattended
+	// Held means that a hold is among the reasons.
+	Held     bool
+	Warnings []string
+
+	kinds []kube.Kind
+}
+
+// Kept is something that is not deleted, and why.
+type Kept struct {
+	Object *kube.Object
+	Why    string
+}
+
+// Loss is what goes with an object, at its controller's hands.
+type Loss struct {
+	Object *kube.Object
+	catalog.Destruction
+}
+
+// NewPlan fails if any of the groups' kinds cannot be listed. It changes nothing.
+func NewPlan(ctx context.Context, diagnoser diagnose.Diagnoser, scope Scope) (*Plan, error) {
+	client, known := diagnoser.Client, diagnoser.Catalog
+	selector, err := labels.Parse(scope.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("--selector: %w", err)
+	}
+	crds, err := client.ListMetadata(ctx, kube.CRDs, kube.Query{})
+	if err != nil {
+		return nil, err
+	}
+	groupOf := func(crd *kube.Object) string { return schema.ParseGroupResource(crd.Name).Group }
+	crds = slices.DeleteFunc(crds, func(crd *kube.Object) bool { return !slices.Contains(scope.Groups, groupOf(crd)) })
+	for _, group := range scope.Groups {
+		if !slices.ContainsFunc(crds, func(crd *kube.Object) bool { return groupOf(crd) == group }) {
+			return nil, fmt.Errorf("no CRD has the API group %q", group)
+		}
+	}
+
+	plan, nodes := &Plan{Scope: scope}, []*node{}
+	for _, crd := range crds {
+		served, err := client.FindResource(ctx, schema.ParseGroupResource(crd.Name))
+		if err != nil {
+			return nil, err
+		} else if scope.Namespace != "" && !served.Namespaced {
+			continue
+		}
+		objects, err := client.List(ctx, served.Kind, kube.Query{Namespace: scope.Namespace})
+		if err != nil {
+			return nil, err
+		}
+		plan.kinds = append(plan.kinds, served.Kind)
+		for _, object := range objects {
+			nodes = append(nodes, &node{Object: object, selected: selector.Matches(labels.Set(object.Labels))})
+		}
+	}
+	link(nodes, known)
+	nodes = narrow(nodes)
+	if err := plan.markHeld(ctx, remove.New(remove.Config{Client: client, Catalog: known}), nodes); err != nil {
+		return nil, err
+	}
+	spread(nodes)
+
+	going := map[types.UID]bool{}
+	plan.Waves = waves(slices.DeleteFunc(nodes, func(n *node) bool {
+		if going[n.UID] = n.stays == ""; n.stays != "" {
+			plan.Kept = append(plan.Kept, Kept{n.Object, n.stays})
+		}
+		return n.stays != ""
+	}))
+	if err := plan.foresee(ctx, diagnoser); err != nil {
+		return nil, err
+	}
+	if scope.CRDs {
+		for _, crd := range crds {
+			why, err := keeps(ctx, client, crd, going)
+			if err != nil {
+				return nil, err
+			} else if why != "" {
+				plan.KeptCRDs = append(plan.KeptCRDs, Kept{crd, why})
+			} else {
+				plan.DeletedCRDs = append(plan.DeletedCRDs, crd)
+			}
+		}
+	}
+	return plan, nil
+}
+
+// foresee finds what the controllers will destroy, and which of them are not there to do it.
+func (plan *Plan) foresee(ctx context.Context, diagnoser diagnose.Diagnoser) error {
+	objects := slices.Concat(plan.Waves...)
+	for _, object := range objects {
+		for _, finalizer := range object.Finalizers {
+			if destruction := diagnoser.Catalog.Destroys(object, finalizer); destruction.What != "" {
+				plan.Losses = append(plan.Losses, Loss{object, destruction})
+			}
+		}
+	}
+	unattended, warnings, err := diagnoser.Unattended(ctx, objects)
+	plan.Unattended = unattended
+	plan.Warnings = append(plan.Warnings, warnings...)
+	return err
+}
+
+func (plan *Plan) markHeld(ctx context.Context, checks *remove.Remover, nodes []*node) error {
+	if err := findHolds(ctx, checks, nodes); err != nil || len(nodes) == 0 {
+		return err
+	}
+	plan.Held = slices.ContainsFunc(nodes, func(n *node) bool { return n.held })
+	if gap := checks.Unlisted(ctx, nodes[0].Namespace); gap != nil {
+		plan.Warnings = append(plan.Warnings, "a hold on something that these objects own could be missed: "+gap.Error())
+	}
+	return nil
+}
+
+// findHolds counts a hold on anything that garbage collection would take as one on its owner.
+func findHolds(ctx context.Context, checks *remove.Remover, nodes []*node) error {
+	var reads errgroup.Group
+	reads.SetLimit(atOnce)
+	for _, n := range nodes {
+		reads.Go(func() error {
+			seen := map[types.UID]bool{n.UID: true}
+			for queue := []*kube.Object{n.Object}; len(queue) > 0; queue = queue[1:] {
+				err := checks.NotHeld(ctx, queue[0])
+				if hold, held := errors.AsType[*task.Wait](err); held {
+					n.stays, n.held = hold.Message, true
+					return nil
+				} else if err != nil {
+					return err
+				}
+				dependents, err := checks.Dependents(ctx, queue[0])
+				if err != nil {
+					return err
+				}
+				for _, dependent := range dependents {
+					if !seen[dependent.UID] {
+						seen[dependent.UID], queue = true, append(queue, dependent)
+					}
+				}
+			}
+			return nil
+		})
+	}
+	return reads.Wait()
+}
+
+// lapsed is a pin that the guard would remove from a CRD with no objects.
+func lapsed(p pin.Pin) bool { return p.Expired() || p.Holder == pin.Instances }
+
+// keeps says why a CRD must stay even when the going objects have gone.
+func keeps(ctx context.Context, client *kube.Client, crd *kube.Object, going map[types.UID]bool) (string, error) {
+	var holders []string
+	for _, p := range slices.DeleteFunc(pin.On(crd), lapsed) {
+		holders = append(holders, p.String())
+	}
+	if len(holders) > 0 {
+		return "it is pinned by " + strings.Join(holders, ", "), nil
+	}
+	if mark := marks.HoldOn(crd); mark != nil {
+		return mark.String(), nil
+	}
+	served, err := client.FindResource(ctx, schema.ParseGroupResource(crd.Name))
+	if err != nil {
+		return "", err
+	}
+	objects, err := client.ListMetadata(ctx, served.Kind, kube.Query{})
+	if i := slices.IndexFunc(objects, func(object *kube.Object) bool { return !going[object.UID] }); i >= 0 {
+		return "other objects remain, such as " + objects[i].String(), nil
+	}
+	return "", err
+}

@@ -1,0 +1,186 @@
+package teardown
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/prevent/pin"
+	"github.com/lastrites/lastrites/internal/remove"
+)
+
+const (
+	pollEvery = 500 * time.Millisecond
+	// diagnoseEvery is how long nothing may go before we ask why.
+	diagnoseEvery = 10 * time.Second
+)
+
+// Stuck is the error of a teardown that has stopped at objects that do not go.
+type Stuck struct {
+	// Graph is their diagnosis, or nil if there is none.
+	Graph *diagnose.Graph
+	Count int
+}
+
+func (s *Stuck) Error() string {
+	return fmt.Sprintf("the teardown stopped at %d that did not go; nothing after them was deleted", s.Count)
+}
+
+// Runner carries out a plan.
+type Runner struct {
+	// Remover has the person's consent, and the ledger.
+	Remover   *remove.Remover
+	Diagnoser diagnose.Diagnoser
+	Tell      func(news string)
+}
+
+// Run returns the CRDs that turned out to be needed after all. It removes no
+// finalizer: what sticks is for resolve.
+func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
+	purpose := "for the teardown of " + strings.Join(plan.Groups, ", ")
+	for i, wave := range plan.Waves {
+		r.Tell(fmt.Sprintf("wave %d of %d: deleting %d", i+1, len(plan.Waves), len(wave)))
+		if err := r.checkNoNewHold(ctx, wave); err != nil {
+			return nil, err
+		}
+		var deletions errgroup.Group
+		deletions.SetLimit(atOnce)
+		for _, object := range wave {
+			deletions.Go(func() error { return r.Remover.Delete(ctx, object, purpose) })
+		}
+		if err := deletions.Wait(); err != nil {
+			return nil, err
+		}
+		if err := r.await(ctx, wave, plan.Namespace); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.checkNoneCameBack(ctx, plan); err != nil {
+		return nil, err
+	}
+
+	var deleted []*kube.Object
+	for _, crd := range plan.DeletedCRDs {
+		why, err := r.deleteCRD(ctx, crd, purpose)
+		if err != nil {
+			return kept, err
+		} else if why != "" {
+			kept = append(kept, Kept{crd, why})
+		} else {
+			deleted = append(deleted, crd)
+		}
+	}
+	return kept, r.await(ctx, deleted, "")
+}
+
+func (r Runner) checkNoNewHold(ctx context.Context, wave []*kube.Object) error {
+	nodes := make([]*node, len(wave))
+	for i, object := range wave {
+		nodes[i] = &node{Object: object}
+	}
+	err := findHolds(ctx, r.Remover, nodes)
+	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.stays != "" }); i >= 0 {
+		return fmt.Errorf("the teardown stopped at %s, because %s", nodes[i], nodes[i].stays)
+	}
+	return err
+}
+
+// deleteCRD judges it afresh, since somebody may have begun to use it.
+func (r Runner) deleteCRD(ctx context.Context, planned *kube.Object, purpose string) (why string, err error) {
+	client := r.Remover.Client
+	crd, err := client.Get(ctx, kube.CRDs, "", planned.Name)
+	if kube.Absent(err) || err == nil && crd.UID != planned.UID {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	if why, err = keeps(ctx, client, crd, nil); why != "" || err != nil {
+		return why, err
+	}
+	if crd, err = pin.Prune(ctx, client, crd, lapsed); err != nil {
+		return "", err
+	}
+	r.Tell("deleting " + crd.String())
+	return "", r.Remover.Delete(ctx, crd, purpose)
+}
+
+func (r Runner) checkNoneCameBack(ctx context.Context, plan *Plan) error {
+	for _, kind := range plan.kinds {
+		objects, err := r.Remover.Client.ListMetadata(ctx, kind, kube.Query{Namespace: plan.Namespace, Labels: plan.Selector})
+		if err != nil {
+			return err
+		}
+		for _, object := range objects {
+			if !slices.ContainsFunc(plan.Kept, func(kept Kept) bool { return kept.Object.UID == object.UID }) {
+				return fmt.Errorf("%s was created after the plan was made; stop whatever creates it, and tear down again", object)
+			}
+		}
+	}
+	return nil
+}
+
+// await gives up early on a cause that waiting will not mend.
+func (r Runner) await(ctx context.Context, objects []*kube.Object, namespace string) error {
+	for lastNews := time.Now(); len(objects) > 0; {
+		select {
+		case <-time.After(pollEvery):
+		case <-ctx.Done():
+			graph, _ := r.Diagnoser.From(context.WithoutCancel(ctx), objects)
+			return errors.Join(context.Cause(ctx), &Stuck{graph, len(objects)})
+		}
+		left, err := r.remaining(ctx, objects, namespace)
+		if err != nil && ctx.Err() == nil {
+			return err
+		} else if err != nil {
+			continue
+		}
+		if len(left) < len(objects) && len(left) > 0 {
+			lastNews = time.Now()
+			r.Tell(fmt.Sprintf("waiting for %d, such as %s", len(left), left[0]))
+		}
+		if objects = left; len(objects) == 0 || time.Since(lastNews) < diagnoseEvery {
+			continue
+		}
+		lastNews = time.Now()
+		if graph, err := r.Diagnoser.From(ctx, objects); err == nil && len(graph.Causes) > 0 {
+			if !slices.ContainsFunc(graph.Causes, mayPass) {
+				return &Stuck{graph, len(objects)}
+			}
+			r.Tell(fmt.Sprintf("still waiting for %d: %s: %s", len(objects), graph.Causes[0].Object, graph.Causes[0].Message))
+		}
+	}
+	return nil
+}
+
+// mayPass includes a missing controller, since the service may stand in for it.
+func mayPass(cause *diagnose.Cause) bool {
+	return slices.Contains([]diagnose.Reason{
+		diagnose.FinalizerPending, diagnose.ControllerUnavailable, diagnose.ControllerMissing, diagnose.NodeUnreachable,
+	}, cause.Reason)
+}
+
+// remaining lists each kind once.
+func (r Runner) remaining(ctx context.Context, objects []*kube.Object, namespace string) (left []*kube.Object, err error) {
+	awaited, kinds := map[types.UID]bool{}, []kube.Kind{}
+	for _, object := range objects {
+		if awaited[object.UID] = true; !slices.Contains(kinds, object.Kind) {
+			kinds = append(kinds, object.Kind)
+		}
+	}
+	for _, kind := range kinds {
+		listed, err := r.Remover.Client.ListMetadata(ctx, kind, kube.Query{Namespace: namespace})
+		if err != nil {
+			return nil, err
+		}
+		left = append(left, slices.DeleteFunc(listed, func(object *kube.Object) bool { return !awaited[object.UID] })...)
+	}
+	return left, nil
+}

@@ -1,0 +1,118 @@
+// Package guard is the role that prevents stuck deletions: it looks after the
+// pins on CRDs, and keeps credentials until their users are cleaned.
+package guard
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/prevent/pin"
+)
+
+const (
+	// pinsEvery is the lag of an expiry, and costs no request.
+	pinsEvery = time.Second
+	// instancesEvery is the lag of an automatic pin, and costs a request for each CRD.
+	instancesEvery = 5 * time.Second
+)
+
+// Pins removes the pins that have expired, and pins the CRDs of Groups while
+// they have objects.
+type Pins struct {
+	Client *kube.Client
+	Keeper marks.Keeper
+	Groups []string
+	Log    *slog.Logger
+
+	counted map[string]time.Time
+}
+
+// Run works until ctx ends.
+func (p *Pins) Run(ctx context.Context) {
+	crds := follow(ctx, p.Client, kube.CRDs, "", func(meta *metav1.ObjectMeta) {
+		maps.DeleteFunc(meta.Annotations, func(name, _ string) bool { return !pin.Concerns(name) })
+	}, nil)
+	trouble := rate.Sometimes{Interval: 10 * time.Minute}
+	p.counted = map[string]time.Time{}
+	for pause := pinsEvery; sleep(ctx, pause); {
+		pause = pinsEvery
+		for _, crd := range crds.objects() {
+			if err := p.tend(ctx, crd); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !kube.Absent(err) && ctx.Err() == nil {
+				trouble.Do(func() { p.Log.Warn("cannot look after the pins of a CRD", "crd", crd.Name, "error", err) })
+				pause = instancesEvery
+			}
+		}
+	}
+}
+
+func (p *Pins) tend(ctx context.Context, crd *kube.Object) error {
+	if crd.Terminating() {
+		return nil
+	}
+	pruned, err := pin.Prune(ctx, p.Client, crd, pin.Pin.Expired)
+	if err != nil {
+		return err
+	}
+	return p.tendAutomatic(ctx, pruned)
+}
+
+// tendAutomatic leaves alone a pin that only other guards want.
+func (p *Pins) tendAutomatic(ctx context.Context, crd *kube.Object) error {
+	keepers, pinned := pin.Keepers(crd)
+	ours := slices.Index(keepers, p.Keeper)
+	wanted := slices.Contains(p.Groups, schema.ParseGroupResource(crd.Name).Group)
+	if ours >= 0 && !wanted {
+		return pin.SetKeepers(ctx, p.Client, crd, slices.Delete(keepers, ours, ours+1))
+	}
+	unclaimed := pinned && len(keepers) == 0
+	if (!wanted && !unclaimed) || time.Since(p.counted[crd.Name]) < instancesEvery {
+		return nil
+	}
+	p.counted[crd.Name] = time.Now()
+	some, err := AnyInstance(ctx, p.Client, crd.Name)
+	switch {
+	case err != nil:
+		return err
+	case some == nil && pinned:
+		return pin.SetKeepers(ctx, p.Client, crd, nil)
+	case some != nil && wanted && ours < 0:
+		return pin.SetKeepers(ctx, p.Client, crd, append(keepers, p.Keeper))
+	}
+	return nil
+}
+
+// AnyInstance returns one of a CRD's objects, or nil on proof that it has none.
+func AnyInstance(ctx context.Context, client *kube.Client, crdName string) (*kube.Object, error) {
+	served, err := client.FindResource(ctx, schema.ParseGroupResource(crdName))
+	if err != nil {
+		return nil, err
+	}
+	page, err := client.Metadata().Resource(served.GVR()).List(ctx, metav1.ListOptions{Limit: 1, TimeoutSeconds: new(int64(30))})
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", crdName, err)
+	} else if len(page.Items) == 0 {
+		return nil, nil
+	}
+	return &kube.Object{Kind: served.Kind, ObjectMeta: page.Items[0].ObjectMeta}, nil
+}
+
+// sleep reports whether to go on.
+func sleep(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// redeliverAfter needs no heartbeat: work that lasts rewrites its record,
+	// and a duplicate loses the compare-and-swap.
+	redeliverAfter = 30 * time.Second
+	prefetch       = 64
+	pullExpiry     = 10 * time.Second
+	resubscribe    = time.Second
+)
+
+// delivery's answers are not confirmed: a lost one only means that the record comes again.
+type delivery struct {
+	Entry
+	count   uint64
+	table   *table
+	message jetstream.Msg
+}
+
+func (d delivery) Record() Entry             { return d.Entry }
+func (d delivery) First() bool               { return d.count == 1 }
+func (d delivery) Done()                     { _ = d.message.Ack() }
+func (d delivery) Again(after time.Duration) { _ = d.message.NakWithDelay(after) }
+
+func (d delivery) SetAside(ctx context.Context) (first bool, err error) {
+	position, err := d.message.Metadata()
+	if err != nil {
+		return false, err
+	}
+	rejected := d.table.store.table(rejectedArea, d.table.cluster)
+	_, err = rejected.put(ctx, fmt.Sprintf("%d-%d", position.Timestamp.Unix(), d.Revision), 0, d.Data)
+	// The copy's header can take a message of the largest size over the limit.
+	if err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, nats.ErrMaxPayload) {
+		return false, err
+	}
+	return !errors.Is(err, ErrConflict), d.table.Delete(ctx, d.Revision)
+}
+
+// Consume outlasts lost connections and wiped streams.
+func (t *table) Consume(ctx context.Context, name string, handle func(Delivery)) {
+	for ctx.Err() == nil {
+		err := t.consume(ctx, name, handle)
+		t.store.log.Debug("consumer interrupted", "consumer", name, "error", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(resubscribe):
+		}
+	}
+}
+
+func (t *table) consume(ctx context.Context, name string, handle func(Delivery)) error {
+	consumer, err := t.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: name + "-" + t.cluster, FilterSubject: t.prefix + ">",
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter,
+		// Delayed records count as pending; any limit would let them starve fresh ones.
+		MaxAckPending: -1, MaxDeliver: -1,
+	})
+	if err != nil {
+		if ctx.Err() == nil && t.store.Connected() && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			t.store.consumerTrouble.Do(func() { t.store.log.Error("cannot consume tasks", "consumer", name, "error", err) })
+		}
+		return err
+	}
+	// The server takes turns between pulls, not replicas. One that pulled again
+	// before its last pull ran out would get a double share.
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullThresholdMessages(1), jetstream.PullExpiry(pullExpiry))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for {
+		message, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		position, err := message.Metadata()
+		if err != nil {
+			return err
+		}
+		entry := t.entry(message.Subject(), position.Sequence.Stream, message.Data())
+		handle(delivery{Entry: entry, count: position.NumDelivered, table: t, message: message})
+	}
+}

@@ -1,0 +1,192 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Every stored subject is lastrites.<area>.<cluster>.<key>, in the stream
+// LASTRITES_<AREA>.
+const (
+	tasksArea    = "tasks"
+	ledgerArea   = "ledger"
+	budgetsArea  = "budgets"
+	leasesArea   = "leases"
+	noticesArea  = "notices"
+	rejectedArea = "rejected"
+	eventsArea   = "events"
+)
+
+// DefaultEventRetention is how long a new store keeps events.
+const DefaultEventRetention = 7 * 24 * time.Hour
+
+const (
+	formatKey       = "lastrites.dev/format"
+	duplicateWindow = 2 * time.Minute
+
+	errCodeMaxBytesRequired jetstream.ErrorCode = 10113
+)
+
+// areas has each stream's limits. The ledger has none: [Store.PruneLedger] is its retention.
+var areas = map[string]jetstream.StreamConfig{
+	tasksArea:    {MaxMsgsPerSubject: 1},
+	budgetsArea:  {MaxMsgsPerSubject: 1},
+	noticesArea:  {MaxMsgsPerSubject: 1},
+	leasesArea:   {MaxMsgsPerSubject: 1, MaxAge: time.Hour},
+	ledgerArea:   {DenyDelete: true, DenyPurge: true, Discard: jetstream.DiscardNew},
+	eventsArea:   {MaxAge: DefaultEventRetention},
+	rejectedArea: {},
+}
+
+// sizes apply where an account requires them, and always to rejected messages.
+var sizes = map[string]int64{
+	ledgerArea: 1024 << 20, eventsArea: 512 << 20, tasksArea: 256 << 20, rejectedArea: 64 << 20,
+	budgetsArea: 32 << 20, noticesArea: 32 << 20, leasesArea: 16 << 20,
+}
+
+// allSizes is their sum, rounded up.
+const allSizes = 2 << 30
+
+func streamName(area string) string { return "LASTRITES_" + strings.ToUpper(area) }
+
+// ensureStreams creates the missing streams, if this process may.
+func (s *Store) ensureStreams(ctx context.Context) (map[string]jetstream.Stream, error) {
+	streams, replicas := map[string]jetstream.Stream{}, max(1, s.options.Retention.Replicas)
+	for area := range areas {
+		stream, err := s.lookUp(ctx, area)
+		if errors.Is(err, ErrNoStore) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		config := stream.CachedInfo().Config
+		if format, _ := strconv.Atoi(config.Metadata[formatKey]); format > Format {
+			return nil, fmt.Errorf("stream %s: %w", config.Name, newerFormat(format))
+		}
+		streams[area], replicas = stream, max(replicas, config.Replicas)
+	}
+	if s.options.Access != Creates {
+		if len(streams) == 0 {
+			return nil, ErrNoStore
+		}
+		return streams, nil
+	}
+	established := len(streams) > 0
+	for area := range areas {
+		if streams[area] != nil {
+			continue
+		}
+		err := s.ask(ctx, func(ctx context.Context) (err error) {
+			streams[area], err = s.create(ctx, area, replicas)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("stream %s: %w", streamName(area), err)
+		}
+		if established && s.streams != nil {
+			s.log.Warn("a stream was deleted, and has been made again, empty", "stream", streamName(area))
+		}
+	}
+	return streams, nil
+}
+
+func (s *Store) create(ctx context.Context, area string, replicas int) (jetstream.Stream, error) {
+	config := areas[area]
+	config.Name, config.Subjects = streamName(area), []string{"lastrites." + area + ".>"}
+	config.Storage, config.Metadata = jetstream.FileStorage, map[string]string{formatKey: strconv.Itoa(Format)}
+	setReplicas(&config, replicas)
+	setMaxAge(&config, config.MaxAge)
+	if age := s.options.Retention.Events; area == eventsArea && age != nil {
+		setMaxAge(&config, *age)
+	}
+	var err error
+	if area == rejectedArea {
+		if config.MaxBytes, err = s.size(ctx, area, replicas); err != nil {
+			return nil, err
+		}
+	}
+	stream, err := s.js.CreateStream(ctx, config)
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeMaxBytesRequired {
+		if config.MaxBytes, err = s.size(ctx, area, replicas); err != nil {
+			return nil, err
+		}
+		if area != eventsArea {
+			// A full stream must refuse a write, and not forget a task or a budget.
+			config.Discard = jetstream.DiscardNew
+		}
+		stream, err = s.js.CreateStream(ctx, config)
+	}
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		// Another process was first, with other settings.
+		return s.js.Stream(ctx, config.Name)
+	}
+	return stream, err
+}
+
+// size shrinks an area's default, so that all the streams take at most half of the account.
+func (s *Store) size(ctx context.Context, area string, replicas int) (int64, error) {
+	account, err := s.js.AccountInfo(ctx)
+	if err != nil {
+		return 0, err
+	}
+	limits, allowed := account.Limits, account.Limits.MaxStore/int64(replicas)
+	if tier, tiered := account.Tiers["R"+strconv.Itoa(replicas)]; tiered {
+		limits, allowed = tier.Limits, tier.Limits.MaxStore
+	}
+	size := sizes[area]
+	if allowed > 0 && allowed/2 < allSizes {
+		size = size * (allowed / 2) / allSizes
+	}
+	if limits.StoreMaxStreamBytes > 0 {
+		size = min(size, limits.StoreMaxStreamBytes)
+	}
+	return size, nil
+}
+
+// Check proves that every stream can take a write, recreates any that was wiped,
+// and notices a loss. An error that wraps [ErrStopped] will not pass.
+func (s *Store) Check(ctx context.Context) error {
+	if e := s.embedded(); e != nil {
+		if err := e.check(); err != nil {
+			return fmt.Errorf("%s: %w", s, err)
+		}
+	}
+	if _, err := s.ensureStreams(ctx); err != nil {
+		return err
+	}
+	return s.account(ctx)
+}
+
+// account brings the store's records of itself up to date, and logs a loss.
+func (s *Store) account(ctx context.Context) error {
+	loss, err := s.LedgerLoss(ctx)
+	if err != nil {
+		return err
+	}
+	if loss != nil {
+		s.lossNoted.Do(func() { s.log.Error("the ledger is not whole", "error", loss) })
+	}
+	return s.enrol(ctx)
+}
+
+// Tasks holds the latest record of each of a cluster's tasks.
+func (s *Store) Tasks(cluster string) Table { return s.table(tasksArea, cluster) }
+
+// Ledger holds a cluster's ledger. Nothing in it can be deleted.
+func (s *Store) Ledger(cluster string) Table { return s.table(ledgerArea, cluster) }
+
+// Budgets holds the latest record of each of a cluster's budgets.
+func (s *Store) Budgets(cluster string) Table { return s.table(budgetsArea, cluster) }
+
+// Notices holds what each notification sink has been told.
+func (s *Store) Notices(cluster string) Table { return s.table(noticesArea, cluster) }
+
+// Leases holds signs of life, each for an hour at most.
+func (s *Store) Leases(cluster string) Table { return s.table(leasesArea, cluster) }

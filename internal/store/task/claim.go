@@ -1,0 +1,96 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+)
+
+// LeaseTime is how long a task waits for a process that has died.
+const LeaseTime = 15 * time.Second
+
+const heartbeat = LeaseTime / 3
+
+// ErrClaimLost means that the task may now be somebody else's.
+var ErrClaimLost = errors.New("the claim on the task was lost")
+
+// Claim is the sole right to work on a task, kept alive by a heartbeat.
+type Claim struct {
+	store *Store
+	task  *Task
+	lose  context.CancelCauseFunc
+
+	mu sync.Mutex
+	// stored is the claim's own copy, so that the holder can change the task freely.
+	stored Task
+	timer  *time.Timer
+	ended  bool
+}
+
+// Claim stores the task as Running or Stripping, with a fresh ID for the act
+// that may follow. The context ends if the claim is lost.
+func (s *Store) Claim(ctx context.Context, t *Task, state State, holder string) (context.Context, *Claim, error) {
+	t.State, t.Act, t.Lease = state, ledger.NewID(), Lease{Holder: holder, Until: time.Now().Add(LeaseTime)}
+	if err := s.Put(ctx, t); err != nil {
+		return nil, nil, err
+	}
+	c := &Claim{store: s, task: t, stored: *t}
+	if t.Dead != nil {
+		dead := *t.Dead
+		c.stored.Dead = &dead
+	}
+	ctx, c.lose = context.WithCancelCause(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.timer = time.AfterFunc(heartbeat, func() { _ = c.Confirm() })
+	return ctx, c, nil
+}
+
+// Task is the task that is claimed.
+func (c *Claim) Task() *Task { return c.task }
+
+// Confirm fails unless the claim still stands. A process that was paused finds
+// out here that its task has moved on.
+func (c *Claim) Confirm() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		return ErrClaimLost
+	}
+	// Wall time, because that is what other processes judge the lease by.
+	left := c.stored.Lease.Until.Round(0).Sub(time.Now().Round(0))
+	if left > LeaseTime-heartbeat/2 {
+		return nil
+	}
+	renewed := c.stored
+	renewed.Lease.Until = time.Now().Add(LeaseTime)
+	err := c.store.Put(context.Background(), &renewed)
+	switch {
+	case err == nil:
+		c.stored = renewed
+		c.timer.Reset(heartbeat)
+		return nil
+	case errors.Is(err, store.ErrConflict) || time.Until(c.stored.Lease.Until) < heartbeat:
+		c.ended = true
+		c.lose(ErrClaimLost)
+	default:
+		c.timer.Reset(time.Second)
+	}
+	return fmt.Errorf("%w: %w", ErrClaimLost, err)
+}
+
+// End stops the heartbeat and readies the task for its next write, which fails
+// if the task has moved on.
+func (c *Claim) End() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ended = true
+	c.timer.Stop()
+	c.lose(nil)
+	c.task.Revision, c.task.Lease = c.stored.Revision, Lease{}
+}

@@ -18,6 +18,7 @@ var errNoCluster = errors.New("no cluster is configured: pass --kubeconfig, set 
 // addClusterFlags takes all of kubectl's connection flags and shows the common ones.
 func (a *app) addClusterFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
+	a.kubeFlags.Namespace = &a.filter.Namespace
 	a.kubeFlags.AddFlags(flags)
 	flags.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" && flag.Name != "namespace"

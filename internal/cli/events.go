@@ -13,15 +13,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store"
-	"github.com/lastrites/lastrites/workers"
 )
 
 var eventTypes = []events.Type{
@@ -39,7 +36,7 @@ type storedEvent struct {
 
 // eventFilter adds to the filters of every listing.
 type eventFilter struct {
-	*filter
+	*query.Filter
 	types []string
 	name  string
 }
@@ -55,7 +52,7 @@ With -o json, each line is one CloudEvent as it was published.`,
   %[1]s events --follow --type task.escalated,finalizer.stripped -o json`, a.name),
 		Args: cobra.NoArgs,
 	}
-	flags, only, output := addRecordFlags(cmd.Flags()), &eventFilter{filter: a.addFilterFlags(cmd)}, addFormatFlag(cmd)
+	flags, only, output := addRecordFlags(cmd.Flags()), &eventFilter{Filter: a.addFilterFlags(cmd)}, addFormatFlag(cmd)
 	follow := cmd.Flags().BoolP("follow", "f", false, "Go on showing events as they happen")
 	cmd.Flags().StringSliceVar(&only.types, "type", nil, "Only these types, such as task.escalated")
 	cmd.Flags().StringVar(&only.name, "name", "", "Only objects of this name")
@@ -63,8 +60,8 @@ With -o json, each line is one CloudEvent as it was published.`,
 	cmd.PreRunE = func(*cobra.Command, []string) error { return only.check() }
 	cmd.RunE = a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) error {
 		feed := store.Feed{Cluster: r.cluster, Follow: *follow}
-		if only.since > 0 {
-			feed.Since = time.Now().Add(-only.since)
+		if only.Since > 0 {
+			feed.Since = time.Now().Add(-only.Since)
 		}
 		err := a.printEvents(ctx, r.Store, feed, only, output)
 		if *follow && ctx.Err() != nil {
@@ -93,13 +90,10 @@ func (f *eventFilter) check() error {
 }
 
 func (f *eventFilter) keepsEvent(event storedEvent) bool {
-	object := event.Data.Object
-	gvk := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind)
-	// An event does not name the plural, and its CRD may be gone.
-	plural, _ := meta.UnsafeGuessKindToResource(gvk)
-	kind := kube.Kind{Group: gvk.Group, Kind: gvk.Kind, Resource: plural.Resource}
-	return (len(f.types) == 0 || slices.Contains(f.types, event.Type.Name())) && (f.name == "" || f.name == object.Name) &&
-		f.keeps(filtered{kind, object.Namespace, event.Data.Finalizer, workers.Reason(event.Data.Reason), event.Time})
+	if len(f.types) > 0 && !slices.Contains(f.types, event.Type.Name()) {
+		return false
+	}
+	return (f.name == "" || f.name == event.Data.Object.Name) && f.KeepsEvent(event.Data, event.Time)
 }
 
 // rowsAligned is how many rows are held back, to align their columns.

@@ -12,8 +12,10 @@ import (
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/prevent/guard"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 func (a *app) guardCommand() *cobra.Command {
@@ -59,9 +61,9 @@ func (a *app) guardListCommand() *cobra.Command {
 		}
 		var items []guardedItem
 		for _, object := range objects {
-			items = append(items, guardedItem{object.Reference(), listOf(marks.GuardUsers(object)).Items})
+			items = append(items, guardedItem{object.Reference(), view.ListOf(marks.GuardUsers(object)).Items})
 		}
-		return output.print(a.Out, listOf(items), func() error { return a.printList("guarded objects", guardedRows(objects)) })
+		return output.print(a.Out, view.ListOf(items), func() error { return a.printList("guarded objects", guardedRows(objects)) })
 	}
 	return cmd
 }
@@ -131,7 +133,7 @@ func (a *app) chooseGuarded(ctx context.Context, all bool, args []string) (*kube
 		return nil, nil, err
 	}
 	client, objects, err := a.guardedObjects(ctx, namespace)
-	objects = slices.DeleteFunc(objects, func(object *kube.Object) bool { return object.Name != name || !namesKind(typeName, object.Kind) })
+	objects = slices.DeleteFunc(objects, func(object *kube.Object) bool { return object.Name != name || !query.NamesKind(typeName, object.Kind) })
 	if err == nil && len(objects) == 0 {
 		err = fmt.Errorf("%s/%s in namespace %s is not guarded", typeName, name, namespace)
 	}

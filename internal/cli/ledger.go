@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 func (a *app) ledgerCommand() *cobra.Command {
@@ -22,25 +24,15 @@ func (a *app) ledgerCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *filter) keepsAct(act *ledger.Act) bool {
-	return f.keeps(filtered{act.Kind, act.Object.Namespace, act.Finalizer, act.Reason, act.Time})
-}
-
-// fatal reports whether a ledger's error leaves nothing worth printing.
-func fatal(err error) bool {
-	_, partial := errors.AsType[*ledger.Unreadable](err)
-	return err != nil && !partial
-}
-
 func (a *app) ledgerListCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the acts, oldest first", Args: cobra.NoArgs}
 	only, output := a.addFilterFlags(cmd), addFormatFlag(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
-		acts, err := ledger.New(r.Store, r.cluster).List(ctx, only.keepsAct)
-		if fatal(err) {
+		acts, err := r.ledger().List(ctx, only.KeepsAct)
+		if query.Fatal(err) {
 			return err
 		}
-		return errors.Join(err, output.print(a.Out, listOf(acts), func() error {
+		return errors.Join(err, output.print(a.Out, view.ListOf(acts), func() error {
 			rows := [][]string{{"ID", "ACTION", "OUTCOME", "NAMESPACE", "OBJECT", "FINALIZER", "ACTOR", "RULE", "AGE"}}
 			for _, act := range acts {
 				rows = append(rows, []string{
@@ -58,7 +50,7 @@ func (a *app) ledgerShowCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show one act, with the object as it was", Args: cobra.ExactArgs(1)}
 	output := addFormatFlag(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, args []string) error {
-		act, err := ledger.New(r.Store, r.cluster).Get(ctx, args[0])
+		act, err := r.ledger().Get(ctx, args[0])
 		if act == nil {
 			return err
 		}
@@ -110,7 +102,7 @@ func (a *app) ledgerExportCommand(store *storeFlags) *cobra.Command {
 	only := a.addFilterFlags(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
 		out := bufio.NewWriter(a.Out)
-		err := ledger.New(r.Store, r.cluster).Export(ctx, only.keepsAct, func(act *ledger.Act) error {
+		err := r.ledger().Export(ctx, only.KeepsAct, func(act *ledger.Act) error {
 			act.Config = nil
 			line, err := json.Marshal(act)
 			if err == nil {

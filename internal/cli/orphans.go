@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/ops/orphans"
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/safetext"
-	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/view"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -22,37 +21,25 @@ func (a *app) orphansCommand() *cobra.Command {
 	return cmd
 }
 
-// orphanItem has the ID of its strip in the ledger.
-type orphanItem struct {
-	ID        string                 `json:"id"`
-	Time      time.Time              `json:"time"`
-	Object    events.ObjectReference `json:"object"`
-	Finalizer string                 `json:"finalizer"`
-	Reason    workers.Reason         `json:"reason"`
-	Message   string                 `json:"message"`
-	// Resources is empty if no handler could name what remains.
-	Resources []workers.Resource `json:"resources"`
-}
-
 func (a *app) orphansListCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the orphan records that are still open", Args: cobra.NoArgs}
 	only, output := a.addFilterFlags(cmd), addFormatFlag(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
-		orphans, err := ledger.New(r.Store, r.cluster).Orphans(ctx)
-		if fatal(err) {
+		open, err := r.ledger().Orphans(ctx)
+		if query.Fatal(err) {
 			return err
 		}
-		var items []orphanItem
+		var items []view.Orphan
 		rows := [][]string{{"ID", "NAMESPACE", "OBJECT", "FINALIZER", "REASON", "RESOURCES", "AGE"}}
-		for _, o := range orphans {
-			if only.keepsAct(o) {
-				items = append(items, orphanItem{o.ID, o.Time, o.Object, o.Finalizer, o.Reason, o.Message, listOf(o.Remaining).Items})
+		for _, o := range open {
+			if only.KeepsAct(o) {
+				items = append(items, view.OrphanOf(o))
 				rows = append(rows, []string{
 					o.ID, o.Object.Namespace, objectCell(o.Object), o.Finalizer, string(o.Reason), resourcesCell(o.Remaining), age(o.Time),
 				})
 			}
 		}
-		return errors.Join(err, output.print(a.Out, listOf(items), func() error { return a.printList("orphans", rows) }))
+		return errors.Join(err, output.print(a.Out, view.ListOf(items), func() error { return a.printList("orphans", rows) }))
 	})
 	return cmd
 }
@@ -68,40 +55,16 @@ func resourcesCell(resources []workers.Resource) string {
 	return first
 }
 
-// openOrphans fails if any ID is not an open orphan's.
-func openOrphans(ctx context.Context, acts *ledger.Ledger, ids []string) ([]*ledger.Act, error) {
-	open, err := acts.Orphans(ctx)
-	if fatal(err) {
-		return nil, err
-	}
-	for _, id := range ids {
-		if !slices.ContainsFunc(open, func(orphan *ledger.Act) bool { return orphan.ID == id }) {
-			return nil, errors.Join(fmt.Errorf("no open orphan has the ID %q", id), err)
-		}
-	}
-	return slices.DeleteFunc(open, func(orphan *ledger.Act) bool { return !slices.Contains(ids, orphan.ID) }), nil
-}
-
 func (a *app) orphansDismissCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "dismiss ID...", Short: "Close orphan records that you have dealt with; the ledger keeps them", Args: cobra.MinimumNArgs(1)}
 	note := cmd.Flags().String("note", "", "Why, for the ledger")
 	addYesFlag(cmd)
 	cmd.RunE = a.withRecords(store, decides, func(ctx context.Context, r *records, ids []string) error {
-		acts := ledger.New(r.Store, r.cluster)
-		orphans, err := openOrphans(ctx, acts, ids)
-		if err != nil {
-			return err
-		}
-		user := actor(ctx, r.client)
-		for _, orphan := range orphans {
-			dismissal := ledger.FollowUp(ledger.Dismiss, orphan, user)
-			dismissal.Message = *note
-			if err := acts.Record(ctx, dismissal); err != nil {
-				return err
-			}
+		dismissed, err := orphans.Dismiss(ctx, r.ledger(), ids, actor(ctx, r.client), *note)
+		for _, orphan := range dismissed {
 			fmt.Fprintf(a.Out, "%s (%s) dismissed\n", orphan.ID, safetext.Line(orphan.Object.String()))
 		}
-		return nil
+		return err
 	})
 	return cmd
 }

@@ -81,13 +81,6 @@ func escapeJSON(text []byte) []byte {
 	return escaped
 }
 
-// list is the JSON shape of every listing.
-type list[T any] struct {
-	Items []T `json:"items"`
-}
-
-func listOf[T any](items []T) list[T] { return list[T]{Items: append([]T{}, items...)} }
-
 // printTable aligns rows as kubectl does. Every cell stays plain text.
 func printTable(out io.Writer, rows [][]string) error {
 	table := printers.GetNewTabWriter(out)

@@ -13,6 +13,7 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/prevent/pin"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 var crdTypeNames = []string{"crd", "crds", "customresourcedefinition", "customresourcedefinitions"}
@@ -137,7 +138,7 @@ func (a *app) pinsCommand() *cobra.Command {
 				a.notef("warning: %s has the annotation %s, so no pin protects it", safetext.Line(crd.Name), pin.Override)
 			}
 		}
-		return output.print(a.Out, listOf(items), func() error { return a.printList("pins", rows) })
+		return output.print(a.Out, view.ListOf(items), func() error { return a.printList("pins", rows) })
 	}
 	return cmd
 }

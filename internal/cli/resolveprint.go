@@ -10,6 +10,7 @@ import (
 	"github.com/lastrites/lastrites/internal/ops/repair"
 	"github.com/lastrites/lastrites/internal/ops/resolve"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 type planJSON struct {
@@ -46,13 +47,13 @@ func repairJSONOf(r *repair.Repair) repairJSON {
 func itemsJSON(items []*resolve.Item) []itemJSON {
 	all := make([]itemJSON, len(items))
 	for i, item := range items {
-		all[i] = itemJSON{item.Object.Reference(), listOf(item.Steps).Items, item.Stays}
+		all[i] = itemJSON{item.Object.Reference(), view.NonNil(item.Steps), item.Stays}
 	}
 	return all
 }
 
 func planJSONOf(plan *resolve.Plan) planJSON {
-	out := planJSON{Repairs: []repairJSON{}, Items: itemsJSON(plan.Items), Warnings: listOf(plan.Warnings).Items}
+	out := planJSON{Repairs: []repairJSON{}, Items: itemsJSON(plan.Items), Warnings: view.NonNil(plan.Warnings)}
 	for _, planned := range plan.Repairs {
 		out.Repairs = append(out.Repairs, repairJSONOf(planned.Repair))
 	}
@@ -60,7 +61,7 @@ func planJSONOf(plan *resolve.Plan) planJSON {
 }
 
 func resultJSONOf(result *resolve.Result) resultJSON {
-	out := resultJSON{result.Gone, listOf(result.Released).Items, listOf(result.Stripped).Items, []repairJSON{}, itemsJSON(result.Left)}
+	out := resultJSON{result.Gone, view.NonNil(result.Released), view.NonNil(result.Stripped), []repairJSON{}, itemsJSON(result.Left)}
 	for _, made := range result.Repaired {
 		out.Repairs = append(out.Repairs, repairJSONOf(made))
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/safetext"
 )
 
@@ -27,6 +28,8 @@ type app struct {
 	name        string
 	kubeFlags   *genericclioptions.ConfigFlags
 	catalogFile string
+	// filter is what a listing was narrowed to. Its namespace is -n.
+	filter query.Filter
 }
 
 // Main runs the command line and returns its exit code.
@@ -107,3 +110,5 @@ func (a *app) rootCommand() *cobra.Command {
 func (a *app) notef(format string, args ...any) {
 	fmt.Fprintf(a.ErrOut, format+"\n", args...)
 }
+
+func (a *app) warn(err error) { a.notef("warning: %s", safetext.Line(err.Error())) }

@@ -14,6 +14,8 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 // storeFlags says where the tasks and the ledger are.
@@ -98,6 +100,9 @@ type records struct {
 	// client is nil unless the kubeconfig reaches that cluster.
 	client *kube.Client
 }
+
+func (r *records) tasks() *task.Store     { return task.NewStore(r.Store, r.cluster) }
+func (r *records) ledger() *ledger.Ledger { return ledger.New(r.Store, r.cluster) }
 
 // openRecords says on stderr which store it has opened.
 func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (*records, error) {

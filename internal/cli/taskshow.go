@@ -10,48 +10,22 @@ import (
 	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/view"
 	"github.com/lastrites/lastrites/workers"
 )
-
-// taskDetail is all of a task that a person may see. A handler's config is not.
-type taskDetail struct {
-	taskItem
-	Waiting    string             `json:"waiting,omitempty"`
-	Message    string             `json:"message,omitempty"`
-	Failures   []task.Failure     `json:"failures"`
-	Deleted    []workers.Resource `json:"deleted"`
-	Remaining  []workers.Resource `json:"remaining"`
-	RootCauses []task.Cause       `json:"rootCauses"`
-	Advice     string             `json:"advice,omitempty"`
-}
-
-func detailOf(t *task.Task) taskDetail {
-	detail := taskDetail{
-		taskItem: itemOf(t), Message: t.Message, RootCauses: []task.Cause{},
-		Failures: listOf(t.Failures).Items, Deleted: listOf(t.Deleted).Items, Remaining: listOf(t.Remaining).Items,
-	}
-	if t.Wait != nil {
-		detail.Waiting, detail.Advice = t.Wait.Message, deadletter.WaitAdvice(t.Wait.Reason)
-	} else if t.Dead != nil {
-		detail.Advice = deadletter.Advice(t.Dead.Reason)
-	}
-	if t.Dead != nil {
-		detail.RootCauses = listOf(t.Dead.Causes).Items
-	}
-	return detail
-}
 
 func (a *app) taskShowCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show what was tried, each error, and what to do next", Args: cobra.ExactArgs(1)}
 	output := addFormatFlag(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, args []string) error {
-		t, err := getTask(ctx, r, args[0])
+		t, err := query.Task(ctx, r.tasks(), args[0])
 		if err != nil {
 			return err
 		}
-		detail := detailOf(t)
+		detail := view.DetailOf(t)
 		if len(detail.RootCauses) == 0 && r.client != nil {
 			detail.RootCauses = a.diagnoseNow(ctx, r.client, t)
 		}
@@ -67,10 +41,10 @@ func (a *app) diagnoseNow(ctx context.Context, client *kube.Client, t *task.Task
 	if err != nil || catalogErr != nil {
 		return []task.Cause{}
 	}
-	return listOf(deadletter.Causes(ctx, diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}, object)).Items
+	return view.NonNil(deadletter.Causes(ctx, diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}, object))
 }
 
-func (a *app) describeTask(t taskDetail, store *storeFlags) *description {
+func (a *app) describeTask(t view.TaskDetail, store *storeFlags) *description {
 	d := &description{}
 	d.field("ID", t.ID)
 	d.field("Object", fmt.Sprintf("%s (%s)", t.Object, t.Object.APIVersion))
@@ -111,7 +85,7 @@ func (a *app) describeTask(t taskDetail, store *storeFlags) *description {
 	return d
 }
 
-func (a *app) nextSteps(t taskDetail, store *storeFlags) []string {
+func (a *app) nextSteps(t view.TaskDetail, store *storeFlags) []string {
 	var steps []string
 	if t.Advice != "" {
 		steps = append(steps, t.Advice)

@@ -12,10 +12,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lastrites/lastrites/internal/catalog"
-	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/dispatch"
 	"github.com/lastrites/lastrites/internal/engine"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/dlq"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store"
@@ -72,7 +72,7 @@ func TestATaskFollowsItsStateMachine(t *testing.T) {
 	e := engine.New(records, "c", remove.Config{
 		Client: b.Client, Catalog: catalog.Builtin(), Rules: func() remove.Rules { return rules }, Terminating: noDependents{},
 	}, slog.New(slog.DiscardHandler))
-	desk := deadletter.Desk{Tasks: e.Tasks, Ledger: e.Remover.Ledger}
+	desk := dlq.Actions{Tasks: e.Tasks, Ledger: e.Remover.Ledger}
 
 	rapid.Check(t, func(rt *rapid.T) {
 		object, model, calls := b.stuck(testenv.Unique("w")), taskModel{}, 0

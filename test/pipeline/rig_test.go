@@ -28,8 +28,8 @@ import (
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/catalog"
-	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/dlq"
 	"github.com/lastrites/lastrites/internal/service"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -260,8 +260,8 @@ func summary(acts []*ledger.Act) []string {
 	return lines
 }
 
-func (r *rig) desk() deadletter.Desk {
-	return deadletter.Desk{Tasks: r.tasks, Ledger: r.ledger, User: "tester"}
+func (r *rig) desk() dlq.Actions {
+	return dlq.Actions{Tasks: r.tasks, Ledger: r.ledger, User: "tester"}
 }
 
 func (r *rig) stream(name string) jetstream.Stream {

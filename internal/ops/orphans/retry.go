@@ -1,4 +1,4 @@
-// Package orphans finishes, at a person's word, a cleanup whose finalizer was stripped.
+// Package orphans carries out a person's decisions on what a strip left behind: retry its cleanup, or dismiss it.
 package orphans
 
 import (
@@ -50,7 +50,7 @@ type Retry struct {
 
 // Prepare reads an orphan record and checks that it may be retried. It changes nothing.
 func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
-	if err := requireOpen(ctx, config.Remover.Ledger, id); err != nil {
+	if _, err := findOpen(ctx, config.Remover.Ledger, id); err != nil {
 		return nil, err
 	}
 	strip, err := config.Remover.Ledger.Get(ctx, id)
@@ -75,17 +75,6 @@ func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
 		return nil, err
 	}
 	return r, nil
-}
-
-func requireOpen(ctx context.Context, acts *ledger.Ledger, id string) error {
-	open, err := acts.Orphans(ctx)
-	if _, partial := errors.AsType[*ledger.Unreadable](err); err != nil && !partial {
-		return err
-	}
-	if !slices.ContainsFunc(open, func(orphan *ledger.Act) bool { return orphan.ID == id }) {
-		return errors.Join(fmt.Errorf("no open orphan has the ID %q", id), err)
-	}
-	return nil
 }
 
 // check refuses while the finalizer is still in place, or while there is a hold
@@ -116,7 +105,7 @@ func (r *Retry) check(ctx context.Context) error {
 func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.Result, error) {
 	acts := r.remover.Ledger
 	// The question may have stood for a long time.
-	if err := requireOpen(ctx, acts, r.Strip.ID); err != nil {
+	if _, err := findOpen(ctx, acts, r.Strip.ID); err != nil {
 		return workers.Result{}, err
 	}
 	act := ledger.FollowUp(ledger.Reclaim, r.Strip, r.remover.Actor())

@@ -1,0 +1,87 @@
+// Package dlq carries out a person's decisions on dead letters, and on tasks that await approval.
+package dlq
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/deadletter"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/store/task"
+)
+
+// Actions records a person's decisions on tasks. It needs no cluster.
+type Actions struct {
+	Tasks  *task.Store
+	Ledger *ledger.Ledger
+	User   string
+}
+
+// Replay gives a dead letter, open or discarded, back to the workers.
+func (a Actions) Replay(ctx context.Context, t *task.Task) error {
+	return a.decide(ctx, t, ledger.Replay, deadletter.RequireDead, (*task.Task).Replay)
+}
+
+// Discard closes a dead letter and leaves its finalizer. The record stays, so
+// that a re-list does not bring the task back.
+func (a Actions) Discard(ctx context.Context, t *task.Task) error {
+	return a.decide(ctx, t, ledger.Discard, deadletter.RequireDead, func(t *task.Task) {
+		t.State, t.Wait, t.NotBefore, t.Dead.StripAt = task.Discarded, nil, time.Time{}, time.Time{}
+	})
+}
+
+// Approve lets a task go on that has found its budget spent.
+func (a Actions) Approve(ctx context.Context, t *task.Task) error {
+	return a.decide(ctx, t, ledger.Approve, requireUnapproved, func(t *task.Task) {
+		approved := *t.Spent
+		approved.Approved = true
+		t.Spent, t.Policy = &approved, ""
+	})
+}
+
+func (a Actions) decide(
+	ctx context.Context, t *task.Task, action ledger.Action, require func(*task.Task) error, apply func(*task.Task),
+) error {
+	if err := require(t); err != nil {
+		return err
+	}
+	act := &ledger.Act{
+		Action: action, Object: t.Object(), Kind: t.Kind, Finalizer: t.Finalizer,
+		Actor: a.User, Rule: t.Rule, Task: t.ID(), Handler: t.Handler,
+	}
+	if t.Dead != nil {
+		act.Reason = t.Dead.Reason
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err := a.Ledger.Begin(ctx, act); err != nil {
+		return err
+	}
+	var unclear error
+	err := deadletter.OnLatest(ctx, a.Tasks, t, require, func(t *task.Task) error {
+		apply(t)
+		t.Decision = act.ID
+		err := a.Tasks.Put(ctx, t)
+		if !errors.Is(err, store.ErrConflict) {
+			unclear = err
+		}
+		return err
+	})
+	switch {
+	case unclear != nil:
+		return unclear
+	case err != nil:
+		return errors.Join(err, a.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}))
+	}
+	// The decision stands. If its outcome cannot be written now, it is settled later from the task.
+	_ = a.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
+	return nil
+}
+
+func requireUnapproved(t *task.Task) error {
+	if !t.AwaitsApproval() {
+		return errors.New("it is not waiting for approval")
+	}
+	return nil
+}

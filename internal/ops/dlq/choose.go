@@ -1,0 +1,55 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lastrites/lastrites/internal/ops/query"
+	"github.com/lastrites/lastrites/internal/store/task"
+)
+
+// Selection is the tasks that a decision can be about.
+type Selection struct {
+	// Noun is what one of them is called.
+	Noun      string
+	described string
+	// open ones are covered by "all"; eligible ones can be named.
+	open, eligible func(*task.Task) bool
+}
+
+var (
+	// DeadLetters can be replayed, discarded or stripped. A discarded one must be named.
+	DeadLetters = Selection{
+		Noun: "dead letter", described: "a dead letter",
+		open:     func(t *task.Task) bool { return t.State.Dead() && t.State != task.Discarded },
+		eligible: func(t *task.Task) bool { return t.State.Dead() },
+	}
+	// Unapproved tasks can be approved.
+	Unapproved = Selection{
+		Noun: "over-budget task", described: "over its budget",
+		open: (*task.Task).AwaitsApproval, eligible: (*task.Task).AwaitsApproval,
+	}
+)
+
+// Choose returns the named tasks or, with no IDs, every open one that the filter keeps. It fails if any ID is wrong.
+func (s Selection) Choose(ctx context.Context, tasks *task.Store, ids []string, only *query.Filter, warn func(error)) ([]*task.Task, error) {
+	if len(ids) == 0 {
+		return query.Tasks(ctx, tasks, func(t *task.Task) bool { return s.open(t) && only.KeepsTask(t) }, warn)
+	}
+	var chosen []*task.Task
+	for i, id := range ids {
+		t, err := query.Task(ctx, tasks, id)
+		switch {
+		case err != nil:
+			return nil, err
+		case !s.eligible(t):
+			return nil, fmt.Errorf("task %s is %s, not %s", id, t.State, s.described)
+		case !only.KeepsTask(t):
+			return nil, fmt.Errorf("%s %s (%s) does not match the filters", s.Noun, id, t.Object())
+		case !slices.Contains(ids[:i], id):
+			chosen = append(chosen, t)
+		}
+	}
+	return chosen, nil
+}

@@ -1,0 +1,74 @@
+package view
+
+import (
+	"time"
+
+	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/deadletter"
+	"github.com/lastrites/lastrites/internal/ops/query"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/workers"
+)
+
+// Task is a task in a listing.
+type Task struct {
+	ID        string                 `json:"id"`
+	Object    events.ObjectReference `json:"object"`
+	Finalizer string                 `json:"finalizer"`
+	State     task.State             `json:"state"`
+	// Reason is the dead letter's, or else why the task waits.
+	Reason    string `json:"reason"`
+	Attempts  int    `json:"attempts"`
+	LastError string `json:"lastError"`
+	Rule      string `json:"rule,omitempty"`
+	Handler   string `json:"handler,omitempty"`
+
+	DeletionTimestamp time.Time `json:"deletionTimestamp"`
+	DeadLetteredAt    time.Time `json:"deadLetteredAt,omitzero"`
+	StripAt           time.Time `json:"stripAt,omitzero"`
+}
+
+// TaskOf sums a task up.
+func TaskOf(t *task.Task) Task {
+	item := Task{
+		ID: t.ID(), Object: t.Object(), Finalizer: t.Finalizer, State: t.State, Reason: query.Reason(t), Attempts: t.Attempts,
+		Rule: t.Rule, Handler: t.Handler, DeletionTimestamp: t.DeletionTimestamp,
+	}
+	if t.Dead != nil {
+		item.LastError = t.Dead.Message
+		item.DeadLetteredAt = t.Dead.Time
+		item.StripAt = t.Dead.StripAt
+	} else if len(t.Failures) > 0 {
+		item.LastError = t.Failures[len(t.Failures)-1].Message
+	}
+	return item
+}
+
+// TaskDetail is all of a task that a person may see. A handler's config is not.
+type TaskDetail struct {
+	Task
+	Waiting    string             `json:"waiting,omitempty"`
+	Message    string             `json:"message,omitempty"`
+	Failures   []task.Failure     `json:"failures"`
+	Deleted    []workers.Resource `json:"deleted"`
+	Remaining  []workers.Resource `json:"remaining"`
+	RootCauses []task.Cause       `json:"rootCauses"`
+	Advice     string             `json:"advice,omitempty"`
+}
+
+// DetailOf describes a task in full.
+func DetailOf(t *task.Task) TaskDetail {
+	detail := TaskDetail{
+		Task: TaskOf(t), Message: t.Message, RootCauses: []task.Cause{},
+		Failures: NonNil(t.Failures), Deleted: NonNil(t.Deleted), Remaining: NonNil(t.Remaining),
+	}
+	if t.Wait != nil {
+		detail.Waiting, detail.Advice = t.Wait.Message, deadletter.WaitAdvice(t.Wait.Reason)
+	} else if t.Dead != nil {
+		detail.Advice = deadletter.Advice(t.Dead.Reason)
+	}
+	if t.Dead != nil {
+		detail.RootCauses = NonNil(t.Dead.Causes)
+	}
+	return detail
+}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/lastrites/lastrites/internal/store/relay"
 )
 
 // The commands here are run inside an installation's Pods, whose image has no other program.
@@ -23,7 +25,7 @@ func (a *app) relayCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return options.Relay(cmd.Context(), a.In, a.Out)
+		return relay.Serve(cmd.Context(), options, a.In, a.Out)
 	}
 	return cmd
 }

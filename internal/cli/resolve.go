@@ -167,7 +167,7 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error)
 }
 
 func (a *app) recoverRepairs(ctx context.Context, r *records) {
-	recovered, err := repair.NewShop(r.client, r.Store, r.cluster, "").RecoverAll(ctx)
+	recovered, err := repair.New(r.client, r.Store, r.cluster, "").RecoverAll(ctx)
 	for _, act := range recovered {
 		a.notef("Settled repair %s of %s, which an interrupted command had left open.", act.ID, safetext.Line(act.Object.String()))
 	}
@@ -184,7 +184,7 @@ func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, r *records)
 		undone := false
 		if r != nil {
 			var failure error
-			undone, failure = repair.NewShop(client, r.Store, r.cluster, actor(ctx, client)).Adopt(ctx, marked)
+			undone, failure = repair.New(client, r.Store, r.cluster, actor(ctx, client)).Adopt(ctx, marked)
 			err = errors.Join(err, failure)
 		}
 		if undone {

@@ -14,8 +14,8 @@ const leaderTerm = 10 * time.Second
 func (s *service) elect() {
 	scope := fmt.Appendf(nil, "%q", [][]string{s.Scope.Namespaces, s.Scope.ExcludeNamespaces, s.Scope.Groups, s.Scope.ExcludeGroups})
 	s.candidate = &lease.Candidate{
-		Leases: s.store.Leases(s.engine.Cluster), Office: fmt.Sprintf("watcher-%.8x", sha256.Sum256(scope)),
-		Term: leaderTerm, Fit: s.watcher.Healthy, Log: s.Log,
+		Leases: s.store.Leases(s.engine.Cluster), LeaseName: fmt.Sprintf("watcher-%.8x", sha256.Sum256(scope)),
+		Term: leaderTerm, Healthy: s.watcher.Healthy, Log: s.Log,
 	}
 	s.intake.Standby = func() bool { return !s.leads() }
 }

@@ -27,7 +27,7 @@ const (
 
 // ErrStopped means that the embedded server has stopped taking writes.
 var ErrStopped = errors.New(
-	"the embedded NATS server cannot write; free disk space, shorten --ledger-retention or mend the directory, and start again")
+	"the embedded NATS server cannot write; free disk space, shorten --ledger-retention or fix the directory, and start again")
 
 // embedded is a NATS server inside this process.
 type embedded struct {
@@ -44,7 +44,7 @@ type embedded struct {
 }
 
 func (e *embedded) start(port *natsauth.Listener) (err error) {
-	if err := mendLedger(e.dir); err != nil {
+	if err := fixLedger(e.dir); err != nil {
 		return err
 	}
 	options := &server.Options{

@@ -201,19 +201,21 @@ func (s *Store) connect(address string, options ...nats.Option) (err error) {
 }
 
 // String says where the store is, without any credentials in its URL.
-func (s *Store) String() string {
-	if s.options.Tunnel != nil {
-		return s.options.Tunnel.Name
+func (o Options) String() string {
+	if o.Tunnel != nil {
+		return o.Tunnel.Name
 	}
-	if s.options.URL == "" {
-		return "the store in " + s.options.DataDir
+	if o.URL == "" {
+		return "the store in " + o.DataDir
 	}
-	hosts := strings.Split(s.options.URL, ",")
+	hosts := strings.Split(o.URL, ",")
 	for i, host := range hosts {
 		hosts[i] = host[strings.LastIndex(host, "@")+1:]
 	}
 	return "the store on NATS at " + strings.Join(hosts, ",")
 }
+
+func (s *Store) String() string { return s.options.String() }
 
 // Conn is the connection, for talking to remote handlers.
 func (s *Store) Conn() *nats.Conn { return s.conn }

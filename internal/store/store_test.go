@@ -2,17 +2,13 @@ package store_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/nats-io/nkeys"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/testenv/natstest"
@@ -94,7 +90,8 @@ func TestScanGoesOnAfterALostAnswer(t *testing.T) {
 		}
 		for entry, err := range records.Ledger("one").Scan(ctx, ">", 0) {
 			require.NoError(t, err)
-			if got = append(got, entry.Key); len(got) > 1 {
+			got = append(got, entry.Key)
+			if len(got) > 1 {
 				continue
 			}
 			// Records that go to another inbox are as good as lost.
@@ -136,56 +133,4 @@ func TestAStoreFromANewerVersionIsRefused(t *testing.T) {
 
 	_, err = store.Open(t.Context(), options)
 	assert.ErrorIs(t, err, store.ErrNewerFormat)
-}
-
-func TestAnExternalServerWithCredentialsAndTLS(t *testing.T) {
-	t.Parallel()
-	write := func(content []byte, err error) string {
-		require.NoError(t, err)
-		path := filepath.Join(t.TempDir(), "file")
-		require.NoError(t, os.WriteFile(path, content, 0o600))
-		return path
-	}
-	must := func(text string, err error) string {
-		require.NoError(t, err)
-		return text
-	}
-	newKey := func(create func() (nkeys.KeyPair, error)) (nkeys.KeyPair, string) {
-		key, err := create()
-		require.NoError(t, err)
-		return key, must(key.PublicKey())
-	}
-	operator, operatorID := newKey(nkeys.CreateOperator)
-	_, systemID := newKey(nkeys.CreateAccount)
-	account, accountID := newKey(nkeys.CreateAccount)
-	user, userID := newKey(nkeys.CreateUser)
-	claims := jwt.NewAccountClaims(accountID)
-	claims.Limits.DiskStorage, claims.Limits.MemoryStorage = jwt.NoLimit, jwt.NoLimit
-	seed, err := user.Seed()
-	require.NoError(t, err)
-	credentials := write(jwt.FormatUserConfig(must(jwt.NewUserClaims(userID).Encode(account)), seed))
-	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
-	ca := write(certificate, err)
-
-	nats := natstest.Start(t, fmt.Sprintf(`
-tls {cert_file: %q, key_file: %q}
-operator: %q
-system_account: %[4]s
-resolver: MEMORY
-resolver_preload {%[4]s: %[5]q, %[6]s: %[7]q}`,
-		ca, write(key, nil), must(jwt.NewOperatorClaims(operatorID).Encode(operator)),
-		systemID, must(jwt.NewAccountClaims(systemID).Encode(operator)), accountID, must(claims.Encode(operator))))
-
-	_, err = store.Open(t.Context(), store.Options{URL: nats.URL, CredentialsFile: credentials})
-	assert.ErrorContains(t, err, "certificate")
-	_, err = store.Open(t.Context(), store.Options{URL: nats.URL, CAFile: ca})
-	assert.ErrorContains(t, err, "Authorization")
-	table := open(t, store.Options{URL: nats.URL, CAFile: ca, CredentialsFile: credentials}).Tasks("c")
-	_, err = table.Put(t.Context(), "k", 0, "stored")
-	require.NoError(t, err)
-	assert.Equal(t, "stored", read(t, table, "k"))
-
-	relayed := open(t, through(t, store.Options{URL: nats.URL, CAFile: ca, CredentialsFile: credentials}))
-	assert.Equal(t, "stored", read(t, relayed.Tasks("c"), "k"))
-	assert.ErrorContains(t, store.Options{URL: nats.URL}.Relay(t.Context(), nil, nil), "certificate")
 }

@@ -92,7 +92,7 @@ func testPlaceholderCABundle(o operator) {
 	records, err := store.Open(t.Context(), store.Options{DataDir: o.dir})
 	require.NoError(t, err)
 	defer records.Close()
-	made, err := repair.NewShop(o.Kube.Client, records, "cluster", "admin").Make(t.Context(), repair.Unconverted(crd, []*kube.Object{crd}))
+	made, err := repair.New(o.Kube.Client, records, "cluster", "admin").Make(t.Context(), repair.Unconverted(crd, []*kube.Object{crd}))
 	require.NoError(t, err)
 	require.Contains(t, string(o.Kube.Get(t, crd).Body), `"conversion":{"strategy":"None"}`)
 	note, err := made.Undo(t.Context(), func(outage error) { t.Error(outage) })

@@ -102,7 +102,8 @@ func suspendConversion(ctx context.Context, client *kube.Client, recorded *kube.
 func endSuspension(ctx context.Context, client *kube.Client, crd *kube.Object, act *ledger.Act) (note string, err error) {
 	note = objectGone
 	if crd != nil {
-		if note, err = resumeConversion(ctx, client, crd, act); err != nil {
+		note, err = resumeConversion(ctx, client, crd, act)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -127,7 +128,8 @@ func resumeConversion(ctx context.Context, client *kube.Client, crd *kube.Object
 	// Since 1.31 a placeholder such as Cg== may stay in a CRD, but not be put into one.
 	if apierrors.IsInvalid(err) && strings.Contains(err.Error(), "caBundle") {
 		note += ", without its caBundle, which the API server no longer accepts"
-		if original.Webhook, err = withoutCABundle(original.Webhook); err != nil {
+		original.Webhook, err = withoutCABundle(original.Webhook)
+		if err != nil {
 			return "", err
 		}
 		_, err = client.MergePatch(ctx, crd, setConversion(unmarking(crd, act.ID), original))

@@ -82,7 +82,8 @@ func newFence(crd *kube.Object, planned []*kube.Object, m mark) (*fence, error) 
 		Variables:        variables,
 		Validations: []admissionv1.Validation{{
 			Expression: allowed,
-			Message:    "lastrites resolve --repair has switched off this kind's conversion, so a write could lose fields; try again when it has ended",
+			Message: "lastrites resolve --repair has switched off this kind's conversion, " +
+				"so a write could lose fields; try again when it has ended",
 		}},
 	}
 	f.binding.Name = name

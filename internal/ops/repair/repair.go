@@ -15,11 +15,13 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/lease"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 const (
 	objectGone = "its object has gone"
+	leaseTerm  = 10 * time.Second
 	// undoPatience outlasts the restart of an API server.
 	undoPatience = 3 * time.Minute
 )
@@ -69,41 +71,43 @@ var undoers = map[Kind]func(ctx context.Context, client *kube.Client, current *k
 // Temporary reports whether the repair has to be undone.
 func (k Kind) Temporary() bool { return undoers[k] != nil }
 
-// Shop makes and undoes one cluster's repairs.
-type Shop struct {
+// Repairer makes and undoes one cluster's repairs.
+type Repairer struct {
 	client *kube.Client
 	ledger *ledger.Ledger
 	leases store.Table
 	user   string
 }
 
-// NewShop returns a Shop that acts in a user's name.
-func NewShop(client *kube.Client, records *store.Store, cluster, user string) *Shop {
-	return &Shop{client: client, ledger: ledger.New(records, cluster), leases: records.Leases(cluster), user: user}
+// New returns a Repairer that acts in a user's name.
+func New(client *kube.Client, records *store.Store, cluster, user string) *Repairer {
+	return &Repairer{client: client, ledger: ledger.New(records, cluster), leases: records.Leases(cluster), user: user}
 }
 
 // InForce is a temporary repair that has yet to be undone.
 type InForce struct {
-	shop  *Shop
-	act   *ledger.Act
-	lease *lease
+	repairer *Repairer
+	act      *ledger.Act
+	// release ends the lease that shows this command to be alive. Losing that is
+	// safe: the repair is undone early, and the deletion stays stuck.
+	release func()
 	// result is its outcome once it is undone, and the start of the note.
 	result ledger.Result
 }
 
 // Make makes a repair. It returns nil for one that needs no undoing; one whose
 // write may have had an effect does, and comes with the error. After ctx's
-// deadline anybody may undo it; see [Shop.Adopt].
-func (s *Shop) Make(ctx context.Context, r *Repair) (inForce *InForce, err error) {
+// deadline anybody may undo it; see [Repairer.Adopt].
+func (rp *Repairer) Make(ctx context.Context, r *Repair) (inForce *InForce, err error) {
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		inForce, err = s.try(ctx, r)
+		inForce, err = rp.try(ctx, r)
 		return err
 	})
 	return inForce, err
 }
 
-func (s *Shop) try(ctx context.Context, r *Repair) (*InForce, error) {
-	current, err := s.reread(ctx, r)
+func (rp *Repairer) try(ctx context.Context, r *Repair) (*InForce, error) {
+	current, err := rp.reread(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -111,20 +115,24 @@ func (s *Shop) try(ctx context.Context, r *Repair) (*InForce, error) {
 	if err != nil {
 		return nil, err
 	}
-	act.ID, act.Actor, act.Repair, act.Message = ledger.NewID(), s.user, string(r.Kind), r.Summary
+	act.ID = ledger.NewID()
+	act.Actor = rp.user
+	act.Repair = string(r.Kind)
+	act.Message = r.Summary
 	until, _ := ctx.Deadline()
 	// Once the intent is stored, an interruption must not leave the write in doubt.
 	ctx = context.WithoutCancel(ctx)
-	write, err := r.prepare(ctx, s.client, current, act, mark{ID: act.ID, Actor: s.user, Until: until.UTC()})
+	write, err := r.prepare(ctx, rp.client, current, act, mark{ID: act.ID, Actor: rp.user, Until: until.UTC()})
 	if err != nil {
 		return nil, err
 	}
-	inForce := &InForce{shop: s, act: act, result: ledger.Result{Outcome: ledger.Done}}
-	if inForce.lease, err = takeLease(ctx, s.leases, act.ID); err != nil {
+	inForce := &InForce{repairer: rp, act: act, result: ledger.Result{Outcome: ledger.Done}}
+	inForce.release, err = lease.Hold(ctx, rp.leases, act.ID, leaseTerm)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.ledger.Begin(ctx, act); err != nil {
-		inForce.lease.end()
+	if err := rp.ledger.Begin(ctx, act); err != nil {
+		inForce.release()
 		return nil, err
 	}
 
@@ -136,26 +144,26 @@ func (s *Shop) try(ctx context.Context, r *Repair) (*InForce, error) {
 	case r.Kind.Temporary() && (err == nil || !kube.Answered(err)):
 		return inForce, err
 	case err == nil:
-		err = s.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
+		err = rp.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
 	case kube.Answered(err):
-		err = errors.Join(err, s.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}))
+		err = errors.Join(err, rp.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}))
 	}
-	inForce.lease.end()
+	inForce.release()
 	return nil, err
 }
 
-func (s *Shop) reread(ctx context.Context, r *Repair) (*kube.Object, error) {
+func (rp *Repairer) reread(ctx context.Context, r *Repair) (*kube.Object, error) {
 	if r.Kind == RecreateNamespace {
 		return r.Object, nil
 	}
-	current, err := s.client.Get(ctx, r.Object.Kind, r.Object.Namespace, r.Object.Name)
+	current, err := rp.client.Get(ctx, r.Object.Kind, r.Object.Namespace, r.Object.Name)
 	if err != nil {
 		return nil, err
 	}
 	if current.UID != r.Object.UID {
 		return nil, fmt.Errorf("%s has been replaced since the plan was made", current)
 	}
-	held, err := marks.FindHold(ctx, current, s.client.Lookup)
+	held, err := marks.FindHold(ctx, current, rp.client.Lookup)
 	if err != nil {
 		return nil, err
 	}
@@ -166,30 +174,30 @@ func (s *Shop) reread(ctx context.Context, r *Repair) (*kube.Object, error) {
 }
 
 // Undo ends the repair, even if ctx has ended, and says how. It outlasts an
-// outage, of which it tells. If it fails, the repair stays open for [Shop.Recover].
+// outage, of which it tells. If it fails, the repair stays open for [Repairer.Recover].
 func (f *InForce) Undo(ctx context.Context, tell func(outage error)) (note string, err error) {
-	defer f.lease.end()
+	defer f.release()
 	ctx = context.WithoutCancel(ctx)
 	patience, cancel := context.WithTimeout(ctx, undoPatience)
 	defer cancel()
 	err = kube.Persist(patience, func() error {
-		note, err = f.shop.reverse(ctx, f.act)
+		note, err = f.repairer.reverse(ctx, f.act)
 		return err
 	}, tell)
 	if err != nil {
 		return "", err
 	}
 	f.result.Note += note
-	return note, f.shop.ledger.Finish(ctx, f.act.ID, f.result)
+	return note, f.repairer.ledger.Finish(ctx, f.act.ID, f.result)
 }
 
-func (s *Shop) reverse(ctx context.Context, act *ledger.Act) (note string, err error) {
+func (rp *Repairer) reverse(ctx context.Context, act *ledger.Act) (note string, err error) {
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		current, err := s.current(ctx, act)
+		current, err := rp.current(ctx, act)
 		if err != nil {
 			return err
 		}
-		note, err = undoers[Kind(act.Repair)](ctx, s.client, current, act)
+		note, err = undoers[Kind(act.Repair)](ctx, rp.client, current, act)
 		return err
 	})
 	if err != nil {
@@ -199,9 +207,10 @@ func (s *Shop) reverse(ctx context.Context, act *ledger.Act) (note string, err e
 }
 
 // current is nil if the act's object is gone.
-func (s *Shop) current(ctx context.Context, act *ledger.Act) (*kube.Object, error) {
-	current, err := s.client.Get(ctx, act.Kind, act.Object.Namespace, act.Object.Name)
-	if kube.Absent(err) || err == nil && act.Object.UID != "" && string(current.UID) != act.Object.UID {
+func (rp *Repairer) current(ctx context.Context, act *ledger.Act) (*kube.Object, error) {
+	current, err := rp.client.Get(ctx, act.Kind, act.Object.Namespace, act.Object.Name)
+	replaced := err == nil && act.Object.UID != "" && string(current.UID) != act.Object.UID
+	if kube.Absent(err) || replaced {
 		return nil, nil
 	}
 	return current, err

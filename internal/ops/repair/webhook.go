@@ -46,7 +46,8 @@ func Bypass(configuration *kube.Object, webhooks []string, objects []*kube.Objec
 			if err != nil {
 				return nil, err
 			}
-			if patch.Metadata, err = m.setOn(current); err != nil {
+			patch.Metadata, err = m.setOn(current)
+			if err != nil {
 				return nil, err
 			}
 			write, err := patching(ctx, client, current, act, patch)
@@ -96,7 +97,9 @@ type webhooksPatch struct {
 	Webhooks []map[string]json.RawMessage `json:"webhooks"`
 }
 
-func withConditions(configuration *kube.Object, edit func(webhook string, conditions []admissionv1.MatchCondition) []admissionv1.MatchCondition) (patch webhooksPatch, err error) {
+type conditionsEdit func(webhook string, conditions []admissionv1.MatchCondition) []admissionv1.MatchCondition
+
+func withConditions(configuration *kube.Object, edit conditionsEdit) (patch webhooksPatch, err error) {
 	var typed admissionv1.ValidatingWebhookConfiguration
 	if err := configuration.Decode(&typed); err != nil {
 		return patch, err
@@ -105,7 +108,8 @@ func withConditions(configuration *kube.Object, edit func(webhook string, condit
 		return patch, err
 	}
 	for i, webhook := range typed.Webhooks {
-		if patch.Webhooks[i]["matchConditions"], err = json.Marshal(edit(webhook.Name, webhook.MatchConditions)); err != nil {
+		patch.Webhooks[i]["matchConditions"], err = json.Marshal(edit(webhook.Name, webhook.MatchConditions))
+		if err != nil {
 			return patch, err
 		}
 	}

@@ -70,7 +70,7 @@ type run struct {
 	*Session
 	person Person
 	store  *store.Store
-	shop   *repair.Shop
+	shop   *repair.Repairer
 	pool   *dispatch.Workers
 
 	confirmedTasks   map[string]bool
@@ -95,7 +95,7 @@ type run struct {
 // temporary repair. The result comes with an error too.
 func (s *Session) Run(ctx context.Context, records *store.Store, person Person, plan *Plan) (*Result, error) {
 	r := &run{
-		Session: s, person: person, store: records, shop: repair.NewShop(s.Client, records, s.Cluster, person.Name),
+		Session: s, person: person, store: records, shop: repair.New(s.Client, records, s.Cluster, person.Name),
 		confirmedTasks: map[string]bool{}, confirmedRepairs: map[obstacle]bool{}, readySince: map[string]time.Time{},
 		drivers: map[string]*driver{}, slots: make(chan struct{}, atOnce), ended: make(chan struct{}, 1), reported: map[string]bool{},
 	}

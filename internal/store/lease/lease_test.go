@@ -20,21 +20,22 @@ import (
 
 type member struct {
 	*lease.Candidate
-	store *store.Store
-	unfit atomic.Bool
-	stop  func()
+	store     *store.Store
+	unhealthy atomic.Bool
+	stop      func()
 }
 
-func stand(t *testing.T, url, office string, term time.Duration) *member {
+func compete(t *testing.T, url, name string, term time.Duration) *member {
 	records, err := store.Open(t.Context(), store.Options{URL: url})
 	require.NoError(t, err)
 	m := &member{store: records}
-	m.Candidate = &lease.Candidate{Leases: records.Leases("c"), Office: office, Term: term, Log: slog.New(slog.DiscardHandler), Fit: func() error {
-		if m.unfit.Load() {
-			return errors.New("unfit")
+	m.Candidate = &lease.Candidate{Leases: records.Leases("c"), LeaseName: name, Term: term, Log: slog.New(slog.DiscardHandler)}
+	m.Healthy = func() error {
+		if m.unhealthy.Load() {
+			return errors.New("unhealthy")
 		}
 		return nil
-	}}
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { m.Run(ctx) })
@@ -53,34 +54,67 @@ func awaitLeader(t *testing.T, leader *member, others ...*member) {
 	})
 }
 
-func TestTheOfficePassesOnWhenItsHolderFails(t *testing.T) {
+func TestTheLeasePassesOnWhenItsHolderFails(t *testing.T) {
 	for name, fail := range map[string]func(*member){
-		"loses the store": func(m *member) { m.store.Conn().Close() },
-		"becomes unfit":   func(m *member) { m.unfit.Store(true) },
+		"loses the store":   func(m *member) { m.store.Conn().Close() },
+		"becomes unhealthy": func(m *member) { m.unhealthy.Store(true) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			url := natstest.Start(t, "").URL
-			first := stand(t, url, "watcher", time.Second)
+			first := compete(t, url, "watcher", time.Second)
 			awaitLeader(t, first)
-			second := stand(t, url, "watcher", time.Second)
+			second := compete(t, url, "watcher", time.Second)
 			fail(first)
 			awaitLeader(t, second, first)
 		})
 	}
 }
 
-// With a term of a day each candidate stands once, so only a free office can be won.
-func TestAnOfficeHasOneHolderUntilItResigns(t *testing.T) {
+// With a term of a day each candidate tries once, so only a free lease can be won.
+func TestALeaseHasOneHolderUntilItIsReleased(t *testing.T) {
 	const day = 24 * time.Hour
 	url := natstest.Start(t, "").URL
-	first := stand(t, url, "watcher", day)
+	first := compete(t, url, "watcher", day)
 	awaitLeader(t, first)
-	rival := stand(t, url, "watcher", day)
-	awaitLeader(t, stand(t, url, "another", day))
+	rival := compete(t, url, "watcher", day)
+	awaitLeader(t, compete(t, url, "another", day))
 	assert.Never(t, rival.Leading, 300*time.Millisecond, 10*time.Millisecond)
 
 	rival.stop()
 	first.stop()
-	awaitLeader(t, stand(t, url, "watcher", day), first)
+	awaitLeader(t, compete(t, url, "watcher", day), first)
+}
+
+func TestAHeldLeaseTellsALiveHolderFromADeadOne(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t, "").URL
+	open := func() *store.Store {
+		records, err := store.Open(t.Context(), store.Options{URL: url})
+		require.NoError(t, err)
+		t.Cleanup(records.Close)
+		return records
+	}
+	holder, leases := open(), open().Leases("c")
+	held := func(name string) bool {
+		require.NoError(t, lease.AwaitChange(t.Context(), leases, name))
+		held, err := lease.Held(t.Context(), leases, name)
+		require.NoError(t, err)
+		return held
+	}
+	assert.False(t, held("never taken"))
+
+	release, err := lease.Hold(t.Context(), holder.Leases("c"), "released", time.Hour)
+	require.NoError(t, err)
+	_, err = lease.Hold(t.Context(), leases, "released", time.Hour)
+	assert.Error(t, err)
+	release()
+	assert.False(t, held("released"))
+
+	release, err = lease.Hold(t.Context(), holder.Leases("c"), "renewed", 2*time.Second)
+	require.NoError(t, err)
+	defer release()
+	assert.True(t, held("renewed"))
+	holder.Conn().Close()
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.False(ct, held("renewed")) })
 }

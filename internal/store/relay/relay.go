@@ -1,4 +1,5 @@
-package store
+// Package relay lets a command reach an installation's store through a process in one of its Pods.
+package relay
 
 import (
 	"bufio"
@@ -11,55 +12,23 @@ import (
 	"io"
 	"net"
 	"net/url"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/lastrites/lastrites/internal/store"
 )
 
-// Tunnel leads to a process that runs [Options.Relay].
-type Tunnel struct {
-	// Name says where the store is.
-	Name string
-	Open func() (net.Conn, error)
-}
+const handshakeTimeout = 10 * time.Second
 
-// Dial is a [nats.CustomDialer].
-func (t *Tunnel) Dial(string, string) (net.Conn, error) { return t.Open() }
-
-func (s *Store) connectTunnel() error {
-	// The client reports a failed dial as "no servers available" if it looks like a refusal.
-	first, err := s.options.Tunnel.Open()
-	if err != nil {
-		return err
-	}
-	unused := make(chan net.Conn, 1)
-	unused <- first
-	dialer := &Tunnel{Open: func() (net.Conn, error) {
-		select {
-		case conn := <-unused:
-			return conn, nil
-		default:
-			return s.options.Tunnel.Open()
-		}
-	}}
-	return s.connect(ownerURL, nats.SetCustomDialer(dialer), nats.SkipHostLookup(), nats.Timeout(requestTimeout))
-}
-
-// Relay joins one NATS client, which needs neither TLS nor a login, to the
+// Serve joins one NATS client, which needs neither TLS nor a login, to the
 // store's server until either hangs up. The credentials stay in this process.
-func (o Options) Relay(ctx context.Context, in io.Reader, out io.Writer) error {
+func Serve(ctx context.Context, to store.Options, in io.Reader, out io.Writer) error {
 	guest := bufio.NewReader(in)
-	var server net.Conn
-	var err error
-	if o.URL == "" {
-		server, err = dialOwner(o.DataDir)
-	} else if server, err = o.logIn(ctx, guest, out); err != nil {
-		err = fmt.Errorf("reach %s: %w", &Store{options: o}, err)
-	}
+	server, err := connect(ctx, to, guest, out)
 	if err != nil {
-		return err
+		return fmt.Errorf("reach %s: %w", to, err)
 	}
 	defer server.Close()
 
@@ -77,12 +46,21 @@ func (o Options) Relay(ctx context.Context, in io.Reader, out io.Writer) error {
 	return err
 }
 
-func dialOwner(dataDir string) (net.Conn, error) {
-	dir, err := filepath.Abs(dataDir)
+func connect(ctx context.Context, to store.Options, guest *bufio.Reader, out io.Writer) (net.Conn, error) {
+	addresses, options, err := to.Route()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := socketIn(dir).Dial("", "")
+	var login nats.Options
+	for _, option := range options {
+		if err := option(&login); err != nil {
+			return nil, err
+		}
+	}
+	if to.URL != "" {
+		return logIn(ctx, addresses, login, guest, out)
+	}
+	conn, err := login.CustomDialer.Dial("", "")
 	if err != nil {
 		return nil, fmt.Errorf("the service has not opened its store: %w", err)
 	}
@@ -91,15 +69,9 @@ func dialOwner(dataDir string) (net.Conn, error) {
 
 // logIn does an external server's handshake for the guest. The NATS client
 // cannot, because it never gives up a connection that it has made.
-func (o Options) logIn(ctx context.Context, guest *bufio.Reader, out io.Writer) (net.Conn, error) {
-	var login nats.Options
-	for _, option := range o.login() {
-		if err := option(&login); err != nil {
-			return nil, err
-		}
-	}
+func logIn(ctx context.Context, addresses string, login nats.Options, guest *bufio.Reader, out io.Writer) (net.Conn, error) {
 	var failures error
-	for address := range strings.SplitSeq(o.URL, ",") {
+	for address := range strings.SplitSeq(addresses, ",") {
 		server, err := greet(ctx, strings.TrimSpace(address), login)
 		if err != nil {
 			failures = errors.Join(failures, err)
@@ -127,19 +99,19 @@ func greet(ctx context.Context, address string, login nats.Options) (*greeted, e
 	}
 	// The parser's error would quote the password.
 	target, err := url.Parse(address)
-	if err != nil || target.Scheme != "nats" && target.Scheme != "tls" {
+	if err != nil || (target.Scheme != "nats" && target.Scheme != "tls") {
 		return nil, errors.New("only nats:// and tls:// are relayed; give --nats-url instead")
 	}
 	host := target.Host
 	if target.Port() == "" {
 		host = net.JoinHostPort(target.Hostname(), "4222")
 	}
-	conn, err := (&net.Dialer{Timeout: requestTimeout}).DialContext(ctx, "tcp", host)
+	conn, err := (&net.Dialer{Timeout: handshakeTimeout}).DialContext(ctx, "tcp", host)
 	if err != nil {
 		return nil, err
 	}
 	server := &greeted{Conn: conn, user: target.User}
-	_ = conn.SetDeadline(time.Now().Add(requestTimeout))
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
 	err = readOperation(bufio.NewReader(conn), "INFO", &server.info)
 	if err == nil && (server.info.TLSRequired || login.Secure || target.Scheme == "tls") {
 		err = server.secure(ctx, target.Hostname(), login)
@@ -154,7 +126,8 @@ func greet(ctx context.Context, address string, login nats.Options) (*greeted, e
 func (g *greeted) secure(ctx context.Context, host string, login nats.Options) (err error) {
 	config := &tls.Config{ServerName: host}
 	if login.RootCAsCB != nil {
-		if config.RootCAs, err = login.RootCAsCB(); err != nil {
+		config.RootCAs, err = login.RootCAsCB()
+		if err != nil {
 			return err
 		}
 	}
@@ -192,30 +165,35 @@ type connectOperation struct {
 // introduce shows the guest a server that asks for nothing, and adds our login to its answer.
 func (g *greeted) introduce(guest *bufio.Reader, out io.Writer, login nats.Options) (err error) {
 	open := g.info
-	open.TLSRequired, open.AuthRequired, open.Nonce, open.ConnectURLs = false, false, "", nil
+	open.TLSRequired = false
+	open.AuthRequired = false
+	open.Nonce = ""
+	open.ConnectURLs = nil
 	if err := writeOperation(out, "INFO", open); err != nil {
 		return err
 	}
-	var connect connectOperation
-	if err := readOperation(guest, "CONNECT", &connect); err != nil {
+	var hello connectOperation
+	if err := readOperation(guest, "CONNECT", &hello); err != nil {
 		return err
 	}
 	if password, has := g.user.Password(); has {
-		connect.User, connect.Password = g.user.Username(), password
+		hello.User = g.user.Username()
+		hello.Password = password
 	} else {
-		connect.Token = g.user.Username()
+		hello.Token = g.user.Username()
 	}
 	if login.UserJWT != nil {
-		if connect.JWT, err = login.UserJWT(); err != nil {
+		hello.JWT, err = login.UserJWT()
+		if err != nil {
 			return err
 		}
 		signature, err := login.SignatureCB([]byte(g.info.Nonce))
 		if err != nil {
 			return err
 		}
-		connect.Signature = base64.RawURLEncoding.EncodeToString(signature)
+		hello.Signature = base64.RawURLEncoding.EncodeToString(signature)
 	}
-	return writeOperation(g, "CONNECT", connect)
+	return writeOperation(g, "CONNECT", hello)
 }
 
 func readOperation(from *bufio.Reader, name string, fields any) error {

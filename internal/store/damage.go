@@ -31,9 +31,9 @@ const (
 // damagedDir keeps the ledger's damaged files, whose names begin with the time.
 const damagedDir = "damaged"
 
-// mendLedger moves each damaged block aside, and leaves its intact records in
+// fixLedger moves each damaged block aside, and leaves its intact records in
 // its place. The server would erase all that follows the damage, in silence.
-func mendLedger(dir string) error {
+func fixLedger(dir string) error {
 	blocks, err := fs.Glob(os.DirFS(dir), streamsDir+"/*/streams/"+streamName(ledgerArea)+"/msgs/*.blk")
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func mendLedger(dir string) error {
 			continue
 		}
 		if err := replaceBlock(dir, path, block, intact); err != nil {
-			return fmt.Errorf("the ledger's file %s is damaged, and cannot be mended: %w", path, err)
+			return fmt.Errorf("the ledger's file %s is damaged, and cannot be fixed: %w", path, err)
 		}
 	}
 	return nil
@@ -134,11 +134,11 @@ func replaceBlock(dir, path string, damaged, intact []byte) error {
 	if err := dropIndex(path); err != nil {
 		return err
 	}
-	mended := filepath.Join(filepath.Dir(path), "mended")
-	if err := writeSynced(mended, intact); err != nil {
+	fixed := filepath.Join(filepath.Dir(path), "fixed")
+	if err := writeSynced(fixed, intact); err != nil {
 		return err
 	}
-	return os.Rename(mended, path)
+	return os.Rename(fixed, path)
 }
 
 func writeSynced(path string, data []byte) error {

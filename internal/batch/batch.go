@@ -1,5 +1,6 @@
-// Package batch lets concurrent callers share one round trip without caching:
-// every answer comes from a run that began after the call did.
+// Package batch runs calls together: in parallel, or as one round trip that
+// concurrent callers share. Nothing is cached: every answer comes from a run
+// that began after the call did.
 package batch
 
 import (

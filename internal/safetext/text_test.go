@@ -17,3 +17,9 @@ func TestClipKeepsWholeCharacters(t *testing.T) {
 	assert.Equal(t, "gr…", safetext.Clip("grüß", 3))
 	assert.Equal(t, "grüß", safetext.Clip("grüß", 6))
 }
+
+func TestOnlyACountOfOneIsSingular(t *testing.T) {
+	assert.Equal(t, "0 tasks", safetext.Count(0, "task"))
+	assert.Equal(t, "1 task", safetext.Count(1, "task"))
+	assert.Equal(t, "2 dead letters", safetext.Count(2, "dead letter"))
+}

@@ -26,8 +26,8 @@ type Options struct {
 // Registry is the built-in handlers by name.
 type Registry map[string]workers.Handler
 
-// Builtin returns the handlers that ship with lastrites.
-func Builtin(options Options) Registry {
+// New returns the handlers that ship with lastrites.
+func New(options Options) Registry {
 	return Registry{
 		"clusterapi": clusterapi.New(),
 		"openstack":  openstack.New(),

@@ -36,7 +36,7 @@ asked only while the store holds one cluster.`,
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
 				return fmt.Errorf("give a name, then --, then a command: %s handle NAME -- COMMAND [ARG...]", a.name)
 			}
-			if _, known := builtin.Builtin(builtin.Options{})[args[0]]; known {
+			if _, known := builtin.New(builtin.Options{})[args[0]]; known {
 				return fmt.Errorf("%s is a built-in handler, so no rule would reach yours: choose another name", args[0])
 			}
 			return nil

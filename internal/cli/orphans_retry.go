@@ -36,7 +36,7 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 		}
 		retry, err := orphans.Prepare(ctx, orphans.Config{
 			Remover: remove.Config{Client: r.client, Catalog: known, Ledger: ledger.New(r.Store, r.cluster)},
-			Cluster: r.cluster, Handlers: builtin.Builtin(builtin.Options{LocalPrograms: true}), User: actor(ctx, r.client),
+			Cluster: r.cluster, Handlers: builtin.New(builtin.Options{LocalPrograms: true}), User: actor(ctx, r.client),
 		}, ids[0])
 		if errors.Is(err, orphans.ErrCannot) {
 			return fmt.Errorf("%w\nClean up by hand, then run: %s orphans dismiss %s%s", err, a.name, safetext.Word(ids[0]), store.storeArgs())

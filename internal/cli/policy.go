@@ -51,7 +51,7 @@ func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool,
 	if err != nil {
 		return err
 	}
-	options := policy.Options{Catalog: known, CheckHandler: builtin.Builtin(builtin.Options{LocalPrograms: true}).Check}
+	options := policy.Options{Catalog: known, CheckHandler: builtin.New(builtin.Options{LocalPrograms: true}).Check}
 	policies, err := policy.ReadFile(path, options)
 	if err != nil {
 		return err

@@ -136,7 +136,7 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 }
 
 func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error) {
-	f.Handlers, f.Preview = builtin.Builtin(builtin.Options{LocalPrograms: true}), f.dryRun || !*f.yes
+	f.Handlers, f.Preview = builtin.New(builtin.Options{LocalPrograms: true}), f.dryRun || !*f.yes
 	if f.Catalog, err = a.catalog(); err != nil {
 		return err
 	}

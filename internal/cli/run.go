@@ -151,7 +151,7 @@ func podNamespace() string {
 
 func (a *app) serviceConfig(s *runSettings, flags *storeFlags) (config service.Config, err error) {
 	config = service.Config{
-		PolicyFile: s.Policy, Handlers: builtin.Builtin(builtin.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
+		PolicyFile: s.Policy, Handlers: builtin.New(builtin.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
 		LeaderElect: s.LeaderElect, PinGroups: s.PinGroups, LedgerRetention: s.LedgerRetention, Namespace: podNamespace(),
 		Scope: watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
 	}

@@ -160,7 +160,7 @@ func (r *rig) serve(rules ...string) {
 	r.cluster, err = r.Client.ClusterID(t.Context())
 	require.NoError(t, err)
 
-	registry := builtin.Builtin(builtin.Options{})
+	registry := builtin.New(builtin.Options{})
 	registry["test"] = workers.HandlerFunc(func(ctx context.Context, request workers.Request) (workers.Result, error) {
 		r.calls.Add(1)
 		return r.clean(ctx, request)

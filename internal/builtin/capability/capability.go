@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -28,4 +29,11 @@ type Retrier interface {
 	// search for. req.Body is the ledger's snapshot. It refuses a resource
 	// that a live object now claims, and otherwise answers as Clean does.
 	Retry(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error)
+}
+
+// StateKeeper is a handler whose cleanup needs objects that no field path in
+// the catalog can name. The credential guard keeps them until then.
+type StateKeeper interface {
+	// StateOf names them. A name may end in "*".
+	StateOf(body json.RawMessage) []related.Key
 }

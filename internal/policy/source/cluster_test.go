@@ -80,7 +80,7 @@ func TestPoliciesInACluster(t *testing.T) {
 		paths, err := filepath.Glob("../../../deploy/policies/*")
 		require.NoError(t, err)
 		require.NotEmpty(t, paths)
-		options := policy.Options{CheckHandler: builtin.Builtin(builtin.Options{}).Check}
+		options := policy.Options{CheckHandler: builtin.New(builtin.Options{}).Check}
 		for _, path := range append(paths, "testdata/every-field.yaml") {
 			inFile, err := policy.ReadFile(path, options)
 			require.NoError(t, err)

@@ -2,25 +2,18 @@ package guard
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/related"
 )
-
-// stateKeeper is a built-in handler whose needs no field path can express.
-type stateKeeper interface {
-	// StateOf names them. A name may end in "*".
-	StateOf(body json.RawMessage) []related.Key
-}
 
 // want is one user's need of an object in its own namespace.
 type want struct {
@@ -68,7 +61,7 @@ func (g *Credentials) wantsOf(user *kube.Object, finalizer string, guard *policy
 	needs := slices.Clone(guard.Secrets)
 	if entry := g.Catalog.Lookup(finalizer); entry != nil {
 		needs = append(needs, slices.DeleteFunc(slices.Clone(entry.Needs), func(need catalog.Need) bool { return !need.Credential })...)
-		if keeper, ok := g.Handlers[entry.Handler].(stateKeeper); ok {
+		if keeper, ok := g.Handlers[entry.Handler].(capability.StateKeeper); ok {
 			for _, key := range keeper.StateOf(user.Body) {
 				if name, isPrefix := strings.CutSuffix(key.Name, "*"); key.Namespace == user.Namespace {
 					wanted = append(wanted, want{schema.GroupKind{Group: key.Group, Kind: key.Kind}, name, isPrefix, by})

@@ -52,16 +52,20 @@ func New(config *rest.Config) (*Client, error) {
 
 	c := &Client{config: config}
 	var err error
-	if c.http, err = rest.HTTPClientFor(config); err != nil {
+	c.http, err = rest.HTTPClientFor(config)
+	if err != nil {
 		return nil, err
 	}
-	if c.REST, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), c.http); err != nil {
+	c.REST, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), c.http)
+	if err != nil {
 		return nil, err
 	}
-	if c.metadata, err = metadata.NewForConfigAndClient(config, c.http); err != nil {
+	c.metadata, err = metadata.NewForConfigAndClient(config, c.http)
+	if err != nil {
 		return nil, err
 	}
-	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, c.http); err != nil {
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, c.http)
+	if err != nil {
 		return nil, err
 	}
 	return c, nil

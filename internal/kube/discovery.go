@@ -42,7 +42,15 @@ type Discovery struct {
 
 // Find looks a kind up.
 func (d Discovery) Find(kind schema.GroupKind) (Served, bool) {
-	i := slices.IndexFunc(d.Kinds, func(served Served) bool { return served.GroupKind() == kind })
+	return d.first(func(served Served) bool { return served.GroupKind() == kind })
+}
+
+func (d Discovery) findResource(resource schema.GroupResource) (Served, bool) {
+	return d.first(func(served Served) bool { return served.GVR().GroupResource() == resource })
+}
+
+func (d Discovery) first(wanted func(Served) bool) (Served, bool) {
+	i := slices.IndexFunc(d.Kinds, wanted)
 	if i < 0 {
 		return Served{}, false
 	}
@@ -104,10 +112,7 @@ func (c *Client) Discover(ctx context.Context) (Discovery, error) {
 // Find returns how the cluster serves a kind, from memory if it can. It gives
 // [ErrNoSuchKind] only on proof.
 func (c *Client) Find(ctx context.Context, kind schema.GroupKind) (Served, error) {
-	c.mu.Lock()
-	known := c.known
-	c.mu.Unlock()
-	if served, ok := known.Find(kind); ok {
+	if served, ok := c.remembered().Find(kind); ok {
 		return served, nil
 	}
 	found, err := c.Discover(ctx)
@@ -121,21 +126,25 @@ func (c *Client) Find(ctx context.Context, kind schema.GroupKind) (Served, error
 var ErrNotServed = errors.New("not served")
 
 // FindResource is Find for a CRD's name. It never proves a kind absent.
-func (c *Client) FindResource(ctx context.Context, resource schema.GroupResource) (_ Served, err error) {
-	c.mu.Lock()
-	found := c.known
-	c.mu.Unlock()
-	if !found.serves(resource) {
-		if found, err = c.Discover(ctx); err != nil {
-			return Served{}, err
-		}
+func (c *Client) FindResource(ctx context.Context, resource schema.GroupResource) (Served, error) {
+	if served, ok := c.remembered().findResource(resource); ok {
+		return served, nil
 	}
-	for _, served := range found.Kinds {
-		if served.GVR().GroupResource() == resource {
-			return served, nil
-		}
+	found, err := c.Discover(ctx)
+	if err != nil {
+		return Served{}, err
+	}
+	if served, ok := found.findResource(resource); ok {
+		return served, nil
 	}
 	return Served{}, fmt.Errorf("%s is %w", resource, ErrNotServed)
+}
+
+// remembered is the last discovery.
+func (c *Client) remembered() Discovery {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.known
 }
 
 func (c *Client) resolve(ctx context.Context, found Discovery, kind schema.GroupKind) (Served, error) {
@@ -154,13 +163,14 @@ func (c *Client) resolve(ctx context.Context, found Discovery, kind schema.Group
 	}
 	for _, definition := range definitions {
 		resource := schema.ParseGroupResource(definition.Name)
-		if resource.Group != kind.Group || found.serves(resource) {
+		if _, served := found.findResource(resource); served || resource.Group != kind.Group {
 			continue
 		}
 		defined, err := c.get(ctx, CRDs, "", definition.Name)
 		if errors.Is(err, ErrNotFound) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return Served{}, err
 		}
 		if named, err := DefinedKind(defined); err != nil || named == kind {
@@ -168,10 +178,6 @@ func (c *Client) resolve(ctx context.Context, found Discovery, kind schema.Group
 		}
 	}
 	return Served{}, fmt.Errorf("%s: %w", kind, ErrNoSuchKind)
-}
-
-func (d Discovery) serves(resource schema.GroupResource) bool {
-	return slices.ContainsFunc(d.Kinds, func(served Served) bool { return served.GVR().GroupResource() == resource })
 }
 
 // DefinedKind is the kind that a CRD defines.

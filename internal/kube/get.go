@@ -81,7 +81,7 @@ func (c *Client) get(ctx context.Context, kind Kind, namespace, name string) (*O
 // getByList needs only the right to list. That is all the service has on most
 // kinds, because `get` on a wildcard also opens pods/exec and nodes/proxy.
 func (c *Client) getByList(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
-	if name == "" || kind.Namespaced && namespace == "" {
+	if name == "" || (kind.Namespaced && namespace == "") {
 		return nil, fmt.Errorf("get %s: a name and its namespace are needed", kind)
 	}
 	objects, err := c.List(ctx, kind, Query{Namespace: namespace, Fields: named(name), unretried: true})

@@ -97,3 +97,18 @@ data: {password: aHVudGVyMg==}`, namespace)
 	assert.NotContains(t, string(redacted), "aHVudGVyMg==")
 	assert.Contains(t, string(redacted), `"kind":"Secret"`)
 }
+
+func TestAListHasEveryPage(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.SharedCluster(t)
+	query := kube.Query{Namespace: cluster.Namespace(t), PageSize: 2}
+	for _, name := range []string{"a", "b", "c"} {
+		cluster.Create(t, "{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: %s}}", name, query.Namespace)
+	}
+	var names []string
+	require.NoError(t, cluster.Client.Each(t.Context(), kube.Secrets, query, func(object *kube.Object) { names = append(names, object.Name) }))
+	assert.Equal(t, []string{"a", "b", "c"}, names)
+	heads, err := cluster.Client.ListMetadata(t.Context(), kube.Secrets, query)
+	require.NoError(t, err)
+	assert.Len(t, heads, 3)
+}

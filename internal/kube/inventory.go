@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/batch"
 )
 
 const listsAtOnce = 32
@@ -67,29 +68,24 @@ func (d Discovery) Inventory(namespace string, list func(Served) ([]*Object, err
 		inventory.Gaps = append(inventory.Gaps, Gap{kind, fmt.Errorf("the kinds of %s cannot be listed: %w", version, err)})
 	}
 
-	kinds := d.stored(namespace)
-	objects := make([][]*Object, len(kinds))
-	errs := make([]error, len(kinds))
-	var lists errgroup.Group
-	lists.SetLimit(listsAtOnce)
-	for i, served := range kinds {
-		lists.Go(func() error {
-			objects[i], errs[i] = list(served)
-			return nil
-		})
+	type listing struct {
+		objects []*Object
+		gap     Gap
 	}
-	_ = lists.Wait()
-
-	for i, err := range errs {
-		if err != nil {
-			inventory.Gaps = append(inventory.Gaps, Gap{kinds[i].Kind, err})
+	listings := batch.Map(listsAtOnce, d.stored(namespace), func(served Served) listing {
+		objects, err := list(served)
+		return listing{objects, Gap{served.Kind, err}}
+	})
+	for _, listed := range listings {
+		inventory.Objects = append(inventory.Objects, listed.objects...)
+		if listed.gap.Err != nil {
+			inventory.Gaps = append(inventory.Gaps, listed.gap)
 		}
 	}
 	// The order of a map would change a task's message at each look.
 	slices.SortFunc(inventory.Gaps, func(a, b Gap) int {
 		return cmp.Or(cmp.Compare(a.Kind.String(), b.Kind.String()), cmp.Compare(a.Kind.Version, b.Kind.Version))
 	})
-	inventory.Objects = slices.Concat(objects...)
 	for _, object := range inventory.Objects {
 		for _, owner := range object.OwnerReferences {
 			inventory.byOwner[owner.UID] = append(inventory.byOwner[owner.UID], object)

@@ -22,6 +22,8 @@ type Query struct {
 	Namespace string
 	Labels    string
 	Fields    string
+	// PageSize replaces the default, to hold less at once where bodies are large.
+	PageSize int
 	// PageTimeout shortens the wait for each page, so that a list that hangs
 	// fails soon and a long one still ends.
 	PageTimeout time.Duration
@@ -30,8 +32,22 @@ type Query struct {
 	unretried bool
 }
 
-func (q Query) pageContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, cmp.Or(q.PageTimeout, requestTimeout))
+// eachPage calls read with each page's token, until it gives none for a next
+// page. client-go's pager would read ahead, or fall back to one unbounded list.
+func (q Query) eachPage(ctx context.Context, kind Kind, read func(ctx context.Context, token string) (next string, err error)) error {
+	token := ""
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, cmp.Or(q.PageTimeout, requestTimeout))
+		next, err := read(pageCtx, token)
+		cancel()
+		if err != nil {
+			return fmt.Errorf("list %s: %w", kind, err)
+		}
+		if next == "" {
+			return nil
+		}
+		token = next
+	}
 }
 
 // ListMetadata returns every match without its body, or an error: never part.
@@ -39,58 +55,65 @@ func (c *Client) ListMetadata(ctx context.Context, kind Kind, query Query) ([]*O
 	if !kind.Namespaced {
 		query.Namespace = ""
 	}
-	options := metav1.ListOptions{LabelSelector: query.Labels, FieldSelector: query.Fields, Limit: metadataPageSize}
 	var objects []*Object
-	for {
-		pageCtx, cancel := query.pageContext(ctx)
-		page, err := c.metadata.Resource(kind.GVR()).Namespace(query.Namespace).List(pageCtx, options)
-		cancel()
+	err := query.eachPage(ctx, kind, func(ctx context.Context, token string) (string, error) {
+		page, err := c.metadata.Resource(kind.GVR()).Namespace(query.Namespace).List(ctx, metav1.ListOptions{
+			LabelSelector: query.Labels, FieldSelector: query.Fields, Limit: int64(cmp.Or(query.PageSize, metadataPageSize)), Continue: token,
+		})
 		if err != nil {
-			return nil, fmt.Errorf("list %s: %w", kind, err)
+			return "", err
 		}
 		for _, item := range page.Items {
 			objects = append(objects, &Object{Kind: kind, ObjectMeta: item.ObjectMeta})
 		}
-		if options.Continue = page.Continue; options.Continue == "" {
-			return objects, nil
-		}
+		return page.Continue, nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	return objects, nil
 }
 
 // List returns every match with its body, or an error: never part.
 func (c *Client) List(ctx context.Context, kind Kind, query Query) ([]*Object, error) {
 	var objects []*Object
-	for next := ""; ; {
-		pageCtx, cancel := query.pageContext(ctx)
+	err := c.Each(ctx, kind, query, func(object *Object) { objects = append(objects, object) })
+	if err != nil {
+		return nil, err
+	}
+	return objects, nil
+}
+
+// Each visits every match with its body, and holds one page at a time. After an
+// error it may have visited some.
+func (c *Client) Each(ctx context.Context, kind Kind, query Query, visit func(*Object)) error {
+	return query.eachPage(ctx, kind, func(ctx context.Context, token string) (string, error) {
 		request := kind.Request(c.REST.Get(), query.Namespace).
 			Param("labelSelector", query.Labels).Param("fieldSelector", query.Fields).
-			Param("limit", strconv.Itoa(pageSize)).Param("continue", next)
+			Param("limit", strconv.Itoa(cmp.Or(query.PageSize, pageSize))).Param("continue", token)
 		if query.unretried {
 			request.MaxRetries(0)
 		}
-		body, err := Do(pageCtx, request)
-		cancel()
+		body, err := Do(ctx, request)
 		if err != nil {
-			return nil, fmt.Errorf("list %s: %w", kind, err)
+			return "", err
 		}
 		var page struct {
 			Metadata metav1.ListMeta              `json:"metadata"`
 			Items    []map[string]json.RawMessage `json:"items"`
 		}
 		if err := json.Unmarshal(body, &page); err != nil {
-			return nil, fmt.Errorf("list %s: %w", kind, err)
+			return "", err
 		}
 		for _, fields := range page.Items {
 			object, err := listedObject(kind, fields)
 			if err != nil {
-				return nil, err
+				return "", err
 			}
-			objects = append(objects, object)
+			visit(object)
 		}
-		if next = page.Metadata.Continue; next == "" {
-			return objects, nil
-		}
-	}
+		return page.Metadata.Continue, nil
+	})
 }
 
 // listedObject restores the type that lists of built-in kinds leave out.

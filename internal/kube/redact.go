@@ -2,6 +2,7 @@ package kube
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +26,20 @@ func (o *Object) Redacted(secretPaths ...string) (json.RawMessage, error) {
 	}
 	secret.Metadata.Annotations = nil
 	return json.Marshal(secret)
+}
+
+// RedactedFields is [Object.Redacted] as an expression sees it.
+func (o *Object) RedactedFields() (map[string]any, error) {
+	if o.Body == nil {
+		return nil, errors.New("only the object's metadata was read")
+	}
+	body, err := o.Redacted()
+	if err != nil {
+		return nil, err
+	}
+	var fields map[string]any
+	err = kjson.Unmarshal(body, &fields)
+	return fields, err
 }
 
 // Redact takes the dotted paths, and with them the annotations, out of an

@@ -31,11 +31,13 @@ func newShell(ctx context.Context, lastrites, kubeconfig string, files map[strin
 	if err != nil {
 		return nil, err
 	}
-	if lastrites, err = filepath.Abs(lastrites); err != nil {
+	lastrites, err = filepath.Abs(lastrites)
+	if err != nil {
 		return nil, err
 	}
 	s := &shell{ctx: ctx, programs: map[string]string{"kubectl": kubectl, "lastrites": lastrites}}
-	if s.dir, err = os.MkdirTemp("", "lastrites-demo-"); err != nil {
+	s.dir, err = os.MkdirTemp("", "lastrites-demo-")
+	if err != nil {
 		return nil, err
 	}
 	// Nothing of the user's own cluster or store is in reach.
@@ -98,7 +100,8 @@ func (s *shell) start(line string) {
 	fmt.Printf("$ %s &\n", line)
 	service := s.command(line)
 	service.Stderr = os.Stderr
-	if s.err = service.Start(); s.err == nil {
+	s.err = service.Start()
+	if s.err == nil {
 		s.service = service
 		s.await("kubectl get servers/flaky --ignore-not-found", "^$")
 	}

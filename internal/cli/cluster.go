@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
@@ -52,8 +54,22 @@ func (a *app) client() (*kube.Client, error) {
 	return kube.New(config)
 }
 
+// withClient runs a command on the kubeconfig's cluster.
+func (a *app) withClient(run func(ctx context.Context, client *kube.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := a.client()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), client, args)
+	}
+}
+
 // namespace is -n, or else the context's own.
 func (a *app) namespace() (string, error) {
 	namespace, _, err := a.kubeFlags.ToRawKubeConfigLoader().Namespace()
 	return namespace, err
 }
+
+// catalog is the built-in catalog with whatever --catalog adds.
+func (a *app) catalog() (*catalog.Catalog, error) { return catalog.Load(a.catalogFile) }

@@ -14,6 +14,7 @@ import (
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 // completionTimeout is as long as anybody waits for the Tab key.
@@ -26,20 +27,18 @@ func (a *app) addCompletion(root *cobra.Command) {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", a.completeNamespace))
-	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		config, _ := a.kubeFlags.ToRawKubeConfigLoader().RawConfig() // A broken kubeconfig has no contexts to offer.
-		return offer(slices.Collect(maps.Keys(config.Contexts)), typed), cobra.ShellCompDirectiveNoFileComp
-	}))
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", a.completeContext))
+}
+
+func (a *app) completeContext(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	config, _ := a.kubeFlags.ToRawKubeConfigLoader().RawConfig() // A broken kubeconfig has no contexts to offer.
+	return offer(slices.Collect(maps.Keys(config.Contexts)), typed), cobra.ShellCompDirectiveNoFileComp
 }
 
 func (a *app) completeNamespace(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return a.completeFromCluster(cmd, typed, func(ctx context.Context, client *kube.Client, _ string) ([]string, error) {
 		namespaces, err := client.ListMetadata(ctx, kube.Namespaces, kube.Query{})
-		var names []string
-		for _, namespace := range namespaces {
-			names = append(names, namespace.Name)
-		}
-		return names, err
+		return view.Each(namespaces, func(namespace *kube.Object) string { return namespace.Name }), err
 	})
 }
 
@@ -111,4 +110,8 @@ func (a *app) completeFromCluster(
 func offer(names []string, typed string) []string {
 	slices.Sort(names)
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) || safetext.Line(name) != name })
+}
+
+func completeWith(cmd *cobra.Command, flag string, values []string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }

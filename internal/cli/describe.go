@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -45,10 +47,45 @@ func indented(text string) []string {
 }
 
 func resourceLines(resources []workers.Resource) []string {
-	lines := make([]string, len(resources))
-	for i, resource := range resources {
-		if lines[i] = resource.String(); resource.Location != "" {
-			lines[i] += " at " + resource.Location
+	return view.Each(resources, func(resource workers.Resource) string {
+		if resource.Location == "" {
+			return resource.String()
+		}
+		return resource.String() + " at " + resource.Location
+	})
+}
+
+// entry is an object and the lines under it.
+type entry struct {
+	object events.ObjectReference
+	lines  []string
+}
+
+// key is the same for entries that differ only in their names.
+func (e entry) key() string {
+	return strings.Join(append([]string{e.object.Kind, e.object.Namespace}, e.lines...), "\x00")
+}
+
+// maxAlike is how many objects with the same lines are all named.
+const maxAlike = 10
+
+// fold puts a crowd of alike entries under one heading, at the place of the last, which keeps leaves first.
+func fold(entries []entry) (lines []string) {
+	alike := map[string][]int{}
+	for i, e := range entries {
+		alike[e.key()] = append(alike[e.key()], i)
+	}
+	for i, e := range entries {
+		heading := e.object.String()
+		if crowd := alike[e.key()]; len(crowd) > maxAlike {
+			if i != crowd[len(crowd)-1] {
+				continue
+			}
+			heading = fmt.Sprintf("%s and %d more like it", heading, len(crowd)-1)
+		}
+		lines = append(lines, heading)
+		for _, line := range e.lines {
+			lines = append(lines, "  "+line)
 		}
 	}
 	return lines
@@ -63,12 +100,4 @@ func moment(t time.Time) string {
 		return fmt.Sprintf("%s (in %s)", t.UTC().Format(time.RFC3339), age(time.Now().Add(-time.Until(t))))
 	}
 	return fmt.Sprintf("%s (%s ago)", t.UTC().Format(time.RFC3339), age(t))
-}
-
-// counted is "1 dead letter" or "2 dead letters".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lastrites/lastrites/internal/ops/dlq"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 // maxShown bounds the table above a question.
@@ -82,7 +83,8 @@ func (a *app) stripCommand(flags *storeFlags) *cobra.Command {
 func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 	cmd := &cobra.Command{Use: d.verb + " (ID... | --all)", Short: d.short}
 	all := cmd.Flags().Bool("all", false, "Every open "+d.about.Noun+" that the filters keep")
-	only, yes := a.addFilterFlags(cmd), addYesFlag(cmd)
+	only := a.addFilterFlags(cmd)
+	yes := addYesFlag(cmd)
 	cmd.Args = func(_ *cobra.Command, ids []string) error {
 		if *all == (len(ids) > 0) {
 			return fmt.Errorf("give either the IDs to %s or --all", d.verb)
@@ -113,13 +115,14 @@ func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 }
 
 func (a *app) confirmDecision(ctx context.Context, d decision, items []*task.Task) error {
-	if err := printTable(a.ErrOut, taskRows(items[:min(len(items), maxShown)])); err != nil {
+	shown := view.Each(items[:min(len(items), maxShown)], view.TaskOf)
+	if err := taskTable(d.about.Noun).print(a, a.ErrOut, shown); err != nil {
 		return err
 	}
 	if len(items) > maxShown {
 		a.notef("and %d more", len(items)-maxShown)
 	}
-	return a.confirm(ctx, false, fmt.Sprintf(d.question, counted(len(items), d.about.Noun)))
+	return a.confirm(ctx, false, fmt.Sprintf(d.question, safetext.Count(len(items), d.about.Noun)))
 }
 
 // decideEach reports on every dead letter, and fails if any was left as it was.
@@ -138,7 +141,7 @@ func (a *app) decideEach(ctx context.Context, r *records, items []*task.Task, d 
 		}
 	})
 	if left > 0 {
-		return fmt.Errorf("%d of %s not %s", left, counted(len(items), d.about.Noun), d.done)
+		return fmt.Errorf("%d of %s not %s", left, safetext.Count(len(items), d.about.Noun), d.done)
 	}
 	return nil
 }

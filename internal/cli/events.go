@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,15 +16,15 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/ops/query"
-	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
-var eventTypes = []events.Type{
+var eventTypeNames = view.Each([]events.Type{
 	events.DeletionRequested, events.DeletionStuck, events.DeletionCompleted,
 	events.CleanupRequested, events.CleanupSucceeded, events.CleanupFailed,
 	events.TaskDeadLettered, events.TaskEscalated, events.FinalizerReleased, events.FinalizerStripped,
-}
+}, events.Type.Name)
 
 // storedEvent is what the filters and the table need of an event.
 type storedEvent struct {
@@ -48,15 +47,15 @@ func (a *app) eventsCommand() *cobra.Command {
 		Long: `Show what has happened, oldest first.
 
 With -o json, each line is one CloudEvent as it was published.`,
-		Example: fmt.Sprintf(`  %[1]s events --since 1h -n team-a
-  %[1]s events --follow --type task.escalated,finalizer.stripped -o json`, a.name),
 		Args: cobra.NoArgs,
 	}
-	flags, only, output := addRecordFlags(cmd.Flags()), &eventFilter{Filter: a.addFilterFlags(cmd)}, addFormatFlag(cmd)
+	flags := addRecordFlags(cmd.Flags())
+	only := &eventFilter{Filter: a.addFilterFlags(cmd)}
+	output := addFormatFlag(cmd)
 	follow := cmd.Flags().BoolP("follow", "f", false, "Go on showing events as they happen")
 	cmd.Flags().StringSliceVar(&only.types, "type", nil, "Only these types, such as task.escalated")
 	cmd.Flags().StringVar(&only.name, "name", "", "Only objects of this name")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(eventTypeNames(), cobra.ShellCompDirectiveNoFileComp)))
+	completeWith(cmd, "type", eventTypeNames)
 	cmd.PreRunE = func(*cobra.Command, []string) error { return only.check() }
 	cmd.RunE = a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) error {
 		feed := store.Feed{Cluster: r.cluster, Follow: *follow}
@@ -72,18 +71,12 @@ With -o json, each line is one CloudEvent as it was published.`,
 	return cmd
 }
 
-func eventTypeNames() (names []string) {
-	for _, known := range eventTypes {
-		names = append(names, known.Name())
-	}
-	return names
-}
-
 // check refuses a misspelt type, which would silently match nothing.
 func (f *eventFilter) check() error {
 	for i, given := range f.types {
-		if f.types[i] = events.Type(strings.TrimSpace(given)).Name(); !slices.Contains(eventTypeNames(), f.types[i]) {
-			return fmt.Errorf("unknown event type %q: use %s", given, strings.Join(eventTypeNames(), ", "))
+		f.types[i] = events.Type(strings.TrimSpace(given)).Name()
+		if !slices.Contains(eventTypeNames, f.types[i]) {
+			return fmt.Errorf("unknown event type %q: use %s", given, strings.Join(eventTypeNames, ", "))
 		}
 	}
 	return nil
@@ -100,7 +93,8 @@ func (f *eventFilter) keepsEvent(event storedEvent) bool {
 const rowsAligned = 1000
 
 func (a *app) printEvents(ctx context.Context, records *store.Store, feed store.Feed, only *eventFilter, output *format) error {
-	table, shown := printers.GetNewTabWriter(a.Out), 0
+	aligned := printers.GetNewTabWriter(a.Out)
+	shown := 0
 	err := records.ReadEvents(ctx, feed, func(item store.FeedItem) (err error) {
 		var event storedEvent
 		switch {
@@ -111,20 +105,21 @@ func (a *app) printEvents(ctx context.Context, records *store.Store, feed store.
 			shown++
 			err = printEventDocument(a.Out, output, item.Data)
 		default:
-			if shown++; shown == 1 {
-				fmt.Fprintln(table, "TIME\tTYPE\tNAMESPACE\tOBJECT\tFINALIZER\tDETAIL")
+			shown++
+			if shown == 1 {
+				fmt.Fprintln(aligned, "TIME\tTYPE\tNAMESPACE\tOBJECT\tFINALIZER\tDETAIL")
 			}
-			fmt.Fprintln(table, eventRow(event))
+			fmt.Fprintln(aligned, eventRow(event))
 		}
 		if err == nil && (item.Last || shown%rowsAligned == 0) {
-			err = table.Flush()
+			err = aligned.Flush()
 		}
 		return err
 	})
 	if err == nil && shown == 0 {
 		a.notef("No events found.")
 	}
-	return errors.Join(err, table.Flush())
+	return errors.Join(err, aligned.Flush())
 }
 
 func printEventDocument(out io.Writer, output *format, event json.RawMessage) error {
@@ -154,11 +149,6 @@ func eventRow(event storedEvent) string {
 	} else if event.Type == events.TaskEscalated {
 		detail = append(detail, "task "+data.Task)
 	}
-	cells := []string{
-		event.Time.Local().Format(time.DateTime), event.Type.Name(), data.Object.Namespace, objectCell(data.Object), data.Finalizer, strings.Join(detail, ", "),
-	}
-	for i, cell := range cells {
-		cells[i] = safetext.Line(cmp.Or(cell, "-"))
-	}
-	return strings.Join(cells, "\t")
+	at := event.Time.Local().Format(time.DateTime)
+	return tableRow(at, event.Type.Name(), data.Object.Namespace, objectCell(data.Object), data.Finalizer, strings.Join(detail, ", "))
 }

@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/lastrites/lastrites/internal/cli/render"
-	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 // The width of text that is piped, and the widest that still reads well.
@@ -24,9 +22,6 @@ func (a *app) explainCommand() *cobra.Command {
 		Short: "Say why a deletion is stuck",
 		Long: `Walk from an object that is being deleted down to every root cause. Each comes
 with its evidence, a remedy, and the cost of forcing it. Nothing is changed.`,
-		Example: fmt.Sprintf(`  %[1]s explain namespace/staging
-  %[1]s explain pvc data -n orders
-  %[1]s explain crd/widgets.example.com -o mermaid`, a.name),
 		ValidArgsFunction: a.completeTarget,
 	}
 	output := addFormatFlag(cmd, "mermaid")
@@ -34,15 +29,11 @@ with its evidence, a remedy, and the cost of forcing it. Nothing is changed.`,
 		if _, _, err := splitTarget(args); err != nil {
 			return err
 		}
-		client, err := a.client()
+		diagnoser, err := a.diagnoser()
 		if err != nil {
 			return err
 		}
-		diagnoser, err := a.diagnoser(client)
-		if err != nil {
-			return err
-		}
-		object, err := a.target(cmd.Context(), client, args)
+		object, err := a.target(cmd.Context(), diagnoser, args)
 		if err != nil {
 			return err
 		}
@@ -50,8 +41,8 @@ with its evidence, a remedy, and the cost of forcing it. Nothing is changed.`,
 		if err != nil {
 			return err
 		}
-		defer a.noteWarnings(graph)
-		return output.print(a.Out, render.ExplanationOf(graph), func() error {
+		defer a.warnings(graph.Warnings...)
+		return output.print(a.Out, view.ExplanationOf(graph), func() error {
 			if output.name == "mermaid" {
 				return render.Mermaid(a.Out, graph)
 			}
@@ -59,12 +50,6 @@ with its evidence, a remedy, and the cost of forcing it. Nothing is changed.`,
 		})
 	}
 	return cmd
-}
-
-func (a *app) noteWarnings(graph *diagnose.Graph) {
-	for _, warning := range graph.Warnings {
-		a.notef("warning: %s", safetext.Line(warning))
-	}
 }
 
 func (a *app) textWidth() int {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/view"
+	"github.com/lastrites/lastrites/workers"
 )
 
 // addFilterFlags narrows a listing. Without -n it covers every namespace, whatever the context's own is.
@@ -20,7 +22,7 @@ func (a *app) addFilterFlags(cmd *cobra.Command) *query.Filter {
 	flags.Var((*reasonFlag)(&f.Reason), "reason", "Only this dead-letter reason")
 	flags.DurationVar(&f.OlderThan, "older-than", 0, "Only entries at least this old")
 	flags.DurationVar(&f.Since, "since", 0, "Only entries at most this old")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(reasonNames(), cobra.ShellCompDirectiveNoFileComp)))
+	completeWith(cmd, "reason", reasonNames())
 	return f
 }
 
@@ -41,9 +43,5 @@ func (r *reasonFlag) Set(name string) error {
 }
 
 func reasonNames() []string {
-	names := make([]string, len(policy.Reasons))
-	for i, reason := range policy.Reasons {
-		names[i] = string(reason)
-	}
-	return names
+	return view.Each(policy.Reasons, func(reason workers.Reason) string { return string(reason) })
 }

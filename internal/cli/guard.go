@@ -25,46 +25,23 @@ func (a *app) guardCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) guardedObjects(ctx context.Context, namespace string) (*kube.Client, []*kube.Object, error) {
-	client, err := a.client()
-	if err != nil {
-		return nil, nil, err
-	}
-	objects, err := guard.Guarded(ctx, client, namespace)
-	return client, objects, err
-}
-
-type guardedItem struct {
-	Object   events.ObjectReference `json:"object"`
-	NeededBy []marks.GuardUser      `json:"neededBy"`
-}
-
-func guardedRows(objects []*kube.Object) [][]string {
-	rows := [][]string{{"NAMESPACE", "OBJECT", "NEEDED BY"}}
-	for _, object := range objects {
-		var users []string
-		for _, user := range marks.GuardUsers(object) {
-			users = append(users, objectCell(events.ObjectReference{Kind: user.Kind, Name: user.Name}))
-		}
-		rows = append(rows, []string{object.Namespace, objectCell(object.Reference()), strings.Join(slices.Compact(users), ", ")})
-	}
-	return rows
-}
+var guardedTable = table[view.Guarded]{"guarded objects", "NAMESPACE\tOBJECT\tNEEDED BY", func(guarded view.Guarded) []string {
+	users := view.Each(guarded.NeededBy, func(user marks.GuardUser) string {
+		return objectCell(events.ObjectReference{Kind: user.Kind, Name: user.Name})
+	})
+	return []string{guarded.Object.Namespace, objectCell(guarded.Object), strings.Join(slices.Compact(users), ", ")}
+}}
 
 func (a *app) guardListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the guarded objects, and who needs them", Args: cobra.NoArgs}
+	cmd := listCommand("List the guarded objects, and who needs them")
 	output := addFormatFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		_, objects, err := a.guardedObjects(cmd.Context(), *a.kubeFlags.Namespace)
+	cmd.RunE = a.withClient(func(ctx context.Context, client *kube.Client, _ []string) error {
+		objects, err := guard.Guarded(ctx, client, *a.kubeFlags.Namespace)
 		if err != nil {
 			return err
 		}
-		var items []guardedItem
-		for _, object := range objects {
-			items = append(items, guardedItem{object.Reference(), view.ListOf(marks.GuardUsers(object)).Items})
-		}
-		return output.print(a.Out, view.ListOf(items), func() error { return a.printList("guarded objects", guardedRows(objects)) })
-	}
+		return guardedTable.list(a, output, view.Each(objects, view.GuardedOf))
+	})
 	return cmd
 }
 
@@ -75,24 +52,31 @@ func (a *app) guardReleaseCommand() *cobra.Command {
 		Long: `Take the guard's finalizer off, whoever needs the object. A running guard puts it
 back on what is not being deleted yet, for as long as a rule asks for that.`,
 	}
-	all, yes := cmd.Flags().Bool("all", false, "Every guarded object"), addYesFlag(cmd)
+	all := cmd.Flags().Bool("all", false, "Every guarded object")
+	yes := addYesFlag(cmd)
 	account := cmd.Flags().String("account", "", "Only the guards that were set by the lastrites with this user name")
 	excluded := cmd.Flags().StringSlice("exclude-namespaces", nil, "Leave the guards in these namespaces")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		client, objects, err := a.chooseGuarded(ctx, *all, args)
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if *all == (len(args) > 0) {
+			return errors.New("give either an object, such as secret/login, or --all")
+		}
+		return nil
+	}
+	cmd.RunE = a.withClient(func(ctx context.Context, client *kube.Client, args []string) error {
+		objects, err := a.guardedNamed(ctx, client, args)
 		if err != nil {
 			return err
 		}
-		objects = slices.DeleteFunc(objects, func(object *kube.Object) bool {
-			return slices.Contains(*excluded, object.Namespace) || !guardedBy(*account, object)
-		})
+		objects = guard.Releasable(objects, *account, *excluded)
 		if len(objects) == 0 {
 			a.notef("No guarded objects found.")
 			return nil
 		}
 		if *all && !*yes {
-			if err := errors.Join(printTable(a.ErrOut, guardedRows(objects)), a.confirm(ctx, false, "Stop guarding these?")); err != nil {
+			if err := guardedTable.print(a, a.ErrOut, view.Each(objects, view.GuardedOf)); err != nil {
+				return err
+			}
+			if err := a.confirm(ctx, false, "Stop guarding these?"); err != nil {
 				return err
 			}
 		}
@@ -109,33 +93,27 @@ back on what is not being deleted yet, for as long as a rule asks for that.`,
 			fmt.Fprintln(a.Out, safetext.Line(outcome))
 		}
 		return errors.Join(failures...)
-	}
+	})
 	return cmd
 }
 
-// guardedBy takes no account for any.
-func guardedBy(account string, object *kube.Object) bool {
-	return account == "" || slices.ContainsFunc(marks.GuardClaims(object), func(claim marks.GuardClaim) bool { return claim.Keeper.Account == account })
-}
-
-func (a *app) chooseGuarded(ctx context.Context, all bool, args []string) (*kube.Client, []*kube.Object, error) {
-	if all == (len(args) > 0) {
-		return nil, nil, errors.New("give either an object, such as secret/login, or --all")
-	} else if all {
-		return a.guardedObjects(ctx, *a.kubeFlags.Namespace)
+// guardedNamed returns the object that args name or, with none, all in -n or in the cluster.
+func (a *app) guardedNamed(ctx context.Context, client *kube.Client, args []string) ([]*kube.Object, error) {
+	if len(args) == 0 {
+		return guard.Guarded(ctx, client, *a.kubeFlags.Namespace)
 	}
 	typeName, name, err := splitTarget(args)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	namespace, err := a.namespace()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	client, objects, err := a.guardedObjects(ctx, namespace)
-	objects = slices.DeleteFunc(objects, func(object *kube.Object) bool { return object.Name != name || !query.NamesKind(typeName, object.Kind) })
+	objects, err := guard.Guarded(ctx, client, namespace)
+	objects = slices.DeleteFunc(objects, func(o *kube.Object) bool { return o.Name != name || !query.NamesKind(typeName, o.Kind) })
 	if err == nil && len(objects) == 0 {
 		err = fmt.Errorf("%s/%s in namespace %s is not guarded", typeName, name, namespace)
 	}
-	return client, objects, err
+	return objects, err
 }

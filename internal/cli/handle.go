@@ -31,7 +31,6 @@ LASTRITES_NATS_URL to nats://NAME:PASSWORD@HOST:PORT.
 
 Where several clusters share a store, give --cluster-id: a handler without it is
 asked only while the store holds one cluster.`,
-		Example: fmt.Sprintf("  %s handle buckets -- ./delete-bucket.sh --region north", a.name),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
 				return fmt.Errorf("give a name, then --, then a command: %s handle NAME -- COMMAND [ARG...]", a.name)
@@ -54,7 +53,8 @@ asked only while the store holds one cluster.`,
 			return errors.New("--cluster-id is empty: give the UID of the cluster's kube-system namespace")
 		}
 		serve := workers.ServeOptions{ClusterID: *clusterID, Concurrency: *concurrency}
-		if serve.Logger, err = a.logger("info", *logFormat); err != nil {
+		serve.Logger, err = a.logger("info", *logFormat)
+		if err != nil {
 			return err
 		}
 		handler, err := program.New(args[0], args[1:], serve.Logger)
@@ -65,7 +65,8 @@ asked only while the store holds one cluster.`,
 		if err != nil {
 			return err
 		}
-		if serve.URL, serve.NATS, err = options.Route(); err != nil {
+		serve.URL, serve.NATS, err = options.Route()
+		if err != nil {
 			return err
 		}
 		return workers.Serve(cmd.Context(), args[0], handler, serve)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastrites/lastrites/internal/store/relay"
 )
@@ -37,11 +38,12 @@ func (a *app) probeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "probe URL", Short: "Wait until URL answers 200", Args: cobra.ExactArgs(1), Hidden: true}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// A new Pod's network policy, or a new endpoint's route, can lag.
-		for giveUp := time.Now().Add(probeTimeout); ; time.Sleep(time.Second) {
-			if err := probe(cmd.Context(), args[0]); err == nil || time.Now().After(giveUp) || cmd.Context().Err() != nil {
-				return err
-			}
-		}
+		var err error
+		_ = wait.PollUntilContextTimeout(cmd.Context(), time.Second, probeTimeout, true, func(context.Context) (bool, error) {
+			err = probe(cmd.Context(), args[0])
+			return err == nil, nil
+		})
+		return err
 	}
 	return cmd
 }

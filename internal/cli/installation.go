@@ -11,6 +11,7 @@ import (
 	"github.com/lastrites/lastrites/internal/cli/installation"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/policy/source"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store"
 )
@@ -28,16 +29,15 @@ func (a *app) tunnel(ctx context.Context, flags *storeFlags, local string) (*sto
 	client, err := a.client()
 	if errors.Is(err, errNoCluster) && flags.Installation == "" {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-
-	var found installation.Installation
-	if flags.Installation != "" {
-		found, err = installation.Parse(flags.Installation)
-	} else if found, err = a.findInstallation(ctx, client); errors.Is(err, installation.ErrNone) {
+	found, err := a.findInstallation(ctx, client, flags.Installation)
+	if errors.Is(err, installation.ErrNone) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil && flags.Installation == "" {
 		err = fmt.Errorf("%w; give --installation NAMESPACE/RELEASE, or --data-dir %s for this machine's own store", err, safetext.Word(local))
 	}
 	if err != nil {
@@ -49,9 +49,12 @@ func (a *app) tunnel(ctx context.Context, flags *storeFlags, local string) (*sto
 	}, nil
 }
 
-// findInstallation lets someone who may not look go on, if the cluster lacks
-// our CRD too. Anyone may see that.
-func (a *app) findInstallation(ctx context.Context, client *kube.Client) (installation.Installation, error) {
+// findInstallation returns the named one, or the only one. It lets someone who may
+// not look go on, if the cluster lacks our CRD too. Anyone may see that.
+func (a *app) findInstallation(ctx context.Context, client *kube.Client, named string) (installation.Installation, error) {
+	if named != "" {
+		return installation.Parse(named)
+	}
 	found, err := installation.Find(ctx, client)
 	if !apierrors.IsForbidden(err) {
 		return found, err
@@ -62,4 +65,25 @@ func (a *app) findInstallation(ctx context.Context, client *kube.Client) (instal
 	}
 	a.notef("Assuming that lastrites is not installed here: you may not list ClusterRoles to see, and its CRD is absent.")
 	return found, installation.ErrNone
+}
+
+// installedPolicies is what the cluster's service goes by: the FinalizerPolicy
+// objects, and the chart's policies of the named installation, or of the only one.
+func (a *app) installedPolicies(ctx context.Context, client *kube.Client, named string, options policy.Options) ([]policy.Policy, error) {
+	objects, err := source.FromCluster(ctx, client, options)
+	if err != nil {
+		return nil, err
+	}
+	found, err := a.findInstallation(ctx, client, named)
+	if errors.Is(err, installation.ErrNone) {
+		return objects, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	charted, err := found.Policies(ctx, client, options)
+	if err != nil {
+		return nil, err
+	}
+	return append(objects, charted...), nil
 }

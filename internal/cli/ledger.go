@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/lastrites/lastrites/internal/ops/maintenance"
 	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/view"
@@ -24,24 +26,26 @@ func (a *app) ledgerCommand() *cobra.Command {
 	return cmd
 }
 
+var actTable = table[*ledger.Act]{
+	"ledger entries", "ID\tACTION\tOUTCOME\tNAMESPACE\tOBJECT\tFINALIZER\tACTOR\tRULE\tAGE",
+	func(act *ledger.Act) []string {
+		return []string{
+			act.ID, string(act.Action), string(act.Outcome), act.Object.Namespace, objectCell(act.Object),
+			act.Finalizer, act.Actor, act.Rule, age(act.Time),
+		}
+	},
+}
+
 func (a *app) ledgerListCommand(store *storeFlags) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the acts, oldest first", Args: cobra.NoArgs}
-	only, output := a.addFilterFlags(cmd), addFormatFlag(cmd)
+	cmd := listCommand("List the acts, oldest first")
+	only := a.addFilterFlags(cmd)
+	output := addFormatFlag(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
 		acts, err := r.ledger().List(ctx, only.KeepsAct)
 		if query.Fatal(err) {
 			return err
 		}
-		return errors.Join(err, output.print(a.Out, view.ListOf(acts), func() error {
-			rows := [][]string{{"ID", "ACTION", "OUTCOME", "NAMESPACE", "OBJECT", "FINALIZER", "ACTOR", "RULE", "AGE"}}
-			for _, act := range acts {
-				rows = append(rows, []string{
-					act.ID, string(act.Action), string(act.Outcome), act.Object.Namespace, objectCell(act.Object),
-					act.Finalizer, act.Actor, act.Rule, age(act.Time),
-				})
-			}
-			return a.printList("ledger entries", rows)
-		}))
+		return errors.Join(err, actTable.list(a, output, acts))
 	})
 	return cmd
 }
@@ -54,8 +58,7 @@ func (a *app) ledgerShowCommand(store *storeFlags) *cobra.Command {
 		if act == nil {
 			return err
 		}
-		act.Config = nil
-		return errors.Join(err, output.print(a.Out, act, func() error { return describeAct(act).print(a.Out) }))
+		return errors.Join(err, output.print(a.Out, view.ActOf(act), func() error { return describeAct(act).print(a.Out) }))
 	})
 	return cmd
 }
@@ -103,14 +106,56 @@ func (a *app) ledgerExportCommand(store *storeFlags) *cobra.Command {
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
 		out := bufio.NewWriter(a.Out)
 		err := r.ledger().Export(ctx, only.KeepsAct, func(act *ledger.Act) error {
-			act.Config = nil
-			line, err := json.Marshal(act)
+			line, err := json.Marshal(view.ActOf(act))
 			if err == nil {
 				_, err = out.Write(append(escapeJSON(line), '\n'))
 			}
 			return err
 		})
 		return errors.Join(err, out.Flush())
+	})
+	return cmd
+}
+
+func (a *app) ledgerPruneCommand(store *storeFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "prune --older-than DURATION", Short: "Erase old acts to make room; open orphans and open acts stay", Args: cobra.NoArgs,
+	}
+	age := cmd.Flags().Duration("older-than", 0, "Erase the acts that are older than this")
+	yes := addYesFlag(cmd)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *age <= 0 {
+			return errors.New("give --older-than, such as 2160h")
+		}
+		return nil
+	}
+	cmd.RunE = a.withRecords(store, prunes, func(ctx context.Context, r *records, _ []string) error {
+		erased, err := maintenance.Prune(ctx, r.ledger(), time.Now().Add(-*age), actor(ctx, r.client), func(what string) error {
+			return a.confirm(ctx, *yes, "Erase "+what+", for good?")
+		})
+		if erased != "" {
+			fmt.Fprintln(a.Out, "erased", erased)
+		} else if err == nil {
+			a.notef("There is nothing to prune.")
+		}
+		return err
+	})
+	return cmd
+}
+
+func (a *app) ledgerAcceptLossCommand(store *storeFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "accept-loss", Short: "Go on with a ledger that has lost records, and record that", Args: cobra.NoArgs}
+	yes := addYesFlag(cmd)
+	cmd.RunE = a.withRecords(store, decides, func(ctx context.Context, r *records, _ []string) error {
+		accepted, err := maintenance.AcceptLoss(ctx, r.Store, r.cluster, actor(ctx, r.client), func(what string) error {
+			return a.confirm(ctx, *yes, "Accept "+what+"? Any orphans among them will be forgotten.")
+		})
+		if accepted != "" {
+			fmt.Fprintln(a.Out, "accepted", accepted)
+		} else if err == nil {
+			a.notef("The ledger is whole.")
+		}
+		return err
 	})
 	return cmd
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 
 	"github.com/lastrites/lastrites/internal/safetext"
@@ -29,7 +28,7 @@ type format struct {
 func addFormatFlag(cmd *cobra.Command, more ...string) *format {
 	f := &format{allowed: append([]string{"json", "yaml"}, more...)}
 	cmd.Flags().VarP(f, "output", "o", "Output format: "+strings.Join(f.allowed, ", "))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.allowed, cobra.ShellCompDirectiveNoFileComp)))
+	completeWith(cmd, "output", f.allowed)
 	return f
 }
 
@@ -46,23 +45,21 @@ func (f *format) Set(name string) error {
 
 // print writes value as JSON or YAML if that was asked for, and else calls human.
 func (f *format) print(out io.Writer, value any, human func() error) error {
-	var text []byte
-	var err error
-	switch f.name {
-	case "json":
-		text, err = json.MarshalIndent(value, "", "  ")
-		text = append(escapeJSON(text), '\n')
-	case "yaml":
-		if text, err = json.Marshal(value); err == nil {
-			text, err = yaml.JSONToYAML(escapeJSON(text))
-			// YAML counts direction overrides as printable.
-			text = []byte(safetext.Lines(string(text)))
-		}
-	default:
+	if f.name != "json" && f.name != "yaml" {
 		return human()
 	}
+	text, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
+	}
+	text = append(escapeJSON(text), '\n')
+	if f.name == "yaml" {
+		text, err = yaml.JSONToYAML(text)
+		if err != nil {
+			return err
+		}
+		// YAML counts direction overrides as printable.
+		text = []byte(safetext.Lines(string(text)))
 	}
 	_, err = out.Write(text)
 	return err
@@ -79,19 +76,6 @@ func escapeJSON(text []byte) []byte {
 		}
 	}
 	return escaped
-}
-
-// printTable aligns rows as kubectl does. Every cell stays plain text.
-func printTable(out io.Writer, rows [][]string) error {
-	table := printers.GetNewTabWriter(out)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = safetext.Line(cell)
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	return table.Flush()
 }
 
 func age(since time.Time) string { return duration.HumanDuration(time.Since(since)) }

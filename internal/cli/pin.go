@@ -37,8 +37,10 @@ func crdNames(args []string) (names []string, err error) {
 	return names, nil
 }
 
-// holderCommand does something for one holder to each CRD that is named.
-func (a *app) holderCommand(cmd *cobra.Command, lasts *time.Duration, do func(context.Context, *kube.Client, string, pin.Pin) (string, error)) *cobra.Command {
+// changePin does something for one holder to one CRD, and says what came of it.
+type changePin func(ctx context.Context, client *kube.Client, crd string, p pin.Pin) (string, error)
+
+func (a *app) holderCommand(cmd *cobra.Command, lasts *time.Duration, do changePin) *cobra.Command {
 	holder := cmd.Flags().String("by", "", "Who needs the CRD, such as a job's name")
 	cobra.CheckErr(cmd.MarkFlagRequired("by"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -77,14 +79,7 @@ func (a *app) pinCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pin crd/NAME... --by WHO", Short: "Keep CRDs from being deleted while you need them"}
 	lasts := cmd.Flags().Duration("for", 0, "Let the pin expire after this long (default: never)")
 	return a.holderCommand(cmd, lasts, func(ctx context.Context, client *kube.Client, name string, p pin.Pin) (string, error) {
-		crd, err := client.Get(ctx, kube.CRDs, "", name)
-		if err == nil && p.Holder == pin.Instances {
-			err = fmt.Errorf("the name %s is the guard's own", pin.Instances)
-		}
-		if err != nil {
-			return "", err
-		}
-		return "pinned by " + p.String(), pin.Add(ctx, client, crd, p)
+		return "pinned by " + p.String(), pin.Add(ctx, client, name, p)
 	})
 }
 
@@ -94,51 +89,47 @@ func (a *app) unpinCommand() *cobra.Command {
 		crd, err := client.Get(ctx, kube.CRDs, "", name)
 		if kube.Absent(err) {
 			return "does not exist", nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
 		outcome := "was not pinned by " + p.Holder
 		if p.Has(crd) {
-			if crd, err = pin.Remove(ctx, client, crd, p); err != nil {
+			outcome = "unpinned"
+			crd, err = pin.Remove(ctx, client, crd, p)
+			if err != nil {
 				return "", err
 			}
-			outcome = "unpinned"
 		}
-		for i, other := range pin.On(crd) {
-			outcome += []string{"; still pinned by ", ", "}[min(i, 1)] + other.String()
+		if others := pin.On(crd); len(others) > 0 {
+			outcome += "; still pinned by " + strings.Join(view.Each(others, pin.Pin.String), ", ")
 		}
 		return outcome, nil
 	})
 }
 
-type pinItem struct {
-	CRD string `json:"crd"`
-	pin.Pin
-}
+var pinTable = table[view.Pin]{"pins", "CRD\tHOLDER\tEXPIRES", func(p view.Pin) []string {
+	return []string{p.CRD, p.Holder, moment(p.Expires)}
+}}
 
 func (a *app) pinsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pins", Short: "List the pins on CRDs", Args: cobra.NoArgs}
 	output := addFormatFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := a.client()
+	cmd.RunE = a.withClient(func(ctx context.Context, client *kube.Client, _ []string) error {
+		crds, err := client.ListMetadata(ctx, kube.CRDs, kube.Query{})
 		if err != nil {
 			return err
 		}
-		crds, err := client.ListMetadata(cmd.Context(), kube.CRDs, kube.Query{})
-		if err != nil {
-			return err
-		}
-		var items []pinItem
-		rows := [][]string{{"CRD", "HOLDER", "EXPIRES"}}
+		var items []view.Pin
 		for _, crd := range crds {
 			for _, p := range pin.On(crd) {
-				items, rows = append(items, pinItem{crd.Name, p}), append(rows, []string{crd.Name, p.Holder, moment(p.Expires)})
+				items = append(items, view.Pin{CRD: crd.Name, Pin: p})
 			}
 			if crd.Annotations[pin.Override] == "true" {
-				a.notef("warning: %s has the annotation %s, so no pin protects it", safetext.Line(crd.Name), pin.Override)
+				a.warnings(fmt.Sprintf("%s has the annotation %s, so no pin protects it", crd.Name, pin.Override))
 			}
 		}
-		return output.print(a.Out, view.ListOf(items), func() error { return a.printList("pins", rows) })
-	}
+		return pinTable.list(a, output, items)
+	})
 	return cmd
 }

@@ -12,14 +12,8 @@ import (
 	"github.com/lastrites/lastrites/internal/ops/policycheck"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
-
-// policyReport is the JSON of policy check.
-type policyReport struct {
-	Policies []string           `json:"policies"`
-	Items    []policycheck.Item `json:"items"`
-	Warnings []string           `json:"warnings"`
-}
 
 func (a *app) policyCommand() *cobra.Command {
 	check := &cobra.Command{
@@ -56,36 +50,43 @@ func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool,
 	if err != nil {
 		return err
 	}
-	report, rules := policyReport{Policies: []string{}, Items: []policycheck.Item{}, Warnings: []string{}}, 0
+	report := view.PolicyCheck{Policies: []string{}, Items: []policycheck.Item{}, Warnings: []string{}}
+	rules := 0
 	for _, p := range policies {
-		report.Policies, report.Warnings, rules = append(report.Policies, p.Name), append(report.Warnings, p.Warnings...), rules+len(p.Rules)
+		report.Policies = append(report.Policies, p.Name)
+		report.Warnings = append(report.Warnings, p.Warnings...)
+		rules += len(p.Rules)
 	}
-	a.notef("%s is valid: %s.", safetext.Line(path), counted(rules, "rule"))
+	a.notef("%s is valid: %s.", safetext.Line(path), safetext.Count(rules, "rule"))
 
 	if !offline {
-		if err := a.forecast(ctx, named, policies, options, &report); err != nil {
-			if ctx.Err() != nil {
-				return err
-			}
-			offline, report.Warnings = true, append(report.Warnings, "cannot show what it would do: "+err.Error())
-		}
+		err = a.forecast(ctx, named, policies, options, &report)
 	}
-	for _, warning := range report.Warnings {
-		a.notef("warning: %s", safetext.Line(warning))
+	if err != nil && ctx.Err() != nil {
+		return err
 	}
+	if err != nil {
+		report.Warnings = append(report.Warnings, "cannot show what it would do: "+err.Error())
+	}
+	a.warnings(report.Warnings...)
 	return output.print(a.Out, report, func() error {
-		if offline {
+		if offline || err != nil {
 			return nil
 		}
-		rows := [][]string{{"NAMESPACE", "OBJECT", "FINALIZER", "RULE", "WOULD"}}
-		for _, item := range report.Items {
-			rows = append(rows, []string{item.Object.Namespace, objectCell(item.Object), item.Finalizer, item.Rule, item.Message})
-		}
-		return a.printList("deletions waiting on a finalizer", rows)
+		return forecastTable.print(a, a.Out, report.Items)
 	})
 }
 
-func (a *app) forecast(ctx context.Context, named string, policies []policy.Policy, options policy.Options, report *policyReport) error {
+var forecastTable = table[policycheck.Item]{
+	"deletions waiting on a finalizer", "NAMESPACE\tOBJECT\tFINALIZER\tRULE\tWOULD",
+	func(item policycheck.Item) []string {
+		return []string{item.Object.Namespace, objectCell(item.Object), item.Finalizer, item.Rule, item.Message}
+	},
+}
+
+func (a *app) forecast(
+	ctx context.Context, named string, policies []policy.Policy, options policy.Options, report *view.PolicyCheck,
+) error {
 	client, err := a.client()
 	if err != nil {
 		return err
@@ -95,7 +96,9 @@ func (a *app) forecast(ctx context.Context, named string, policies []policy.Poli
 		return err
 	}
 	installed = slices.DeleteFunc(installed, func(p policy.Policy) bool { return slices.Contains(report.Policies, p.Name) })
-	items, warnings, err := policycheck.Of(ctx, client, options.Catalog, policy.NewSet(slices.Concat(policies, installed)...), *a.kubeFlags.Namespace)
-	report.Items, report.Warnings = append(report.Items, items...), append(report.Warnings, warnings...)
+	all := policy.NewSet(slices.Concat(policies, installed)...)
+	items, warnings, err := policycheck.Of(ctx, client, options.Catalog, all, *a.kubeFlags.Namespace)
+	report.Items = append(report.Items, items...)
+	report.Warnings = append(report.Warnings, warnings...)
 	return errors.Join(err, ctx.Err())
 }

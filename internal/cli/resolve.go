@@ -18,6 +18,7 @@ import (
 	"github.com/lastrites/lastrites/internal/ops/resolve"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 // resolveFlags is what resolve can be told, beside what goes straight into its config.
@@ -38,9 +39,6 @@ func (a *app) resolveCommand() *cobra.Command {
 		Long: `Plan how to finish a stuck deletion, leaves first, and ask. Then run each
 finalizer's cleanup, release it, and verify. It exits with 0 only when the target
 and all else in the plan are gone. A hold is never overridden.`,
-		Example: fmt.Sprintf(`  %[1]s resolve namespace/staging --dry-run
-  %[1]s resolve cluster/edge -n metal
-  %[1]s resolve namespace/staging --strip --repair`, a.name),
 		ValidArgsFunction: a.completeTarget,
 	}
 	flags := cmd.Flags()
@@ -80,14 +78,13 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 	}
 	var r *records
 	if !f.dryRun {
-		if r, err = a.openRecords(ctx, f.store, acts); err != nil {
+		r, err = a.openRecords(ctx, f.store, acts)
+		if err != nil {
 			return err
 		}
 		defer r.Close()
 		a.recoverRepairs(ctx, r)
-		if err := resolve.Settle(ctx, f.Config, r.Store, actor(ctx, r.client)); err != nil {
-			a.notef("warning: %s", safetext.Line(err.Error()))
-		}
+		a.warn(resolve.Settle(ctx, f.Config, r.Store, actor(ctx, r.client)))
 	}
 	a.adoptRepairs(ctx, f.Client, r)
 	targets, err := a.resolveTargets(ctx, f, args)
@@ -100,8 +97,8 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 		return err
 	}
 	if f.dryRun {
-		a.notePlanWarnings(plan)
-		return f.output.print(a.Out, planJSONOf(plan), func() error { return printPlan(a.Out, plan) })
+		a.warnings(plan.Warnings...)
+		return f.output.print(a.Out, view.PlanOf(plan), func() error { return printPlan(a.Out, plan) })
 	}
 
 	// Progress must not run into a question.
@@ -136,33 +133,38 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 }
 
 func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error) {
-	f.Handlers, f.Preview = builtin.New(builtin.Options{LocalPrograms: true}), f.dryRun || !*f.yes
-	if f.Catalog, err = a.catalog(); err != nil {
+	f.Handlers = builtin.New(builtin.Options{LocalPrograms: true})
+	f.Preview = f.dryRun || !*f.yes
+	f.Catalog, err = a.catalog()
+	if err != nil {
 		return err
 	}
 	options := policy.Options{Catalog: f.Catalog, CheckHandler: f.Handlers.Check}
 	var policies []policy.Policy
 	if f.policy != "" {
-		if policies, err = policy.ReadFile(f.policy, options); err != nil {
+		policies, err = policy.ReadFile(f.policy, options)
+		if err != nil {
 			return err
 		}
 	}
-	if f.Client, err = a.client(); err != nil {
+	f.Diagnoser, err = a.diagnoser()
+	if err != nil {
 		return err
 	}
-	if f.Diagnoser, err = a.diagnoser(f.Client); err != nil {
-		return err
-	}
-	if f.Cluster, err = f.Client.ClusterID(ctx); err != nil {
+	f.Client = f.Diagnoser.Client
+	f.Cluster, err = f.Client.ClusterID(ctx)
+	if err != nil {
 		return err
 	}
 	if f.policy == "" {
-		if policies, err = a.installedPolicies(ctx, f.Client, f.store.Installation, options); err != nil {
+		policies, err = a.installedPolicies(ctx, f.Client, f.store.Installation, options)
+		if err != nil {
 			return fmt.Errorf("the cluster's policies may forbid this and cannot be read; give the rules with --policy FILE: %w", err)
 		}
 	}
 	// A strip never skips a cleanup that lastrites could have done.
-	f.Policies, f.OnlyPolicies = policy.NewSet(policies...), f.policy != "" && !f.Strip
+	f.OnlyPolicies = f.policy != "" && !f.Strip
+	f.Policies = policy.NewSet(policies...)
 	return nil
 }
 
@@ -171,9 +173,7 @@ func (a *app) recoverRepairs(ctx context.Context, r *records) {
 	for _, act := range recovered {
 		a.notef("Settled repair %s of %s, which an interrupted command had left open.", act.ID, safetext.Line(act.Object.String()))
 	}
-	if err != nil {
-		a.notef("warning: %s", safetext.Line(err.Error()))
-	}
+	a.warn(err)
 }
 
 // adoptRepairs undoes what other stores' commands have left, and names what is
@@ -190,17 +190,15 @@ func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, r *records)
 		if undone {
 			a.notef("Undid repair %s, which a command of %s had left in force.", safetext.Line(marked.ID), safetext.Line(marked.Actor))
 		} else {
-			a.notef("warning: %s", safetext.Line(marked.String()))
+			a.warnings(marked.String())
 		}
 	}
-	if err != nil {
-		a.notef("warning: %s", safetext.Line(err.Error()))
-	}
+	a.warn(err)
 }
 
 func (a *app) resolveTargets(ctx context.Context, f *resolveFlags, args []string) (targets []*kube.Object, err error) {
 	if !f.all {
-		target, err := a.target(ctx, f.Client, args)
+		target, err := a.target(ctx, f.Diagnoser, args)
 		return []*kube.Object{target}, err
 	}
 	namespace, err := a.scopeNamespace(f.everywhere)
@@ -211,7 +209,7 @@ func (a *app) resolveTargets(ctx context.Context, f *resolveFlags, args []string
 	if err != nil {
 		return nil, err
 	}
-	a.noteWarnings(graph)
+	a.warnings(graph.Warnings...)
 	for _, root := range graph.Roots {
 		targets = append(targets, root.Object)
 	}
@@ -224,7 +222,7 @@ func (a *app) confirmPlan(ctx context.Context, f *resolveFlags, plan *resolve.Pl
 	if f.output.name != "" {
 		out = a.ErrOut
 	}
-	a.notePlanWarnings(plan)
+	a.warnings(plan.Warnings...)
 	if !plan.Acts() {
 		return nil
 	}
@@ -235,21 +233,15 @@ func (a *app) confirmPlan(ctx context.Context, f *resolveFlags, plan *resolve.Pl
 	return a.confirm(ctx, *f.yes, "Go ahead?")
 }
 
-func (a *app) notePlanWarnings(plan *resolve.Plan) {
-	for _, warning := range plan.Warnings {
-		a.notef("warning: %s", safetext.Line(warning))
-	}
-}
-
 // reportResult passes on an error that stopped the work only if it matters.
 func (a *app) reportResult(f *resolveFlags, result *resolve.Result, stopped error) error {
-	if err := f.output.print(a.Out, resultJSONOf(result), func() error { return a.printResult(result, f.store) }); err != nil {
+	if err := f.output.print(a.Out, view.ResultOf(result), func() error { return a.printResult(result, f.store) }); err != nil {
 		return err
 	}
 	finished := result.Gone && len(result.Left) == 0
 	switch {
 	case finished && stopped != nil && !errors.Is(stopped, resolve.ErrNotUndone):
-		a.notef("warning: %s", safetext.Line(stopped.Error()))
+		a.warn(stopped)
 		return nil
 	case finished || stopped != nil:
 		return stopped

@@ -48,9 +48,11 @@ func Main() int {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl") {
 		a.name = "kubectl lastrites"
 	}
-	if err := a.rootCommand().ExecuteContext(ctx); errors.Is(err, errStuck) {
+	err := a.rootCommand().ExecuteContext(ctx)
+	if errors.Is(err, errStuck) {
 		return 2
-	} else if err != nil {
+	}
+	if err != nil {
 		a.notef("error: %s", safetext.Lines(err.Error()))
 		return 1
 	}
@@ -103,6 +105,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.probeCommand(),
 		a.versionCommand(),
 	)
+	a.addExamples(root)
 	return root
 }
 
@@ -111,4 +114,15 @@ func (a *app) notef(format string, args ...any) {
 	fmt.Fprintf(a.ErrOut, format+"\n", args...)
 }
 
-func (a *app) warn(err error) { a.notef("warning: %s", safetext.Line(err.Error())) }
+// warn does nothing for a nil error.
+func (a *app) warn(err error) {
+	if err != nil {
+		a.warnings(err.Error())
+	}
+}
+
+func (a *app) warnings(texts ...string) {
+	for _, text := range texts {
+		a.notef("warning: %s", safetext.Line(text))
+	}
+}

@@ -48,6 +48,7 @@ type runSettings struct {
 	AlertmanagerURLs  []string      `envconfig:"LASTRITES_NOTIFY_ALERTMANAGER"`
 	CloudEventsURLs   []string      `envconfig:"LASTRITES_NOTIFY_CLOUDEVENTS"`
 	NotifyWait        time.Duration `envconfig:"LASTRITES_NOTIFY_WAIT"`
+	NotifyPlaintext   bool          `envconfig:"LASTRITES_NOTIFY_ALLOW_PLAINTEXT"`
 	PinGroups         []string      `envconfig:"LASTRITES_PIN_GROUPS"`
 	LogLevel          string        `envconfig:"LASTRITES_LOG_LEVEL"`
 	LogFormat         string        `envconfig:"LASTRITES_LOG_FORMAT"`
@@ -55,7 +56,7 @@ type runSettings struct {
 
 func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Policy, "policy", "", "Policy file, reloaded when it changes; FinalizerPolicy objects apply as well")
-	flags.StringSliceVar(&s.Roles, "roles", []string{"watcher", "workers", "deadletter", "guard"}, "Parts of the pipeline that this process runs")
+	flags.StringSliceVar(&s.Roles, "roles", []string{"watcher", "workers", "deadletter", "guard"}, "Parts that this process runs")
 	flags.BoolVar(&s.LeaderElect, "leader-elect", false, "Of the watchers that share a store, let one at a time queue deletions")
 	flags.StringVar(&s.HTTPAddr, "http-addr", "", "Address for /healthz, /readyz and /metrics (default: none)")
 	flags.StringSliceVar(&s.Namespaces, "include-namespaces", nil, "Watch only these namespaces; * matches any text")
@@ -79,6 +80,7 @@ func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.AlertmanagerURLs, "notify-alertmanager", nil, "URLs of Alertmanagers to tell")
 	flags.StringSliceVar(&s.CloudEventsURLs, "notify-cloudevents", nil, "URLs of CloudEvents sinks to tell")
 	flags.DurationVar(&s.NotifyWait, "notify-wait", 30*time.Second, "How long to gather escalations with one cause into one message")
+	flags.BoolVar(&s.NotifyPlaintext, "notify-allow-plaintext", false, "Let a URL with a credential be http:// on another machine")
 	flags.StringSliceVar(&s.PinGroups, "pin-groups", nil, "API groups whose CRDs are pinned while they have objects")
 	flags.StringVar(&s.LogLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&s.LogFormat, "log-format", "text", "text or json")
@@ -122,14 +124,16 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Watch the cluster, clean up by policy, and dead-letter the rest",
 		Long: `Watch the cluster, clean up by policy, and dead-letter the rest.
 
-With no policy it reports stuck deletions and changes nothing. Every flag is also
-a variable, such as LASTRITES_DATA_DIR for --data-dir; the flag wins.`,
+With no policy it reports stuck deletions and changes nothing. Every flag shown
+here but -n and -A is also a variable, such as LASTRITES_DATA_DIR for --data-dir;
+the flag wins.`,
 		Args: cobra.NoArgs,
 	}
 	var settings runSettings
 	settings.addFlags(cmd.Flags())
 	cmd.Flags().BoolP("all-namespaces", "A", true, "Watch every namespace, as without -n")
-	flags, envErr := addStoreFlags(cmd.Flags()), fromEnv(&settings)
+	flags := addStoreFlags(cmd.Flags())
+	envErr := fromEnv(&settings)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if envErr != nil {
 			return envErr
@@ -158,29 +162,38 @@ func (a *app) serviceConfig(s *runSettings, flags *storeFlags) (config service.C
 	if namespace := *a.kubeFlags.Namespace; namespace != "" {
 		config.Scope.Namespaces = []string{namespace}
 	}
-	if config.Store, err = flags.options(); err != nil {
+	config.Store, err = flags.options()
+	if err != nil {
 		return config, err
 	}
 	config.Store.Retention = s.retention(flags.flags)
 	if err := s.check(config.Store); err != nil {
 		return config, err
 	}
-	if config.Log, err = a.logger(s.LogLevel, s.LogFormat); err != nil {
+	config.Log, err = a.logger(s.LogLevel, s.LogFormat)
+	if err != nil {
 		return config, err
 	}
 	listen := natsauth.Settings{
 		Address: s.Listen, UsersFile: s.UsersFile, CertFile: s.ListenCert, KeyFile: s.ListenKey, AllowPlaintext: s.ListenPlaintext,
 	}
-	if config.Store.Listener, err = natsauth.New(listen, config.Log); err != nil {
+	config.Store.Listener, err = natsauth.New(listen, config.Log)
+	if err != nil {
 		return config, err
 	}
-	if config.Notify, err = notify.NewConfig(s.NotifyWait, s.SlackURLs, s.AlertmanagerURLs, s.CloudEventsURLs); err != nil {
+	config.Notify, err = notify.NewConfig(notify.Settings{
+		Slack: s.SlackURLs, Alertmanager: s.AlertmanagerURLs, CloudEvents: s.CloudEventsURLs,
+		Wait: s.NotifyWait, AllowPlaintext: s.NotifyPlaintext,
+	})
+	if err != nil {
 		return config, err
 	}
-	if config.Roles, err = service.ParseRoles(s.Roles); err != nil {
+	config.Roles, err = service.ParseRoles(s.Roles)
+	if err != nil {
 		return config, err
 	}
-	if config.Catalog, err = a.catalog(); err != nil {
+	config.Catalog, err = a.catalog()
+	if err != nil {
 		return config, err
 	}
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"runtime/debug"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 // errStuck is no failure: it makes the exit code 2, so that CI can tell the two apart.
@@ -23,9 +23,6 @@ func (a *app) scanCommand() *cobra.Command {
 		Short: "List everything that is stuck, by root cause",
 		Long: `List the deletions that are stuck, and the objects stranded in a namespace that
 no longer exists, grouped by root cause. Nothing is changed.`,
-		Example: fmt.Sprintf(`  %[1]s scan -A
-  %[1]s scan -n staging --older-than 0s
-  %[1]s scan -A --exit-code -o json`, a.name),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -39,26 +36,20 @@ no longer exists, grouped by root cause. Nothing is changed.`,
 		}
 		// A scan keeps nearly all that it allocates until it ends, so collecting gains little.
 		debug.SetGCPercent(400)
-		client, err := a.client()
+		diagnoser, err := a.diagnoser()
 		if err != nil {
 			return err
 		}
-		diagnoser, err := a.diagnoser(client)
+		namespace, err := a.scopeNamespace(*everywhere)
 		if err != nil {
 			return err
-		}
-		namespace := ""
-		if !*everywhere {
-			if namespace, err = a.namespace(); err != nil {
-				return err
-			}
 		}
 		graph, err := diagnoser.Scan(cmd.Context(), namespace, *olderThan)
 		if err != nil {
 			return err
 		}
-		err = output.print(a.Out, render.SurveyOf(graph), func() error { return a.printScan(graph, namespace, *olderThan) })
-		a.noteWarnings(graph)
+		err = output.print(a.Out, view.ScanOf(graph), func() error { return a.printScan(graph, namespace, *olderThan) })
+		a.warnings(graph.Warnings...)
 		if err == nil && *exitCode && len(graph.Roots) > 0 {
 			return errStuck
 		}

@@ -47,7 +47,8 @@ func addStoreFlags(flags *pflag.FlagSet) *storeFlags {
 
 // addInstallationFlag is for commands that use the installation's store unless told otherwise.
 func (f *storeFlags) addInstallationFlag() *storeFlags {
-	f.flags.StringVar(&f.Installation, "installation", f.Installation, "NAMESPACE/RELEASE of the lastrites whose store to use (default: the cluster's only one)")
+	f.flags.StringVar(&f.Installation, "installation", f.Installation,
+		"NAMESPACE/RELEASE of the lastrites whose store to use (default: the cluster's only one)")
 	f.flags.Lookup("data-dir").Usage = "Directory of an embedded store (default: the cluster's installation, else ~/.local/state/lastrites)"
 	return f
 }
@@ -110,7 +111,8 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 	if err != nil {
 		return nil, err
 	}
-	if options.Tunnel, err = a.tunnel(ctx, flags, options.DataDir); err != nil {
+	options.Tunnel, err = a.tunnel(ctx, flags, options.DataDir)
+	if err != nil {
 		return nil, err
 	}
 	if err := store.CheckCluster(flags.clusterID); err != nil && flags.clusterID != "" {
@@ -138,7 +140,8 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 		return nil, err
 	}
 	if contactErr != nil {
-		if r.cluster, err = onlyCluster(ctx, r.Store, contactErr); err != nil {
+		r.cluster, err = onlyCluster(ctx, r.Store, contactErr)
+		if err != nil {
 			r.Close()
 			return nil, err
 		}

@@ -11,8 +11,12 @@ import (
 
 // diagnoser writes remedies that reach the same cluster, as the same user, as
 // this command does.
-func (a *app) diagnoser(client *kube.Client) (diagnose.Diagnoser, error) {
+func (a *app) diagnoser() (diagnose.Diagnoser, error) {
 	known, err := a.catalog()
+	if err != nil {
+		return diagnose.Diagnoser{}, err
+	}
+	client, err := a.client()
 	d := diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}
 	for _, flag := range []struct{ name, value string }{
 		{"kubeconfig", *a.kubeFlags.KubeConfig}, {"context", *a.kubeFlags.Context},
@@ -32,7 +36,7 @@ func (a *app) diagnoser(client *kube.Client) (diagnose.Diagnoser, error) {
 // is being deleted, or stranded in a namespace that is gone. The error for a
 // missing object is a [kube.ErrNotFound], and for a live one a
 // [diagnose.ErrNotTerminating].
-func (a *app) target(ctx context.Context, client *kube.Client, args []string) (*kube.Object, error) {
+func (a *app) target(ctx context.Context, diagnoser diagnose.Diagnoser, args []string) (*kube.Object, error) {
 	typeName, name, err := splitTarget(args)
 	if err != nil {
 		return nil, err
@@ -41,7 +45,7 @@ func (a *app) target(ctx context.Context, client *kube.Client, args []string) (*
 	if err != nil {
 		return nil, err
 	}
-	return diagnose.Diagnoser{Client: client}.Target(ctx, typeName, namespace, name)
+	return diagnoser.Target(ctx, typeName, namespace, name)
 }
 
 func splitTarget(args []string) (typeName, name string, err error) {

@@ -16,28 +16,25 @@ import (
 
 // taskListCommand lists the tasks that keep accepts, and calls them noun.
 func (a *app) taskListCommand(flags *storeFlags, noun string, keep func(*task.Task) bool) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List " + noun, Args: cobra.NoArgs}
-	only, output := a.addFilterFlags(cmd), addFormatFlag(cmd)
+	cmd := listCommand("List " + noun)
+	only := a.addFilterFlags(cmd)
+	output := addFormatFlag(cmd)
 	cmd.RunE = a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) error {
 		tasks, err := query.Tasks(ctx, r.tasks(), func(t *task.Task) bool { return keep(t) && only.KeepsTask(t) }, a.warn)
 		if err != nil && !errors.Is(err, store.ErrNewerFormat) {
 			return err
 		}
-		list := view.ListOf(view.Each(tasks, view.TaskOf))
-		return errors.Join(err, output.print(a.Out, list, func() error { return a.printList(noun, taskRows(tasks)) }))
+		return errors.Join(err, taskTable(noun).list(a, output, view.Each(tasks, view.TaskOf)))
 	})
 	return cmd
 }
 
-func taskRows(tasks []*task.Task) [][]string {
-	rows := [][]string{{"ID", "NAMESPACE", "OBJECT", "FINALIZER", "STATE", "REASON", "ATTEMPTS", "AGE"}}
-	for _, t := range tasks {
-		rows = append(rows, []string{
-			t.ID(), t.Namespace, objectCell(t.Object()), t.Finalizer,
-			string(t.State), query.Reason(t), strconv.Itoa(t.Attempts), age(query.Since(t)),
-		})
-	}
-	return rows
+func taskTable(noun string) table[view.Task] {
+	return table[view.Task]{noun, "ID\tNAMESPACE\tOBJECT\tFINALIZER\tSTATE\tREASON\tATTEMPTS\tAGE", func(t view.Task) []string {
+		return []string{
+			t.ID, t.Object.Namespace, objectCell(t.Object), t.Finalizer, string(t.State), t.Reason, strconv.Itoa(t.Attempts), age(t.Since),
+		}
+	}}
 }
 
 func (a *app) tasksCommand() *cobra.Command {

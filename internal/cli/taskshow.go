@@ -62,7 +62,8 @@ func (a *app) describeTask(t view.TaskDetail, store *storeFlags) *description {
 
 	var tried []string
 	for _, failure := range t.Failures {
-		tried = append(tried, fmt.Sprintf("%s  attempt %d  %s  %s", failure.Time.Format(time.RFC3339), failure.Attempt, failure.Handler, failure.Reason))
+		at := failure.Time.Format(time.RFC3339)
+		tried = append(tried, fmt.Sprintf("%s  attempt %d  %s  %s", at, failure.Attempt, failure.Handler, failure.Reason))
 		tried = append(tried, indented(failure.Message)...)
 	}
 	d.section("Attempts", tried...)

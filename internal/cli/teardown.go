@@ -14,7 +14,7 @@ import (
 	"github.com/lastrites/lastrites/internal/ops/teardown"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/safetext"
-	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 type teardownFlags struct {
@@ -62,11 +62,7 @@ the context's namespace, unless you give -n or -A. No finalizer is removed.`,
 }
 
 func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
-	client, err := a.client()
-	if err != nil {
-		return err
-	}
-	diagnoser, err := a.diagnoser(client)
+	diagnoser, err := a.diagnoser()
 	if err != nil {
 		return err
 	}
@@ -74,9 +70,7 @@ func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range plan.Warnings {
-		a.notef("warning: %s", safetext.Line(warning))
-	}
+	a.warnings(plan.Warnings...)
 	if err := describeTeardown(plan).print(a.Out); err != nil || f.dryRun {
 		return err
 	}
@@ -108,7 +102,7 @@ func (a *app) runTeardown(ctx context.Context, f *teardownFlags, diagnoser diagn
 	defer cancel()
 	kept, err := teardown.Runner{
 		Remover: remove.New(remove.Config{
-			Client: r.client, Catalog: diagnoser.Catalog, Ledger: ledger.New(r.Store, r.cluster), Consent: &remove.Consent{User: actor(ctx, r.client)},
+			Client: r.client, Catalog: diagnoser.Catalog, Ledger: r.ledger(), Consent: &remove.Consent{User: actor(ctx, r.client)},
 		}),
 		Diagnoser: diagnoser, Tell: func(news string) { a.notef("%s", safetext.Line(news)) },
 	}.Run(ctx, plan)
@@ -131,39 +125,23 @@ func describeTeardown(plan *teardown.Plan) *description {
 	}
 	d.section("Delete last", objectLines(plan.DeletedCRDs)...)
 	d.section("Keep", append(keptLines(plan.Kept), keptLines(plan.KeptCRDs)...)...)
-	d.section("Destroyed by the controller, for good", lossLines(plan.Losses)...)
-	d.section("Would stick", unattendedLines(plan.Unattended)...)
+	d.section("Destroyed by the controller, for good", fold(view.Each(plan.Losses, lossEntry))...)
+	d.section("Would stick", fold(view.Each(plan.Unattended, unattendedEntry))...)
 	return d
 }
 
-func lossLines(losses []teardown.Loss) []string {
-	entries := make([]entry, len(losses))
-	for i, loss := range losses {
-		entries[i] = entry{loss.Object.Reference(), []string{"its cleanup destroys " + loss.String()}}
-	}
-	return fold(entries)
+func lossEntry(loss teardown.Loss) entry {
+	return entry{loss.Object.Reference(), []string{"its cleanup destroys " + loss.String()}}
 }
 
-func unattendedLines(unattended []diagnose.Unattended) []string {
-	entries := make([]entry, len(unattended))
-	for i, u := range unattended {
-		entries[i] = entry{u.Object.Reference(), []string{fmt.Sprintf("%s: %s: %s", u.Finalizer, u.Reason, u.Message)}}
-	}
-	return fold(entries)
+func unattendedEntry(u diagnose.Unattended) entry {
+	return entry{u.Object.Reference(), []string{fmt.Sprintf("%s: %s: %s", u.Finalizer, u.Reason, u.Message)}}
 }
 
 func objectLines(objects []*kube.Object) []string {
-	entries := make([]entry, len(objects))
-	for i, object := range objects {
-		entries[i].object = object.Reference()
-	}
-	return fold(entries)
+	return fold(view.Each(objects, func(object *kube.Object) entry { return entry{object: object.Reference()} }))
 }
 
 func keptLines(kept []teardown.Kept) []string {
-	entries := make([]entry, len(kept))
-	for i, k := range kept {
-		entries[i] = entry{k.Object.Reference(), []string{k.Why}}
-	}
-	return fold(entries)
+	return fold(view.Each(kept, func(k teardown.Kept) entry { return entry{k.Object.Reference(), []string{k.Why}} }))
 }

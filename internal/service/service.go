@@ -65,7 +65,7 @@ type service struct {
 	watcher  *watcher.Watcher
 	intake   *intake.Intake
 	engine   *engine.Engine
-	census   *backlog.Census
+	backlog  *backlog.Backlog
 	// gauges are this service's own, beside the process's counters.
 	gauges *prometheus.Registry
 	// candidate is nil without an election.
@@ -149,8 +149,8 @@ func (s *service) start(ctx context.Context) error {
 		}
 	}
 	if s.Roles.DeadLetter {
-		s.census = backlog.New(s.store, cluster)
-		s.gauges.MustRegister(backlog.Gauges{Census: s.census, Budgets: budget.New(s.store, cluster, time.Now), Policies: s.policies.Current})
+		s.backlog = backlog.New(s.store, cluster)
+		s.gauges.MustRegister(backlog.Gauges{Backlog: s.backlog, Budgets: budget.New(s.store, cluster, time.Now), Policies: s.policies.Current})
 	}
 	s.started.Store(true)
 	return nil
@@ -198,7 +198,7 @@ func (s *service) run(ctx context.Context) error {
 		consumer := &deadletter.Consumer{Engine: s.engine, Diagnose: deadletter.Rationed(diagnose.Diagnoser{Client: s.Client, Catalog: s.Catalog})}
 		start(func(ctx context.Context) { consumer.Run(ctx, s.Grace) })
 		for _, sink := range s.Notify.Sinks {
-			start(notify.Notifier{Sink: sink, Wait: s.Notify.Wait, Census: s.census, Cluster: s.engine.Cluster, Notices: s.store.Notices(s.engine.Cluster), Log: s.Log}.Run)
+			start(notify.Notifier{Sink: sink, Wait: s.Notify.Wait, Backlog: s.backlog, Cluster: s.engine.Cluster, Notices: s.store.Notices(s.engine.Cluster), Log: s.Log}.Run)
 		}
 	}
 	if s.Roles.Guard {

@@ -26,13 +26,15 @@ type Task struct {
 	DeletionTimestamp time.Time `json:"deletionTimestamp"`
 	DeadLetteredAt    time.Time `json:"deadLetteredAt,omitzero"`
 	StripAt           time.Time `json:"stripAt,omitzero"`
+	// Since is what its age counts from.
+	Since time.Time `json:"-"`
 }
 
 // TaskOf sums a task up.
 func TaskOf(t *task.Task) Task {
 	item := Task{
 		ID: t.ID(), Object: t.Object(), Finalizer: t.Finalizer, State: t.State, Reason: query.Reason(t), Attempts: t.Attempts,
-		Rule: t.Rule, Handler: t.Handler, DeletionTimestamp: t.DeletionTimestamp,
+		Rule: t.Rule, Handler: t.Handler, DeletionTimestamp: t.DeletionTimestamp, Since: query.Since(t),
 	}
 	if t.Dead != nil {
 		item.LastError = t.Dead.Message
@@ -63,7 +65,8 @@ func DetailOf(t *task.Task) TaskDetail {
 		Failures: NonNil(t.Failures), Deleted: NonNil(t.Deleted), Remaining: NonNil(t.Remaining),
 	}
 	if t.Wait != nil {
-		detail.Waiting, detail.Advice = t.Wait.Message, deadletter.WaitAdvice(t.Wait.Reason)
+		detail.Waiting = t.Wait.Message
+		detail.Advice = deadletter.WaitAdvice(t.Wait.Reason)
 	} else if t.Dead != nil {
 		detail.Advice = deadletter.Advice(t.Dead.Reason)
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 	"github.com/lastrites/lastrites/internal/testenv/scenario"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 func TestCommandLine(t *testing.T) {
@@ -66,7 +66,7 @@ func testFormats(t *testing.T, s *scenario.Stage) {
 		return s.Kube.Command(t, slices.Concat([]string{"explain"}, scenario.Args(c.Target), more)...)
 	}
 
-	explanation := decode[render.Explanation](t, testenv.Run(t, command("-o", "json", "--context=throwaway")))
+	explanation := decode[view.Explanation](t, testenv.Run(t, command("-o", "json", "--context=throwaway")))
 	assert.Equal(t, c.Target.Reference(), explanation.Object)
 	assert.Equal(t, c.Causes, named(explanation.RootCauses))
 	assert.Contains(t, explanation.RootCauses[0].Remedy, "lastrites resolve configmaps/leaf --strip --namespace="+s.Namespace.Name+" --context=throwaway")
@@ -100,7 +100,7 @@ func testScan(t *testing.T, s *scenario.Stage) {
 	assert.Contains(t, found.Stdout, "8 stuck objects, 1 root cause\n")
 	assert.Contains(t, found.Stdout, "and 2 more")
 
-	survey := decode[render.Survey](t, scan("--older-than=0s", "-o", "json"))
+	survey := decode[view.Scan](t, scan("--older-than=0s", "-o", "json"))
 	require.Len(t, survey.Items, 8)
 	assert.Equal(t, []string{scenario.Abandoned}, survey.Items[0].Finalizers)
 	assert.Equal(t, []string{"ControllerMissing ConfigMap/stuck-0"}, named(survey.Items[0].RootCauses))
@@ -142,7 +142,7 @@ entries:
     forcing: the record stays
 `), 0o600))
 	stuck := s.Stuck("record", "example.com/dns")
-	causes := decode[render.Explanation](t, s.Kube.Lastrites(t, append([]string{"explain", "-o=json", "--catalog", file}, scenario.Args(stuck)...)...)).RootCauses
+	causes := decode[view.Explanation](t, s.Kube.Lastrites(t, append([]string{"explain", "-o=json", "--catalog", file}, scenario.Args(stuck)...)...)).RootCauses
 	require.Equal(t, []string{"ControllerMissing ConfigMap/record"}, named(causes))
 	assert.Contains(t, causes[0].Forcing, "Stripping example.com/dns leaks: the record stays.")
 	assert.Contains(t, causes[0].Remedy, "'--catalog="+file+"'")

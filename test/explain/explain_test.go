@@ -16,6 +16,7 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/scenario"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 func TestMain(m *testing.M) {
@@ -113,7 +114,7 @@ func checkCase(t *testing.T, s *scenario.Stage, c scenario.Case) {
 	scan, err := diagnoser(s.Kube).Scan(t.Context(), scope, 0)
 	require.NoError(t, err)
 	var scanned []string
-	for _, item := range render.SurveyOf(scan).Items {
+	for _, item := range view.ScanOf(scan).Items {
 		if item.Object.UID == string(c.Target.UID) {
 			scanned = named(item.RootCauses)
 		}

@@ -64,7 +64,7 @@ func TestRunSaysInOneMessageWhyItCannotStart(t *testing.T) {
 
 func TestEveryFlagOfRunIsAVariableAndIsDocumented(t *testing.T) {
 	b := newBench(t)
-	manual, err := os.ReadFile("../../docs/configuration.md")
+	manual, err := os.ReadFile("../../docs/commands.md")
 	require.NoError(t, err)
 	binary, err := os.ReadFile(testenv.Binary(t))
 	require.NoError(t, err)

@@ -47,8 +47,7 @@ func (i Installation) Dial(ctx context.Context, client *kube.Client) (net.Conn, 
 
 // pod prefers a ready Pod, but the store of one that has only lost its watches still works.
 func (i Installation) pod(ctx context.Context, client *kube.Client) (*corev1.Pod, error) {
-	selector := "app.kubernetes.io/name=lastrites,app.kubernetes.io/instance=" + i.Release
-	listed, err := client.List(ctx, pods, kube.Query{Namespace: i.Namespace, Labels: selector})
+	listed, err := client.List(ctx, pods, kube.Query{Namespace: i.Namespace, Labels: i.selector()})
 	if err != nil {
 		return nil, err
 	}
@@ -64,12 +63,13 @@ func (i Installation) pod(ctx context.Context, client *kube.Client) (*corev1.Pod
 		if at < 0 || object.Terminating() {
 			continue
 		}
-		if running = pod; pod.Status.ContainerStatuses[at].Ready {
+		running = pod
+		if pod.Status.ContainerStatuses[at].Ready {
 			break
 		}
 	}
 	if running == nil {
-		return nil, fmt.Errorf("it has no running Pod; see why with `kubectl describe deployments,pods -n %s -l %s`", i.Namespace, selector)
+		return nil, fmt.Errorf("it has no running Pod; see why with `kubectl describe deployments,pods -n %s -l %s`", i.Namespace, i.selector())
 	}
 	return running, nil
 }

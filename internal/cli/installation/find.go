@@ -30,6 +30,10 @@ type Installation struct{ Namespace, Release string }
 
 func (i Installation) String() string { return i.Namespace + "/" + i.Release }
 
+func (i Installation) selector() string {
+	return "app.kubernetes.io/name=lastrites,app.kubernetes.io/instance=" + i.Release
+}
+
 // Parse reads what [Installation.String] writes.
 func Parse(text string) (Installation, error) {
 	namespace, release, _ := strings.Cut(text, "/")

@@ -16,8 +16,7 @@ var configMaps = kube.Kind{Version: "v1", Kind: "ConfigMap", Resource: "configma
 
 // Policies reads the chart's `policies`, which the service has as its file.
 func (i Installation) Policies(ctx context.Context, client *kube.Client, options policy.Options) ([]policy.Policy, error) {
-	selector := "app.kubernetes.io/name=lastrites,app.kubernetes.io/instance=" + i.Release
-	listed, err := client.List(ctx, configMaps, kube.Query{Namespace: i.Namespace, Labels: selector})
+	listed, err := client.List(ctx, configMaps, kube.Query{Namespace: i.Namespace, Labels: i.selector()})
 	if err != nil {
 		return nil, fmt.Errorf("read the policies of the installation %s: %w", i, err)
 	}

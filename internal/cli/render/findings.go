@@ -59,7 +59,8 @@ func numbered(all []diagnose.Finding) findings {
 
 func (p *page) heading(number int, finding diagnose.Finding) {
 	first := finding[0]
-	p.wrap("", "    ", span{alarm, fmt.Sprintf("[%d] %s:", number, first.Reason)}, span{strong, first.Object.String()}, span{normal, andAlike(len(finding) - 1)})
+	reason := fmt.Sprintf("[%d] %s:", number, first.Reason)
+	p.wrap("", "    ", span{alarm, reason}, span{strong, first.Object.String()}, span{normal, andAlike(len(finding) - 1)})
 	p.wrap("    ", "    ", span{normal, first.Message})
 }
 
@@ -93,11 +94,4 @@ func andAlike(others int) string {
 		return ""
 	}
 	return fmt.Sprintf("and %d more like it", others)
-}
-
-func counted(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }

@@ -45,7 +45,8 @@ func (f *folder) branch(edge diagnose.Edge, depth int) *branch {
 		return b
 	}
 	f.drawn[edge.Node] = true
-	if b.cut = depth == drawnDepth && len(edge.Children) > 0; b.cut {
+	b.cut = depth == drawnDepth && len(edge.Children) > 0
+	if b.cut {
 		b.causes = f.oneOfEach(edge.RootCauses)
 		return b
 	}
@@ -95,7 +96,8 @@ func (f *folder) siblings(parent *diagnose.Node) [][]diagnose.Edge {
 		f.cover(child.Node, covered)
 		at, seen := position[f.shape(child.Node)]
 		if !seen {
-			at, groups = len(groups), append(groups, nil)
+			at = len(groups)
+			groups = append(groups, nil)
 			position[f.shape(child.Node)] = at
 		}
 		groups[at] = append(groups[at], child)

@@ -1,4 +1,4 @@
-// Package render shows a diagnosis: as text, as data and as a diagram.
+// Package render shows a diagnosis: as text and as a diagram.
 package render
 
 import (
@@ -24,7 +24,7 @@ var (
 )
 
 // page lays text out within a width. Everything on it passes through
-// [plain.Line], since most of it quotes the cluster.
+// [safetext.Line], since most of it quotes the cluster.
 type page struct {
 	width int
 	text  strings.Builder
@@ -43,43 +43,29 @@ func (p *page) flush(out io.Writer) error {
 
 func (p *page) blank() { p.text.WriteByte('\n') }
 
+// These stand for a space and a hyphen at which no line may break. [safetext.Line] lets neither through.
+const heldSpace, heldHyphen = "\ue000", "\ue001"
+
+var unhold = strings.NewReplacer(heldSpace, " ", heldHyphen, "-")
+
 // wrap fills lines with words. It splits a span, or a word, only if no line could hold it.
 func (p *page) wrap(first, rest string, spans ...span) {
 	room := max(minRoom, p.width-max(lipgloss.Width(first), lipgloss.Width(rest)))
-	p.margin(first)
-	used := 0
+	var styled []string
 	for _, s := range spans {
-		var run strings.Builder
-		for _, word := range pieces(s.text, room) {
-			width := lipgloss.Width(word)
-			if used > 0 && used+1+width > room {
-				p.text.WriteString(s.style.Render(run.String()) + "\n")
-				p.margin(rest)
-				run.Reset()
-				used = 0
-			} else if used > 0 {
-				run.WriteByte(' ')
-				used++
-			}
-			run.WriteString(word)
-			used += width
+		text := strings.ReplaceAll(safetext.Line(s.text), "-", heldHyphen)
+		if lipgloss.Width(text) <= room {
+			text = strings.ReplaceAll(text, " ", heldSpace)
 		}
-		p.text.WriteString(s.style.Render(run.String()))
+		if text != "" {
+			styled = append(styled, s.style.Render(text))
+		}
 	}
-	p.blank()
-}
-
-func (p *page) margin(text string) { p.text.WriteString(faint.Render(text)) }
-
-func pieces(text string, room int) []string {
-	var words []string
-	if text = safetext.Line(text); text != "" && lipgloss.Width(text) <= room {
-		return []string{text}
+	margin := first
+	for line := range strings.SplitSeq(lipgloss.Wrap(strings.Join(styled, " "), room, ""), "\n") {
+		p.text.WriteString(faint.Render(margin) + unhold.Replace(line) + "\n")
+		margin = rest
 	}
-	for word := range strings.FieldsSeq(text) {
-		words = append(words, strings.Split(lipgloss.Wrap(word, room, "/"), "\n")...)
-	}
-	return words
 }
 
 // command breaks only between words, with a backslash, so that it can be pasted.

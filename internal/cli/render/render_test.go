@@ -14,6 +14,7 @@ import (
 	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 func node(kind, name string, children ...*diagnose.Node) *diagnose.Node {
@@ -84,7 +85,7 @@ func TestADeepChainStillShowsItsCause(t *testing.T) {
 	assert.Contains(t, text, "└─ [1] FinalizerPending: Link last")
 	assert.Less(t, strings.Count(text, "\n"), 30)
 
-	data, err := json.Marshal(render.ExplanationOf(graphOf(root)))
+	data, err := json.Marshal(view.ExplanationOf(graphOf(root)))
 	require.NoError(t, err)
 	assert.Contains(t, string(data), `"incomplete":true`)
 }

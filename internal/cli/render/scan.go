@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // fewStuck is how many of a finding's objects are named.
@@ -33,11 +34,11 @@ func Findings(out io.Writer, graph *diagnose.Graph, width int) error {
 	slices.SortStableFunc(groups, func(a, b group) int { return len(b.stuck) - len(a.stuck) })
 
 	p := &page{width: width}
-	p.wrap("", "", span{strong, counted(len(graph.Roots), "stuck object") + ", " + counted(len(groups), "root cause")})
+	p.wrap("", "", span{strong, safetext.Count(len(graph.Roots), "stuck object") + ", " + safetext.Count(len(groups), "root cause")})
 	for i, g := range groups {
 		p.blank()
 		p.heading(i+1, g.Finding)
-		p.wrap("    ", "    ", span{strong, "Holds " + counted(len(g.stuck), "object")})
+		p.wrap("    ", "    ", span{strong, "Holds " + safetext.Count(len(g.stuck), "object")})
 		for _, n := range g.stuck[:min(len(g.stuck), fewStuck)] {
 			p.wrap("    - ", "      ", span{normal, n.Object.String()}, span{faint, "(" + stateOf(n.Object) + ")"})
 		}

@@ -33,7 +33,8 @@ func (p *page) branch(b *branch, f findings, parent *kube.Object, first, rest st
 	if left > 0 {
 		detail = rest + "│ "
 	}
-	p.wrap(first, detail, span{faint, verbs[b.Relation]}, span{strong, nameUnder(parent, b.Object)}, span{normal, andAlike(b.alike)}, span{faint, "(" + b.state() + ")"})
+	p.wrap(first, detail, span{faint, verbs[b.Relation]}, span{strong, nameUnder(parent, b.Object)},
+		span{normal, andAlike(b.alike)}, span{faint, "(" + b.state() + ")"})
 	if b.repeated {
 		return
 	}
@@ -52,7 +53,8 @@ func (p *page) branch(b *branch, f findings, parent *kube.Object, first, rest st
 	}
 
 	margins := func() (string, string) {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			return rest + "└─ ", rest + "   "
 		}
 		return rest + "├─ ", rest + "│  "
@@ -94,7 +96,7 @@ func stateOf(object *kube.Object) string {
 
 // nameUnder leaves out a namespace that the parent already gives.
 func nameUnder(parent, object *kube.Object) string {
-	if parent != nil && (parent.Namespace == object.Namespace || parent.Kind.Is(kube.Namespaces) && parent.Name == object.Namespace) {
+	if parent != nil && (parent.Namespace == object.Namespace || (parent.Kind.Is(kube.Namespaces) && parent.Name == object.Namespace)) {
 		return object.Kind.Kind + " " + object.Name
 	}
 	return object.String()

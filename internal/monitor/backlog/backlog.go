@@ -45,8 +45,8 @@ type Count struct {
 	Lost uint64
 }
 
-// Census is safe for concurrent use.
-type Census struct {
+// Backlog follows one cluster's records. It is safe for concurrent use.
+type Backlog struct {
 	store *store.Store
 	table store.Table
 	tasks *task.Store
@@ -60,55 +60,59 @@ type Census struct {
 }
 
 // New counts one cluster's records.
-func New(records *store.Store, cluster string) *Census {
-	return &Census{store: records, table: records.Tasks(cluster), tasks: task.NewStore(records, cluster), acts: ledger.New(records, cluster).Follow()}
+func New(records *store.Store, cluster string) *Backlog {
+	return &Backlog{
+		store: records, table: records.Tasks(cluster), tasks: task.NewStore(records, cluster), acts: ledger.New(records, cluster).Follow(),
+	}
 }
 
-// Take fails if the store cannot be read, so that an outage never passes for an empty queue.
-func (c *Census) Take(ctx context.Context) (Count, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.taken) < fresh {
-		return c.count, nil
+// Count fails if the store cannot be read, so that an outage never passes for an empty queue.
+func (b *Backlog) Count(ctx context.Context) (Count, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.taken) < fresh {
+		return b.count, nil
 	}
-	if err := c.readTasks(ctx); err != nil {
+	if err := b.readTasks(ctx); err != nil {
 		return Count{}, err
 	}
-	if err := c.readOrphans(ctx); err != nil {
+	if err := b.readOrphans(ctx); err != nil {
 		return Count{}, err
 	}
-	loss, err := c.store.LedgerLoss(ctx)
+	loss, err := b.store.LedgerLoss(ctx)
 	if err != nil {
 		return Count{}, err
 	}
-	c.count, c.taken = Count{Tasks: slices.Collect(maps.Values(c.open)), Orphans: slices.Collect(maps.Values(c.orphans))}, time.Now()
+	b.count = Count{Tasks: slices.Collect(maps.Values(b.open)), Orphans: slices.Collect(maps.Values(b.orphans))}
+	b.taken = time.Now()
 	if loss != nil {
-		c.count.Lost = loss.Records
+		b.count.Lost = loss.Records
 	}
-	return c.count, nil
+	return b.count, nil
 }
 
-func (c *Census) readTasks(ctx context.Context) error {
-	rewound, err := c.table.Rewind(ctx, &c.cursor)
+func (b *Backlog) readTasks(ctx context.Context) error {
+	rewound, err := b.table.Rewind(ctx, &b.cursor)
 	if err != nil {
 		return err
 	}
 	if rewound {
-		c.open = map[string]Entry{}
+		b.open = map[string]Entry{}
 	}
-	for t, err := range c.tasks.After(ctx, c.cursor.After) {
+	for t, err := range b.tasks.After(ctx, b.cursor.After) {
 		if err == nil {
-			c.open[t.ID()], c.cursor.After = entryOf(t), t.Revision
+			b.open[t.ID()] = entryOf(t)
+			b.cursor.After = t.Revision
 		} else if !task.Undecodable(err) {
 			return err
 		}
 	}
-	ids, err := c.tasks.IDs(ctx)
+	ids, err := b.tasks.IDs(ctx)
 	if err != nil {
 		return err
 	}
 	slices.Sort(ids)
-	maps.DeleteFunc(c.open, func(id string, _ Entry) bool {
+	maps.DeleteFunc(b.open, func(id string, _ Entry) bool {
 		_, stored := slices.BinarySearch(ids, id)
 		return !stored
 	})
@@ -124,29 +128,31 @@ func entryOf(t *task.Task) Entry {
 	if t.Dead != nil {
 		entry.DeadOf = string(t.Dead.Reason)
 		entry.Reannounced = t.Dead.Reannounced
-		entry.Reason, entry.Escalated = entry.DeadOf, t.Dead.Escalated && t.State != task.Discarded
+		entry.Reason = entry.DeadOf
+		entry.Escalated = t.Dead.Escalated && t.State != task.Discarded
 		if len(t.Dead.Causes) > 0 {
 			entry.Cause = &task.Cause{Reason: t.Dead.Causes[0].Reason, Object: t.Dead.Causes[0].Object}
 		}
 	}
 	// A strip that waits for its budget is news of its own.
 	if wait := t.Wait; wait != nil && (wait.Escalated || t.Dead == nil) {
-		entry.Reason, entry.Escalated = string(wait.Reason), wait.Escalated
+		entry.Reason = string(wait.Reason)
+		entry.Escalated = wait.Escalated
 	}
 	return entry
 }
 
-func (c *Census) readOrphans(ctx context.Context) error {
-	err := c.acts.Settled(ctx, func() { c.orphans = map[string]Entry{} }, func(act *ledger.Act) {
+func (b *Backlog) readOrphans(ctx context.Context) error {
+	err := b.acts.Settled(ctx, func() { b.orphans = map[string]Entry{} }, func(act *ledger.Act) {
 		switch object := act.Object; {
 		case act.Outcome != ledger.Done:
 		case act.Action == ledger.Strip:
-			c.orphans[act.ID] = Entry{
+			b.orphans[act.ID] = Entry{
 				ID: act.ID, Reason: string(act.Reason), Since: act.Time,
 				Target: task.Target{Kind: act.Kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID, Finalizer: act.Finalizer},
 			}
 		default:
-			delete(c.orphans, act.Orphan)
+			delete(b.orphans, act.Orphan)
 		}
 	})
 	if _, partial := errors.AsType[*ledger.Unreadable](err); partial {

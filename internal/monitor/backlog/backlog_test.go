@@ -50,7 +50,7 @@ func TestTheCountFollowsAStoreThatIsRolledBack(t *testing.T) {
 		require.NoError(t, tasks.Put(ctx, deleted(fmt.Sprint("old", i), 0)))
 	}
 	require.NoError(t, ledger.New(records, "c").Record(ctx, &ledger.Act{Action: ledger.Strip}))
-	count, err := counter.Take(ctx)
+	count, err := counter.Count(ctx)
 	require.NoError(t, err)
 	require.Len(t, count.Tasks, 3)
 	require.Len(t, count.Orphans, 1)
@@ -64,7 +64,7 @@ func TestTheCountFollowsAStoreThatIsRolledBack(t *testing.T) {
 		require.NoError(t, tasks.Put(ctx, deleted(fmt.Sprint("new", i), 0)))
 	}
 	require.EventuallyWithT(t, func(ct *assert.CollectT) {
-		count, err := counter.Take(ctx)
+		count, err := counter.Count(ctx)
 		require.NoError(ct, err)
 		assert.Len(ct, count.Tasks, 5)
 		assert.EqualValues(ct, 1, count.Lost)
@@ -82,7 +82,7 @@ func TestADeletionIsStuckThoughNoWorkerHasSaidSo(t *testing.T) {
 	}
 
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(backlog.Gauges{Census: backlog.New(records, "c"), Policies: func() *policy.Set { return policy.NewSet() }})
+	registry.MustRegister(backlog.Gauges{Backlog: backlog.New(records, "c"), Policies: func() *policy.Set { return policy.NewSet() }})
 	families, err := registry.Gather()
 	require.NoError(t, err)
 	values := map[string]int{}

@@ -40,7 +40,7 @@ var (
 
 // Gauges is a [prometheus.Collector]. Every replica reports the same values.
 type Gauges struct {
-	Census   *Census
+	Backlog  *Backlog
 	Budgets  *budget.Budgets
 	Policies func() *policy.Set
 }
@@ -63,7 +63,7 @@ func (g Gauges) Collect(out chan<- prometheus.Metric) {
 	set := func(gauge *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, float64(value), labels...)
 	}
-	count, err := g.Census.Take(ctx)
+	count, err := g.Backlog.Count(ctx)
 	if err != nil {
 		set(storeUp, 0)
 		return
@@ -77,12 +77,15 @@ func (g Gauges) Collect(out chan<- prometheus.Metric) {
 }
 
 func reportTasks(set report, entries []Entry) {
-	states, reasons, waiting := map[task.State]int{}, map[string]int{}, 0
+	states := map[task.State]int{}
+	reasons := map[string]int{}
+	waiting := 0
 	for _, entry := range entries {
 		if entry.Reason == string(task.Ignored) {
 			continue
 		}
-		if states[entry.State]++; entry.State == task.DeadLettered {
+		states[entry.State]++
+		if entry.State == task.DeadLettered {
 			reasons[entry.DeadOf]++
 		}
 		if entry.Reason == string(task.OverBudget) {
@@ -135,7 +138,8 @@ func reportStuck(set report, entries []Entry, policies *policy.Set) {
 	var otherCount, otherAge int
 	for i, series := range ranked {
 		if i >= maxSeries {
-			otherCount, otherAge = otherCount+counts[series], max(otherAge, ages[series])
+			otherCount += counts[series]
+			otherAge = max(otherAge, ages[series])
 			continue
 		}
 		set(stuck, counts[series], series.kind, series.finalizer)
@@ -154,7 +158,8 @@ func (g Gauges) reportPolicies(ctx context.Context, set report) {
 			set(policyValid, 0, p.Name)
 			continue
 		}
-		if set(policyValid, 1, p.Name); len(p.Rules) == 0 {
+		set(policyValid, 1, p.Name)
+		if len(p.Rules) == 0 {
 			continue
 		}
 		allowed := p.Rules[0].Budget

@@ -18,7 +18,8 @@ var (
 
 // AttemptSeconds is how long calls to handlers take, from 10 ms to 5 minutes.
 var AttemptSeconds = promauto.NewHistogramVec(prometheus.HistogramOpts{
-	Namespace: "lastrites", Name: "attempt_duration_seconds", Help: "How long calls to handlers take.", Buckets: prometheus.ExponentialBucketsRange(0.01, 300, 10),
+	Namespace: "lastrites", Name: "attempt_duration_seconds", Help: "How long calls to handlers take.",
+	Buckets: prometheus.ExponentialBucketsRange(0.01, 300, 10),
 }, []string{"handler"})
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {

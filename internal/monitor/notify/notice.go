@@ -91,10 +91,8 @@ func (g *group) describe() {
 	for _, member := range g.members[:min(g.Count, maxNamed)] {
 		g.Objects = append(g.Objects, member.Object())
 	}
-	objects, filter := fmt.Sprintf("%d objects", g.Count), finalizerFlag(g.Finalizer)
-	if g.Count == 1 {
-		objects = "1 object"
-	}
+	objects := safetext.Count(g.Count, "object")
+	filter := finalizerFlag(g.Finalizer)
 
 	meaning := deadletter.WaitMeaning(task.WaitReason(g.Reason))
 	switch {
@@ -105,7 +103,8 @@ func (g *group) describe() {
 	case meaning != "":
 		g.Command = "lastrites tasks list" + filter
 	default:
-		meaning, g.Command = deadletter.Meaning(workers.Reason(g.Reason)), "lastrites dlq list --reason "+inert(g.Reason)+filter
+		meaning = deadletter.Meaning(workers.Reason(g.Reason))
+		g.Command = "lastrites dlq list --reason " + inert(g.Reason) + filter
 	}
 	if g.Count == 1 {
 		g.Command = "lastrites dlq show " + g.members[0].ID

@@ -32,7 +32,7 @@ type Notifier struct {
 	Sink    Sink
 	Wait    time.Duration
 	Cluster string
-	Census  *backlog.Census
+	Backlog *backlog.Backlog
 	Notices store.Table
 	Log     *slog.Logger
 }
@@ -58,20 +58,24 @@ type sighting struct {
 
 // Run works until ctx ends.
 func (n Notifier) Run(ctx context.Context) {
-	round, seen, trouble := max(n.Wait/6, minRound), map[string]sighting{}, rate.Sometimes{Interval: 10 * time.Minute}
+	round := max(n.Wait/6, minRound)
+	seen := map[string]sighting{}
+	trouble := rate.Sometimes{Interval: 10 * time.Minute}
 	for pause := round; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
-		if err := n.inform(ctx, seen); err == nil {
+		err := n.inform(ctx, seen)
+		if err == nil || ctx.Err() != nil {
 			pause = round
-		} else if pause = min(2*pause, max(maxRetry, round)); ctx.Err() == nil {
-			trouble.Do(func() {
-				n.Log.Warn("cannot notify; it will be tried again", "sink", n.Sink.kind, "host", n.Sink.url.Host, "error", err)
-			})
+			continue
 		}
+		pause = min(2*pause, max(maxRetry, round))
+		trouble.Do(func() {
+			n.Log.Warn("cannot notify; it will be tried again", "sink", n.Sink.kind, "host", n.Sink.url.Host, "error", err)
+		})
 	}
 }
 
@@ -81,7 +85,7 @@ func (n Notifier) inform(ctx context.Context, seen map[string]sighting) error {
 	if err != nil {
 		return err
 	}
-	count, err := n.Census.Take(ctx)
+	count, err := n.Backlog.Count(ctx)
 	if err != nil {
 		return err
 	}
@@ -121,7 +125,8 @@ func (n Notifier) records(ctx context.Context) (map[string]told, error) {
 // due reports whether to send now. The group is nil if it has emptied, which
 // has to last too, so that a replay that fails again is no news.
 func (n Notifier) due(key string, g *group, record told, seen map[string]sighting) bool {
-	now, members := time.Now(), ""
+	now := time.Now()
+	members := ""
 	if g != nil {
 		members = g.fingerprint()
 	}
@@ -178,6 +183,8 @@ func (n Notifier) tell(ctx context.Context, key string, g *group, record told) (
 	if g == nil {
 		return n.Notices.Delete(context.WithoutCancel(ctx), record.revision)
 	}
-	record.Notice, record.Sent, record.Members = notice, time.Now(), g.fingerprint()
+	record.Notice = notice
+	record.Sent = time.Now()
+	record.Members = g.fingerprint()
 	return put(time.Time{})
 }

@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,10 +43,18 @@ type Sink struct {
 	encode  func(Notice, bool) (contentType string, body []byte, err error)
 }
 
-// NewConfig takes the URLs of each kind of sink.
-func NewConfig(wait time.Duration, slack, alertmanager, cloudEvents []string) (Config, error) {
-	config := Config{Wait: wait}
-	if wait < 0 {
+// Settings has the URLs of each kind of sink.
+type Settings struct {
+	Slack, Alertmanager, CloudEvents []string
+	Wait                             time.Duration
+	// AllowPlaintext lets a URL with a credential be http:// on another machine.
+	AllowPlaintext bool
+}
+
+// NewConfig checks the settings. No error repeats more of a URL than its host.
+func NewConfig(settings Settings) (Config, error) {
+	config := Config{Wait: settings.Wait}
+	if settings.Wait < 0 {
 		return config, errors.New("--notify-wait cannot be negative")
 	}
 	for _, kind := range []struct {
@@ -52,20 +62,26 @@ func NewConfig(wait time.Duration, slack, alertmanager, cloudEvents []string) (C
 		urls []string
 		path string
 	}{
-		{Sink{kind: "slack", encode: slackMessage}, slack, ""},
-		{Sink{kind: "alertmanager", encode: alert, refresh: alertRefresh}, alertmanager, "/api/v2/alerts"},
-		{Sink{kind: "cloudevents", encode: cloudEvent}, cloudEvents, ""},
+		{Sink{kind: "slack", encode: slackMessage}, settings.Slack, ""},
+		{Sink{kind: "alertmanager", encode: alert, refresh: alertRefresh}, settings.Alertmanager, "/api/v2/alerts"},
+		{Sink{kind: "cloudevents", encode: cloudEvent}, settings.CloudEvents, ""},
 	} {
 		for _, address := range kind.urls {
-			if address = strings.TrimSpace(address); address == "" {
+			address = strings.TrimSpace(address)
+			if address == "" {
 				continue
 			}
-			var err error
-			if kind.url, err = url.Parse(address); err != nil || kind.url.Host == "" || kind.url.Scheme != "http" && kind.url.Scheme != "https" {
+			parsed, err := url.Parse(address)
+			if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
 				return config, fmt.Errorf("--notify-%s takes URLs that start with http:// or https://", kind.kind)
 			}
-			if !strings.HasSuffix(kind.url.Path, kind.path) {
-				kind.url = kind.url.JoinPath(kind.path)
+			kind.url = parsed
+			if !strings.HasSuffix(parsed.Path, kind.path) {
+				kind.url = parsed.JoinPath(kind.path)
+			}
+			if kind.exposesCredential() && !settings.AllowPlaintext {
+				return config, fmt.Errorf("--notify-%s would send a credential to %s unencrypted: use https://, or give --notify-allow-plaintext",
+					kind.kind, parsed.Host)
 			}
 			config.Sinks = append(config.Sinks, kind.Sink)
 		}
@@ -73,12 +89,24 @@ func NewConfig(wait time.Duration, slack, alertmanager, cloudEvents []string) (C
 	return config, nil
 }
 
+// exposesCredential counts a login, a query, and a Slack webhook's path, which is its token.
+func (s Sink) exposesCredential() bool {
+	host := s.url.Hostname()
+	if s.url.Scheme == "https" || host == "localhost" || net.ParseIP(host).IsLoopback() {
+		return false
+	}
+	return s.kind == "slack" || s.url.User != nil || s.url.RawQuery != ""
+}
+
 func (s Sink) key() string {
 	return fmt.Sprintf("%s-%.8x", s.kind, sha256.Sum256([]byte(s.url.String())))
 }
 
 // A redirect would turn the POST into a GET that passes for success.
-var client = &http.Client{Timeout: sendTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = &http.Client{
+	Timeout:       sendTimeout,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 func (s Sink) send(ctx context.Context, notice Notice, resolved bool) error {
 	contentType, body, err := s.encode(notice, resolved)
@@ -93,7 +121,8 @@ func (s Sink) send(ctx context.Context, notice Notice, resolved bool) error {
 	response, err := client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return failure.Err
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
@@ -110,11 +139,11 @@ func asJSON(value any) (string, []byte, error) {
 
 // slackMessage puts every name in a code block, where no client makes a link of it.
 func slackMessage(n Notice, resolved bool) (string, []byte, error) {
-	heading, lines := "lastrites: "+inert(n.Reason), append([]string{n.Message}, n.objectLines()...)
+	heading := "lastrites: " + inert(n.Reason)
+	lines := slices.Concat([]string{n.Message}, n.objectLines(), []string{"Run: " + n.Command})
 	if resolved {
-		heading, lines = heading+" resolved", []string{"Nothing with the finalizer " + inert(n.Finalizer) + " needs you for this reason any more."}
-	} else {
-		lines = append(lines, "Run: "+n.Command)
+		heading += " resolved"
+		lines = []string{"Nothing with the finalizer " + inert(n.Finalizer) + " needs you for this reason any more."}
 	}
 	return asJSON(struct {
 		Text        string `json:"text"`
@@ -130,7 +159,10 @@ func alert(n Notice, resolved bool) (string, []byte, error) {
 		EndsAt      time.Time         `json:"endsAt"`
 	}
 	a := postable{
-		Labels:      map[string]string{"alertname": "LastritesEscalation", "severity": "warning", "cluster_id": n.Cluster, "reason": inert(n.Reason), "finalizer": inert(n.Finalizer)},
+		Labels: map[string]string{
+			"alertname": "LastritesEscalation", "severity": "warning",
+			"cluster_id": n.Cluster, "reason": inert(n.Reason), "finalizer": inert(n.Finalizer),
+		},
 		Annotations: map[string]string{"summary": n.Message, "description": strings.Join(n.objectLines(), "\n"), "command": n.Command},
 		StartsAt:    n.Raised,
 		EndsAt:      time.Now().Add(alertLife),

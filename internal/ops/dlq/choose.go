@@ -33,7 +33,9 @@ var (
 )
 
 // Choose returns the named tasks or, with no IDs, every open one that the filter keeps. It fails if any ID is wrong.
-func (s Selection) Choose(ctx context.Context, tasks *task.Store, ids []string, only *query.Filter, warn func(error)) ([]*task.Task, error) {
+func (s Selection) Choose(
+	ctx context.Context, tasks *task.Store, ids []string, only *query.Filter, warn func(error),
+) ([]*task.Task, error) {
 	if len(ids) == 0 {
 		return query.Tasks(ctx, tasks, func(t *task.Task) bool { return s.open(t) && only.KeepsTask(t) }, warn)
 	}

@@ -57,10 +57,11 @@ func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
 	if err != nil {
 		return nil, err
 	}
-	handler, reclaims := config.Handlers[strip.Handler].(capability.Retrier)
+	handler, retries := config.Handlers[strip.Handler].(capability.Retrier)
 	if strip.Handler == "" {
 		return nil, fmt.Errorf("orphan %s %w: no handler ever saw it", id, ErrCannot)
-	} else if !reclaims {
+	}
+	if !retries {
 		return nil, fmt.Errorf("orphan %s %w: handler %s does not delete by recorded ID", id, ErrCannot, strip.Handler)
 	}
 	snapshot, err := kube.NewObject(strip.Kind, strip.Snapshot)
@@ -70,7 +71,9 @@ func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
 
 	target := task.On(snapshot, strip.Finalizer)
 	config.Remover.Consent = &remove.Consent{User: config.User, Tasks: map[string]bool{target.ID(): true}}
-	r := &Retry{Strip: strip, handler: handler, remover: remove.New(config.Remover), cluster: config.Cluster, target: target, snapshot: snapshot}
+	r := &Retry{
+		Strip: strip, handler: handler, remover: remove.New(config.Remover), cluster: config.Cluster, target: target, snapshot: snapshot,
+	}
 	if err := r.check(ctx); err != nil {
 		return nil, err
 	}
@@ -87,12 +90,14 @@ func (r *Retry) check(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("read %s: %w", r.snapshot, err)
 	case slices.Contains(current.AllFinalizers(), r.target.Finalizer):
-		return fmt.Errorf("%s still has the finalizer %s, so it is not an orphan yet; replay or strip its dead letter", current, r.target.Finalizer)
+		return fmt.Errorf("%s still has the finalizer %s, so it is not an orphan yet; replay or strip its dead letter",
+			current, r.target.Finalizer)
 	default:
 		c.Object = current
 	}
 	if r.target.Namespace != "" {
-		if c.Namespace, err = r.remover.Client.Get(ctx, kube.Namespaces, "", r.target.Namespace); err != nil && !kube.Absent(err) {
+		c.Namespace, err = r.remover.Client.Get(ctx, kube.Namespaces, "", r.target.Namespace)
+		if err != nil && !kube.Absent(err) {
 			return fmt.Errorf("look for a hold on namespace %s: %w", r.target.Namespace, err)
 		}
 	}
@@ -117,7 +122,8 @@ func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.
 	result, err := r.poll(ctx, waiting)
 	outcome := ledger.Result{Outcome: ledger.Done, Note: result.Message, Deleted: result.Deleted}
 	if err != nil {
-		outcome.Outcome, outcome.Note = ledger.Failed, err.Error()
+		outcome.Outcome = ledger.Failed
+		outcome.Note = err.Error()
 	}
 	return result, errors.Join(err, acts.Finish(ctx, act.ID, outcome))
 }

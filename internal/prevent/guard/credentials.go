@@ -26,10 +26,10 @@ import (
 const (
 	// gather lets one look at a namespace serve many changes in it.
 	gather = 200 * time.Millisecond
-	// surveyEvery is how soon a new kind is noticed, and how often a namespace
+	// discoverEvery is how soon a new kind is noticed, and how often a namespace
 	// with a guarded object that is being deleted is looked at regardless.
-	surveyEvery = 5 * time.Second
-	syncers     = 4
+	discoverEvery = 5 * time.Second
+	syncers       = 4
 )
 
 // Credentials keeps our finalizer on exactly the objects that a cleanup will
@@ -74,19 +74,7 @@ func (g *Credentials) Run(ctx context.Context) {
 		}
 	}
 	for range syncers {
-		running.Go(func() {
-			for namespace, stop := g.due.Get(); !stop && ctx.Err() == nil; namespace, stop = g.due.Get() {
-				if err := g.sync(ctx, namespace); err != nil {
-					if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-						warn(err)
-					}
-					g.due.AddRateLimited(namespace)
-				} else {
-					g.due.Forget(namespace)
-				}
-				g.due.Done(namespace)
-			}
-		})
+		running.Go(func() { g.work(ctx, warn) })
 	}
 
 	following, stopFollowing := "", func() {}
@@ -95,15 +83,18 @@ func (g *Credentials) Run(ctx context.Context) {
 		changed := g.Policies.Changed()
 		version := g.Policies.Current().Version()
 		kinds, err := g.findUserKinds(ctx)
-		if now := fmt.Sprint(version, kinds); err != nil {
-			warn(err)
-		} else if g.userKinds.Store(&userKinds{version, kinds}); now != following {
+		if err == nil {
+			g.userKinds.Store(&userKinds{version, kinds})
+		}
+		wanted := fmt.Sprint(version, kinds)
+		if err == nil && wanted != following {
 			stopFollowing()
-			if stopFollowing, err = g.followAll(ctx, kinds); err == nil {
-				following = now
-			} else {
-				warn(err)
-			}
+			stopFollowing, err = g.followAll(ctx, kinds)
+		}
+		if err == nil {
+			following = wanted
+		} else {
+			warn(err)
 		}
 		for _, object := range g.Holding() {
 			g.due.Add(object.Namespace)
@@ -111,9 +102,34 @@ func (g *Credentials) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-changed:
-		case <-time.After(surveyEvery):
+		case <-time.After(discoverEvery):
 		}
 	}
+}
+
+// work syncs the namespaces that are due, until the queue is shut down.
+func (g *Credentials) work(ctx context.Context, warn func(error)) {
+	for {
+		namespace, stop := g.due.Get()
+		if stop || ctx.Err() != nil {
+			return
+		}
+		err := g.sync(ctx, namespace)
+		if err == nil {
+			g.due.Forget(namespace)
+		} else {
+			g.due.AddRateLimited(namespace)
+		}
+		if noteworthy(err) {
+			warn(err)
+		}
+		g.due.Done(namespace)
+	}
+}
+
+// noteworthy leaves out the errors of losing a race, which the next look mends.
+func noteworthy(err error) bool {
+	return err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err)
 }
 
 // findUserKinds fails if a group that a rule names cannot be discovered.
@@ -149,7 +165,14 @@ func (g *Credentials) scope() []string {
 // now and whenever one changes.
 func (g *Credentials) followAll(ctx context.Context, kinds []kube.Kind) (stop func(), err error) {
 	ctx, stop = context.WithCancel(ctx)
-	bare := func(meta *metav1.ObjectMeta) { meta.Annotations, meta.Labels, meta.OwnerReferences = nil, nil, nil }
+	if len(kinds) == 0 {
+		return stop, g.findMarked(ctx)
+	}
+	bare := func(meta *metav1.ObjectMeta) {
+		meta.Annotations = nil
+		meta.Labels = nil
+		meta.OwnerReferences = nil
+	}
 	for _, namespace := range g.scope() {
 		for _, kind := range kinds {
 			follow(ctx, g.Client, kind, namespace, bare, func(user *metav1.ObjectMeta, _ bool) {
@@ -158,13 +181,13 @@ func (g *Credentials) followAll(ctx context.Context, kinds []kube.Kind) (stop fu
 			})
 		}
 		for _, kind := range guardable {
-			if len(kinds) > 0 {
-				follow(ctx, g.Client, kind, namespace, bare, func(object *metav1.ObjectMeta, isNew bool) {
-					if _, hasUsers := g.concerned.Load(object.Namespace); hasUsers && (isNew || kind.Is(kube.Secrets)) || slices.Contains(object.Finalizers, marks.GuardFinalizer) {
-						g.due.AddAfter(object.Namespace, gather)
-					}
-				})
-			}
+			follow(ctx, g.Client, kind, namespace, bare, func(object *metav1.ObjectMeta, isNew bool) {
+				_, hasUsers := g.concerned.Load(object.Namespace)
+				mayBeWanted := hasUsers && (isNew || kind.Is(kube.Secrets))
+				if mayBeWanted || slices.Contains(object.Finalizers, marks.GuardFinalizer) {
+					g.due.AddAfter(object.Namespace, gather)
+				}
+			})
 		}
 	}
 	return stop, g.findMarked(ctx)

@@ -19,7 +19,10 @@ type followed struct {
 
 // follow keeps of each object what trim leaves. It tells changed, if that is not
 // nil, of each object that comes, changes or goes.
-func follow(ctx context.Context, client *kube.Client, kind kube.Kind, namespace string, trim func(*metav1.ObjectMeta), changed func(meta *metav1.ObjectMeta, isNew bool)) followed {
+func follow(
+	ctx context.Context, client *kube.Client, kind kube.Kind, namespace string,
+	trim func(*metav1.ObjectMeta), changed func(meta *metav1.ObjectMeta, isNew bool),
+) followed {
 	resource := client.Metadata().Resource(kind.GVR()).Namespace(namespace)
 	informer := cache.NewSharedInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

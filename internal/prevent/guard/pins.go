@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
@@ -45,15 +45,19 @@ func (p *Pins) Run(ctx context.Context) {
 	}, nil)
 	trouble := rate.Sometimes{Interval: 10 * time.Minute}
 	p.counted = map[string]time.Time{}
-	for pause := pinsEvery; sleep(ctx, pause); {
-		pause = pinsEvery
+	var backOffUntil time.Time
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if time.Now().Before(backOffUntil) {
+			return
+		}
 		for _, crd := range crds.objects() {
-			if err := p.tend(ctx, crd); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !kube.Absent(err) && ctx.Err() == nil {
+			err := p.tend(ctx, crd)
+			if noteworthy(err) && !kube.Absent(err) && ctx.Err() == nil {
 				trouble.Do(func() { p.Log.Warn("cannot look after the pins of a CRD", "crd", crd.Name, "error", err) })
-				pause = instancesEvery
+				backOffUntil = time.Now().Add(instancesEvery)
 			}
 		}
-	}
+	}, pinsEvery)
 }
 
 func (p *Pins) tend(ctx context.Context, crd *kube.Object) error {
@@ -101,18 +105,9 @@ func AnyInstance(ctx context.Context, client *kube.Client, crdName string) (*kub
 	page, err := client.Metadata().Resource(served.GVR()).List(ctx, metav1.ListOptions{Limit: 1, TimeoutSeconds: new(int64(30))})
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", crdName, err)
-	} else if len(page.Items) == 0 {
+	}
+	if len(page.Items) == 0 {
 		return nil, nil
 	}
 	return &kube.Object{Kind: served.Kind, ObjectMeta: page.Items[0].ObjectMeta}, nil
-}
-
-// sleep reports whether to go on.
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }

@@ -50,7 +50,7 @@ func (g *Credentials) sync(ctx context.Context, namespace string) error {
 // pollInterval is short only where a deletion waits for us.
 func pollInterval(object *kube.Object) time.Duration {
 	if object.Terminating() {
-		return surveyEvery
+		return discoverEvery
 	}
 	return time.Minute
 }
@@ -80,7 +80,8 @@ func mark(ctx context.Context, client *kube.Client, object *kube.Object, claims 
 	meta := &patch.Metadata
 	meta.Precondition = object.Unchanged()
 	meta.Finalizers = slices.DeleteFunc(slices.Clone(object.Finalizers), func(name string) bool { return name == marks.GuardFinalizer })
-	meta.Labels, meta.Annotations = map[string]*string{marks.GuardLabel: nil}, map[string]*string{marks.NeededBy: nil}
+	meta.Labels = map[string]*string{marks.GuardLabel: nil}
+	meta.Annotations = map[string]*string{marks.NeededBy: nil}
 	_, labelled := object.Labels[marks.GuardLabel]
 
 	switch {
@@ -96,7 +97,8 @@ func mark(ctx context.Context, client *kube.Client, object *kube.Object, claims 
 			return err
 		}
 		meta.Finalizers = append(meta.Finalizers, marks.GuardFinalizer)
-		meta.Labels[marks.GuardLabel], meta.Annotations[marks.NeededBy] = new("true"), new(string(listed))
+		meta.Labels[marks.GuardLabel] = new("true")
+		meta.Annotations[marks.NeededBy] = new(string(listed))
 	}
 	if _, err := client.MergePatch(ctx, object, patch); err != nil {
 		return fmt.Errorf("change the guard on %s: %w", object, err)
@@ -112,9 +114,19 @@ func Guarded(ctx context.Context, client *kube.Client, namespace string) (marked
 		if err != nil {
 			return nil, err
 		}
-		marked = append(marked, slices.DeleteFunc(objects, func(object *kube.Object) bool { return !slices.Contains(object.Finalizers, marks.GuardFinalizer) })...)
+		unmarked := func(object *kube.Object) bool { return !slices.Contains(object.Finalizers, marks.GuardFinalizer) }
+		marked = append(marked, slices.DeleteFunc(objects, unmarked)...)
 	}
 	return marked, nil
+}
+
+// Releasable keeps the objects outside the excluded namespaces that an account guards. With no account, anybody's guard counts.
+func Releasable(objects []*kube.Object, account string, excluded []string) []*kube.Object {
+	own := func(claim marks.GuardClaim) bool { return claim.Keeper.Account == account }
+	return slices.DeleteFunc(objects, func(object *kube.Object) bool {
+		guarded := account == "" || slices.ContainsFunc(marks.GuardClaims(object), own)
+		return !guarded || slices.Contains(excluded, object.Namespace)
+	})
 }
 
 // Release takes the guard off an object, whoever needs it. With an account, it
@@ -124,7 +136,8 @@ func Release(ctx context.Context, client *kube.Client, object *kube.Object, acco
 		current, err := client.Get(ctx, object.Kind, object.Namespace, object.Name)
 		if kube.Absent(err) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		others := slices.DeleteFunc(marks.GuardClaims(current), func(claim marks.GuardClaim) bool {

@@ -24,7 +24,7 @@ type want struct {
 }
 
 func (w want) covers(object *kube.Object) bool {
-	return w.kind == object.Kind.GroupKind() && (w.name == object.Name || w.isPrefix && strings.HasPrefix(object.Name, w.name))
+	return w.kind == object.Kind.GroupKind() && (w.name == object.Name || (w.isPrefix && strings.HasPrefix(object.Name, w.name)))
 }
 
 // wantedIn comes with an error if the list may lack some.
@@ -32,7 +32,8 @@ func (g *Credentials) wantedIn(ctx context.Context, rules *policy.Set, namespace
 	known := g.userKinds.Load()
 	if !rules.Guards() {
 		return nil, nil
-	} else if known == nil || known.rules != rules.Version() {
+	}
+	if known == nil || known.rules != rules.Version() {
 		return nil, errors.New("the cluster's kinds are not known yet")
 	}
 	var labels map[string]string

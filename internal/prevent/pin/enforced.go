@@ -22,7 +22,8 @@ const (
 	loadTime = 10 * time.Second
 )
 
-var errUnenforced = errors.New("nothing enforces pins in this cluster: run `kubectl apply -f deploy/guard.yaml`, or set the chart's guard.pins")
+var errUnenforced = errors.New("nothing enforces pins in this cluster: " +
+	"run `kubectl apply -f deploy/guard.yaml`, or set the chart's guard.pins")
 
 func installed(ctx context.Context, client *kube.Client) error {
 	for kind, resource := range map[string]string{
@@ -31,7 +32,8 @@ func installed(ctx context.Context, client *kube.Client) error {
 		_, err := client.Get(ctx, kube.Kind{Group: admissionv1.GroupName, Version: "v1", Kind: kind, Resource: resource}, "", policyName)
 		if kube.Absent(err) {
 			return errUnenforced
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("see whether pins are enforced, which takes the right to delete the CRD or to read the admission policy: %w", err)
 		}
 	}

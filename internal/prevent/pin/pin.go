@@ -103,7 +103,9 @@ func (p Pin) Has(crd *kube.Object) bool {
 
 // annotate changes annotations; nil removes one. With a resourceVersion it
 // fails if the CRD has changed since.
-func annotate(ctx context.Context, client *kube.Client, crd *kube.Object, resourceVersion string, annotations map[string]*string) (*kube.Object, error) {
+func annotate(
+	ctx context.Context, client *kube.Client, crd *kube.Object, resourceVersion string, annotations map[string]*string,
+) (*kube.Object, error) {
 	type metadata struct {
 		ResourceVersion string             `json:"resourceVersion,omitempty"`
 		Annotations     map[string]*string `json:"annotations"`
@@ -119,7 +121,14 @@ func annotate(ctx context.Context, client *kube.Client, crd *kube.Object, resour
 
 // Add sets or renews a person's pin, lifts any override, and proves that the
 // CRD cannot be deleted now. If it fails it leaves no new pin.
-func Add(ctx context.Context, client *kube.Client, crd *kube.Object, p Pin) error {
+func Add(ctx context.Context, client *kube.Client, name string, p Pin) error {
+	if p.Holder == Instances {
+		return fmt.Errorf("the name %s is the guard's own", Instances)
+	}
+	crd, err := client.Get(ctx, kube.CRDs, "", name)
+	if err != nil {
+		return err
+	}
 	tooLate := fmt.Errorf("%s is already being deleted, and a pin cannot stop that", crd)
 	if crd.Terminating() {
 		return tooLate
@@ -131,7 +140,8 @@ func Add(ctx context.Context, client *kube.Client, crd *kube.Object, p Pin) erro
 	if err != nil {
 		return err
 	}
-	if err = tooLate; !pinned.Terminating() {
+	err = tooLate
+	if !pinned.Terminating() {
 		err = enforced(ctx, client, pinned)
 	}
 	if err != nil && !p.Has(crd) {

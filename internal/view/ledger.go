@@ -24,3 +24,10 @@ type Orphan struct {
 func OrphanOf(strip *ledger.Act) Orphan {
 	return Orphan{strip.ID, strip.Time, strip.Object, strip.Finalizer, strip.Reason, strip.Message, NonNil(strip.Remaining)}
 }
+
+// ActOf leaves out the handler's config, which may hold a credential.
+func ActOf(act *ledger.Act) ledger.Act {
+	shown := *act
+	shown.Config = nil
+	return shown
+}

@@ -1,4 +1,4 @@
-package render
+package view
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,13 +66,13 @@ func ExplanationOf(graph *diagnose.Graph) Explanation {
 	return Explanation{root.Object.Reference(), diagnose.RootCauses(graph.Causes), describe(diagnose.Edge{Node: root}, 0), graph.Warnings}
 }
 
-// Survey is what scan prints as JSON.
-type Survey struct {
+// Scan is what scan prints as JSON.
+type Scan struct {
 	Items    []Stuck  `json:"items"`
 	Warnings []string `json:"warnings"`
 }
 
-// Stuck is one object of a [Survey].
+// Stuck is one object of a [Scan].
 type Stuck struct {
 	Object events.ObjectReference `json:"object"`
 	// DeletionTimestamp is null for a stranded object that nothing has deleted.
@@ -81,13 +81,11 @@ type Stuck struct {
 	RootCauses        []diagnose.RootCause `json:"rootCauses"`
 }
 
-// SurveyOf describes all of a graph's roots.
-func SurveyOf(graph *diagnose.Graph) Survey {
-	survey := Survey{Items: make([]Stuck, len(graph.Roots)), Warnings: graph.Warnings}
-	for i, n := range graph.Roots {
-		survey.Items[i] = Stuck{
-			n.Object.Reference(), n.Object.DeletionTimestamp, append([]string{}, n.Object.AllFinalizers()...), diagnose.RootCauses(n.RootCauses),
-		}
-	}
-	return survey
+// ScanOf describes all of a graph's roots.
+func ScanOf(graph *diagnose.Graph) Scan {
+	return Scan{Items: Each(graph.Roots, stuckOf), Warnings: graph.Warnings}
+}
+
+func stuckOf(n *diagnose.Node) Stuck {
+	return Stuck{n.Object.Reference(), n.Object.DeletionTimestamp, NonNil(n.Object.AllFinalizers()), diagnose.RootCauses(n.RootCauses)}
 }

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// examples has at least one line for each command. A test parses them all.
+const examples = `scan -A
+scan -n staging --older-than 0s
+scan -A --exit-code -o json
+explain namespace/staging
+explain pvc data -n orders
+explain crd/widgets.example.com -o mermaid
+resolve namespace/staging --dry-run
+resolve cluster/edge -n metal
+resolve namespace/staging --strip --repair
+run --policy policy.yaml --http-addr :8080
+pin crd/widgets.example.com --by job-1 --for 2h
+unpin crd/widgets.example.com --by job-1
+pins -o json
+teardown --group example.com -A --crds --dry-run
+guard list -n staging
+guard release secret/login -n staging
+dlq list --reason Unreachable --older-than 1h
+dlq show 5d41402abc4b2a76
+dlq replay --all --reason Unreachable
+dlq strip 5d41402abc4b2a76
+dlq discard --all -n staging
+tasks list --kind Machine
+tasks show 5d41402abc4b2a76
+tasks approve --all -n staging
+ledger list --since 24h
+ledger show 9c1185a5c5e9fc54 -o yaml
+ledger export --older-than 2160h > acts.jsonl
+ledger prune --older-than 2160h
+ledger accept-loss
+orphans list -n staging
+orphans retry 9c1185a5c5e9fc54
+orphans dismiss 9c1185a5c5e9fc54 --note CHG-1042
+policy check policy.yaml
+policy check policy.yaml --offline
+events --since 1h -n team-a
+events --follow --type task.escalated,finalizer.stripped -o json
+handle buckets -- ./delete-bucket.sh --region north
+version -o json
+`
+
+// addExamples gives each command below parent the lines that start with its name.
+func (a *app) addExamples(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		var own []string
+		for line := range strings.Lines(examples) {
+			typed := a.name + " " + strings.TrimSpace(line)
+			if strings.HasPrefix(typed+" ", cmd.CommandPath()+" ") {
+				own = append(own, "  "+typed)
+			}
+		}
+		cmd.Example = strings.Join(own, "\n")
+		a.addExamples(cmd)
+	}
+}

@@ -124,6 +124,9 @@ func (a *app) ledgerPruneCommand(store *storeFlags) *cobra.Command {
 	age := cmd.Flags().Duration("older-than", 0, "Erase the acts that are older than this")
 	yes := addYesFlag(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *a.kubeFlags.Namespace != "" {
+			return errors.New("a prune covers every namespace: leave out -n")
+		}
 		if *age <= 0 {
 			return errors.New("give --older-than, such as 2160h")
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -50,6 +51,10 @@ func checkFlagValues(cmd *cobra.Command, words []string) error {
 	return flags.ParseAll(words, func(flag *pflag.Flag, value string) error {
 		if hasBlank(flag, value) && !slices.Contains(optionalFlags, flag.Name) {
 			return fmt.Errorf("--%s is empty, or has an empty entry: give it a value, or leave it out", flag.Name)
+		}
+		// A filter takes zero for no limit.
+		if since, _ := time.ParseDuration(value); flag.Name == "since" && since <= 0 {
+			return errors.New("--since must be more than zero")
 		}
 		return nil
 	})

@@ -21,7 +21,7 @@ func TestOrphansThatWentWithTheLedgerAreLostAndNotResolved(t *testing.T) {
 	assert.Contains(t, empty.Stderr, "there is no store")
 
 	service := s.Kube.Serve(t, policyOf(stripped+","+reported), "--nats-url", url,
-		"-n", s.Namespace.Name, "--include-groups", "core", "--notify-slack", slack.url, "--notify-wait", "2s")
+		"-n", s.Namespace.Name, "--include-groups", "core", "--notify-slack", slack.url, "--notify-wait", "1s")
 	s.Kube.Delete(t, s.ConfigMap("a", "example.com/stripped"))
 	assert.Contains(t, slack.await(t, 1)[0], "lost the finalizer")
 	assert.Contains(t, service.Lastrites(t, "ledger", "prune", "--older-than", "1ms", "--yes").Stderr, "nothing to prune")

@@ -48,19 +48,24 @@ func TestMetricsAnswerEveryPanelAndAlert(t *testing.T) {
 		_, err := limited.Client.ClusterID(t.Context())
 		assert.NoError(ct, err)
 	})
-	service := limited.Serve(t, policyOf(fmt.Sprintf(`%s, %s, {name: cleaned, match: {finalizers: [example.com/cleaned]}, after: 0s, handler: {name: http, config: {url: %q}}}`,
-		reported, stripped, backend.URL)), "-n", s.Namespace.Name, "--include-groups", "core", "--notify-cloudevents", backend.URL, "--notify-wait", "0s")
+	cleaned := fmt.Sprintf(`{name: cleaned, match: {finalizers: [example.com/cleaned]}, after: 0s, handler: {name: http, config: {url: %q}}}`,
+		backend.URL)
+	service := limited.Serve(t, policyOf(reported+", "+stripped+", "+cleaned),
+		"-n", s.Namespace.Name, "--include-groups", "core", "--notify-cloudevents", backend.URL, "--notify-wait", "0s")
 	s.Stuck("dead-1", scenario.Finalizer)
 	s.Stuck("dead-2", scenario.Finalizer)
-	s.Kube.Delete(t, s.ConfigMap("cleaned", "example.com/cleaned"), s.ConfigMap("first", "example.com/stripped"), s.ConfigMap("second", "example.com/stripped"))
+	s.Kube.Delete(t, s.ConfigMap("cleaned", "example.com/cleaned"),
+		s.ConfigMap("first", "example.com/stripped"), s.ConfigMap("second", "example.com/stripped"))
 
 	var page string
 	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, page = service.HTTP("/metrics")
 		for _, sample := range []string{
-			`stuck_objects{finalizer="example.com/cleanup",kind="ConfigMap"} 2`, `dead_letters{reason="NoHandler"} 3`, `tasks{state="DeadLettered"} 3`,
+			`stuck_objects{finalizer="example.com/cleanup",kind="ConfigMap"} 2`,
+			`dead_letters{reason="NoHandler"} 3`, `tasks{state="DeadLettered"} 3`,
 			`tasks_over_budget 1`, `orphans 1`, `budget_left{of="strips",policy="p"} 0`, `budget_left{of="cleanups",policy="p"} 99`,
-			`attempt_duration_seconds_count{handler="http"} 1`, `notifications_total{outcome="sent",sink="cloudevents"}`, `watch_errors_total{resource="secrets"}`,
+			`attempt_duration_seconds_count{handler="http"} 1`, `notifications_total{outcome="sent",sink="cloudevents"}`,
+			`watch_errors_total{resource="secrets"}`,
 		} {
 			assert.Contains(ct, page, "\nlastrites_"+sample)
 		}
@@ -72,8 +77,11 @@ func TestMetricsAnswerEveryPanelAndAlert(t *testing.T) {
 		assert.Contains(t, page, "# TYPE "+metric+" ")
 	}
 
-	prometheus := serve(t, "prometheus", fmt.Sprintf(`{scrape_configs: [{job_name: lastrites, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]}`, service.Address()),
-		func(dir string) []string { return []string{"--storage.tsdb.path=" + dir} })
+	prometheus := serve(t, "prometheus",
+		fmt.Sprintf(`{scrape_configs: [{job_name: lastrites, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]}`, service.Address()),
+		func(dir string) []string {
+			return []string{"--storage.tsdb.path=" + dir, "--scrape.discovery-reload-interval=100ms"}
+		})
 	var dashboard struct {
 		Panels []struct {
 			Title   string

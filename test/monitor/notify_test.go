@@ -34,7 +34,8 @@ func newInbox(t *testing.T, read func(*http.Request) (string, error)) *inbox {
 	box := &inbox{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		message, err := read(request)
-		if assert.NoError(t, err); box.down.Load() {
+		assert.NoError(t, err)
+		if box.down.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
@@ -108,7 +109,8 @@ func TestManyObjectsWithOneCauseAreOneMessageUntilTheyGo(t *testing.T) {
 	quiet.Stop(t)
 
 	slack.down.Store(true)
-	notifying := append(common, "--notify-slack", slack.url, "--notify-cloudevents", sink.url, "--notify-alertmanager", alertmanager, "--notify-wait", "1s")
+	notifying := append(common, "--notify-slack", slack.url, "--notify-cloudevents", sink.url,
+		"--notify-alertmanager", alertmanager, "--notify-wait", "1s")
 	first := s.Kube.Serve(t, policyOf(reported), notifying...)
 	assert.Equal(t, []string{"dev.lastrites.notice.firing.v1 50"}, sink.await(t, 1))
 	firing := awaitAlerts(1)[0]
@@ -123,7 +125,10 @@ func TestManyObjectsWithOneCauseAreOneMessageUntilTheyGo(t *testing.T) {
 	s.Kube.Serve(t, policyOf(reported), notifying...)
 	slack.down.Store(false)
 	told := slack.await(t, 1)[0]
-	for _, want := range []string{"holds up 50 objects, because no rule gives it a handler", "Root cause of one: FinalizerPending", "%3C%21channel%3E", "and 45 more", "Run: lastrites dlq list"} {
+	for _, want := range []string{
+		"holds up 50 objects, because no rule gives it a handler", "Root cause of one: FinalizerPending",
+		"%3C%21channel%3E", "and 45 more", "Run: lastrites dlq list",
+	} {
 		assert.Contains(t, told, want)
 	}
 	assert.NotRegexp(t, "[<@*]", told+firing.Annotations["description"])

@@ -94,7 +94,9 @@ func TestAPersonStripsWithinTheSafetyRules(t *testing.T) {
 	const protected = "snapshot.storage.kubernetes.io/volumesnapshot-bound-protection"
 	service := b.run(policyOf("strips: 0", reports, `{name: named, match: {finalizers: [`+protected+`]}, allowProtected: true, after: 0s}`))
 	plain, held, guarded := b.stuck("plain"), b.stuck("held"), b.stuck("guarded", "finalizers: ["+protected+"]")
-	plainID, heldID, guardedID := service.AwaitDeadLetter(t, plain).ID, service.AwaitDeadLetter(t, held).ID, service.AwaitDeadLetter(t, guarded).ID
+	plainID := service.AwaitDeadLetter(t, plain).ID
+	heldID := service.AwaitDeadLetter(t, held).ID
+	guardedID := service.AwaitDeadLetter(t, guarded).ID
 	b.Patch(t, held, "{metadata: {annotations: {lastrites.dev/hold: audit}}}")
 
 	refused(t, service.Lastrites(t, "dlq", "strip", plainID), "pass --yes")
@@ -123,7 +125,8 @@ func TestAPersonStripsWithinTheSafetyRules(t *testing.T) {
 
 func TestFiltersAndClustersKeepDeadLettersApart(t *testing.T) {
 	b := newBench(t)
-	service := b.run(policyOf("", reports, `{name: o, match: {finalizers: [example.com/other]}, after: 0s, handler: {name: nobody}, retry: {attempts: 1}}`))
+	service := b.run(policyOf("", reports,
+		`{name: o, match: {finalizers: [example.com/other]}, after: 0s, handler: {name: nobody}, retry: {attempts: 1}}`))
 	service.AwaitDeadLetter(t, b.stuck("a"))
 	service.AwaitDeadLetter(t, b.stuck("b", "finalizers: ["+other+"]"))
 
@@ -160,7 +163,8 @@ func TestPolicyCheckShowsWhatWouldHappen(t *testing.T) {
 	stripped := b.stuck("stripped", "finalizers: ["+other+"]")
 	b.stuck("unknown", "finalizers: [example.org/unknown]")
 	path := filepath.Join(t.TempDir(), "policy.yaml")
-	require.NoError(t, os.WriteFile(path, []byte(policyOf("strips: 0", cleans+"}", strings.NewReplacer("name: r", "name: s", cleanup, other).Replace(strips)+"}")), 0o600))
+	stripsOther := strings.NewReplacer("name: r", "name: s", cleanup, other).Replace(strips)
+	require.NoError(t, os.WriteFile(path, []byte(policyOf("strips: 0", cleans+"}", stripsOther+"}")), 0o600))
 
 	out := b.Lastrites(t, "policy", "check", path, "-n", b.namespace)
 	require.Zero(t, out.ExitCode, out.Stderr)

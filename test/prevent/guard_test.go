@@ -21,7 +21,8 @@ func policyOf(rules string) string {
 }
 
 func (s site) guardRule(more string) string {
-	return policyOf(fmt.Sprintf(`{name: r, match: {apiGroups: [%s], finalizers: [%s]}, guard: {credentials: true, secrets: [spec.login.name, "spec.more[]"]}, %s}`,
+	return policyOf(fmt.Sprintf(`{name: r, match: {apiGroups: [%s], finalizers: [%s]}, `+
+		`guard: {credentials: true, secrets: [spec.login.name, "spec.more[]"]}, %s}`,
 		s.group, scenario.Finalizer, more))
 }
 
@@ -52,7 +53,8 @@ func TestASecretOutlivesItsUsersInADeletedNamespace(t *testing.T) {
 	assert.Regexp(t, `(?s)needed by Widget first.*needed by Widget second`, s.must("explain secret/login -n "+namespace.Name))
 	assert.Contains(t, s.must("guard list -n "+namespace.Name), "widget/first, widget/second")
 	assert.NotContains(t, service.Must(t, "tasks", "list"), marks.GuardFinalizer, "it is never a task")
-	assert.Contains(t, s.must("resolve secret/login --strip --dry-run -n "+namespace.Name+" --allow-protected "+marks.GuardFinalizer), "the credential guard removes it")
+	assert.Contains(t, s.must("resolve secret/login --strip --dry-run -n "+namespace.Name+" --allow-protected "+marks.GuardFinalizer),
+		"the credential guard removes it")
 
 	s.Kube.Patch(t, first, "{metadata: {finalizers: []}}")
 	s.await(login, func(secret *kube.Object) bool { return len(marks.GuardUsers(secret)) == 1 })

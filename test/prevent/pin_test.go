@@ -41,7 +41,8 @@ func TestTwoJobsShareACRD(t *testing.T) {
 	s.enforcePins()
 	s.must("pin CRD --by job-1")
 	expiry := strings.TrimSuffix(strings.SplitAfter(s.must("pin CRD --by job-2 --for 1h"), "until ")[1], ")\n")
-	first, second := s.Add(s.apiVersion, "Widget", "first", "labels: {job: one}", ""), s.Add(s.apiVersion, "Widget", "second", "labels: {job: two}", "")
+	first := s.Add(s.apiVersion, "Widget", "first", "labels: {job: one}", "")
+	second := s.Add(s.apiVersion, "Widget", "second", "labels: {job: two}", "")
 
 	out := s.teardown("-A -l job=one --crds --yes")
 	require.Zero(t, out.ExitCode)

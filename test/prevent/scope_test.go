@@ -42,6 +42,8 @@ func TestACommandThatChangesAnythingRefusesAnUnclearScope(t *testing.T) {
 		{"", "dlq discard --all --yes --cluster-id=", "--cluster-id is empty"},
 		{"", "dlq strip --all --yes -n a -A", "not both"},
 		{"", "dlq strip --all --yes -A=false", "needs -n"},
+		{"", "dlq strip --all --yes --since 0s", "--since must be more than zero"},
+		{"", "ledger prune --older-than 1h --yes -n a", "covers every namespace"},
 		{"", "resolve --all --strip -n a -A", "not both"},
 		{"", "resolve --all --policy=", "--policy is empty"},
 		{"", "--context= resolve --all", "--context is empty"},

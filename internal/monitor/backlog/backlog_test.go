@@ -42,7 +42,8 @@ func TestTheCountFollowsAStoreThatIsRolledBack(t *testing.T) {
 		server.Stop()
 		change()
 		server.Restart(t)
-		require.Eventually(t, func() bool { return records.Conn().Stats().Reconnects > before && records.Connected() }, time.Minute, time.Millisecond)
+		back := func() bool { return records.Conn().Stats().Reconnects > before && records.Connected() }
+		require.Eventually(t, back, time.Minute, time.Millisecond)
 	}
 	snapshot := t.TempDir()
 	whileStopped(func() { require.NoError(t, os.CopyFS(snapshot, os.DirFS(server.Dir))) })

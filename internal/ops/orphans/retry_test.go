@@ -66,7 +66,8 @@ func newRig(t *testing.T) *rig {
 		return workers.Result{}, nil
 	}
 
-	r.object = r.kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: a, finalizers: [%s]}, data: {zone: east}}", r.kube.Namespace(t), finalizer)
+	r.object = r.kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: a, finalizers: [%s]}, data: {zone: east}}",
+		r.kube.Namespace(t), finalizer)
 	r.kube.Delete(t, r.object)
 	r.strip = r.record("cloud")
 	return r
@@ -121,7 +122,8 @@ func TestARetryIsOnTheLedgerFirstAndClosesTheRecord(t *testing.T) {
 		assert.Equal(t, []workers.Resource{server, disk}, left)
 		assert.Contains(t, string(req.Body), `"zone":"east"`)
 		assert.JSONEq(t, `{"url":"a"}`, string(req.Config))
-		if calls++; calls < 3 {
+		calls++
+		if calls < 3 {
 			return pending(server)
 		}
 		return workers.Result{Outcome: workers.Cleaned, Message: "both are gone", Deleted: []workers.Resource{disk}}, nil
@@ -156,7 +158,8 @@ func TestAnythingButCleanedLeavesTheRecordOpen(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 			r.handler.answer = func(workers.Request, []workers.Resource) (workers.Result, error) {
-				if calls++; calls == 1 {
+				calls++
+				if calls == 1 {
 					return pending(server)
 				}
 				return answer(stop)
@@ -171,7 +174,7 @@ func TestAnythingButCleanedLeavesTheRecordOpen(t *testing.T) {
 	}
 }
 
-func TestOnlyAStripThatHappenedAndHasAReclaimerIsRetried(t *testing.T) {
+func TestOnlyAStripThatHappenedAndHasARetrierIsRetried(t *testing.T) {
 	r := newRig(t)
 	require.ErrorContains(t, r.refusal(r.strip.ID), "still has the finalizer")
 	unhandled, plain, failed := r.record(""), r.record("plain"), r.record("cloud")
@@ -194,7 +197,8 @@ func TestADismissalWhileTheQuestionStandsWins(t *testing.T) {
 
 func TestAHoldOnWhatIsLeftOfTheObjectStopsIt(t *testing.T) {
 	r := newRig(t)
-	r.object = r.kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: b, finalizers: [%s, example.com/other]}}", r.object.Namespace, finalizer)
+	r.object = r.kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: b, finalizers: [%s, example.com/other]}}",
+		r.object.Namespace, finalizer)
 	r.kube.Delete(t, r.object)
 	r.strip = r.record("cloud")
 	r.kube.Patch(t, r.object, `metadata: {finalizers: [example.com/other], annotations: {lastrites.dev/hold: ""}}`)

@@ -1,54 +1,51 @@
-// Package catalog is what lastrites knows about well-known finalizers.
+// Package catalog is what lastrites knows about well-known finalizers. The
+// knowledge itself is data: one file in projects/ for each project.
 package catalog
 
 import (
-	_ "embed"
 	"slices"
-	"strings"
-	"sync"
-)
 
-//go:embed catalog.yaml
-var builtinData []byte
+	"github.com/lastrites/lastrites/internal/wildcard"
+)
 
 // Catalog answers questions about finalizers. It does not change once loaded.
 type Catalog struct {
-	Entries []Entry `json:"entries"`
+	Entries []Entry `yaml:"entries"`
 	// Secrets names the fields that no record may hold.
-	Secrets []SecretFields `json:"secrets"`
+	Secrets []SecretFields `yaml:"secrets"`
 }
 
 // Entry describes finalizers that one controller sets for one purpose.
 type Entry struct {
-	// Finalizers are exact names, or prefixes that end in "*".
-	Finalizers []string `json:"finalizers"`
+	// Finalizers are names or patterns.
+	Finalizers []string `yaml:"finalizers"`
 	// Controllers remove the finalizers; see [Entry.ControllersOf].
-	Controllers []Controller `json:"controllers"`
+	Controllers []Controller `yaml:"controllers"`
 	// Protects completes "it protects …".
-	Protects string `json:"protects"`
+	Protects string `yaml:"protects"`
 	// Risk rates a strip, and Forcing completes "if it is stripped, …".
-	Risk    Risk   `json:"risk"`
-	Forcing string `json:"forcing"`
+	Risk    Risk   `yaml:"risk"`
+	Forcing string `yaml:"forcing"`
 	// CleanupDestroys names the data or workloads that go when the controller
 	// does its work. Ask [Catalog.Destroys], which knows the object.
-	CleanupDestroys string `json:"cleanupDestroys"`
+	CleanupDestroys string `yaml:"cleanupDestroys"`
 	// LeftBehind gives, from `object`, what the controller would remove: a list
 	// of {type, id, location}. An empty list is nothing, and null is unknown.
-	LeftBehind Expression `json:"leftBehind"`
+	LeftBehind Expression `yaml:"leftBehind"`
 	// Protected finalizers can lose data or strand objects when removed. Ask
 	// [Catalog.Protected], since any entry can protect a finalizer.
-	Protected bool `json:"protected"`
+	Protected bool `yaml:"protected"`
 	// Handler is the built-in handler that does the controller's cleanup.
-	Handler string `json:"handler"`
+	Handler string `yaml:"handler"`
 	// WaitsFor lists the dependents that must go before the finalizer does.
-	WaitsFor []Dependents `json:"waitsFor"`
+	WaitsFor []Dependents `yaml:"waitsFor"`
 	// UsedBy lists the objects for whose sake the finalizer stays.
-	UsedBy []Use `json:"usedBy"`
+	UsedBy []Use `yaml:"usedBy"`
 	// Needs lists the objects that the cleanup reads.
-	Needs []Need `json:"needs"`
+	Needs []Need `yaml:"needs"`
 	// InheritsCredentials means that an object which names no credential uses
 	// those of its Cluster's infrastructure object.
-	InheritsCredentials bool `json:"inheritsCredentials"`
+	InheritsCredentials bool `yaml:"inheritsCredentials"`
 }
 
 // Risk is the worst that stripping a finalizer can do. It is empty if unknown.
@@ -60,15 +57,6 @@ const (
 	Leaks     Risk = "Leaks"
 	LosesData Risk = "LosesData"
 )
-
-// Builtin is the catalog that ships with lastrites.
-var Builtin = sync.OnceValue(func() *Catalog {
-	c, err := parse(builtinData)
-	if err != nil {
-		panic("the built-in catalog: " + err.Error())
-	}
-	return c
-})
 
 // Lookup returns a finalizer's entry, or nil.
 func (c *Catalog) Lookup(finalizer string) *Entry {
@@ -87,9 +75,4 @@ func (c *Catalog) Protected(finalizer string) bool {
 }
 
 // Covers reports whether a finalizer is one of the entry's.
-func (e *Entry) Covers(finalizer string) bool {
-	return slices.ContainsFunc(e.Finalizers, func(name string) bool {
-		prefix, isPrefix := strings.CutSuffix(name, "*")
-		return name == finalizer || isPrefix && strings.HasPrefix(finalizer, prefix)
-	})
-}
+func (e *Entry) Covers(finalizer string) bool { return wildcard.MatchAny(e.Finalizers, finalizer) }

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -44,10 +46,13 @@ entries:
   controllers: [{name: our fork, workloads: [fork]}]
 ---
 entries:
-- {finalizers: ["example.com/*"], risk: LosesData}`)
+- {finalizers: ["example.com/*"], risk: LosesData}
+- {finalizers: ["*.example.org/*-disk"], protected: yes}`)
 	require.NoError(t, err)
 
-	for _, finalizer := range []string{"orphan", "kubernetes.io/pvc-protection", "machine.cluster.x-k8s.io", "example.com/disk"} {
+	for _, finalizer := range []string{
+		"orphan", "kubernetes.io/pvc-protection", "machine.cluster.x-k8s.io", "example.com/disk", "a.example.org/b-disk",
+	} {
 		assert.True(t, known.Protected(finalizer), finalizer)
 	}
 	machine := known.Lookup("machine.cluster.x-k8s.io")
@@ -70,14 +75,16 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	for text, cause := range map[string]string{
 		"": "no entries",
-		"entries: [{finalizers: [a], Protected: true}]":                   `unknown field "entries[0].Protected"`,
-		"entries: [{finalizers: [a], protected: true, protected: false}]": `"protected" already set`,
-		"entries: [{finalizers: ['*.example.com']}]":                      "prefix that ends in *",
-		"entries: [{finalizers: [a], risk: High}]":                        `risk is "High"`,
-		"entries: [{finalizers: [a], controllers: [{name: b}]}]":          "entries[0]: controllers[0]: give workloads",
-		"entries: [{finalizers: [a], waitsFor: [{label: b}]}]":            "waitsFor[0]",
-		"entries: [{finalizers: [a], needs: [{kind: Secret}]}]":           "one of name and label",
-		strings.Repeat("#", 1<<20+1):                                      "1 MiB",
+		"entries: [{finalizers: [a], Protected: true}]":                            "line 1: field Protected not found",
+		"entries: [{finalizers: [a], protected: true, protected: false}]":          `"protected" already defined`,
+		"entries: [{finalizers: ['*']}]":                                           "neither a finalizer nor a pattern",
+		"entries: [{finalizers: ['a.io/?']}]":                                      `the only wildcard is "*"`,
+		"entries: [{finalizers: [a], controllers: [{name: b, images: ['[bc]']}]}]": `the only wildcard is "*"`,
+		"entries: [{finalizers: [a], risk: High}]":                                 `risk is "High"`,
+		"entries: [{finalizers: [a], controllers: [{name: b}]}]":                   "entries[0]: controllers[0]: give workloads",
+		"entries: [{finalizers: [a], waitsFor: [{label: b}]}]":                     "waitsFor[0]",
+		"entries: [{finalizers: [a], needs: [{kind: Secret}]}]":                    "one of name and label",
+		strings.Repeat("#", 1<<20+1):                                               "1 MiB",
 	} {
 		_, err := load(t, text)
 		assert.ErrorContains(t, err, cause)
@@ -102,11 +109,40 @@ func TestNeedsFollowListsAndConditions(t *testing.T) {
 }
 
 func TestAControllerIsToldFromItsNeighbours(t *testing.T) {
+	const image = "registry:5000/a/cert-manager-controller:v1@sha256:00"
+	labels := map[string]string{"app.kubernetes.io/component": "controller"}
 	manager := catalog.Builtin().Lookup("acme.cert-manager.io/finalizer").Controllers[0]
-	assert.True(t, manager.Recognises(catalog.Workload{Name: "certs", Images: []string{"registry:5000/a/cert-manager-controller:v1@sha256:00"}}))
-	assert.False(t, manager.Recognises(catalog.Workload{Name: "cert-manager-webhook", Labels: map[string]string{"app.kubernetes.io/component": "controller"}}))
+	assert.True(t, manager.Recognises(catalog.Workload{Name: "certs", Images: []string{image}}))
+	assert.False(t, manager.Recognises(catalog.Workload{Name: "cert-manager-webhook", Labels: labels}))
 
 	flux := catalog.Builtin().Lookup("finalizers.fluxcd.io").ControllersOf("helm.toolkit.fluxcd.io")
 	require.Len(t, flux, 1)
 	assert.False(t, flux[0].Recognises(catalog.Workload{Name: "source-controller"}))
+}
+
+func TestAWorkloadsNamespaceCountsOnlyWhereThePatternHasOne(t *testing.T) {
+	controller := catalog.Controller{Workloads: []string{"provider-*", "knative-*/controller"}}
+	assert.True(t, controller.Recognises(catalog.Workload{Namespace: "a", Name: "provider-helm"}))
+	assert.False(t, controller.Recognises(catalog.Workload{Namespace: "provider-tests", Name: "web"}))
+	assert.True(t, controller.Recognises(catalog.Workload{Namespace: "knative-serving", Name: "controller"}))
+	assert.False(t, controller.Recognises(catalog.Workload{Namespace: "metallb", Name: "controller"}))
+}
+
+func TestSecretFieldsAreLeftOutOfASnapshot(t *testing.T) {
+	known, err := load(t, "secrets: [{group: tinkerbell.org, kind: Hardware, paths: [spec.peers.token]}]")
+	require.NoError(t, err)
+	hardware := objectOf(t, "metadata: {annotations: {copy: join}}, spec: {userData: join, peers: [{name: a, token: join}]}")
+	snapshot, err := hardware.Redacted(known.SecretPaths(schema.GroupKind{Group: "tinkerbell.org", Kind: "Hardware"})...)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"metadata": {}, "spec": {"peers": [{"name": "a"}]}}`, string(snapshot))
+}
+
+func TestWhatIsPutInEveryNamespaceIsFurniture(t *testing.T) {
+	assert.True(t, catalog.IsFurniture("configmaps", &metav1.ObjectMeta{Name: "istio-ca-root-cert"}))
+	assert.True(t, catalog.IsFurniture("secrets", &metav1.ObjectMeta{Name: "builder-dockercfg-x7k2p"}))
+	assert.False(t, catalog.IsFurniture("secrets", &metav1.ObjectMeta{Name: "istio-ca-root-cert"}))
+	for trigger, want := range map[string]bool{"Namespace": true, "Deployment": false} {
+		generated := &metav1.ObjectMeta{Labels: map[string]string{"generate.kyverno.io/trigger-kind": trigger}}
+		assert.Equal(t, want, catalog.IsFurniture("secrets", generated), trigger)
+	}
 }

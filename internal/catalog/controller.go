@@ -9,28 +9,30 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 // Controller says how to recognise a controller among Deployments,
 // StatefulSets and DaemonSets. Any one sign is enough.
 type Controller struct {
-	Name string `json:"name"`
+	Name string `yaml:"name"`
 	// Groups limits the controller to objects of these API groups, where
 	// several controllers share a finalizer.
-	Groups []string `json:"groups"`
+	Groups []string `yaml:"groups"`
 	// PerGroup means that there is one such controller for each provider, which
 	// is installed with its CRDs or named after their groups; see [Provides].
-	PerGroup bool     `json:"perGroup"`
-	Runs     Location `json:"runs"`
+	PerGroup bool     `yaml:"perGroup"`
+	Runs     Location `yaml:"runs"`
 
 	// Workloads are patterns for "name" or "namespace/name".
-	Workloads []string `json:"workloads"`
+	Workloads []string `yaml:"workloads"`
 	// Labels are selectors, tried on a workload and on its Pod template.
-	Labels []string `json:"labels"`
+	Labels []string `yaml:"labels"`
 	// Images are patterns for the last part of an image's name, without its tag.
-	Images []string `json:"images"`
+	Images []string `yaml:"images"`
 	// Containers are patterns for a container's name.
-	Containers []string `json:"containers"`
+	Containers []string `yaml:"containers"`
 }
 
 // Location is where a controller runs, and so what its absence proves.
@@ -60,13 +62,26 @@ func (e *Entry) ControllersOf(group string) []Controller {
 
 // Recognises reports whether a workload runs the controller.
 func (c Controller) Recognises(w Workload) bool {
-	return matches(c.Workloads, w.Name, w.Namespace+"/"+w.Name) ||
-		matches(c.Containers, w.Containers...) ||
-		slices.ContainsFunc(w.Images, func(image string) bool { return matches(c.Images, ImageName(image)) }) ||
-		slices.ContainsFunc(c.Labels, func(text string) bool {
-			selector, err := labels.Parse(text)
-			return err == nil && (selector.Matches(labels.Set(w.Labels)) || selector.Matches(labels.Set(w.PodLabels)))
-		})
+	return slices.ContainsFunc(c.Workloads, w.isNamed) ||
+		slices.ContainsFunc(c.Labels, w.isSelected) ||
+		slices.ContainsFunc(w.Containers, func(name string) bool { return wildcard.MatchAny(c.Containers, name) }) ||
+		slices.ContainsFunc(w.Images, func(image string) bool { return wildcard.MatchAny(c.Images, ImageName(image)) })
+}
+
+// isNamed tries the namespace only if the pattern has one, or "keda*" would match all of keda/.
+func (w Workload) isNamed(pattern string) bool {
+	if strings.Contains(pattern, "/") {
+		return wildcard.Match(pattern, w.Namespace+"/"+w.Name)
+	}
+	return wildcard.Match(pattern, w.Name)
+}
+
+func (w Workload) isSelected(text string) bool {
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return false
+	}
+	return selector.Matches(labels.Set(w.Labels)) || selector.Matches(labels.Set(w.PodLabels))
 }
 
 // revision is what Crossplane adds to a provider's name.
@@ -96,17 +111,6 @@ func ImageName(image string) string {
 	return name
 }
 
-func matches(patterns []string, names ...string) bool {
-	for _, pattern := range patterns {
-		for _, name := range names {
-			if matched, _ := path.Match(pattern, name); matched {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 func (c Controller) validate() error {
 	patterns := slices.Concat(c.Workloads, c.Images, c.Containers)
 	switch {
@@ -117,17 +121,14 @@ func (c Controller) validate() error {
 	case c.Runs != ControlPlane && len(patterns)+len(c.Labels) == 0:
 		return errors.New("give workloads, labels, images or containers to recognise it by")
 	}
-	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return fmt.Errorf("%q: %w", pattern, err)
-		}
-	}
 	for _, text := range c.Labels {
-		if selector, err := labels.Parse(text); err != nil {
+		selector, err := labels.Parse(text)
+		if err != nil {
 			return fmt.Errorf("labels: %w", err)
-		} else if selector.Empty() {
+		}
+		if selector.Empty() {
 			return errors.New("labels: an empty selector would match every workload")
 		}
 	}
-	return nil
+	return wildcard.Check(patterns...)
 }

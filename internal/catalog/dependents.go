@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,14 +18,14 @@ import (
 type Dependents struct {
 	// Group and Kind select the objects of a kind that name the owner in an
 	// owner reference, or by Label.
-	Group string `json:"group"`
-	Kind  string `json:"kind"`
+	Group string `yaml:"group"`
+	Kind  string `yaml:"kind"`
 	// Label has the owner's name as its value.
-	Label string `json:"label"`
+	Label string `yaml:"label"`
 
 	// Reference is the dotted path of a field of the owner that has a kind, a
 	// name, and an apiGroup or apiVersion.
-	Reference string `json:"reference"`
+	Reference string `yaml:"reference"`
 }
 
 // Selection is [Dependents] worked out for one owner.
@@ -71,4 +72,13 @@ func (s *Selection) Includes(object *kube.Object) bool {
 		return true
 	}
 	return slices.ContainsFunc(object.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == s.owner.UID })
+}
+
+func (d Dependents) validate() error {
+	byKind := d.Kind != "" && d.Reference == ""
+	byReference := d.Reference != "" && d.Kind+d.Group+d.Label == ""
+	if !byKind && !byReference {
+		return errors.New("give either kind, with its group and label, or reference")
+	}
+	return nil
 }

@@ -1,13 +1,15 @@
 package catalog
 
 import (
+	"bytes"
 	_ "embed"
-	"path"
 	"slices"
 	"sync"
 
+	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
+
+	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 //go:embed furniture.yaml
@@ -15,17 +17,19 @@ var furnitureData []byte
 
 // furnishing recognises what one controller puts in every new namespace.
 type furnishing struct {
-	By         string `json:"by"`
-	Resource   string `json:"resource"`
-	Name       string `json:"name"`
-	Label      string `json:"label"`
-	Annotation string `json:"annotation"`
+	By         string `yaml:"by"`
+	Resource   string `yaml:"resource"`
+	Name       string `yaml:"name"`
+	Label      string `yaml:"label"`
+	Annotation string `yaml:"annotation"`
 	// Value is the label's or the annotation's. Empty stands for any.
-	Value string `json:"value"`
+	Value string `yaml:"value"`
 }
 
 var furniture = sync.OnceValue(func() (all []furnishing) {
-	if err := yaml.UnmarshalStrict(furnitureData, &all); err != nil {
+	decoder := yaml.NewDecoder(bytes.NewReader(furnitureData))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&all); err != nil {
 		panic("the built-in furniture: " + err.Error())
 	}
 	return all
@@ -41,8 +45,7 @@ func IsFurniture(resource string, object *metav1.ObjectMeta) bool {
 		case f.Annotation != "":
 			return f.isIn(object.Annotations, f.Annotation)
 		}
-		named, _ := path.Match(f.Name, object.Name)
-		return named && f.Resource == resource
+		return f.Resource == resource && wildcard.Match(f.Name, object.Name)
 	})
 }
 

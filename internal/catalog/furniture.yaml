@@ -1,5 +1,5 @@
 # What controllers put in every new namespace. Each item gives a resource and a
-# name, which may end in "*", or else a label or an annotation.
+# name, which may be a pattern, or else a label or an annotation.
 - {by: Kubernetes, resource: serviceaccounts, name: default}
 - {by: Kubernetes, resource: configmaps, name: kube-root-ca.crt}
 - {by: Istio, resource: configmaps, name: istio-ca-root-cert}

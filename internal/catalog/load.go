@@ -3,20 +3,41 @@ package catalog
 import (
 	"bytes"
 	"cmp"
+	"embed"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
-	yamlv2 "go.yaml.in/yaml/v2"
-	"sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 const maxFileSize = 1 << 20
+
+//go:embed projects/*.yaml
+var projects embed.FS
+
+// Builtin is the catalog that ships with lastrites.
+var Builtin = sync.OnceValue(func() *Catalog {
+	var all Catalog
+	// Reading embedded files cannot fail.
+	files, _ := projects.ReadDir("projects")
+	for _, file := range files {
+		data, _ := projects.ReadFile("projects/" + file.Name())
+		project, err := parse(data)
+		if err != nil {
+			panic(fmt.Sprintf("the built-in catalog: %s: %v", file.Name(), err))
+		}
+		all.add(project)
+	}
+	return &all
+})
 
 // Load returns the built-in catalog, extended by the file at path if there is
 // one. A file only adds: it lifts no protection and drops no dependent.
@@ -70,23 +91,26 @@ func read(path string) (*Catalog, error) {
 	return added, validateEach("entries", added.Entries, Entry.compile)
 }
 
+func (c *Catalog) add(more *Catalog) {
+	c.Entries = append(c.Entries, more.Entries...)
+	c.Secrets = append(c.Secrets, more.Secrets...)
+}
+
+// parse leaves the expressions to be compiled when they are first wanted.
 func parse(data []byte) (*Catalog, error) {
 	var all Catalog
-	documents := yamlv2.NewDecoder(bytes.NewReader(data))
-	documents.SetStrict(true)
+	documents := yaml.NewDecoder(bytes.NewReader(data))
+	documents.KnownFields(true)
 	for {
-		var document any
-		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+		var document Catalog
+		err := documents.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
-			return nil, err
 		}
-		part, err := decodeDocument(document)
 		if err != nil {
 			return nil, err
 		}
-		all.Entries = append(all.Entries, part.Entries...)
-		all.Secrets = append(all.Secrets, part.Secrets...)
+		all.add(&document)
 	}
 	if len(all.Entries) == 0 && len(all.Secrets) == 0 {
 		return nil, errors.New("no entries: list them under the key \"entries\"")
@@ -98,46 +122,25 @@ func parse(data []byte) (*Catalog, error) {
 	return &all, cmp.Or(validateEach("entries", all.Entries, Entry.validate), validateEach("secrets", all.Secrets, SecretFields.validate))
 }
 
-// decodeDocument goes through JSON for its strictness: field names match by
-// case, and an unknown one is reported with its path.
-func decodeDocument(document any) (*Catalog, error) {
-	text, err := yamlv2.Marshal(document)
-	if err != nil {
-		return nil, err
-	}
-	if text, err = yaml.YAMLToJSON(text); err != nil {
-		return nil, err
-	}
-	var c Catalog
-	unknown, err := json.UnmarshalStrict(text, &c)
-	return &c, errors.Join(append(unknown, err)...)
-}
-
 func (e Entry) validate() error {
 	if len(e.Finalizers) == 0 {
 		return errors.New("finalizers is required")
 	}
 	for _, name := range e.Finalizers {
-		if stem := strings.TrimSuffix(name, "*"); stem == "" || strings.Contains(stem, "*") || strings.ContainsFunc(stem, unicode.IsSpace) {
-			return fmt.Errorf("%q is neither a finalizer nor a prefix that ends in *", name)
+		if strings.Trim(name, "*") == "" || strings.ContainsFunc(name, unicode.IsSpace) {
+			return fmt.Errorf("%q is neither a finalizer nor a pattern such as example.com/*", name)
 		}
 	}
 	if !slices.Contains([]Risk{"", None, Leaks, LosesData}, e.Risk) {
 		return fmt.Errorf("risk is %q: use %s, %s or %s", e.Risk, None, Leaks, LosesData)
 	}
 	return cmp.Or(
+		wildcard.Check(e.Finalizers...),
 		validateEach("controllers", e.Controllers, Controller.validate),
 		validateEach("waitsFor", e.WaitsFor, Dependents.validate),
 		validateEach("usedBy", e.UsedBy, Use.validate),
 		validateEach("needs", e.Needs, Need.validate),
 	)
-}
-
-func (d Dependents) validate() error {
-	if (d.Kind == "") == (d.Reference == "") || d.Reference != "" && d.Group+d.Label != "" {
-		return errors.New("give either kind, with its group and label, or reference")
-	}
-	return nil
 }
 
 func validateEach[T any](field string, items []T, validate func(T) error) error {

@@ -15,21 +15,21 @@ import (
 // Need says where an object names another that its cleanup reads. Paths are
 // dotted, and "[]" after a field visits each item of a list.
 type Need struct {
-	Group string `json:"group"`
-	Kind  string `json:"kind"`
+	Group string `yaml:"group"`
+	Kind  string `yaml:"kind"`
 	// From is where the other paths start. Empty is the object itself.
-	From string `json:"from"`
+	From string `yaml:"from"`
 	// Name is the path of the name. Label is set instead if a label holds it.
-	Name  string `json:"name"`
-	Label string `json:"label"`
+	Name  string `yaml:"name"`
+	Label string `yaml:"label"`
 	// Namespace is the path of the namespace, by default the object's own.
-	Namespace string `json:"namespace"`
+	Namespace string `yaml:"namespace"`
 	// When gives paths and the values that each must have; "" stands for unset.
-	When map[string][]string `json:"when"`
+	When map[string][]string `yaml:"when"`
 	// Credential marks what any cleanup needs, a handler's included.
-	Credential bool `json:"credential"`
+	Credential bool `yaml:"credential"`
 	// Needs are the needed object's own.
-	Needs []Need `json:"needs"`
+	Needs []Need `yaml:"needs"`
 }
 
 // Itself is the path of the very value that From leads to.

@@ -8,10 +8,10 @@ import (
 
 // SecretFields names the fields of a kind that can hold a credential.
 type SecretFields struct {
-	Group string `json:"group"`
-	Kind  string `json:"kind"`
+	Group string `yaml:"group"`
+	Kind  string `yaml:"kind"`
 	// Paths are dotted, and go through every item of a list.
-	Paths []string `json:"paths"`
+	Paths []string `yaml:"paths"`
 }
 
 // SecretPaths lists the fields of a kind that must be stored nowhere.

@@ -1,6 +1,8 @@
 package catalog_test
 
 import (
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,8 +23,14 @@ func objectOf(t *testing.T, text string) *kube.Object {
 }
 
 func TestExpressionsAreCheckedWhenAFileIsLoaded(t *testing.T) {
-	_, err := catalog.Load("catalog.yaml")
+	projects, err := filepath.Glob("projects/*")
 	require.NoError(t, err)
+	require.NotEmpty(t, projects)
+	for _, path := range projects {
+		_, err := catalog.Load(path)
+		assert.NoError(t, err)
+		assert.Equal(t, ".yaml", filepath.Ext(path), "no other file is embedded")
+	}
 	for fields, cause := range map[string]string{
 		"leftBehind: objet.spec":                 "leftBehind: undeclared reference to 'objet'",
 		"usedBy: [{kind: Pod, when: '1 +'}]":     "usedBy[0]: Syntax error",
@@ -75,6 +83,12 @@ func TestACleanupNamesWhatItPrunes(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, catalog.Builtin().Destroys(objectOf(t, c.object), c.finalizer).String(), c.object)
 	}
+}
+
+func TestALargeInventoryIsWithinTheCostLimit(t *testing.T) {
+	entries := strings.Repeat("{id: monitoring_kube-prometheus-stack-operator_rbac.authorization.k8s.io_RoleBinding},", 3000)
+	large := objectOf(t, "kind: Kustomization, spec: {prune: true}, status: {inventory: {entries: ["+entries+"]}}")
+	assert.Equal(t, 3000, len(catalog.Builtin().Destroys(large, "finalizers.fluxcd.io").Resources))
 }
 
 func TestAProviderIsNotTakenForItsSibling(t *testing.T) {

@@ -15,23 +15,23 @@ import (
 // Use says how to find the objects for whose sake a finalizer keeps another.
 type Use struct {
 	// Of is the kind that is used. Empty is any that has the finalizer.
-	Of string `json:"of"`
+	Of string `yaml:"of"`
 	// Group and Kind are the users'. Family stands for both: every kind of the
 	// used object's API group, and of the groups that end in it.
-	Group  string `json:"group"`
-	Kind   string `json:"kind"`
-	Family bool   `json:"family"`
+	Group  string `yaml:"group"`
+	Kind   string `yaml:"kind"`
+	Family bool   `yaml:"family"`
 	// Namespace gives, from `object`, where the users are; "" is everywhere. By
 	// default it is the object's own.
-	Namespace Expression `json:"namespace"`
+	Namespace Expression `yaml:"namespace"`
 	// Field is a field selector of the users' kind that holds the object's name.
-	Field string `json:"field"`
+	Field string `yaml:"field"`
 	// Names gives, from `user`, the names of all that it uses.
-	Names Expression `json:"names"`
+	Names Expression `yaml:"names"`
 	// Key gives, from `object`, what Names calls it. By default that is its name.
-	Key Expression `json:"key"`
+	Key Expression `yaml:"key"`
 	// When must hold of `user` and `object`.
-	When Expression `json:"when"`
+	When Expression `yaml:"when"`
 }
 
 // UsesOf lists the ways in which an object can be in use under a finalizer.

@@ -70,7 +70,9 @@ func TestAnInventoryHasEachObjectOnceAndNamesItsGaps(t *testing.T) {
 	served := func(group, kind string) kube.Served {
 		return kube.Served{Kind: kube.Kind{Group: group, Kind: kind, Resource: kind}, Verbs: []string{"list", "delete"}}
 	}
-	openShift := kube.Discovery{Kinds: []kube.Served{served("", "Namespace"), served("project.openshift.io", "Project"), served("a.io", "Event")}}
+	openShift := kube.Discovery{Kinds: []kube.Served{
+		served("", "Namespace"), served("project.openshift.io", "Project"), served("a.io", "Event"),
+	}}
 	inventory := openShift.Inventory("", func(kind kube.Served) ([]*kube.Object, error) {
 		if kind.Group == "a.io" {
 			return nil, io.EOF

@@ -53,7 +53,8 @@ func TestTheRightToListIsEnoughToGet(t *testing.T) {
 	cluster := testenv.SharedCluster(t)
 	namespace := cluster.Namespace(t)
 	kept := cluster.Create(t, `
-{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: list, namespace: %s}, rules: [{apiGroups: [""], resources: [secrets], verbs: [list]}]}
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: list, namespace: %s},
+ rules: [{apiGroups: [""], resources: [secrets], verbs: [list]}]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -135,7 +135,8 @@ func (f *Finder) kindsOf(ctx context.Context, object *kube.Object, use catalog.U
 		kind, err := f.Find(ctx, use.GroupKind())
 		if errors.Is(err, kube.ErrNoSuchKind) {
 			return nil, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		return []kube.Served{kind}, nil

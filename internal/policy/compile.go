@@ -86,7 +86,8 @@ func (c *compiler) name(metadata json.RawMessage) string {
 	var meta metav1.ObjectMeta
 	if metadata != nil {
 		unknown, err := kjson.UnmarshalStrict(metadata, &meta)
-		if err = cmp.Or(err, errors.Join(unknown...)); err != nil {
+		err = cmp.Or(err, errors.Join(unknown...))
+		if err != nil {
 			c.fail("metadata", "%v", err)
 		}
 	}

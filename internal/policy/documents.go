@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	kjson "sigs.k8s.io/json"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // document is one object of a file, as JSON's types.
@@ -32,59 +35,83 @@ func documents(data []byte) ([]document, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, errors.New("the file is empty: if it is meant to hold no policy, put a comment in it")
 	}
-	values, err := splitJSON(text)
-	if err != nil {
-		if values, err = splitYAML(text); err != nil {
-			return nil, fmt.Errorf("%w%s", err, likelyCause(text))
-		}
-	}
-
 	var docs []document
-	for i, value := range values {
-		var decoded any
-		duplicates, err := kjson.UnmarshalStrict(value.body, &decoded)
+	decoder := yaml.NewDecoder(bytes.NewReader(asYAML(text)))
+	for number := 1; ; number++ {
+		var root yaml.Node
+		err := decoder.Decode(&root)
+		if errors.Is(err, io.EOF) {
+			return docs, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w (if the line looks right, look near it for a tab, a no-break space or a Markdown fence)", err)
+		}
+		found, err := decodeDocument(fmt.Sprintf("document %d", number), root.Content[0])
 		if err != nil {
 			return nil, err
 		}
-		for _, duplicate := range duplicates {
-			if field, ok := errors.AsType[kjson.FieldError](duplicate); ok {
-				value.duplicates = append(value.duplicates, field.FieldPath())
-			}
-		}
-		if decoded == nil {
-			continue
-		}
-		if docs, err = unpack(docs, fmt.Sprintf("document %d", i+1), decoded, value.duplicates); err != nil {
-			return nil, err
-		}
+		docs = append(docs, found...)
 	}
-	return docs, nil
 }
 
-// likelyCause points at what is hard to see in a file that does not parse.
-func likelyCause(text []byte) string {
-	for i, line := range strings.Split(string(text), "\n") {
-		switch unindented := strings.TrimLeft(line, " "); {
-		case strings.HasPrefix(unindented, "```"):
-			return fmt.Sprintf(" (line %d is a Markdown fence)", i+1)
-		case strings.HasPrefix(unindented, "\t"):
-			return fmt.Sprintf(" (line %d is indented with a tab)", i+1)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Sprintf(" (line %d has a no-break space)", i+1)
+var jsonString = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+
+// asYAML respells the two things of JSON that the YAML decoder lacks: values
+// back to back, and some escapes. Text that is not JSON stays as it is.
+func asYAML(text []byte) []byte {
+	var respelled []byte
+	values := json.NewDecoder(bytes.NewReader(text))
+	for {
+		var value json.RawMessage
+		err := values.Decode(&value)
+		if errors.Is(err, io.EOF) {
+			return respelled
 		}
+		if err != nil {
+			return text
+		}
+		value, _ = json.Marshal(value) // It is valid, and comes back on one line.
+		respelled = fmt.Appendf(respelled, "--- %s\n", jsonString.ReplaceAllFunc(value, requote))
 	}
-	return ""
 }
 
-// unpack appends a policy, or the policies of a list.
-func unpack(docs []document, place string, value any, duplicates []string) ([]document, error) {
+func requote(literal []byte) []byte {
+	var text string
+	_ = json.Unmarshal(literal, &text) // It is part of a valid value.
+	return strconv.AppendQuote(nil, text)
+}
+
+// decodeDocument goes through JSON, so that a file gives the types that a cluster's object does.
+func decodeDocument(place string, root *yaml.Node) ([]document, error) {
+	duplicates := tidy("", root)
+	var written, value any
+	if err := root.Decode(&written); err != nil {
+		return nil, fmt.Errorf("%s: %w", place, err)
+	}
+	if written == nil {
+		return nil, nil
+	}
+	body, err := json.Marshal(written)
+	if err == nil {
+		err = kjson.Unmarshal(body, &value)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", place, err)
+	}
+	return unpack(place, value, duplicates)
+}
+
+// unpack returns a policy, or the policies of a list.
+func unpack(place string, value any, duplicates []string) ([]document, error) {
 	fields, _ := value.(map[string]any)
 	kind, _ := fields["kind"].(string)
+	version, _ := fields["apiVersion"].(string)
+	if kind == Kind.Kind && version == Kind.APIVersion() {
+		return []document{{place, fields, duplicates}}, nil
+	}
 	if kind != "List" && kind != Kind.Kind+"List" {
-		if version, _ := fields["apiVersion"].(string); version != Kind.APIVersion() || kind != Kind.Kind {
-			return nil, fmt.Errorf("%s has apiVersion %q and kind %q; a policy has apiVersion: %s and kind: %s", place, version, kind, Kind.APIVersion(), Kind.Kind)
-		}
-		return append(docs, document{place, fields, duplicates}), nil
+		return nil, fmt.Errorf("%s has apiVersion %q and kind %q; a policy has apiVersion: %s and kind: %s",
+			place, version, kind, Kind.APIVersion(), Kind.Kind)
 	}
 
 	items, ok := fields["items"].([]any)
@@ -104,81 +131,40 @@ func unpack(docs []document, place string, value any, duplicates []string) ([]do
 		}
 		inItem[item] = append(inItem[item], inner)
 	}
+	var docs []document
 	for i, item := range items {
-		var err error
 		at := index("items", i)
-		if docs, err = unpack(docs, place+", "+at, item, inItem[at]); err != nil {
+		found, err := unpack(place+", "+at, item, inItem[at])
+		if err != nil {
 			return nil, err
 		}
+		docs = append(docs, found...)
 	}
 	return docs, nil
 }
 
-// jsonValue is a document before it is decoded.
-type jsonValue struct {
-	body       json.RawMessage
-	duplicates []string
-}
-
-// splitJSON takes what YAML does not: values back to back, and JSON's own escapes.
-func splitJSON(text []byte) ([]jsonValue, error) {
-	var values []jsonValue
-	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
-		var value jsonValue
-		if err := decoder.Decode(&value.body); errors.Is(err, io.EOF) {
-			return values, nil
-		} else if err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
-}
-
-func splitYAML(text []byte) ([]jsonValue, error) {
-	var values []jsonValue
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var root yaml.Node
-		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			return values, nil
-		} else if err != nil {
-			return nil, err
-		}
-		var value jsonValue
-		value.tidy("", root.Content[0])
-		var decoded any
-		err := root.Decode(&decoded)
-		if err == nil {
-			value.body, err = json.Marshal(decoded)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", len(values)+1, err)
-		}
-		values = append(values, value)
-	}
-}
-
 // tidy makes a YAML tree fit JSON: keys and dates stay the text that they are.
-// It takes out repeated keys, to be reported with their policy and rule.
-func (v *jsonValue) tidy(path string, node *yaml.Node) {
+// It takes out repeated keys and returns their paths, to be reported with their policy and rule.
+func tidy(path string, node *yaml.Node) (duplicates []string) {
 	switch node.Kind {
 	case yaml.SequenceNode:
 		for i, item := range node.Content {
-			v.tidy(index(path, i), item)
+			duplicates = append(duplicates, tidy(index(path, i), item)...)
 		}
 	case yaml.MappingNode:
 		var kept []*yaml.Node
 		seen := map[string]bool{}
-		for i := 0; i < len(node.Content); i += 2 {
-			key, value := node.Content[i], node.Content[i+1]
+		for pair := range slices.Chunk(node.Content, 2) {
+			key, value := pair[0], pair[1]
 			if seen[key.Value] {
-				v.duplicates = append(v.duplicates, child(path, key.Value))
+				duplicates = append(duplicates, child(path, key.Value))
 				continue
 			}
 			seen[key.Value] = true
 			if key.Kind == yaml.ScalarNode && key.Tag != "!!merge" {
 				key.Tag = "!!str"
 			}
-			v.tidy(child(path, key.Value), value)
+			duplicates = append(duplicates, tidy(child(path, key.Value), value)...)
 			kept = append(kept, key, value)
 		}
 		node.Content = kept
@@ -187,4 +173,5 @@ func (v *jsonValue) tidy(path string, node *yaml.Node) {
 			node.Tag = "!!str"
 		}
 	}
+	return duplicates
 }

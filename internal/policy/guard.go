@@ -36,13 +36,14 @@ func (c *compiler) guard(path string, rule ruleSpec) *Guard {
 	}
 	guard := &Guard{}
 	for i, field := range spec.Secrets {
-		if field = strings.TrimPrefix(field, "."); !fieldPath.MatchString(field) {
+		field = strings.TrimPrefix(field, ".")
+		if !fieldPath.MatchString(field) {
 			c.fail(index(path+".guard.secrets", i), "must be the path of a Secret's name, such as spec.logins[].secretRef.name, not %q", field)
 		}
 		need := catalog.Need{Kind: kube.Secrets.Kind, From: field, Name: catalog.Itself, Credential: true}
 		// A reference that names another namespace is not to the Secret of that name in this one.
 		if base, isReference := strings.CutSuffix(field, ".name"); isReference {
-			need.From, need.Name, need.Namespace = base, "name", "namespace"
+			need = catalog.Need{Kind: kube.Secrets.Kind, From: base, Name: "name", Namespace: "namespace", Credential: true}
 		}
 		guard.Secrets = append(guard.Secrets, need)
 	}

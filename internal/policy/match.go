@@ -3,19 +3,20 @@ package policy
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/expr"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 // matcher is a rule's scope. A nil field sets no limit.
 type matcher struct {
 	groups, resources, namespaces, finalizers patterns
 	objectSelector, namespaceSelector         labels.Selector
-	when                                      *condition
+	when                                      *expr.Program
 
 	catalog *catalog.Catalog
 }
@@ -42,6 +43,18 @@ func (m *matcher) selects(object, namespace labels.Set) bool {
 		(m.namespaceSelector == nil || m.namespaceSelector.Matches(namespace))
 }
 
+// meets evaluates the `when`, if there is one, and only then asks for the object's fields.
+func (m *matcher) meets(fields func() (map[string]any, error)) (bool, error) {
+	if m.when == nil {
+		return true, nil
+	}
+	object, err := fields()
+	if err != nil {
+		return false, err
+	}
+	return m.when.Holds(map[string]any{"object": object})
+}
+
 func (m *matcher) needsObject() bool {
 	return m.objectSelector != nil || m.namespaceSelector != nil || m.when != nil
 }
@@ -50,7 +63,7 @@ func (m *matcher) needsObject() bool {
 func (m *matcher) meaning() string {
 	when := ""
 	if m.when != nil {
-		when = m.when.canonical
+		when = m.when.Canonical()
 	}
 	return fmt.Sprintf("%q %q %q %q %q %q %q",
 		m.groups, m.resources, m.namespaces, m.finalizers, requirements(m.objectSelector), requirements(m.namespaceSelector), when)
@@ -73,26 +86,9 @@ func sortedSet[T ~string](items []T) []T { return slices.Compact(slices.Sorted(s
 // patterns are names in which "*" stands for any text, "/" included.
 type patterns []string
 
-func (p patterns) allow(name string) bool {
-	return p == nil || slices.ContainsFunc(p, func(pattern string) bool { return glob(pattern, name) })
-}
+func (p patterns) allow(name string) bool { return p == nil || wildcard.MatchAny(p, name) }
 
 // name reports whether the list spells a name out.
-func (p patterns) name(name string) bool { return !isPattern(name) && slices.Contains(p, name) }
-
-func isPattern(text string) bool { return strings.Contains(text, "*") }
-
-func glob(pattern, name string) bool {
-	literal, pattern, more := strings.Cut(pattern, "*")
-	name, found := strings.CutPrefix(name, literal)
-	if !more {
-		return found && name == ""
-	}
-	for found {
-		if literal, pattern, more = strings.Cut(pattern, "*"); !more {
-			return strings.HasSuffix(name, literal)
-		}
-		_, name, found = strings.Cut(name, literal)
-	}
-	return false
+func (p patterns) name(name string) bool {
+	return !wildcard.IsPattern(name) && slices.Contains(p, name)
 }

@@ -56,7 +56,9 @@ type stuck struct {
 var (
 	someRule = rapid.Custom(func(t *rapid.T) (rule modelRule) {
 		limit := rapid.SliceOfN(rapid.StringMatching(`\*|[ab*]{1,3}`), 0, 2)
-		rule.Match.Groups, rule.Match.Resources, rule.Match.Namespaces = limit.Draw(t, "groups"), limit.Draw(t, "resources"), limit.Draw(t, "namespaces")
+		rule.Match.Groups = limit.Draw(t, "groups")
+		rule.Match.Resources = limit.Draw(t, "resources")
+		rule.Match.Namespaces = limit.Draw(t, "namespaces")
 		rule.Match.Finalizers = rapid.SliceOfN(rapid.StringMatching(`\*|orphan|or\*|[ab/*]{1,3}`), 1, 2).Draw(t, "finalizers")
 		rule.AllowProtected = rapid.Bool().Draw(t, "allowProtected")
 		return rule

@@ -93,7 +93,9 @@ func TestAPolicyReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"JSON with BOM and tabs":  "\ufeff" + string(indented),
 		"JSON with escaped slash": strings.ReplaceAll(string(asJSON), "/", `\/`),
 		"kubectl's List":          fmt.Sprintf(`{"apiVersion": "v1", "kind": "List", "metadata": {}, "items": [%s]}`, asJSON),
-		"kubectl's extra fields":  strings.Replace(full, "  name: widgets", "  name: widgets\n  uid: u\n  generation: 2", 1) + "status: {conditions: []}\n",
+		"JSON with surrogates":    strings.Replace(string(asJSON), `"metadata":{`, `"metadata":{"annotations":{"a":"\ud83d\ude00 \\"},`, 1),
+		"JSON back to back":       `{"kind": "List", "items": []}` + "\n" + string(indented),
+		"kubectl's extra fields":  strings.Replace(full, "metadata:", "metadata:\n  uid: u\n  generation: 2", 1) + "status: {conditions: []}\n",
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, want, parse(t, text).Version()) })
 	}
@@ -123,7 +125,8 @@ func TestAFaultNamesItsFilePolicyRuleAndField(t *testing.T) {
 		{"namespaces:", "namespace:", "match.namespace: unknown field"},
 		{`["team-*"]`, "[]", "match.namespaces: is empty"},
 		{`["team-*"]`, "team-a", "match.namespaces: must be a list"},
-		{`["team-*"]`, `["team-?"]`, "match.namespaces[0]: must be a namespace's name"},
+		{`["team-*"]`, `["team-?"]`, `match.namespaces[0]: "team-?": the only wildcard is "*"`},
+		{`["team-*"]`, `[Team]`, "match.namespaces[0]: must be a namespace's name"},
 		{"[example.com]", "[example.com/v1]", "match.apiGroups[0]: must be an API group without a version"},
 		{"[example.com]", "[core]", `match.apiGroups[0]: the core group is written ""`},
 		{"[widgets]", "[Widget]", "match.resources[0]: must be a lower-case plural"},
@@ -171,11 +174,12 @@ func TestAFileWithAnyFaultGivesNoPolicy(t *testing.T) {
 		`policy "p": spec.rules[0].name: is required`:           manifest("p", "{match: {finalizers: [a]}}"),
 		`rule "all": name: another rule of this policy has the`: manifest("p", stripAll+","+stripAll),
 		`policy "widgets": spec.budget.strips: must be 0 or`:    strings.Replace(full, "strips: 0", "strips: -1", 1),
-		"line 3 is indented with a tab":                         "a: b\nc:\n\td: e\n",
-		"line 2 has a no-break space":                           strings.Replace(full, "kind: ", "kind:\u00a0", 1),
-		"line 1 is a Markdown fence":                            "```yaml\n" + full + "```",
-		"and 40 more":                                           manifest("p", strings.Repeat("{},", 25)),
-		"excessive aliasing":                                    aliasBomb(),
+		`policy "p": spec: is given twice`: `{"apiVersion": "lastrites.dev/v1", "kind": "FinalizerPolicy", ` +
+			`"metadata": {"name": "p"}, "spec": {"rules": []}, "spec": {}}`,
+		"a no-break space":   strings.Replace(full, "kind: ", "kind:\u00a0", 1),
+		"a Markdown fence":   "```yaml\n" + full + "```",
+		"and 40 more":        manifest("p", strings.Repeat("{},", 25)),
+		"excessive aliasing": aliasBomb(),
 	} {
 		policies, err := policy.Parse("p.yaml", []byte(text), policy.Options{})
 		assert.ErrorContains(t, err, want)

@@ -107,7 +107,10 @@ func (o OnDeadLetter) Strips(reason Reason) bool {
 
 // disarmed keeps the rule's scope, head start and guard, and nothing that acts.
 func (r *Rule) disarmed(err error) *Rule {
-	return &Rule{Policy: r.Policy, Name: r.Name, After: r.After, Guard: r.Guard, Retry: DefaultRetry, Budget: Budget{Per: DefaultBudget.Per}, Err: err, match: r.match}
+	return &Rule{
+		Policy: r.Policy, Name: r.Name, match: r.match, After: r.After, Guard: r.Guard,
+		Retry: DefaultRetry, Budget: Budget{Per: DefaultBudget.Per}, Err: err,
+	}
 }
 
 // catchAll stands in for rules whose scope cannot be told. It covers protected

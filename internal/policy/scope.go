@@ -7,6 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/lastrites/lastrites/internal/expr"
+	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 // nameForm is what the entries of one list look like. An entry that can match
@@ -17,7 +20,7 @@ type nameForm struct {
 }
 
 var (
-	groupForm     = nameForm{regexp.MustCompile(`^[a-z0-9*.-]*$`), `an API group without a version, such as example.com, or "" for the core group`}
+	groupForm     = nameForm{regexp.MustCompile(`^[a-z0-9*.-]*$`), `an API group without a version, such as example.com, or "" for core`}
 	resourceForm  = nameForm{regexp.MustCompile(`^[a-z0-9*-]+$`), "a lower-case plural without its group, such as widgets"}
 	namespaceForm = nameForm{regexp.MustCompile(`^[a-z0-9*-]+$`), "a namespace's name, such as team-a or team-*"}
 	finalizerForm = nameForm{regexp.MustCompile(`^[A-Za-z0-9*._/-]+$`), "a finalizer's name, such as example.com/cleanup or example.com/*"}
@@ -54,7 +57,9 @@ func (c *compiler) patterns(path string, names []string, form nameForm) patterns
 		c.fail(path, emptyLimit)
 	}
 	for i, name := range names {
-		if !form.syntax.MatchString(name) {
+		if err := wildcard.Check(name); err != nil {
+			c.fail(index(path, i), "%v", err)
+		} else if !form.syntax.MatchString(name) {
 			c.fail(index(path, i), "must be %s, not %q", form.hint, name)
 		}
 	}
@@ -86,7 +91,7 @@ func (c *compiler) selector(path string, spec *metav1.LabelSelector) labels.Sele
 	return selector
 }
 
-func (c *compiler) when(path string, expression *string) *condition {
+func (c *compiler) when(path string, expression *string) *expr.Program {
 	if expression == nil {
 		return nil
 	}
@@ -94,7 +99,10 @@ func (c *compiler) when(path string, expression *string) *condition {
 		c.fail(path, emptyLimit)
 		return nil
 	}
-	when, err := compileCondition(*expression)
+	when, err := expr.Compile(*expression, "object")
+	if err == nil {
+		err = when.CheckCondition()
+	}
 	if err != nil {
 		c.fail(path, "%v", err)
 		return nil
@@ -105,7 +113,7 @@ func (c *compiler) when(path string, expression *string) *condition {
 func (c *compiler) warnOfProtection(path string, rule *Rule) {
 	protected := slices.DeleteFunc(slices.Clone(rule.match.finalizers), func(name string) bool { return !c.Catalog.Protected(name) })
 	for _, name := range protected {
-		if isPattern(name) {
+		if wildcard.IsPattern(name) {
 			c.warn(path+".match.finalizers", "%s covers protected finalizers, which no pattern matches: spell each one out", name)
 		} else if !rule.AllowProtected && !rule.Ignore {
 			c.warn(path+".match.finalizers", "%s is protected, so the rule does not match it without allowProtected: true", name)

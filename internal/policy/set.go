@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -28,7 +29,8 @@ func (p Policy) Invalid(err error) Policy {
 	for i, rule := range p.Rules {
 		rules[i] = rule.disarmed(err)
 	}
-	p.Rules, p.Err = rules, err
+	p.Rules = rules
+	p.Err = err
 	return p
 }
 
@@ -47,7 +49,8 @@ func NewSet(policies ...Policy) *Set {
 	for i := 1; i < len(policies); i++ {
 		if a, b := policies[i-1], policies[i]; a.Name == b.Name {
 			err := fmt.Errorf("policy %q is defined in both %s and %s: rename or remove one", a.Name, a.Source, b.Source)
-			policies[i-1], policies[i] = a.Invalid(err), b.Invalid(err)
+			policies[i-1] = a.Invalid(err)
+			policies[i] = b.Invalid(err)
 		}
 	}
 	return assemble(policies)
@@ -106,20 +109,19 @@ func (s *Set) Policies() []Policy { return slices.Clone(s.policies) }
 // If that rule's policy is invalid, or its `when` fails, the error comes with
 // the rule, whose Err it is. A later rule is never tried.
 func (s *Set) Match(object *kube.Object, namespaceLabels map[string]string, finalizer string) (*Rule, error) {
-	input := conditionInput{object: object}
+	fields := sync.OnceValues(object.RedactedFields)
 	for _, rule := range s.rules {
 		if !rule.covers(object.Kind, object.Namespace, finalizer) || !rule.match.selects(object.Labels, namespaceLabels) {
 			continue
 		}
-		if when := rule.match.when; when != nil {
-			holds, err := when.holds(&input)
-			if err != nil {
-				rule = rule.disarmed(cmp.Or(rule.Err, fmt.Errorf("policy %q: rule %q: match.when failed on %s: %w", rule.Policy, rule.Name, object, err)))
-			} else if !holds {
-				continue
-			}
+		holds, err := rule.match.meets(fields)
+		if err != nil {
+			err = cmp.Or(rule.Err, fmt.Errorf("policy %q: rule %q: match.when failed on %s: %w", rule.Policy, rule.Name, object, err))
+			return rule.disarmed(err), err
 		}
-		return rule, rule.Err
+		if holds {
+			return rule, rule.Err
+		}
 	}
 	return nil, nil
 }

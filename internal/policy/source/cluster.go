@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
@@ -43,7 +44,8 @@ func compileAll(objects []*kube.Object, options policy.Options) []policy.Policy 
 // list leaves out a deleted policy that someone's finalizer keeps around.
 func list(ctx context.Context, client *kube.Client) ([]*kube.Object, error) {
 	objects, err := client.List(ctx, policy.Kind, kube.Query{})
-	if !apierrors.IsNotFound(err) && (!apierrors.IsForbidden(err) || mayBeServed(ctx, client)) {
+	unserved := apierrors.IsNotFound(err) || (apierrors.IsForbidden(err) && !mayBeServed(ctx, client))
+	if !unserved {
 		return slices.DeleteFunc(objects, (*kube.Object).Terminating), err
 	}
 	// A CRD that is not served gives the same 404 as none, and may have objects.
@@ -64,44 +66,54 @@ func mayBeServed(ctx context.Context, client *kube.Client) bool {
 	return !apierrors.IsNotFound(err)
 }
 
-func (s *Source) openCluster(ctx context.Context, first *inputs) error {
-	retries := backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(retryInterval), openRetries), ctx)
-	objects, err := backoff.RetryWithData(func() ([]*kube.Object, error) {
-		objects, err := list(ctx, s.config.Client)
-		if apierrors.IsForbidden(err) {
-			return nil, backoff.Permanent(err)
-		}
-		return objects, err
-	}, retries)
-	switch {
-	case apierrors.IsForbidden(err):
-		first.clusterErr = errNotAllowed
-	case err != nil:
-		return fmt.Errorf("read the cluster's policies: %w", err)
-	}
-	first.objects, first.fromCluster = objects, compileAll(objects, s.config.Options)
-	return nil
+// clusterPolicies is one reading of the cluster.
+type clusterPolicies struct {
+	objects  []*kube.Object
+	policies []policy.Policy
+	// err means that the objects may not be listed.
+	err error
 }
 
-func (s *Source) followCluster(ctx context.Context) {
-	failing := false
-	reload := func() bool {
-		err := s.reloadCluster(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			s.config.Logger.Warn("Cannot read FinalizerPolicy objects; those last read stay in force", "error", err)
-		}
-		failing = err != nil
-		return !failing
+var errNotAllowed = errors.New("lastrites is not allowed to list " + policy.Kind.String())
+
+// readCluster fails only where trying again may help. The last reading keeps its scope after a refusal.
+func (s *Source) readCluster(ctx context.Context, last clusterPolicies) (clusterPolicies, error) {
+	objects, err := list(ctx, s.config.Client)
+	if apierrors.IsForbidden(err) {
+		// A policy that comes first may be written unseen, so no rule may act.
+		return clusterPolicies{policies: last.policies, err: errNotAllowed}, nil
 	}
-	for again := true; again; again = pause(ctx, retryInterval) {
+	if err != nil {
+		return last, fmt.Errorf("read the cluster's policies: %w", err)
+	}
+	return clusterPolicies{objects: objects, policies: compileAll(objects, s.config.Options)}, nil
+}
+
+func (s *Source) openCluster(ctx context.Context) (clusterPolicies, error) {
+	retries := backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(retryInterval), openRetries), ctx)
+	return backoff.RetryWithData(func() (clusterPolicies, error) { return s.readCluster(ctx, clusterPolicies{}) }, retries)
+}
+
+func (s *Source) followCluster(ctx context.Context, last clusterPolicies) {
+	warned := false
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		watchCtx, stop := context.WithTimeout(ctx, watchLifetime)
+		defer stop()
 		// Watching before listing leaves no gap for a change to fall into.
 		hints := s.watch(watchCtx)
-		for open := true; open && reload(); {
-			_, open = <-hints
+		for watching := true; watching; _, watching = <-hints {
+			read, err := s.readCluster(ctx, last)
+			if err != nil && !warned && ctx.Err() == nil {
+				s.config.Logger.Warn("Cannot read FinalizerPolicy objects; those last read stay in force", "error", err)
+			}
+			warned = err != nil
+			if err != nil {
+				return
+			}
+			last = read
+			s.update(func(in *inputs) { in.cluster = read })
 		}
-		stop()
-	}
+	}, retryInterval)
 }
 
 // watch hints that a list is due, until the watch ends or if it cannot start.
@@ -112,7 +124,8 @@ func (s *Source) watch(ctx context.Context) <-chan struct{} {
 	watcher, err := s.config.Client.Metadata().Resource(policy.Kind.GVR()).Watch(ctx, metav1.ListOptions{})
 	awaitingCRD := apierrors.IsNotFound(err)
 	if awaitingCRD {
-		watcher, err = s.config.Client.Metadata().Resource(kube.CRDs.GVR()).Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: policy.Kind.String()}))
+		ourCRD := metav1.SingleObject(metav1.ObjectMeta{Name: policy.Kind.String()})
+		watcher, err = s.config.Client.Metadata().Resource(kube.CRDs.GVR()).Watch(ctx, ourCRD)
 	}
 	if err != nil {
 		close(hints)
@@ -129,21 +142,4 @@ func (s *Source) watch(ctx context.Context) <-chan struct{} {
 		}
 	}()
 	return hints
-}
-
-var errNotAllowed = errors.New("lastrites is not allowed to list " + policy.Kind.String())
-
-func (s *Source) reloadCluster(ctx context.Context) error {
-	objects, err := list(ctx, s.config.Client)
-	switch {
-	case apierrors.IsForbidden(err):
-		// A policy that comes first may be written unseen, so no rule may act.
-		s.update(func(in *inputs) { in.objects, in.clusterErr = nil, errNotAllowed })
-	case err != nil:
-		return err
-	default:
-		policies := compileAll(objects, s.config.Options)
-		s.update(func(in *inputs) { in.objects, in.fromCluster, in.clusterErr = objects, policies, nil })
-	}
-	return nil
 }

@@ -108,9 +108,11 @@ func TestPoliciesInACluster(t *testing.T) {
 		assert.Equal(t, 1, limited.logged("Not allowed to list"))
 
 		role := cluster.Create(t, `
-{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: reader}, subjects: [{kind: User, name: reader}], roleRef: {kind: ClusterRole, name: reader}}
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: reader},
+ subjects: [{kind: User, name: reader}], roleRef: {kind: ClusterRole, name: reader}}
 ---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader}, rules: [{apiGroups: [lastrites.dev], resources: [finalizerpolicies], verbs: [list]}]}`)
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader},
+ rules: [{apiGroups: [lastrites.dev], resources: [finalizerpolicies], verbs: [list]}]}`)
 		limited.await(t, "known", "rule r")
 		limited.await(t, "broad", "rule r")
 		cluster.Delete(t, role)
@@ -131,7 +133,8 @@ func TestPoliciesInACluster(t *testing.T) {
 	})
 
 	t.Run("a CRD that is not served is not an absence of policies", func(t *testing.T) {
-		out, err := cluster.Kubectl(t, "patch", "crd", policy.Kind.String(), "--type=json", `-p=[{"op": "replace", "path": "/spec/versions/0/served", "value": false}]`)
+		out, err := cluster.Kubectl(t, "patch", "crd", policy.Kind.String(), "--type=json",
+			`-p=[{"op": "replace", "path": "/spec/versions/0/served", "value": false}]`)
 		require.NoError(t, err, out)
 		testenv.Eventually(t, func(ct *assert.CollectT) {
 			_, err := source.FromCluster(t.Context(), cluster.Client, policy.Options{})

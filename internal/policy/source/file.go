@@ -7,6 +7,8 @@ import (
 	"os"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/lastrites/lastrites/internal/policy"
 )
 
@@ -27,55 +29,45 @@ type reading struct {
 	err  error
 }
 
-func (r reading) equal(other reading) bool {
-	return bytes.Equal(r.data, other.data) && fmt.Sprint(r.err) == fmt.Sprint(other.err)
+func (r *reading) equal(other *reading) bool {
+	return other != nil && bytes.Equal(r.data, other.data) && fmt.Sprint(r.err) == fmt.Sprint(other.err)
 }
 
 // watchedFile tells finished content from a write in progress.
 type watchedFile struct {
 	path string
-	// settled is what poll last gave, and latest is what it last read.
+	// settled is what next last gave.
 	settled *reading
-	latest  reading
-	// agreed counts the polls that repeated latest; unsettled, those since the
-	// file stopped being what was settled.
-	agreed, unsettled int
 }
 
-// poll reads the file, and returns nil unless there is something new to act on.
-func (f *watchedFile) poll() *reading {
-	var now reading
-	now.data, now.err = policy.ReadBytes(f.path)
-	if f.settled != nil && now.equal(*f.settled) {
-		f.latest, f.agreed, f.unsettled = now, 0, 0
-		return nil
-	}
-	f.agreed++
-	if f.unsettled == 0 || !now.equal(f.latest) || openForWriting(f.path) {
-		f.latest, f.agreed = now, 0
-	}
-	f.unsettled++
-	switch {
-	case f.agreed >= settlePolls:
-		f.settled, f.unsettled = &now, 0
-	case f.unsettled == patiencePolls:
-		f.settled = &reading{err: fmt.Errorf("%s is still being written: close it, or write another file and rename that", f.path)}
-	default:
-		return nil
-	}
-	return f.settled
-}
-
-// next waits for new content, and returns nil if ctx ends first.
-func (f *watchedFile) next(ctx context.Context) *reading {
-	for {
-		if settled := f.poll(); settled != nil {
-			return settled
+// next waits for new content that stays the same for settlePolls. It fails only when ctx ends.
+func (f *watchedFile) next(ctx context.Context) (*reading, error) {
+	var latest *reading
+	// agreed counts the polls that repeated latest; unsettled, those since the file stopped being what was settled.
+	var agreed, unsettled int
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
+		now := &reading{}
+		now.data, now.err = policy.ReadBytes(f.path)
+		if now.equal(f.settled) {
+			latest = nil
+			unsettled = 0
+			return false, nil
 		}
-		if !pause(ctx, pollInterval) {
-			return nil
+		if now.equal(latest) {
+			agreed++
+		} else {
+			latest = now
+			agreed = 0
 		}
-	}
+		unsettled++
+		if agreed < settlePolls && unsettled == patiencePolls {
+			latest = &reading{err: fmt.Errorf("%s is still being written: write another file and rename that", f.path)}
+			return true, nil
+		}
+		return agreed == settlePolls, nil
+	})
+	f.settled = latest
+	return latest, err
 }
 
 func (s *Source) parse(content *reading) ([]policy.Policy, error) {
@@ -91,18 +83,23 @@ func (s *Source) openFile(ctx context.Context) ([]policy.Policy, error) {
 		return policy.ReadFile(s.config.File, s.config.Options)
 	}
 	s.file = &watchedFile{path: s.config.File}
-	content := s.file.next(ctx)
-	if content == nil {
-		return nil, ctx.Err()
+	content, err := s.file.next(ctx)
+	if err != nil {
+		return nil, err
 	}
 	return s.parse(content)
 }
 
 func (s *Source) followFile(ctx context.Context) {
-	for content := s.file.next(ctx); content != nil; content = s.file.next(ctx) {
+	for {
+		content, err := s.file.next(ctx)
+		if err != nil {
+			return
+		}
 		policies, err := s.parse(content)
 		s.update(func(in *inputs) {
-			if in.fileErr = err; err == nil {
+			in.fileErr = err
+			if err == nil {
 				in.fromFile = policies
 			}
 		})

@@ -6,10 +6,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -94,69 +95,73 @@ func newFile(t *testing.T, text string) string {
 	return write(t, filepath.Join(t.TempDir(), "policy.yaml"), text)
 }
 
+// settle is long enough for any finished write to be noticed. The tests below run on synctest's clock.
+const settle = time.Second + time.Millisecond
+
 func TestABadFileStopsTheStart(t *testing.T) {
-	t.Parallel()
-	path := newFile(t, manifest("p", "r")+"      afetr: 1s\n")
-	_, err := source.Open(t.Context(), source.Config{File: path})
-	assert.ErrorContains(t, err, path+`: policy "p": rule "r": afetr: unknown field`)
-	_, err = source.Open(t.Context(), source.Config{File: path + ".missing"})
-	assert.ErrorIs(t, err, os.ErrNotExist)
+	synctest.Test(t, func(t *testing.T) {
+		path := newFile(t, manifest("p", "r")+"      afetr: 1s\n")
+		_, err := source.Open(t.Context(), source.Config{File: path})
+		assert.ErrorContains(t, err, path+`: policy "p": rule "r": afetr: unknown field`)
+		_, err = source.Open(t.Context(), source.Config{File: path + ".missing"})
+		assert.ErrorIs(t, err, os.ErrNotExist)
+	})
 }
 
 func TestAConfigMapsSymlinkSwapIsFollowed(t *testing.T) {
-	t.Parallel()
-	link := filepath.Join(t.TempDir(), "policy.yaml")
-	require.NoError(t, os.Symlink(newFile(t, manifest("p", "old")), link))
-	origin := run(t, source.Config{File: link})
-	require.Equal(t, "rule old", origin.verdict("p"))
+	synctest.Test(t, func(t *testing.T) {
+		link := filepath.Join(t.TempDir(), "policy.yaml")
+		require.NoError(t, os.Symlink(newFile(t, manifest("p", "old")), link))
+		origin := run(t, source.Config{File: link})
+		require.Equal(t, "rule old", origin.verdict("p"))
 
-	changed := origin.Changed()
-	require.NoError(t, os.Symlink(newFile(t, manifest("p", "new")), link+".next"))
-	require.NoError(t, os.Rename(link+".next", link))
-	<-changed
-	assert.Equal(t, "rule new", origin.verdict("p"))
+		changed := origin.Changed()
+		require.NoError(t, os.Symlink(newFile(t, manifest("p", "new")), link+".next"))
+		require.NoError(t, os.Rename(link+".next", link))
+		<-changed
+		assert.Equal(t, "rule new", origin.verdict("p"))
+	})
 }
 
 func TestAFileThatTurnsBadSuspendsEveryRuleUntilItIsMended(t *testing.T) {
-	t.Parallel()
 	for cause, spoil := range map[string]func(path string) error{
 		"yaml: line":   func(path string) error { return os.WriteFile(path, []byte("a: ["), 0o600) },
 		"is empty":     func(path string) error { return os.Truncate(path, 0) },
 		"no such file": os.Remove,
 	} {
-		t.Run(cause, func(t *testing.T) {
-			t.Parallel()
+		synctest.Test(t, func(t *testing.T) {
 			path := newFile(t, manifest("p", "old"))
 			origin := run(t, source.Config{File: path})
 			require.NoError(t, spoil(path))
-			origin.await(t, "p", "escalates: .*"+cause)
-			assert.Contains(t, origin.verdict("other"), "escalates")
+			time.Sleep(settle)
+			assert.Regexp(t, "^escalates: .*"+cause, origin.verdict("p"))
+			assert.Contains(t, origin.verdict("other"), "escalates", cause)
 
 			write(t, path, manifest("p", "new"))
-			origin.await(t, "p", "rule new")
-			assert.Equal(t, "none", origin.verdict("other"))
-			assert.Equal(t, 1, origin.logged("level=ERROR"))
+			time.Sleep(settle)
+			assert.Equal(t, "rule new", origin.verdict("p"), cause)
+			assert.Equal(t, "none", origin.verdict("other"), cause)
+			assert.Equal(t, 1, origin.logged("level=ERROR"), cause)
 		})
 	}
 }
 
-func TestTheValidFirstHalfOfAWriteNeverActs(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux tells that a file is open for writing")
-	}
-	t.Parallel()
-	path := newFile(t, manifest("p", "old"))
-	origin := run(t, source.Config{File: path})
-	changed := origin.Changed()
-	file, err := os.Create(path)
-	require.NoError(t, err)
-	_, err = file.WriteString(manifest("p", "broad"))
-	require.NoError(t, err)
-	<-changed
-	require.Contains(t, origin.verdict("p"), "is still being written")
+func TestTheValidFirstHalfOfAWriteInProgressNeverActs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := newFile(t, manifest("p", "old"))
+		origin := run(t, source.Config{File: path})
+		text := manifest("p", "broad")
+		for range 30 {
+			text += "# more to come\n"
+			write(t, path, text)
+			time.Sleep(501 * time.Millisecond)
+			require.NotEqual(t, "rule broad", origin.verdict("p"))
+		}
+		assert.Contains(t, origin.verdict("p"), "is still being written")
+		assert.Equal(t, 1, origin.logged("level=ERROR"))
 
-	_, err = file.WriteString("        namespaces: [previews]\n")
-	require.NoError(t, err)
-	require.NoError(t, file.Close())
-	origin.await(t, "p", "none")
+		write(t, path, text+"        namespaces: [previews]\n")
+		time.Sleep(settle)
+		assert.Equal(t, "none", origin.verdict("p"))
+	})
 }

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
@@ -47,11 +46,7 @@ type inputs struct {
 	// fromFile is the last valid content, whose scope outlives a fault.
 	fromFile []policy.Policy
 	fileErr  error
-
-	objects     []*kube.Object
-	fromCluster []policy.Policy
-	// clusterErr means that the objects may not be listed.
-	clusterErr error
+	cluster  clusterPolicies
 }
 
 // Open returns once the file and the cluster have both been read, so that no
@@ -62,12 +57,14 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 	var first inputs
 	var err error
 	if config.File != "" {
-		if first.fromFile, err = s.openFile(ctx); err != nil {
+		first.fromFile, err = s.openFile(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if config.Client != nil {
-		if err := s.openCluster(ctx, &first); err != nil {
+		first.cluster, err = s.openCluster(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -78,12 +75,13 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 // Run follows the file and the cluster until ctx ends, and then returns nil.
 // Call it once.
 func (s *Source) Run(ctx context.Context) error {
+	opened := s.inputs.cluster
 	var loops sync.WaitGroup
 	if s.file != nil {
 		loops.Go(func() { s.followFile(ctx) })
 	}
 	if s.config.Client != nil {
-		loops.Go(func() { s.followCluster(ctx) })
+		loops.Go(func() { s.followCluster(ctx, opened) })
 		if s.config.ReportStatus {
 			loops.Go(func() { s.reportStatus(ctx) })
 		}
@@ -113,11 +111,11 @@ func (s *Source) update(change func(*inputs)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.inputs)
-	set := policy.NewSet(slices.Concat(s.inputs.fromFile, s.inputs.fromCluster)...)
-	s.logNews(set)
+	set := policy.NewSet(slices.Concat(s.inputs.fromFile, s.inputs.cluster.policies)...)
+	s.logFaults(set)
 	if err := s.inputs.fileErr; err != nil {
 		set = set.Suspended(fmt.Errorf("every rule is suspended until the policy file is fixed: %w", err))
-	} else if err := s.inputs.clusterErr; err != nil {
+	} else if err := s.inputs.cluster.err; err != nil {
 		set = set.Suspended(fmt.Errorf("every rule is suspended: %w", err))
 	}
 
@@ -127,15 +125,16 @@ func (s *Source) update(change func(*inputs)) {
 	if previous != nil && previous.Version() == set.Version() {
 		return
 	}
-	if s.inputs.fileErr == nil && s.inputs.clusterErr == nil {
-		s.config.Logger.Info("Policies loaded", "version", set.Version(), "fromFile", len(s.inputs.fromFile), "fromCluster", len(s.inputs.fromCluster))
+	if s.inputs.fileErr == nil && s.inputs.cluster.err == nil {
+		s.config.Logger.Info("Policies loaded", "version", set.Version(),
+			"fromFile", len(s.inputs.fromFile), "fromCluster", len(s.inputs.cluster.policies))
 	}
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
 
-// logNews logs each fault and warning once for as long as it lasts.
-func (s *Source) logNews(set *policy.Set) {
+// logFaults logs each fault and warning once for as long as it lasts.
+func (s *Source) logFaults(set *policy.Set) {
 	lasting := map[string]bool{}
 	log := func(level slog.Level, message, key, text string) {
 		if !s.logged[text] && !lasting[text] {
@@ -146,7 +145,7 @@ func (s *Source) logNews(set *policy.Set) {
 	if err := s.inputs.fileErr; err != nil {
 		log(slog.LevelError, "The policy file is unusable; every task escalates until it is fixed", "error", err.Error())
 	}
-	if err := s.inputs.clusterErr; err != nil {
+	if err := s.inputs.cluster.err; err != nil {
 		log(slog.LevelError, "Not allowed to list FinalizerPolicy objects; every task escalates until that is granted", "error", err.Error())
 	}
 	for _, loaded := range set.Policies() {
@@ -165,15 +164,5 @@ func nudge(due chan<- struct{}) {
 	select {
 	case due <- struct{}{}:
 	default:
-	}
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
 	}
 }

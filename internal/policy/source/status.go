@@ -48,7 +48,8 @@ func (s *Source) reportStatus(ctx context.Context) {
 		case <-retry:
 		}
 		var err error
-		if reported, err = s.writeConditions(ctx, reported); err == nil {
+		reported, err = s.writeConditions(ctx, reported)
+		if err == nil {
 			retry = nil
 			continue
 		}
@@ -61,7 +62,7 @@ func (s *Source) reportStatus(ctx context.Context) {
 
 func (s *Source) writeConditions(ctx context.Context, before verdicts) (verdicts, error) {
 	s.mu.Lock()
-	set, objects, suspended := s.current, s.inputs.objects, s.inputs.fileErr != nil
+	set, read := s.current, s.inputs
 	s.mu.Unlock()
 	inForce := map[string]policy.Policy{}
 	for _, loaded := range set.Policies() {
@@ -70,8 +71,8 @@ func (s *Source) writeConditions(ctx context.Context, before verdicts) (verdicts
 
 	reported := verdicts{}
 	var failures error
-	for _, object := range objects {
-		ready := readyCondition(inForce[object.Name], suspended)
+	for _, object := range read.cluster.objects {
+		ready := readyCondition(inForce[object.Name], read.fileErr != nil)
 		ready.ObservedGeneration = object.Generation
 		switch err := s.writeCondition(ctx, object, ready, before[object.UID] == ready); {
 		case err == nil:
@@ -102,13 +103,15 @@ func (s *Source) writeCondition(ctx context.Context, object *kube.Object, ready 
 	if err != nil {
 		return err
 	}
-	_, err = kube.Do(ctx, policy.Kind.Request(s.config.Client.REST.Patch(types.MergePatchType), "").Name(object.Name).SubResource("status").Body(body))
+	request := policy.Kind.Request(s.config.Client.REST.Patch(types.MergePatchType), "")
+	_, err = kube.Do(ctx, request.Name(object.Name).SubResource("status").Body(body))
 	return err
 }
 
 func readyCondition(loaded policy.Policy, suspended bool) metav1.Condition {
 	condition := func(status metav1.ConditionStatus, reason, message string) metav1.Condition {
-		return metav1.Condition{Type: readyType, Status: status, Reason: reason, Message: safetext.Clip(strings.ReplaceAll(message, "\n", "; "), maxMessage)}
+		message = safetext.Clip(strings.ReplaceAll(message, "\n", "; "), maxMessage)
+		return metav1.Condition{Type: readyType, Status: status, Reason: reason, Message: message}
 	}
 	switch {
 	case suspended:

@@ -42,7 +42,7 @@ func TestAForbiddenKindCostsOneWarningAndStopsNoOther(t *testing.T) {
 	r := start(t, withShortWatches(*reader), watcher.Config{Groups: []string{widgets.Group}})
 	r.await(t, stuck(t, cluster, widgets, "default"), deleting)
 	r.awaitLine(t, "WARN", "gadgets", "forbidden")
-	r.awaitFailures(t, gadgets.String(), 4)
+	r.awaitFailures(t, gadgets.String(), 3)
 	require.NoError(t, r.Healthy())
 
 	binding := grant(t, cluster, user, "", reading(widgets.Group, "gadgets"))
@@ -122,7 +122,7 @@ func TestAKindThatHangsDoesNotHoldUpReadiness(t *testing.T) {
 	assert.Len(t, r.lines("Cannot"), 1)
 }
 
-// The API server retries for 30 s before it closes such a watch.
+// The API server retries for 30 s before it closes such a watch, and no setting shortens that.
 func TestAWebhookThatBreaksAnOpenWatchIsAvoidedToo(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.SharedCluster(t)

@@ -79,17 +79,27 @@ func (s *stream) list(ctx context.Context, kind kube.Kind, patience time.Duratio
 	unseen := sets.KeySet(s.tracker.open)
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
-		page, err := s.listPage(ctx, kind, options, patience, func(object metav1.Object) {
-			unseen.Delete(identify(object))
-			s.see(kind, object)
-		})
+		page, err := s.readPage(ctx, kind, options, patience)
 		if err != nil {
 			return err
 		}
 		// Resuming from before this page would replay older states of its objects.
 		s.position = position{}
-		if options.Continue = page.Continue; options.Continue == "" {
-			s.position = position{kind, page.ResourceVersion}
+		err = meta.EachListItem(page, func(item runtime.Object) error {
+			object, err := meta.Accessor(item)
+			if err != nil {
+				return err
+			}
+			unseen.Delete(identify(object))
+			s.see(kind, object)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			s.position = position{kind, page.GetResourceVersion()}
 			break
 		}
 	}
@@ -100,11 +110,17 @@ func (s *stream) list(ctx context.Context, kind kube.Kind, patience time.Duratio
 	return nil
 }
 
-func (s *stream) listPage(ctx context.Context, kind kube.Kind, options metav1.ListOptions, patience time.Duration, each func(metav1.Object)) (metav1.ListMeta, error) {
+// listPage is one page, from either of the two clients.
+type listPage interface {
+	runtime.Object
+	metav1.ListInterface
+}
+
+func (s *stream) readPage(ctx context.Context, kind kube.Kind, options metav1.ListOptions, patience time.Duration) (listPage, error) {
 	select {
 	case s.w.pages <- struct{}{}:
 	case <-ctx.Done():
-		return metav1.ListMeta{}, ctx.Err()
+		return nil, ctx.Err()
 	}
 	endTurn := sync.OnceFunc(func() { <-s.w.pages })
 	defer endTurn()
@@ -112,31 +128,20 @@ func (s *stream) listPage(ctx context.Context, kind kube.Kind, options metav1.Li
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var page runtime.Object
+	var page listPage
 	err := s.await(patience, cancel, func() (err error) {
 		page, err = s.requestList(ctx, kind, options)
 		return err
 	})
-	if err != nil {
-		return metav1.ListMeta{}, err
-	}
-	head, err := meta.ListAccessor(page)
-	if err != nil {
-		return metav1.ListMeta{}, err
-	}
-	err = meta.EachListItem(page, func(item runtime.Object) error {
-		object, err := meta.Accessor(item)
-		if err == nil {
-			each(object)
-		}
-		return err
-	})
-	return metav1.ListMeta{Continue: head.GetContinue(), ResourceVersion: head.GetResourceVersion()}, err
+	return page, err
 }
 
 func (s *stream) watch(ctx context.Context, kind kube.Kind, patience time.Duration, proven func()) error {
 	worked := false
-	err := s.receive(ctx, kind, patience, func() { worked = true; proven() })
+	err := s.receive(ctx, kind, patience, func() {
+		worked = true
+		proven()
+	})
 	if isExpired(err) {
 		s.position = position{}
 		if worked {
@@ -236,7 +241,7 @@ func (s *stream) await(patience time.Duration, cancel func(), request func() err
 
 // Namespaces alone are read whole, for their spec.finalizers.
 
-func (s *stream) requestList(ctx context.Context, kind kube.Kind, options metav1.ListOptions) (runtime.Object, error) {
+func (s *stream) requestList(ctx context.Context, kind kube.Kind, options metav1.ListOptions) (listPage, error) {
 	if kind.Is(kube.Namespaces) {
 		return s.w.dynamic.Resource(kind.GVR()).List(ctx, s.byName(options))
 	}

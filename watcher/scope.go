@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 var (
@@ -17,22 +19,22 @@ var (
 	groupPattern     = regexp.MustCompile(`^[a-z0-9*.-]*$`)
 )
 
-// filter passes the names that are included and not excluded.
-type filter struct{ include, exclude *regexp.Regexp }
+// filter passes the names that are included and not excluded. No inclusion means all.
+type filter struct{ include, exclude []string }
 
 func (f filter) passes(name string) bool {
-	return (f.include == nil || f.include.MatchString(name)) && (f.exclude == nil || !f.exclude.MatchString(name))
+	included := len(f.include) == 0 || wildcard.MatchAny(f.include, name)
+	return included && !wildcard.MatchAny(f.exclude, name)
 }
 
-func anyOf(patterns []string) *regexp.Regexp {
-	if len(patterns) == 0 {
-		return nil
+// check refuses a pattern that can match nothing.
+func (f filter) check(syntax *regexp.Regexp, complaint string) error {
+	for _, pattern := range slices.Concat(f.include, f.exclude) {
+		if !syntax.MatchString(pattern) {
+			return cmp.Or(wildcard.Check(pattern), fmt.Errorf("%q can match no %s", pattern, complaint))
+		}
 	}
-	alternatives := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		alternatives[i] = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
-	}
-	return regexp.MustCompile("^(?:" + strings.Join(alternatives, "|") + ")$")
+	return nil
 }
 
 // scope is the part of a cluster that is reported.
@@ -43,36 +45,32 @@ type scope struct {
 }
 
 func newScope(config Config) (scope, error) {
-	namespaces, excludedNamespaces := trimmed(config.Namespaces), trimmed(config.ExcludeNamespaces)
-	for _, pattern := range slices.Concat(namespaces, excludedNamespaces) {
-		if !namespacePattern.MatchString(pattern) {
-			return scope{}, fmt.Errorf("%q can match no namespace: use lower-case letters, digits, - and *", pattern)
-		}
-	}
-	groups, excludedGroups := groupPatterns(config.Groups), groupPatterns(config.ExcludeGroups)
-	for _, pattern := range slices.Concat(groups, excludedGroups) {
-		if !groupPattern.MatchString(pattern) {
-			return scope{}, fmt.Errorf("%q can match no API group: use lower-case letters, digits, dots, - and *, and no version", pattern)
-		}
-	}
 	s := scope{
-		namespaces: filter{anyOf(namespaces), anyOf(excludedNamespaces)},
-		groups:     filter{anyOf(groups), anyOf(excludedGroups)},
+		namespaces: filter{trimmed(config.Namespaces), trimmed(config.ExcludeNamespaces)},
+		groups:     filter{groupPatterns(config.Groups), groupPatterns(config.ExcludeGroups)},
 		watchIn:    []string{metav1.NamespaceAll},
 	}
-	if len(namespaces) > 0 && !strings.Contains(strings.Join(namespaces, ""), "*") {
-		s.watchIn = slices.DeleteFunc(namespaces, func(name string) bool { return !s.namespaces.passes(name) })
-		if len(s.watchIn) == 0 {
-			return scope{}, errors.New("every namespace to watch is also excluded")
-		}
+	err := cmp.Or(
+		s.namespaces.check(namespacePattern, "namespace: use lower-case letters, digits, - and *"),
+		s.groups.check(groupPattern, "API group: use lower-case letters, digits, dots, - and *, and no version"),
+	)
+	if err != nil {
+		return scope{}, err
+	}
+	named := s.namespaces.include
+	if len(named) == 0 || slices.ContainsFunc(named, wildcard.IsPattern) {
+		return s, nil
+	}
+	s.watchIn = slices.DeleteFunc(slices.Clone(named), func(name string) bool { return !s.namespaces.passes(name) })
+	if len(s.watchIn) == 0 {
+		return scope{}, errors.New("every namespace to watch is also excluded")
 	}
 	return s, nil
 }
 
-func trimmed(patterns []string) []string {
-	clean := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		clean[i] = strings.TrimSpace(pattern)
+func trimmed(patterns []string) (clean []string) {
+	for _, pattern := range patterns {
+		clean = append(clean, strings.TrimSpace(pattern))
 	}
 	return clean
 }

@@ -35,14 +35,30 @@ func TestScope(t *testing.T) {
 		want   []string
 	}{
 		{"the default is everything", watcher.Config{}, []string{"a", "b", "map-a", "map-b", "widget-a", "widget-b", "role"}},
-		{"a named namespace leaves out the cluster scope but for itself", watcher.Config{Namespaces: []string{a, " " + a}}, []string{"a", "map-a", "widget-a"}},
-		{"an exclusion beats a pattern", watcher.Config{Namespaces: []string{team + "-*"}, ExcludeNamespaces: []string{"*-a"}}, []string{"b", "map-b", "widget-b"}},
-		{"an exclusion beats a name", watcher.Config{Namespaces: []string{a, b}, ExcludeNamespaces: []string{b}}, []string{"a", "map-a", "widget-a"}},
-		{"an exclusion alone keeps the cluster scope", watcher.Config{ExcludeNamespaces: []string{a, team}}, []string{"b", "map-b", "widget-b", "role"}},
+		{
+			"a named namespace leaves out the cluster scope but for itself",
+			watcher.Config{Namespaces: []string{a, " " + a}}, []string{"a", "map-a", "widget-a"},
+		},
+		{
+			"an exclusion beats a pattern",
+			watcher.Config{Namespaces: []string{team + "-*"}, ExcludeNamespaces: []string{"*-a"}}, []string{"b", "map-b", "widget-b"},
+		},
+		{
+			"an exclusion beats a name",
+			watcher.Config{Namespaces: []string{a, b}, ExcludeNamespaces: []string{b}}, []string{"a", "map-a", "widget-a"},
+		},
+		{
+			"an exclusion alone keeps the cluster scope",
+			watcher.Config{ExcludeNamespaces: []string{a, team}}, []string{"b", "map-b", "widget-b", "role"},
+		},
 		{"a group pattern selects its kinds", watcher.Config{Groups: []string{"*.k8s.io"}}, []string{"role"}},
-		{"the core group can be excluded", watcher.Config{Groups: []string{"*"}, ExcludeGroups: []string{"core", "*.k8s.io"}}, []string{"widget-a", "widget-b"}},
+		{
+			"the core group can be excluded",
+			watcher.Config{Groups: []string{"*"}, ExcludeGroups: []string{"core", "*.k8s.io"}}, []string{"widget-a", "widget-b"},
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			r := start(t, cluster, c.config)
 			testenv.Eventually(t, func(ct *assert.CollectT) {
 				var got []string
@@ -61,6 +77,7 @@ func TestABadConfigIsRefused(t *testing.T) {
 		`"a,b" can match no namespace`:     {Namespaces: []string{"a,b"}},
 		`"" can match no namespace`:        {ExcludeNamespaces: []string{""}},
 		`"apps/v1" can match no API group`: {Groups: []string{"apps/v1"}},
+		`the only wildcard is "*"`:         {Namespaces: []string{"team-[ab]"}},
 		"also excluded":                    {Namespaces: []string{"a"}, ExcludeNamespaces: []string{"*"}},
 	} {
 		config.REST = &rest.Config{}

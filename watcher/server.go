@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -51,7 +52,8 @@ func (s *server) ready(ctx context.Context) bool {
 	}
 	s.probed = time.Now()
 	s.everReady = s.everReady || err == nil
-	if answered := errors.As(err, new(*apierrors.StatusError)); err == nil || answered && !s.everReady {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	if err == nil || (answered && !s.everReady) {
 		s.down.Store(nil)
 		s.troubles.clear(s)
 		return true
@@ -79,10 +81,9 @@ func (s *server) afterEachOutage(ctx context.Context, resume func()) {
 			return
 		case <-s.wentDown:
 		}
-		for !s.ready(ctx) {
-			if !pause(ctx, probeInterval, nil) {
-				return
-			}
+		err := wait.PollUntilContextCancel(ctx, probeInterval, true, func(ctx context.Context) (bool, error) { return s.ready(ctx), nil })
+		if err != nil {
+			return
 		}
 		resume()
 	}

@@ -157,7 +157,7 @@ func (s *stream) judge(err error) (retired bool) {
 	if (unserved || interrupted(err)) && s.failures < believeSettlingAfter {
 		return false
 	}
-	if unserved || forbidden && errors.Is(err, errList) {
+	if unserved || (forbidden && errors.Is(err, errList)) {
 		s.lose()
 	} else if forbidden {
 		// Whoever may list but not watch still sees deletions, at each retry.
@@ -193,14 +193,16 @@ func (s *stream) offer(served kube.Served) {
 	if s.misses > 0 || !slices.Equal(served.Versions, s.served.Versions) {
 		s.wake.send()
 	}
-	s.served, s.misses = served, 0
+	s.served = served
+	s.misses = 0
 }
 
 // missed notes a discovery that lacked the kind.
 func (s *stream) missed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.misses++; s.misses == believeAfter {
+	s.misses++
+	if s.misses == believeAfter {
 		s.wake.send()
 	}
 }

@@ -15,7 +15,7 @@ import (
 // restart of the API server expires them all.
 const expiryBurst = time.Minute
 
-// trouble is one thing for an operator to mend.
+// trouble is one thing for an operator to fix.
 type trouble struct {
 	key, name string
 	// began and ended are its two log messages.
@@ -43,7 +43,7 @@ func groupTrouble(group string) trouble {
 }
 
 func kindTrouble(resource schema.GroupResource) trouble {
-	return trouble{"resource", resource.String(), "Cannot watch a kind; its deletions go unseen until this is mended", "Watching a kind again"}
+	return trouble{"resource", resource.String(), "Cannot watch a kind; its deletions go unseen until this is fixed", "Watching a kind again"}
 }
 
 func versionTrouble(resource schema.GroupResource) trouble {
@@ -51,9 +51,6 @@ func versionTrouble(resource schema.GroupResource) trouble {
 	t.began = "Cannot watch a kind at its preferred version, so using another; check its conversion webhook"
 	return t
 }
-
-// subject is what a trouble is about. It gets one warning however it changes.
-func (t trouble) subject() [2]string { return [2]string{t.key, t.name} }
 
 // holder is whoever meets a trouble. Holders are compared with ==.
 type holder interface{ holdsTrouble() }
@@ -69,12 +66,11 @@ type troubles struct {
 
 	mu         sync.Mutex
 	held       map[holder]trouble
-	holders    map[[2]string]int
 	lastExpiry time.Time
 }
 
 func newTroubles(log *slog.Logger) *troubles {
-	return &troubles{log: log, held: map[holder]trouble{}, holders: map[[2]string]int{}}
+	return &troubles{log: log, held: map[holder]trouble{}}
 }
 
 func (t *troubles) raise(by holder, what trouble, cause error) {
@@ -83,10 +79,20 @@ func (t *troubles) raise(by holder, what trouble, cause error) {
 	if _, raised := t.held[by]; raised {
 		return
 	}
-	t.held[by] = what
-	if t.holders[what.subject()]++; t.holders[what.subject()] == 1 {
+	if !t.isHeld(what) {
 		t.log.Warn(what.began, what.key, what.name, "error", safetext.Clip(cause.Error(), 1000))
 	}
+	t.held[by] = what
+}
+
+// isHeld goes by what a trouble is about, so that it gets one warning however it changes.
+func (t *troubles) isHeld(what trouble) bool {
+	for _, held := range t.held {
+		if held.key == what.key && held.name == what.name {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *troubles) clear(by holder) {
@@ -100,15 +106,8 @@ func (t *troubles) forget(by holder) (what trouble, last bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	what, raised := t.held[by]
-	if !raised {
-		return what, false
-	}
 	delete(t.held, by)
-	if t.holders[what.subject()]--; t.holders[what.subject()] > 0 {
-		return what, false
-	}
-	delete(t.holders, what.subject())
-	return what, true
+	return what, raised && !t.isHeld(what)
 }
 
 func (t *troubles) expired(resource schema.GroupResource) {

@@ -85,15 +85,18 @@ func New(config Config, observer Observer) (*Watcher, error) {
 		w.onError = func(string) {}
 	}
 	var err error
-	if w.scope, err = newScope(config); err != nil {
+	w.scope, err = newScope(config)
+	if err != nil {
 		return nil, err
 	}
 	connection := rest.CopyConfig(config.REST)
 	connection.Timeout = 0 // It would cut every watch short.
-	if w.client, err = kube.New(connection); err != nil {
+	w.client, err = kube.New(connection)
+	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", connection.Host, err)
 	}
-	if w.dynamic, err = dynamic.NewForConfig(w.client.Config()); err != nil {
+	w.dynamic, err = dynamic.NewForConfig(w.client.Config())
+	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", connection.Host, err)
 	}
 	w.troubles = newTroubles(w.log)
@@ -114,9 +117,11 @@ func (w *Watcher) Run(ctx context.Context) error {
 	defer cancel()
 	defer w.stopped.Store(true)
 
-	if err := w.start(ctx); ctx.Err() != nil {
+	err := w.start(ctx)
+	if ctx.Err() != nil {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("watch the cluster at %s: %w", w.client.Config().Host, err)
 	}
 	close(w.ready)
@@ -148,7 +153,8 @@ func (w *Watcher) start(ctx context.Context) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("no kind may be watched; grant list and watch, or name the namespaces in which they are granted: %w", streams[0].failure())
+	return fmt.Errorf("no kind may be watched; grant list and watch, or name the namespaces in which they are granted: %w",
+		streams[0].failure())
 }
 
 // Ready is closed once every kind of the first discovery has been listed, has
@@ -176,11 +182,13 @@ func (w *Watcher) Healthy() error {
 	}
 	var failure error
 	for _, s := range w.reportingStreams() {
-		if failure = s.failure(); failure == nil {
+		failure = s.failure()
+		if failure == nil {
 			return nil
 		}
 	}
-	if failure = cmp.Or(w.server.outage(), failure); failure != nil {
+	failure = cmp.Or(w.server.outage(), failure)
+	if failure != nil {
 		return fmt.Errorf("no kind is being watched: %w", failure)
 	}
 	return nil

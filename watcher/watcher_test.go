@@ -41,7 +41,8 @@ spec: {replicas: 0, template: {metadata: {labels: {app: web}}, spec: {containers
 		Object: web.Reference(), Resource: "replicationcontrollers", Timestamp: cluster.Get(t, web).DeletionTimestamp.UTC(),
 		Finalizers: []string{"example.com/a", "example.com/b"}, Owners: web.OwnerReferences, Revision: first.Revision,
 	}, first)
-	assert.Equal(t, first, start(t, cluster, watcher.Config{Namespaces: []string{namespace}}).await(t, web, deleting), "a second watcher agrees")
+	second := start(t, cluster, watcher.Config{Namespaces: []string{namespace}})
+	assert.Equal(t, first, second.await(t, web, deleting), "a second watcher agrees")
 
 	expected, last := []string{deleting}, first
 	for i, change := range []string{
@@ -124,7 +125,8 @@ func fill(t testing.TB, cluster *testenv.Cluster, namespace string, from, to int
 	group.SetLimit(16)
 	for i := from; i < to; i++ {
 		group.Go(func() error {
-			body := fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "healthy-%d", "annotations": {"note": "%01000d"}}}`, i, i)
+			body := fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap",
+				"metadata": {"name": "healthy-%d", "annotations": {"note": "%01000d"}}}`, i, i)
 			_, err := kube.Do(t.Context(), configMaps.Request(cluster.Client.REST.Post(), namespace).Body(body))
 			return err
 		})
@@ -154,13 +156,13 @@ func TestAWatchThatEndsIsResumedWithoutAList(t *testing.T) {
 	assert.Len(t, r.lists(configMaps), 1)
 }
 
-// withShortWatches has the API server end each watch after a few seconds.
+// withShortWatches has the API server end each watch after two seconds, which is long enough to count as working.
 func withShortWatches(cluster testenv.Cluster) *testenv.Cluster {
 	cluster.Config = rest.CopyConfig(cluster.Config)
 	cluster.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) {
 			if query := request.URL.Query(); query.Has("watch") {
-				query.Set("timeoutSeconds", "3")
+				query.Set("timeoutSeconds", "2")
 				request = request.Clone(request.Context())
 				request.URL.RawQuery = query.Encode()
 			}

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/cloudevents/sdk-go/v2/event"
 	"golang.org/x/time/rate"
 
 	"github.com/lastrites/lastrites/events"
@@ -39,11 +38,8 @@ func New(records *store.Store, client *kube.Client, cluster string, log *slog.Lo
 
 // Deletion publishes an event about a whole object.
 func (a *Announcer) Deletion(ctx context.Context, kind events.Type, object events.ObjectReference, requested time.Time) error {
-	e, err := events.New(kind, object.UID+"."+kind.Name(), events.Data{Cluster: a.cluster, Object: object, DeletionTimestamp: requested.UTC()})
-	if err != nil {
-		return err
-	}
-	return a.store.Publish(ctx, a.cluster, e)
+	data := events.Data{Cluster: a.cluster, Object: object, DeletionTimestamp: requested.UTC()}
+	return a.store.Publish(ctx, a.cluster, store.Event{Type: kind, ID: object.UID + "." + kind.Name(), Data: data})
 }
 
 // News is one event about a task.
@@ -58,16 +54,13 @@ type News struct {
 // Task publishes events in order. Their IDs follow from the task's state, so a
 // step that is repeated after a crash repeats them.
 func (a *Announcer) Task(ctx context.Context, t *task.Task, news ...News) error {
-	published := make([]event.Event, len(news))
+	published := make([]store.Event, len(news))
 	for i, n := range news {
 		id := fmt.Sprintf("%s.%s.%d.%d%s", t.ID(), n.Type.Name(), t.Round, n.Attempt, n.Reason)
-		var err error
-		if published[i], err = events.New(n.Type, id, events.Data{
+		published[i] = store.Event{Type: n.Type, ID: id, Data: events.Data{
 			Cluster: a.cluster, Object: t.Object(), Finalizer: t.Finalizer, Task: t.ID(), DeletionTimestamp: t.DeletionTimestamp,
 			Rule: t.Rule, Handler: t.Handler, Attempt: n.Attempt, Reason: n.Reason, Message: n.Message, Ledger: n.Ledger,
-		}); err != nil {
-			return err
-		}
+		}}
 	}
 	return a.store.Publish(ctx, a.cluster, published...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/builtin"
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
 	"github.com/lastrites/lastrites/internal/ops/resolve"
@@ -86,7 +87,7 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 		a.recoverRepairs(ctx, r)
 		a.warn(resolve.Settle(ctx, f.Config, r.Store, actor(ctx, r.client)))
 	}
-	a.adoptRepairs(ctx, f.Client, r)
+	a.adoptRepairs(ctx, f.Client, f.Catalog, r)
 	targets, err := a.resolveTargets(ctx, f, args)
 	if err != nil {
 		return err
@@ -178,13 +179,13 @@ func (a *app) recoverRepairs(ctx context.Context, r *records) {
 
 // adoptRepairs undoes what other stores' commands have left, and names what is
 // still in force. Without records it only names.
-func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, r *records) {
+func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, known *catalog.Catalog, r *records) {
 	found, err := repair.Find(ctx, client)
 	for _, marked := range found {
 		undone := false
 		if r != nil {
 			var failure error
-			undone, failure = repair.New(client, r.Store, r.cluster, actor(ctx, client)).Adopt(ctx, marked)
+			undone, failure = repair.New(client, r.Store, r.cluster, actor(ctx, client)).Adopt(ctx, marked, known)
 			err = errors.Join(err, failure)
 		}
 		if undone {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const leaderRetry = 250 * time.Millisecond
@@ -21,18 +22,25 @@ func (s *Store) ask(ctx context.Context, request func(context.Context) error) er
 	if s.local == nil || s.options.Service {
 		return askOnce(ctx, context.Background(), request)
 	}
-	for giveUp := time.Now().Add(startPatience); ; {
+	return retry(ctx, lockRetry, startPatience, func() (bool, error) {
 		link := s.local.currentLink()
 		err := askOnce(ctx, link, request)
 		unsent := errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrHeadersNotSupported)
-		interrupted := unsent || link.Err() != nil || s.conn.IsReconnecting()
-		if err == nil || !interrupted || time.Now().After(giveUp) {
-			return err
+		return unsent || link.Err() != nil || s.conn.IsReconnecting(), err
+	})
+}
+
+// retry repeats try, which runs at least once, while it fails and says that this may pass.
+func retry(ctx context.Context, every, patience time.Duration, try func() (mayPass bool, err error)) (last error) {
+	_ = wait.PollUntilContextTimeout(ctx, every, patience, true, func(context.Context) (bool, error) {
+		mayPass, err := try()
+		// A try that ran out of time says less than the one before it.
+		if last == nil || !errors.Is(err, context.DeadlineExceeded) {
+			last = err
 		}
-		if err := pause(ctx, lockRetry); err != nil {
-			return err
-		}
-	}
+		return err == nil || !mayPass, nil
+	})
+	return last
 }
 
 func askOnce(ctx, link context.Context, request func(context.Context) error) error {
@@ -46,16 +54,14 @@ func askOnce(ctx, link context.Context, request func(context.Context) error) err
 // lookUp returns a new handle, whose information is its leader's. Without a
 // leader any member answers, with whatever it has.
 func (s *Store) lookUp(ctx context.Context, area string) (stream jetstream.Stream, err error) {
-	err = s.ask(ctx, func(ctx context.Context) (err error) {
-		for {
+	err = s.ask(ctx, func(ctx context.Context) error {
+		return retry(ctx, leaderRetry, requestTimeout, func() (mayPass bool, err error) {
 			stream, err = s.js.Stream(ctx, streamName(area))
-			if err != nil || led(stream.CachedInfo()) {
-				return err
+			if err == nil && !led(stream.CachedInfo()) {
+				return true, errNoLeader
 			}
-			if pause(ctx, leaderRetry) != nil {
-				return errNoLeader
-			}
-		}
+			return false, err
+		})
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, missing(area)

@@ -78,7 +78,8 @@ func (s *Store) clustersWithRecords(ctx context.Context) ([]string, error) {
 			}
 		}
 	}
-	s.recorded.clusters, s.recorded.listed = clusters, time.Now()
+	s.recorded.clusters = clusters
+	s.recorded.listed = time.Now()
 	return clusters, nil
 }
 

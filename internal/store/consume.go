@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -48,14 +49,10 @@ func (d delivery) SetAside(ctx context.Context) (first bool, err error) {
 
 // Consume outlasts lost connections and wiped streams.
 func (t *table) Consume(ctx context.Context, name string, handle func(Delivery)) {
-	for ctx.Err() == nil {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		err := t.consume(ctx, name, handle)
 		t.store.log.Debug("consumer interrupted", "consumer", name, "error", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(resubscribe):
-		}
-	}
+	}, resubscribe)
 }
 
 func (t *table) consume(ctx context.Context, name string, handle func(Delivery)) error {
@@ -73,7 +70,8 @@ func (t *table) consume(ctx context.Context, name string, handle func(Delivery))
 	}
 	// The server takes turns between pulls, not replicas. One that pulled again
 	// before its last pull ran out would get a double share.
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullThresholdMessages(1), jetstream.PullExpiry(pullExpiry))
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch),
+		jetstream.PullThresholdMessages(1), jetstream.PullExpiry(pullExpiry))
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -54,47 +52,18 @@ func OpenEmpty(ctx context.Context, dataDir string) (*Store, error) {
 
 // serveScratch serves a temporary directory, once fill has.
 func (l *local) serveScratch(fill func(dir string) error) (*embedded, error) {
-	removeAbandonedCopies()
-	dir, err := os.MkdirTemp("", copyPrefix)
+	dir, remove, err := lockedTempDir(os.TempDir(), copyPrefix)
 	if err != nil {
 		return nil, err
 	}
-	inUse := flock.New(filepath.Join(dir, ownerLock))
-	started := &embedded{dir: dir, log: &serverLog{log: l.log}, release: func() {
-		_ = os.RemoveAll(dir)
-		_ = inUse.Unlock()
-	}}
-	err = inUse.Lock()
-	if err == nil {
-		err = fill(dir)
-	}
-	if err != nil {
-		started.stop()
+	if err := fill(dir); err != nil {
+		remove()
 		return nil, fmt.Errorf("copy it to TMPDIR for reading: %w", err)
 	}
+	started := &embedded{dir: dir, log: &serverLog{log: l.log}, release: remove}
 	if err := started.start(nil); err != nil {
 		started.stop()
 		return nil, err
 	}
 	return started, nil
-}
-
-// removeAbandonedCopies clears up after readers that were killed.
-func removeAbandonedCopies() {
-	entries, _ := os.ReadDir(os.TempDir())
-	for _, entry := range entries {
-		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), copyPrefix) {
-			continue
-		}
-		// A new one may not be locked yet.
-		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < time.Minute {
-			continue
-		}
-		dir := filepath.Join(os.TempDir(), entry.Name())
-		inUse := flock.New(filepath.Join(dir, ownerLock), flock.SetFlag(os.O_RDONLY))
-		if abandoned, _ := inUse.TryLock(); abandoned {
-			_ = os.RemoveAll(dir)
-		}
-		_ = inUse.Close()
-	}
 }

@@ -79,9 +79,11 @@ func intactRecords(block []byte, number string) (intact []byte, from, to uint64)
 			continue
 		}
 		if sequence := binary.LittleEndian.Uint64(block[4:]); sequence&markerBits == 0 {
-			from, to = cmp.Or(from, sequence), sequence
+			from = cmp.Or(from, sequence)
+			to = sequence
 		}
-		intact, block = append(intact, block[:length]...), block[length:]
+		intact = append(intact, block[:length]...)
+		block = block[length:]
 	}
 	return intact, from, to
 }
@@ -147,7 +149,8 @@ func writeSynced(path string, data []byte) error {
 		return err
 	}
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err != nil {
 		_ = os.Remove(path)
 	}
 	return err

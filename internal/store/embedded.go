@@ -36,6 +36,8 @@ type embedded struct {
 	// release gives the directory up, once the server has stopped.
 	release    func()
 	hadReserve bool
+	// removeStaging is set while batches are staged in memory.
+	removeStaging atomic.Pointer[func()]
 
 	server   *server.Server
 	listener net.Listener
@@ -47,6 +49,7 @@ func (e *embedded) start(port *natsauth.Listener) (err error) {
 	if err := fixLedger(e.dir); err != nil {
 		return err
 	}
+	e.unlinkStaging()
 	options := &server.Options{
 		ServerName: "lastrites", DontListen: true, NoSigs: true, MaxPayload: maxPayload,
 		JetStream: true, StoreDir: e.dir, SyncAlways: true, JetStreamMaxStore: unlimitedStore,
@@ -54,7 +57,8 @@ func (e *embedded) start(port *natsauth.Listener) (err error) {
 	if port != nil {
 		port.Configure(options)
 	}
-	if e.server, err = server.NewServer(options); err != nil {
+	e.server, err = server.NewServer(options)
+	if err != nil {
 		return err
 	}
 	e.server.SetLogger(e.log, false, false)
@@ -78,7 +82,8 @@ func (e *embedded) connect() (net.Conn, error) {
 }
 
 func (e *embedded) admitGuests() (err error) {
-	if e.listener, err = socketIn(e.dir).listen(); err != nil {
+	e.listener, err = socketIn(e.dir).listen()
+	if err != nil {
 		return err
 	}
 	go e.acceptGuests()
@@ -133,6 +138,10 @@ func (e *embedded) stop() {
 	if e.server != nil {
 		e.server.Shutdown()
 		e.server.WaitForShutdown()
+	}
+	if remove := e.removeStaging.Load(); remove != nil {
+		e.unlinkStaging()
+		(*remove)()
 	}
 	e.release()
 }

@@ -36,6 +36,7 @@ func (s *Store) ReadEvents(ctx context.Context, feed Feed, each func(FeedItem) e
 		}
 		s.local.following.Store(true)
 	}
+	failed := func(err error) error { return fmt.Errorf("read events from %s: %w", s, err) }
 	table := s.table(eventsArea, feed.Cluster)
 	// The leader says where the end is, since the consumer can be on a server that is behind.
 	var last *jetstream.RawStreamMsg
@@ -44,28 +45,29 @@ func (s *Store) ReadEvents(ctx context.Context, feed Feed, each func(FeedItem) e
 		return err
 	})
 	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return fmt.Errorf("read events from %s: %w", s, err)
+		return failed(err)
 	}
 	if !feed.Follow && (last == nil || last.Time.Before(feed.Since)) {
 		return nil
 	}
 	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{table.prefix + ">"}}
 	if !feed.Since.IsZero() {
-		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &feed.Since
+		config.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		config.OptStartTime = &feed.Since
 	}
 	consumer, err := table.stream.OrderedConsumer(ctx, config)
 	if err != nil {
-		return fmt.Errorf("read events from %s: %w", s, err)
+		return failed(err)
 	}
 	messages, err := consumer.Messages()
 	if err != nil {
-		return fmt.Errorf("read events from %s: %w", s, err)
+		return failed(err)
 	}
 	defer messages.Stop()
 	for {
 		item, revision, err := nextItem(ctx, messages, feed.Follow)
 		if err != nil {
-			return fmt.Errorf("read events from %s: %w", s, err)
+			return failed(err)
 		}
 		item.Last = item.Last && (last == nil || revision >= last.Sequence)
 		if err := each(item); err != nil || (item.Last && !feed.Follow) {

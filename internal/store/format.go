@@ -1,11 +1,9 @@
 package store
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 )
 
 // Format is the version of everything that this build stores.
@@ -25,20 +23,12 @@ func newerFormat(format int) error {
 // envelope wraps every stored record, so that the version can be read whatever
 // has become of the rest.
 type envelope struct {
-	Format int             `json:"format"`
-	Record json.RawMessage `json:"record"`
+	Format int `json:"format"`
+	Record any `json:"record"`
 }
-
-var ownHead = fmt.Appendf(nil, `{"format":%d,"record":`, Format)
 
 // Encode wraps a record in the version of the format.
-func Encode(record any) ([]byte, error) {
-	body, err := json.Marshal(record)
-	if err != nil {
-		return nil, err
-	}
-	return slices.Concat(ownHead, body, []byte("}")), nil
-}
+func Encode(record any) ([]byte, error) { return json.Marshal(envelope{Format, record}) }
 
 // Entry is one stored record.
 type Entry struct {
@@ -49,24 +39,17 @@ type Entry struct {
 	Data []byte
 }
 
-// Decode fails with [ErrNewerFormat] or [ErrMalformed].
+// Decode fails with [ErrNewerFormat] or [ErrMalformed], and may have filled part of record by then.
 func (e Entry) Decode(record any) error {
-	// What this build wrote needs no second pass.
-	if body, ours := bytes.CutPrefix(e.Data, ownHead); ours && len(body) > 0 && json.Unmarshal(body[:len(body)-1], record) == nil {
-		return nil
-	}
-	var stored envelope
+	stored := envelope{Record: record}
 	err := json.Unmarshal(e.Data, &stored)
 	switch {
 	case stored.Format > Format:
 		return fmt.Errorf("record %s: %w", e.Key, newerFormat(stored.Format))
-	case err == nil && stored.Format < 1:
-		err = errors.New("no format version")
-	case err == nil:
-		err = json.Unmarshal(stored.Record, record)
-	}
-	if err != nil {
+	case err != nil:
 		return fmt.Errorf("%w %s: %w", ErrMalformed, e.Key, err)
+	case stored.Format < 1:
+		return fmt.Errorf("%w %s: no format version", ErrMalformed, e.Key)
 	}
 	return nil
 }

@@ -57,7 +57,8 @@ func streamName(area string) string { return "LASTRITES_" + strings.ToUpper(area
 
 // ensureStreams creates the missing streams, if this process may.
 func (s *Store) ensureStreams(ctx context.Context) (map[string]jetstream.Stream, error) {
-	streams, replicas := map[string]jetstream.Stream{}, max(1, s.options.Retention.Replicas)
+	streams := map[string]jetstream.Stream{}
+	replicas := max(1, s.options.Retention.Replicas)
 	for area := range areas {
 		stream, err := s.lookUp(ctx, area)
 		if errors.Is(err, ErrNoStore) {
@@ -70,7 +71,8 @@ func (s *Store) ensureStreams(ctx context.Context) (map[string]jetstream.Stream,
 		if format, _ := strconv.Atoi(config.Metadata[formatKey]); format > Format {
 			return nil, fmt.Errorf("stream %s: %w", config.Name, newerFormat(format))
 		}
-		streams[area], replicas = stream, max(replicas, config.Replicas)
+		streams[area] = stream
+		replicas = max(replicas, config.Replicas)
 	}
 	if s.options.Access != Creates {
 		if len(streams) == 0 {
@@ -99,24 +101,25 @@ func (s *Store) ensureStreams(ctx context.Context) (map[string]jetstream.Stream,
 
 func (s *Store) create(ctx context.Context, area string, replicas int) (jetstream.Stream, error) {
 	config := areas[area]
-	config.Name, config.Subjects = streamName(area), []string{"lastrites." + area + ".>"}
-	config.Storage, config.Metadata = jetstream.FileStorage, map[string]string{formatKey: strconv.Itoa(Format)}
+	config.Name = streamName(area)
+	config.Subjects = []string{"lastrites." + area + ".>"}
+	config.Storage = jetstream.FileStorage
+	config.Metadata = map[string]string{formatKey: strconv.Itoa(Format)}
 	setReplicas(&config, replicas)
 	setMaxAge(&config, config.MaxAge)
 	if age := s.options.Retention.Events; area == eventsArea && age != nil {
 		setMaxAge(&config, *age)
 	}
-	var err error
+	size, err := s.size(ctx, area, replicas)
+	if err != nil {
+		return nil, err
+	}
 	if area == rejectedArea {
-		if config.MaxBytes, err = s.size(ctx, area, replicas); err != nil {
-			return nil, err
-		}
+		config.MaxBytes = size
 	}
 	stream, err := s.js.CreateStream(ctx, config)
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeMaxBytesRequired {
-		if config.MaxBytes, err = s.size(ctx, area, replicas); err != nil {
-			return nil, err
-		}
+	if refusedWith(err, errCodeMaxBytesRequired) {
+		config.MaxBytes = size
 		if area != eventsArea {
 			// A full stream must refuse a write, and not forget a task or a budget.
 			config.Discard = jetstream.DiscardNew
@@ -136,9 +139,11 @@ func (s *Store) size(ctx context.Context, area string, replicas int) (int64, err
 	if err != nil {
 		return 0, err
 	}
-	limits, allowed := account.Limits, account.Limits.MaxStore/int64(replicas)
+	limits := account.Limits
+	allowed := account.Limits.MaxStore / int64(replicas)
 	if tier, tiered := account.Tiers["R"+strconv.Itoa(replicas)]; tiered {
-		limits, allowed = tier.Limits, tier.Limits.MaxStore
+		limits = tier.Limits
+		allowed = tier.Limits.MaxStore
 	}
 	size := sizes[area]
 	if allowed > 0 && allowed/2 < allSizes {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -111,17 +112,15 @@ func (l *local) prepare(ctx context.Context) error {
 }
 
 // await outlasts a holder that is starting, stopping or copying.
-func (l *local) await(ctx context.Context) (net.Conn, error) {
-	for giveUp := time.Now().Add(startPatience); time.Now().Before(giveUp); {
-		conn, err := l.reach()
-		if !errors.Is(err, ErrLocked) {
-			return conn, err
-		}
-		if err := pause(ctx, lockRetry); err != nil {
-			return nil, err
-		}
+func (l *local) await(ctx context.Context) (conn net.Conn, err error) {
+	err = retry(ctx, lockRetry, startPatience, func() (mayPass bool, err error) {
+		conn, err = l.reach()
+		return errors.Is(err, ErrLocked), err
+	})
+	if errors.Is(err, ErrLocked) {
+		return nil, fmt.Errorf("%w; stop the process that has %s open, or use another --data-dir", err, l.private(ownerLock))
 	}
-	return nil, fmt.Errorf("%w; stop the process that has %s open, or use another --data-dir", ErrLocked, l.private(ownerLock))
+	return conn, err
 }
 
 // Dial is a [nats.CustomDialer], so every reconnection can take the directory over.
@@ -211,11 +210,9 @@ func (l *local) serve() (*embedded, error) {
 
 // makeWay gives the directory up once the service wants it.
 func (l *local) makeWay() {
-	for pause(l.life, 4*lockRetry) == nil {
-		if l.serviceWaits() {
-			l.stopServing()
-			return
-		}
+	wanted := func(context.Context) (bool, error) { return l.serviceWaits(), nil }
+	if wait.PollUntilContextCancel(l.life, 4*lockRetry, false, wanted) == nil {
+		l.stopServing()
 	}
 }
 
@@ -232,14 +229,5 @@ func (l *local) close() {
 	l.stopServing()
 	if l.service != nil {
 		_ = l.service.Unlock()
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(length):
-		return nil
 	}
 }

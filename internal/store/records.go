@@ -5,8 +5,6 @@ import (
 	"errors"
 	"iter"
 	"time"
-
-	"github.com/cloudevents/sdk-go/v2/event"
 )
 
 var (
@@ -23,7 +21,7 @@ type Records interface {
 	Budgets(cluster string) Table
 	LedgerLoss(ctx context.Context) (*Loss, error)
 	PruneLedger(ctx context.Context, prune func() error) error
-	Publish(ctx context.Context, cluster string, published ...event.Event) error
+	Publish(ctx context.Context, cluster string, published ...Event) error
 }
 
 // Table is one cluster's records of one sort. Every write is a

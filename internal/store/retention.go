@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,8 @@ func setReplicas(config *jetstream.StreamConfig, replicas int) {
 }
 
 func setMaxAge(config *jetstream.StreamConfig, age time.Duration) {
-	config.MaxAge, config.Duplicates = age, duplicateWindow
+	config.MaxAge = age
+	config.Duplicates = duplicateWindow
 	if age > 0 {
 		config.Duplicates = min(duplicateWindow, age)
 	}
@@ -44,7 +46,8 @@ func (s *Store) applyRetention(ctx context.Context) error {
 		if reflect.DeepEqual(wanted, current) {
 			continue
 		}
-		if s.streams[area], err = s.js.UpdateStream(ctx, wanted); err != nil {
+		s.streams[area], err = s.js.UpdateStream(ctx, wanted)
+		if err != nil {
 			return fmt.Errorf("stream %s: %w", current.Name, err)
 		}
 	}
@@ -52,19 +55,19 @@ func (s *Store) applyRetention(ctx context.Context) error {
 }
 
 func (s *Store) wanted(ctx context.Context, area string, config jetstream.StreamConfig) (jetstream.StreamConfig, error) {
-	replicas, age := s.options.Retention.Replicas, config.MaxAge
-	if replicas == 0 {
-		replicas = config.Replicas
-	}
+	replicas := cmp.Or(s.options.Retention.Replicas, config.Replicas)
+	age := config.MaxAge
 	if asked := s.options.Retention.Events; area == eventsArea && asked != nil {
 		age = *asked
 	}
 	if area == ledgerArea {
 		// An age would expire open orphans, and every cluster's acts. A limit on each key is left by a pruning that died.
-		age, config.MaxMsgsPerSubject = 0, -1
+		age = 0
+		config.MaxMsgsPerSubject = -1
 	}
 
-	fewer, shorter := replicas < config.Replicas, age > 0 && (config.MaxAge == 0 || age < config.MaxAge)
+	fewer := replicas < config.Replicas
+	shorter := age > 0 && (config.MaxAge == 0 || age < config.MaxAge)
 	if fewer || shorter {
 		clusters, err := s.Clusters(ctx)
 		if err != nil {
@@ -99,14 +102,17 @@ func (s *Store) PruneLedger(ctx context.Context, prune func() error) error {
 }
 
 func (s *Store) keepOfEachKey(ctx context.Context, records int64) error {
-	info, err := s.info(ctx, ledgerArea)
+	return s.reconfigure(ctx, ledgerArea, func(config *jetstream.StreamConfig) { config.MaxMsgsPerSubject = records })
+}
+
+func (s *Store) reconfigure(ctx context.Context, area string, change func(*jetstream.StreamConfig)) error {
+	info, err := s.info(ctx, area)
 	if err != nil {
 		return err
 	}
-	config := info.Config
-	config.MaxMsgsPerSubject = records
+	change(&info.Config)
 	return s.ask(ctx, func(ctx context.Context) error {
-		_, err := s.js.UpdateStream(ctx, config)
+		_, err := s.js.UpdateStream(ctx, info.Config)
 		return err
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/store/natsauth"
 )
 
@@ -86,6 +88,7 @@ type Store struct {
 	conn    *nats.Conn
 	js      jetstream.JetStream
 	streams map[string]jetstream.Stream
+	writes  *batch.Batcher[string, *pendingWrite, struct{}]
 
 	recorded recorded
 	// ledgerRecords is the service's last count, which outlasts a loss of the whole store.
@@ -97,7 +100,9 @@ type Store struct {
 // Open connects, and creates whatever streams are missing if its [Access] allows.
 func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{options: options, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
-	s.consumerTrouble.Interval, s.lossNoted.Interval = time.Minute, time.Hour
+	s.writes = batch.New(s.writeQueued)
+	s.consumerTrouble.Interval = time.Minute
+	s.lossNoted.Interval = time.Hour
 	if err := s.open(ctx); err != nil {
 		s.disconnect()
 		return nil, fmt.Errorf("open %s: %w", s, err)
@@ -117,10 +122,13 @@ func (s *Store) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.js, err = jetstream.New(s.conn, jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(requestTimeout)); err != nil {
+	s.js, err = jetstream.New(s.conn, jetstream.WithDefaultTimeout(requestTimeout),
+		jetstream.WithPublishAsyncTimeout(requestTimeout), jetstream.WithPublishAsyncMaxPending(math.MaxInt32))
+	if err != nil {
 		return err
 	}
-	if s.streams, err = s.ensureStreams(ctx); err != nil {
+	s.streams, err = s.ensureStreams(ctx)
+	if err != nil {
 		return err
 	}
 	if s.options.Access != Reads && s.streams[budgetsArea] != nil && s.streams[ledgerArea] != nil {
@@ -129,13 +137,19 @@ func (s *Store) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if !s.options.Service {
+	if s.options.Service {
+		if err := s.applyRetention(ctx); err != nil {
+			return err
+		}
+	}
+	e := s.embedded()
+	if e == nil || s.options.Access != Creates {
 		return nil
 	}
-	if err := s.applyRetention(ctx); err != nil {
-		return err
+	if err := s.enableBatches(ctx, e); err != nil {
+		s.log.Debug("writes cannot share a sync", "error", err)
 	}
-	if e := s.embedded(); e != nil && s.options.Listener != nil {
+	if s.options.Service && s.options.Listener != nil {
 		return s.options.Listener.Open(ctx, e.server, s.streams[eventsArea])
 	}
 	return nil

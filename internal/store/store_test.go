@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -40,6 +41,11 @@ func TestEveryWriteIsACompareAndSwap(t *testing.T) {
 	assert.ErrorIs(t, err, store.ErrConflict)
 	second, err := table.Put(ctx, "k", first, "second")
 	require.NoError(t, err)
+
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	_, err = table.Put(ended, "k", second, "too late")
+	assert.ErrorIs(t, err, context.Canceled)
 
 	require.NoError(t, table.Delete(ctx, first))
 	assert.Equal(t, "second", read(t, table, "k"), "deleting a stale revision does nothing")

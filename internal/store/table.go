@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -68,26 +71,32 @@ func (t *table) Put(ctx context.Context, key string, revision uint64, record any
 }
 
 func (t *table) put(ctx context.Context, key string, revision uint64, data []byte) (uint64, error) {
-	var ack *jetstream.PubAck
+	message := &nats.Msg{
+		Subject: t.prefix + key, Data: data,
+		Header: nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(revision, 10)}},
+	}
+	var stored uint64
 	tries := 0
 	err := t.ask(ctx, func(ctx context.Context) (err error) {
 		tries++
-		ack, err = t.store.js.Publish(ctx, t.prefix+key, data, jetstream.WithExpectLastSequencePerSubject(revision))
+		stored, err = t.store.write(ctx, t.area, message)
 		return err
 	})
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		switch refusal.ErrorCode {
-		case jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant:
-			if tries > 1 {
-				return t.storedEarlier(ctx, key, data)
-			}
-			return 0, ErrConflict
-		}
-	}
-	if err != nil {
+	conflict := refusedWith(err, jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant)
+	switch {
+	case conflict && tries > 1:
+		return t.storedEarlier(ctx, key, data)
+	case conflict:
+		return 0, ErrConflict
+	case err != nil:
 		return 0, fmt.Errorf("write to %s: %w", t.store, err)
 	}
-	return ack.Sequence, nil
+	return stored, nil
+}
+
+func refusedWith(err error, codes ...jetstream.ErrorCode) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, refusal.ErrorCode)
 }
 
 // storedEarlier tells a rival's write from our own, whose answer was lost.

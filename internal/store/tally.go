@@ -107,7 +107,8 @@ func (t tally) after(info *jetstream.StreamInfo, expected uint64, damagedFile st
 	next := tally{Records: info.State.NumSubjects, Damaged: max(t.Damaged, damagedFile), Loss: t.Loss}
 	if info.Config.MaxAge > 0 {
 		// Records are expiring, so their number proves nothing.
-		next.Records, expected = 0, 0
+		next.Records = 0
+		expected = 0
 	}
 	damaged := next.Damaged != t.Damaged
 	if expected <= next.Records && !damaged {

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/store/lease"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -50,18 +51,18 @@ func (rp *Repairer) undoInterrupted(ctx context.Context, act *ledger.Act) error 
 // Adopt undoes a repair that only the cluster knows of, once its command's time
 // is up, and records that under the repair's own ID. It deletes no namespace:
 // only a ledger shows that a person agreed to that.
-func (rp *Repairer) Adopt(ctx context.Context, m Marked) (undone bool, err error) {
+func (rp *Repairer) Adopt(ctx context.Context, m Marked, known *catalog.Catalog) (undone bool, err error) {
 	if !m.Lapsed() || m.kind == RecreateNamespace {
 		return false, nil
 	}
-	act, err := rp.actFor(ctx, m)
+	act, err := rp.actFor(ctx, m, known)
 	if err != nil {
 		return false, err
 	}
-	known, err := rp.ledger.Get(ctx, m.ID)
+	recorded, err := rp.ledger.Get(ctx, m.ID)
 	if errors.Is(err, ledger.ErrNotFound) {
 		err = rp.ledger.Begin(ctx, act)
-	} else if err == nil && known.Outcome == ledger.Open {
+	} else if err == nil && recorded.Outcome == ledger.Open {
 		return false, nil
 	}
 	if err == nil {
@@ -70,7 +71,7 @@ func (rp *Repairer) Adopt(ctx context.Context, m Marked) (undone bool, err error
 	return err == nil, err
 }
 
-func (rp *Repairer) actFor(ctx context.Context, m Marked) (*ledger.Act, error) {
+func (rp *Repairer) actFor(ctx context.Context, m Marked, known *catalog.Catalog) (*ledger.Act, error) {
 	subject := m.carrier
 	if subject.Kind.Is(admissionPolicies) {
 		subject = &kube.Object{Kind: kube.CRDs, ObjectMeta: metav1.ObjectMeta{Name: m.CRD}}
@@ -81,7 +82,7 @@ func (rp *Repairer) actFor(ctx context.Context, m Marked) (*ledger.Act, error) {
 	} else if !kube.Absent(err) {
 		return nil, err
 	}
-	act, err := ledger.About(ledger.Repair, subject)
+	act, err := ledger.About(ledger.Repair, subject, known.SecretPaths(subject.Kind.GroupKind())...)
 	act.ID = m.ID
 	act.Actor = rp.user
 	act.Repair = string(m.kind)

@@ -47,7 +47,8 @@ type Result struct {
 }
 
 func (a *Act) apply(result Result) {
-	a.Outcome, a.Note = result.Outcome, result.Note
+	a.Outcome = result.Outcome
+	a.Note = result.Note
 	a.Deleted = append(a.Deleted, result.Deleted...)
 }
 
@@ -58,7 +59,9 @@ func (l *Ledger) Begin(ctx context.Context, act *Act) error { return l.write(ctx
 func (l *Ledger) Record(ctx context.Context, act *Act) error { return l.write(ctx, act, Done) }
 
 func (l *Ledger) write(ctx context.Context, act *Act, outcome Outcome) error {
-	act.ID, act.Time, act.Outcome = cmp.Or(act.ID, NewID()), time.Now().UTC(), outcome
+	act.ID = cmp.Or(act.ID, NewID())
+	act.Time = time.Now().UTC()
+	act.Outcome = outcome
 	stored := intent{Act: *act}
 	if err := l.splitSnapshot(ctx, &stored); err != nil {
 		return fmt.Errorf("write the ledger: %w", err)
@@ -72,17 +75,18 @@ func (l *Ledger) write(ctx context.Context, act *Act, outcome Outcome) error {
 // VoidUnbegun makes [Ledger.Begin] fail from now on for an ID that has no intent
 // yet. It does nothing to an act that was begun.
 func (l *Ledger) VoidUnbegun(ctx context.Context, id string) error {
-	_, err := l.table.Put(ctx, id+".intent", 0, intent{Void: true})
-	if err != nil && !errors.Is(err, store.ErrConflict) {
-		return fmt.Errorf("write the ledger: %w", err)
-	}
-	return nil
+	return l.putOnce(ctx, id+".intent", intent{Void: true})
 }
 
 // Finish stores an act's outcome, even if ctx has ended. The first outcome stands.
 func (l *Ledger) Finish(ctx context.Context, id string, result Result) error {
 	result.Note = safetext.Clip(result.Note, maxNote)
-	_, err := l.table.Put(context.WithoutCancel(ctx), id+".outcome", 0, result)
+	return l.putOnce(context.WithoutCancel(ctx), id+".outcome", result)
+}
+
+// putOnce leaves a record that the key already has.
+func (l *Ledger) putOnce(ctx context.Context, key string, record any) error {
+	_, err := l.table.Put(ctx, key, 0, record)
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		return fmt.Errorf("write the ledger: %w", err)
 	}
@@ -92,17 +96,19 @@ func (l *Ledger) Finish(ctx context.Context, id string, result Result) error {
 // Get returns one act with its snapshot.
 func (l *Ledger) Get(ctx context.Context, id string) (*Act, error) {
 	var stored intent
-	if err := l.read(ctx, id+".intent", &stored); errors.Is(err, store.ErrNotFound) || stored.Void {
+	err := l.read(ctx, id+".intent", &stored)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	if err != nil || stored.Void {
 		return nil, fmt.Errorf("%q: %w", id, ErrNotFound)
-	} else if err != nil {
+	}
+	result := Result{Outcome: stored.Outcome, Note: stored.Note}
+	err = l.read(ctx, id+".outcome", &result)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
-	var result Result
-	if err := l.read(ctx, id+".outcome", &result); err == nil {
-		stored.apply(result)
-	} else if !errors.Is(err, store.ErrNotFound) {
-		return nil, err
-	}
+	stored.apply(result)
 	return &stored.Act, l.joinSnapshot(ctx, &stored)
 }
 

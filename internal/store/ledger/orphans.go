@@ -10,21 +10,27 @@ import (
 // Orphans returns the strips that nobody has reclaimed or dismissed, each with
 // what still remains. A strip that is open counts, since it may have happened.
 func (l *Ledger) Orphans(ctx context.Context) ([]*Act, error) {
-	acts, err := l.List(ctx, func(act *Act) bool {
-		return act.Action == Strip && act.Outcome != Failed || act.Orphan != ""
-	})
-	closed, deleted := map[string]bool{}, map[string][]workers.Resource{}
+	acts, err := l.List(ctx, func(act *Act) bool { return act.Action == Strip || act.Orphan != "" })
+	deleted := map[string][]workers.Resource{}
 	for _, act := range acts {
-		if act.Orphan != "" {
-			closed[act.Orphan] = closed[act.Orphan] || act.Outcome == Done
-			deleted[act.Orphan] = append(deleted[act.Orphan], act.Deleted...)
-		}
+		deleted[act.Orphan] = append(deleted[act.Orphan], act.Deleted...)
 	}
-	orphans := slices.DeleteFunc(acts, func(act *Act) bool { return act.Action != Strip || closed[act.ID] })
+	orphans := openOrphans(acts)
 	for _, orphan := range orphans {
 		orphan.Remaining = Without(orphan.Remaining, deleted[orphan.ID])
 	}
 	return orphans, err
+}
+
+// openOrphans needs every act that follows one of the strips up.
+func openOrphans(acts []*Act) []*Act {
+	closed := map[string]bool{}
+	for _, act := range acts {
+		closed[act.Orphan] = closed[act.Orphan] || act.Outcome == Done
+	}
+	return slices.DeleteFunc(slices.Clone(acts), func(act *Act) bool {
+		return act.Action != Strip || act.Outcome == Failed || closed[act.ID]
+	})
 }
 
 // Without returns the resources that are not among gone.

@@ -27,14 +27,12 @@ func (l *Ledger) Expired(ctx context.Context, before time.Time) ([]*Act, error) 
 	if _, partial := errors.AsType[*Unreadable](err); (err != nil && !partial) || errors.Is(err, store.ErrNewerFormat) {
 		return nil, err
 	}
-	closed := map[string]bool{}
-	for _, act := range acts {
-		closed[act.Orphan] = closed[act.Orphan] || act.Outcome == Done
-	}
 	needed := map[string]bool{}
 	for _, act := range acts {
-		openOrphan := act.Action == Strip && act.Outcome != Failed && !closed[act.ID]
-		needed[act.ID] = act.Outcome == Open || openOrphan || !act.Time.Before(before)
+		needed[act.ID] = act.Outcome == Open || !act.Time.Before(before)
+	}
+	for _, orphan := range openOrphans(acts) {
+		needed[orphan.ID] = true
 	}
 	return slices.DeleteFunc(acts, func(act *Act) bool { return needed[act.ID] || needed[act.Orphan] }), nil
 }

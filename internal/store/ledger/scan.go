@@ -73,7 +73,8 @@ func (r *Reader) catchUp(ctx context.Context, visit func(*intent) error) error {
 		settled, err := r.take(entry)
 		if err != nil {
 			// A newer record matters more to the reader than a malformed one.
-			if skipped.Count++; !errors.Is(skipped.Last, store.ErrNewerFormat) {
+			skipped.Count++
+			if !errors.Is(skipped.Last, store.ErrNewerFormat) {
 				skipped.Last = err
 			}
 		} else if settled != nil {
@@ -149,7 +150,10 @@ func (l *Ledger) each(ctx context.Context, visit func(*intent) error) error {
 func (l *Ledger) List(ctx context.Context, keep func(*Act) bool) ([]*Act, error) {
 	var acts []*Act
 	err := l.each(ctx, func(stored *intent) error {
-		if stored.Snapshot, stored.Config, stored.Change = nil, nil, nil; keep(&stored.Act) {
+		stored.Snapshot = nil
+		stored.Config = nil
+		stored.Change = nil
+		if keep(&stored.Act) {
 			acts = append(acts, &stored.Act)
 		}
 		return nil

@@ -28,7 +28,8 @@ func admitHandler(broker *server.Server, name string) (*server.User, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, subject := broker.GlobalAccount(), "lastrites.handlers."+name
+	store := broker.GlobalAccount()
+	subject := "lastrites.handlers." + name
 	// The second is for a handler that is told its cluster.
 	subjects := []string{subject, subject + ".*"}
 	for _, subject := range subjects {
@@ -51,16 +52,20 @@ func admitHandler(broker *server.Server, name string) (*server.User, error) {
 // admitSubscriber lets a user hear events, and pull from one durable consumer.
 // It may not define that consumer, since one can push to any subject.
 func admitSubscriber(ctx context.Context, broker *server.Server, events jetstream.Stream, name string) (*server.User, error) {
-	if _, err := events.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: name, AckPolicy: jetstream.AckExplicitPolicy}); err != nil {
+	config := jetstream.ConsumerConfig{Durable: name, AckPolicy: jetstream.AckExplicitPolicy}
+	if _, err := events.CreateOrUpdateConsumer(ctx, config); err != nil {
 		return nil, err
 	}
 	account, err := broker.RegisterAccount("subscriber-" + name)
 	if err != nil {
 		return nil, err
 	}
-	store, only := broker.GlobalAccount(), []*server.Account{account}
+	store := broker.GlobalAccount()
+	only := []*server.Account{account}
 	consumer := events.CachedInfo().Config.Name + "." + name
-	info, next, ack := ".CONSUMER.INFO."+consumer, ".CONSUMER.MSG.NEXT."+consumer, "$JS.ACK."+consumer+".>"
+	info := ".CONSUMER.INFO." + consumer
+	next := ".CONSUMER.MSG.NEXT." + consumer
+	ack := "$JS.ACK." + consumer + ".>"
 	// With js_ack_fc_v2, a domain and an account's hash come first. The tail makes
 	// this too long to be another consumer's subject in the first form.
 	ackV2 := "$JS.ACK.*.*." + consumer + ".*.*.*.*.>"

@@ -99,8 +99,7 @@ func requireCleaned(t *testing.T, records *store.Store, name string) {
 
 func publish(t *testing.T, records *store.Store, id string) {
 	t.Helper()
-	event, err := events.New(events.DeletionStuck, id, events.Data{Cluster: "c", Object: events.ObjectReference{UID: "u"}})
-	require.NoError(t, err)
+	event := store.Event{Type: events.DeletionStuck, ID: id, Data: events.Data{Cluster: "c", Object: events.ObjectReference{UID: "u"}}}
 	require.NoError(t, records.Publish(t.Context(), "c", event))
 }
 

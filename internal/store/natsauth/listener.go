@@ -3,6 +3,7 @@
 package natsauth
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"crypto/tls"
@@ -70,7 +71,8 @@ func New(settings Settings, log *slog.Logger) (*Listener, error) {
 	}
 	l := &Listener{host: host, port: int(port), log: log, logins: map[string]*server.User{}, open: make(chan struct{})}
 	l.refusals.Interval = time.Minute
-	if l.users, err = readUsers(settings.UsersFile); err != nil {
+	l.users, err = readUsers(settings.UsersFile)
+	if err != nil {
 		return nil, fmt.Errorf("--nats-users %s: %w", settings.UsersFile, err)
 	}
 	if settings.CertFile != "" {
@@ -89,12 +91,13 @@ func New(settings Settings, log *slog.Logger) (*Listener, error) {
 
 // Configure has a server listen when it starts. Logins wait for [Listener.Open].
 func (l *Listener) Configure(options *server.Options) {
-	options.DontListen, options.Host, options.Port = false, l.host, l.port
-	if l.port == 0 {
-		options.Port = server.RANDOM_PORT
-	}
-	options.CustomClientAuthentication, options.AuthTimeout = gate{l}, loginPatience.Seconds()
-	options.TLSConfig, options.TLSTimeout = l.tls, loginPatience.Seconds()
+	options.DontListen = false
+	options.Host = l.host
+	options.Port = cmp.Or(l.port, server.RANDOM_PORT)
+	options.CustomClientAuthentication = gate{l}
+	options.AuthTimeout = loginPatience.Seconds()
+	options.TLSConfig = l.tls
+	options.TLSTimeout = loginPatience.Seconds()
 }
 
 // Open gives each user an account and lets them in. It must follow the server's
@@ -106,19 +109,22 @@ func (l *Listener) Open(ctx context.Context, broker *server.Server, events jetst
 		if err != nil {
 			return fmt.Errorf("admit handler %q: %w", name, err)
 		}
-		user.Password, l.logins[name] = password, user
+		user.Password = password
+		l.logins[name] = user
 	}
 	for name, password := range l.users.Subscribers {
 		user, err := admitSubscriber(ctx, broker, events, name)
 		if err != nil {
 			return fmt.Errorf("admit subscriber %q: %w", name, err)
 		}
-		user.Password, l.logins[name] = password, user
+		user.Password = password
+		l.logins[name] = user
 	}
 	close(l.open)
 
 	address := broker.Addr().(*net.TCPAddr)
-	l.log.Info("NATS is listening", "address", address.String(), "tls", l.tls != nil, "handlers", len(l.users.Handlers), "subscribers", len(l.users.Subscribers))
+	l.log.Info("NATS is listening", "address", address.String(), "tls", l.tls != nil,
+		"handlers", len(l.users.Handlers), "subscribers", len(l.users.Subscribers))
 	return nil
 }
 

@@ -55,7 +55,8 @@ var lineNumber = regexp.MustCompile(`line \d+: `)
 
 // malformed keeps only the place from the parser's error, which can quote a password.
 func malformed(err error) error {
-	return fmt.Errorf(`%swrite "handlers:" or "subscribers:", and under it one indented "NAME: PASSWORD" for each name`, lineNumber.FindString(err.Error()))
+	return fmt.Errorf(`%swrite "handlers:" or "subscribers:", and under it one indented "NAME: PASSWORD" for each name`,
+		lineNumber.FindString(err.Error()))
 }
 
 func (u users) check() error {

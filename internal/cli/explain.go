@@ -29,7 +29,7 @@ with its evidence, a remedy, and the cost of forcing it. Nothing is changed.`,
 		if _, _, err := splitTarget(args); err != nil {
 			return err
 		}
-		diagnoser, err := a.diagnoser()
+		diagnoser, _, err := a.diagnoser()
 		if err != nil {
 			return err
 		}

@@ -148,11 +148,10 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error)
 			return err
 		}
 	}
-	f.Diagnoser, err = a.diagnoser()
+	f.Diagnoser, f.Client, err = a.diagnoser()
 	if err != nil {
 		return err
 	}
-	f.Client = f.Diagnoser.Client
 	f.Cluster, err = f.Client.ClusterID(ctx)
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ no longer exists, grouped by root cause. Nothing is changed.`,
 		}
 		// A scan keeps nearly all that it allocates until it ends, so collecting gains little.
 		debug.SetGCPercent(400)
-		diagnoser, err := a.diagnoser()
+		diagnoser, _, err := a.diagnoser()
 		if err != nil {
 			return err
 		}

@@ -10,11 +10,11 @@ import (
 )
 
 // diagnoser writes remedies that reach the same cluster, as the same user, as
-// this command does.
-func (a *app) diagnoser() (diagnose.Diagnoser, error) {
+// this command does. It comes with the client that it reads through.
+func (a *app) diagnoser() (diagnose.Diagnoser, *kube.Client, error) {
 	known, err := a.catalog()
 	if err != nil {
-		return diagnose.Diagnoser{}, err
+		return diagnose.Diagnoser{}, nil, err
 	}
 	client, err := a.client()
 	d := diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}
@@ -29,7 +29,7 @@ func (a *app) diagnoser() (diagnose.Diagnoser, error) {
 	if a.catalogFile != "" {
 		d.OwnFlags = []string{"--catalog=" + a.catalogFile}
 	}
-	return d, err
+	return d, client, err
 }
 
 // target reads the object that TYPE/NAME or TYPE NAME names, with its body. It

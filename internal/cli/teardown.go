@@ -62,11 +62,11 @@ the context's namespace, unless you give -n or -A. No finalizer is removed.`,
 }
 
 func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
-	diagnoser, err := a.diagnoser()
+	diagnoser, client, err := a.diagnoser()
 	if err != nil {
 		return err
 	}
-	plan, err := teardown.NewPlan(ctx, diagnoser, f.Scope)
+	plan, err := teardown.NewPlan(ctx, client, diagnoser, f.Scope)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ const (
 func Causes(ctx context.Context, diagnoser diagnose.Diagnoser, object *kube.Object) []task.Cause {
 	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
 	defer cancel()
-	graph, err := diagnoser.Explain(ctx, object)
+	graph, err := diagnoser.Causes(ctx, object)
 	if err != nil {
 		return nil
 	}
@@ -45,6 +45,7 @@ func Causes(ctx context.Context, diagnoser diagnose.Diagnoser, object *kube.Obje
 // Rationed is [Causes] for a [Consumer]. In a flood it leaves most dead letters
 // to be diagnosed when a person looks at one.
 func Rationed(diagnoser diagnose.Diagnoser) func(context.Context, *kube.Object) []task.Cause {
+	diagnoser = diagnoser.Shared()
 	ration := rate.NewLimiter(rate.Every(diagnosisEvery), diagnosisBurst)
 	return func(ctx context.Context, object *kube.Object) []task.Cause {
 		if !ration.Allow() {

@@ -1,16 +1,15 @@
 package diagnose
 
 import (
-	"cmp"
-	"context"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
@@ -21,6 +20,12 @@ type admission struct {
 	failed   []*listing
 }
 
+// policy is a ValidatingAdmissionPolicy with one binding that denies.
+type policy struct {
+	admissionv1.ValidatingAdmissionPolicy
+	binding admissionv1.ValidatingAdmissionPolicyBinding
+}
+
 // webhook is a mutating or a validating one; what is read here is common to both.
 type webhook struct {
 	admissionv1.ValidatingWebhook
@@ -29,8 +34,8 @@ type webhook struct {
 	failure string
 }
 
-func (h *webhook) failsClosed() bool {
-	return h.FailurePolicy == nil || *h.FailurePolicy == admissionv1.Fail
+func (h *webhook) failsOpen() bool {
+	return ptr.Deref(h.FailurePolicy, admissionv1.Fail) != admissionv1.Fail
 }
 
 // address is the start of the URL that the API server quotes when a call fails.
@@ -38,13 +43,13 @@ func (h *webhook) address() string {
 	if service := h.ClientConfig.Service; service != nil {
 		return "https://" + service.Name + "." + service.Namespace + ".svc"
 	}
-	return *cmp.Or(h.ClientConfig.URL, new(string))
+	return ptr.Deref(h.ClientConfig.URL, "")
 }
 
 // server is the same for webhooks that one listener answers.
 func (h *webhook) server() string {
 	if service := h.ClientConfig.Service; service != nil {
-		return fmt.Sprint(h.address(), ":", *cmp.Or(service.Port, new(int32)))
+		return fmt.Sprint(h.address(), ":", ptr.Deref(service.Port, 0))
 	}
 	host, _, _ := strings.Cut(strings.TrimPrefix(h.address(), "https://"), "/")
 	return host
@@ -53,95 +58,46 @@ func (h *webhook) server() string {
 // markDead records that a webhook could not be called. If no connection could
 // be made, the same goes for all on its server, which a dry run never reaches.
 func (a *admission) markDead(dead *webhook, err error) {
+	unconnected := strings.Contains(err.Error(), `": dial tcp`)
 	for _, hook := range a.webhooks {
-		if hook == dead || hook.server() == dead.server() && strings.Contains(err.Error(), `": dial tcp`) {
+		if hook == dead || (unconnected && hook.server() == dead.server()) {
 			hook.failure = "A dry run fails: " + excuse(err)
 		}
 	}
 }
 
-// policy is a ValidatingAdmissionPolicy with one binding that denies.
-type policy struct {
-	admissionv1.ValidatingAdmissionPolicy
-	binding admissionv1.ValidatingAdmissionPolicyBinding
-}
-
-func (s *snapshot) admissionConfiguration(ctx context.Context) *admission {
-	return s.admission.get(struct{}{}, func() *admission {
-		lists := inParallel([]string{
-			"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
-		}, func(kind string) *listing {
-			return s.listKind(ctx, schema.GroupKind{Group: admissionv1.GroupName, Kind: kind}, "", true)
-		})
-		a := &admission{failed: slices.DeleteFunc(slices.Clone(lists), func(list *listing) bool { return list.err == nil })}
-		for _, list := range lists[:2] {
-			for object, configuration := range decoded[admissionv1.ValidatingWebhookConfiguration](a, list) {
-				for _, hook := range configuration.Webhooks {
-					a.webhooks = append(a.webhooks, &webhook{ValidatingWebhook: hook, configuration: object})
-				}
-			}
-		}
-		policies := map[string]admissionv1.ValidatingAdmissionPolicy{}
-		for object, p := range decoded[admissionv1.ValidatingAdmissionPolicy](a, lists[2]) {
-			policies[object.Name] = p
-		}
-		for _, binding := range decoded[admissionv1.ValidatingAdmissionPolicyBinding](a, lists[3]) {
-			if p, exists := policies[binding.Spec.PolicyName]; exists && slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny) {
-				a.policies = append(a.policies, &policy{p, binding})
-			}
-		}
-		return a
+func (s *snapshot) readAdmission() *admission {
+	kinds := []string{
+		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+	}
+	lists := batch.Map(parallelLists, kinds, func(kind string) *listing {
+		return s.listKind(schema.GroupKind{Group: admissionv1.GroupName, Kind: kind}, "", true)
 	})
-}
-
-func decoded[T any](a *admission, list *listing) iter.Seq2[*kube.Object, T] {
-	return func(yield func(*kube.Object, T) bool) {
-		for _, object := range list.objects {
-			var value T
-			if err := object.Decode(&value); err != nil {
-				a.failed = append(a.failed, newListing(list.kind, nil, err, err))
-			} else if !yield(object, value) {
-				return
+	a := &admission{failed: slices.DeleteFunc(slices.Clone(lists), func(list *listing) bool { return list.err == nil })}
+	for _, list := range lists[:2] {
+		decodeEach(a, list, func(object *kube.Object, configuration admissionv1.ValidatingWebhookConfiguration) {
+			for _, hook := range configuration.Webhooks {
+				a.webhooks = append(a.webhooks, &webhook{ValidatingWebhook: hook, configuration: object})
 			}
-		}
-	}
-}
-
-// write is a request that a deletion still needs.
-type write struct {
-	object      *kube.Object
-	operation   admissionv1.OperationType
-	subresource string
-	// unfinalizes means that the update removes the finalizers.
-	unfinalizes bool
-}
-
-func (r write) String() string {
-	if r.operation == admissionv1.Delete {
-		return "deletion"
-	}
-	return "update"
-}
-
-func (w *walk) ruleCovers(rule admissionv1.RuleWithOperations, match *admissionv1.MatchPolicyType, r write) bool {
-	kind := r.object.Kind
-	scope := admissionv1.ClusterScope
-	if kind.Namespaced {
-		scope = admissionv1.NamespacedScope
-	}
-	versions := []string{kind.Version}
-	if match == nil || *match == admissionv1.Equivalent {
-		versions = append(versions, w.served[kind.GroupKind()].Versions...)
-	}
-	return listed(rule.Operations, r.operation) && listed(rule.APIGroups, kind.Group) &&
-		(rule.Scope == nil || *rule.Scope == admissionv1.AllScopes || *rule.Scope == scope) &&
-		slices.ContainsFunc(versions, func(version string) bool { return listed(rule.APIVersions, version) }) &&
-		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
-			resource, subresource, _ := strings.Cut(pattern, "/")
-			return (resource == "*" || resource == kind.Resource) && (subresource == "*" || subresource == r.subresource)
 		})
+	}
+	policies := map[string]admissionv1.ValidatingAdmissionPolicy{}
+	decodeEach(a, lists[2], func(_ *kube.Object, p admissionv1.ValidatingAdmissionPolicy) { policies[p.Name] = p })
+	decodeEach(a, lists[3], func(_ *kube.Object, binding admissionv1.ValidatingAdmissionPolicyBinding) {
+		if p, exists := policies[binding.Spec.PolicyName]; exists && slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny) {
+			a.policies = append(a.policies, &policy{p, binding})
+		}
+	})
+	return a
 }
 
-func listed[T ~string](list []T, value T) bool {
-	return slices.Contains(list, "*") || slices.Contains(list, value)
+func decodeEach[T any](a *admission, list *listing, visit func(*kube.Object, T)) {
+	for _, object := range list.objects {
+		var value T
+		if err := object.Decode(&value); err != nil {
+			a.failed = append(a.failed, newListing(list.kind, nil, err, err))
+			continue
+		}
+		visit(object, value)
+	}
 }

@@ -3,31 +3,8 @@ package diagnose
 import (
 	"slices"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/kube/marks"
-)
-
-// Reason is the kind of a root cause.
-type Reason string
-
-// The reasons, each with what its cause's Object is.
-const (
-	ControllerMissing            Reason = "ControllerMissing"            // the blocked object
-	ControllerUnavailable        Reason = "ControllerUnavailable"        // the workload
-	ReferenceMissing             Reason = "ReferenceMissing"             // the missing object
-	Paused                       Reason = "Paused"                       // the object with the hold
-	APIServiceUnavailable        Reason = "APIServiceUnavailable"        // the APIService
-	AdmissionWebhookUnavailable  Reason = "AdmissionWebhookUnavailable"  // the webhook configuration
-	ConversionWebhookUnavailable Reason = "ConversionWebhookUnavailable" // the CRD
-	UpdateRejected               Reason = "UpdateRejected"               // the blocked object
-	NamespaceGone                Reason = "NamespaceGone"                // the stranded object
-	OwnershipCycle               Reason = "OwnershipCycle"               // a member
-	InUse                        Reason = "InUse"                        // the user
-	NodeUnreachable              Reason = "NodeUnreachable"              // the Node
-	FinalizerPending             Reason = "FinalizerPending"             // the blocked object
 )
 
 // RootCause is a cause as it is printed and stored. Its text quotes the
@@ -48,65 +25,26 @@ type RootCause struct {
 // Cause is one independent reason why objects stay. All that it blocks share it.
 type Cause struct {
 	RootCause
+	// Traits start as those of the reason.
+	Traits `json:"-"`
 	// Steps is Remedy before it is written out.
 	Steps Remedy `json:"-"`
 	// Wholesale, if set, applies the remedy to everything under the graph's root.
 	Wholesale Command `json:"-"`
 	// Blocks are the objects that it stops directly.
 	Blocks []*kube.Object `json:"-"`
-
-	// At most one of these is set, by the reason of the same name.
-	Webhooks   *DeadWebhooks   `json:"-"`
-	APIService *DeadAPIService `json:"-"`
-	Conversion *DeadConversion `json:"-"`
-	Cycle      []Link          `json:"-"`
-	Hold       *marks.Hold     `json:"-"`
+	// Broken is what a repair changes, with its body. It is nil if none may be made.
+	Broken *kube.Object `json:"-"`
+	// Calls are those of a dead admission webhook.
+	Calls []BlockedCall `json:"-"`
 
 	// alike is shared by causes that differ only in the object that they block.
 	alike string
 }
 
-// DeadWebhooks are the webhooks of one configuration that fail closed and
-// cannot be called.
-type DeadWebhooks struct {
-	// Configuration has its body. It is nil if configurations cannot be read.
-	Configuration *kube.Object
-	Calls         []*BlockedCall
-}
-
-// BlockedCall is one operation that one webhook stops.
-type BlockedCall struct {
-	Webhook string
-	// Operation is UPDATE or DELETE.
-	Operation admissionv1.OperationType
-	Objects   []*kube.Object
-}
-
-// DeadAPIService is an aggregated API that does not answer.
-type DeadAPIService struct {
-	// Object has its body. It is nil if it cannot be read.
-	Object *kube.Object
-	// Service is "namespace/name".
-	Service string
-	// ServiceGone is true only on proof that the Service does not exist.
-	ServiceGone bool
-}
-
-// DeadConversion is a CRD whose conversion webhook cannot be called.
-type DeadConversion struct {
-	// CRD has its body. It is nil if it cannot be read.
-	CRD            *kube.Object
-	StorageVersion string
-	// Readable are the versions in which blocked objects could be read. It is
-	// empty if they are stored in several, so that no list works.
-	Readable []string
-}
-
-// Link is one edge of a cycle. Where Relation is [Owns], Dependent has an
-// owner reference to Owner that blocks its deletion.
-type Link struct {
-	Owner, Dependent *kube.Object
-	Relation         Relation
+func newCause(reason Reason, object *kube.Object, finalizer, message string, remedy Remedy) *Cause {
+	root := RootCause{Reason: reason, Object: object.Reference(), Finalizer: finalizer, Message: message}
+	return &Cause{RootCause: root, Traits: reason.definition().Traits, Steps: remedy}
 }
 
 // Finding is causes that a reader takes as one, such as the same missing
@@ -136,6 +74,10 @@ func RootCauses(causes []*Cause) []RootCause {
 		roots[i] = cause.RootCause
 	}
 	return roots
+}
+
+func (c *Cause) concerns(finalizer Finalizer) bool {
+	return c.Finalizer == "" || c.Finalizer == finalizer.Name
 }
 
 func (c *Cause) note(evidence ...string) { c.Evidence = appendNew(c.Evidence, evidence...) }

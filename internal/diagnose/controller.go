@@ -33,8 +33,9 @@ type controllerState struct {
 	controller catalog.Controller
 	workload   *workload
 	summary    string
-	err        error
 }
+
+func (s controllerState) down() bool { return s.health == missing || s.health == unavailable }
 
 type controllerKey struct {
 	finalizer, manager, driver string
@@ -46,20 +47,20 @@ func (w *walk) controllerOf(object *kube.Object, finalizer Finalizer) controller
 	if driver, attaches := strings.CutPrefix(finalizer.Name, "external-attacher/"); attaches {
 		key.driver = driver
 	}
-	state := w.controllers.get(key, func() controllerState { return w.findController(key) })
-	w.couldNot("look for controllers among", "the cluster's workloads", state.err)
+	state, err := w.controllers.get(key, func() (controllerState, error) { return w.findController(key) })
+	w.couldNot("look for controllers among", "the cluster's workloads", err)
 	return state
 }
 
-func (w *walk) findController(key controllerKey) controllerState {
+func (w *walk) findController(key controllerKey) (controllerState, error) {
+	var state controllerState
 	known := w.entryOf(key.finalizer).ControllersOf(key.kind.Group)
-	workloads, err := w.allWorkloads(w.ctx)
-	state := controllerState{err: err}
 	if len(known) > 0 {
 		state.controller = known[0]
 	}
 	name := state.controller.Name
 
+	workloads, err := w.workloads()
 	var found []*workload
 	if state.controller.PerGroup {
 		found = w.installedWith(key.kind, workloads)
@@ -70,26 +71,26 @@ func (w *walk) findController(key controllerKey) controllerState {
 	if len(found) == 0 {
 		found = tracedTo(key.manager, workloads)
 	}
-	if i := slices.IndexFunc(found, func(w *workload) bool { return w.ready > 0 }); i >= 0 {
-		state.health, state.workload = ready, found[i]
-		state.summary = fmt.Sprintf("its controller, %s, is running", found[i])
-		return state
-	}
+	running := slices.IndexFunc(found, func(w *workload) bool { return w.ready })
 	switch {
+	case running >= 0:
+		return controllerState{ready, state.controller, found[running], fmt.Sprintf("its controller, %s, is running", found[running])}, err
 	case state.controller.Runs == catalog.ControlPlane && len(found) == 0:
-		state.health, state.summary, state.err = outOfSight, name+" removes "+key.finalizer+", and runs out of sight", nil
+		return controllerState{outOfSight, state.controller, nil, name + " removes " + key.finalizer + ", and runs out of sight"}, nil
 	case err != nil:
 		// A replica that is ready may be among what could not be listed.
 		state.summary = "workloads could not be listed, so the state of " + cmp.Or(name, "its controller") + " is unknown"
 	case len(found) > 0:
-		state.health, state.workload = unavailable, found[0]
+		state.health = unavailable
+		state.workload = found[0]
 		state.summary = fmt.Sprintf("its controller, %s, %s", found[0], found[0].trouble())
 	case name != "":
-		state.health, state.summary = missing, name+" is not in this cluster"
+		state.health = missing
+		state.summary = name + " is not in this cluster"
 	default:
 		state.summary = "the catalog does not know " + key.finalizer + ", and no workload is named after what set it"
 	}
-	return state
+	return state, err
 }
 
 // recognised prefers, where there is a controller for each driver, the
@@ -107,7 +108,8 @@ func recognised(known []catalog.Controller, workloads []*workload, key controlle
 				continue
 			}
 			if score > best {
-				best, found = score, nil
+				best = score
+				found = nil
 			}
 			found = append(found, w)
 		}
@@ -118,18 +120,18 @@ func recognised(known []catalog.Controller, workloads []*workload, key controlle
 // installedWith finds the workloads that a package installed along with a kind.
 // It controls them, and controls the CRD itself or through one other object.
 func (w *walk) installedWith(kind kube.Kind, workloads []*workload) []*workload {
-	crd := w.definitionOf(kind)
-	if crd == nil {
+	defined := w.crdOf(kind)
+	if defined == nil {
 		return nil
 	}
-	owner := metav1.GetControllerOf(crd.object)
+	owner := metav1.GetControllerOf(defined.object)
 	if owner == nil {
 		return nil
 	}
 	if found := controlledBy(owner, workloads); len(found) > 0 {
 		return found
 	}
-	between, err := w.find(w.ctx, schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), "", owner.Name)
+	between, err := w.find(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), "", owner.Name)
 	w.couldNot("read", owner.Kind+" "+owner.Name, err)
 	if err != nil {
 		return nil
@@ -166,7 +168,9 @@ var (
 // tracedTo finds the workloads named after a field manager, by the closest sign that any has.
 func tracedTo(manager string, workloads []*workload) []*workload {
 	manager = strings.ToLower(manager)
-	if slices.Contains(vagueManagers, manager) || slices.ContainsFunc(deliveryTools, func(tool string) bool { return strings.HasPrefix(manager, tool) }) {
+	delivers := slices.ContainsFunc(deliveryTools, func(tool string) bool { return strings.HasPrefix(manager, tool) })
+	// A manager's name is anybody's text, and must not act as a pattern.
+	if delivers || slices.Contains(vagueManagers, manager) || strings.ContainsAny(manager, `*?[\`) {
 		return nil
 	}
 	for _, signs := range []catalog.Controller{
@@ -175,11 +179,8 @@ func tracedTo(manager string, workloads []*workload) []*workload {
 		{Images: []string{manager}, Containers: []string{manager}},
 		{Workloads: []string{"*-" + manager}},
 	} {
-		// A manager's name is anybody's text, and must not act as a pattern.
-		if strings.ContainsAny(manager, `*?[\`) {
-			break
-		}
-		if found := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return !signs.Recognises(w.signs) }); len(found) > 0 {
+		found := slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return !signs.Recognises(w.signs) })
+		if len(found) > 0 {
 			return found
 		}
 	}
@@ -197,32 +198,15 @@ func managerOf(object *kube.Object, finalizer string) string {
 	return ""
 }
 
-func (w *walk) blameController(n *Node, finalizer Finalizer, state controllerState) {
-	if state.health == unavailable {
-		down := state.workload
-		remedy := w.finish(n, finalizer, "Get the controller running, and it finishes the deletion.", w.kubectl(down.Namespace, "describe", target(down.Object)))
-		if down.scaledToZero() && !down.Terminating() {
-			remedy = w.finish(n, finalizer, "Unless it was stopped on purpose, start the controller.", w.kubectl(down.Namespace, "scale", target(down.Object), "--replicas=1"))
+// sentence finishes a controller's summary. A name keeps its case.
+func sentence(clause string) string {
+	if clause == "" {
+		return ""
+	}
+	for _, word := range []string{"the ", "its ", "workloads "} {
+		if strings.HasPrefix(clause, word) {
+			clause = strings.ToUpper(clause[:1]) + clause[1:]
 		}
-		w.blame(n, newCause(ControllerUnavailable, down.Reference(), finalizer.Name,
-			fmt.Sprintf("%s %s, so nothing removes its finalizers.", down, down.trouble()), remedy))
-		return
 	}
-
-	// Where the same controller is missing further down, this object only waits.
-	alike := "without " + state.controller.Name
-	if slices.Contains(n.waiting, finalizer.Name) && slices.ContainsFunc(causesUnder(n), func(below *Cause) bool {
-		return strings.HasPrefix(below.alike, string(ControllerMissing)+" "+alike+" ")
-	}) {
-		return
-	}
-	cause := newCause(ControllerMissing, n.Object.Reference(), finalizer.Name,
-		fmt.Sprintf("Only %s removes %s, and it is not in this cluster.", state.controller.Name, finalizer.Name),
-		w.finish(n, finalizer, "Install "+state.controller.Name+" again, and it finishes the deletion."))
-	cause.alike = alike
-	cause.note("No Deployment, StatefulSet or DaemonSet looks like it.")
-	if state.controller.Runs == catalog.Anywhere {
-		cause.note("It can also be hosted outside the cluster, where it cannot be seen from here.")
-	}
-	w.blame(n, cause)
+	return clause + "."
 }

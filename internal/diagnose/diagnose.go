@@ -1,14 +1,18 @@
 // Package diagnose says why a deletion is stuck, as a graph of what waits for
-// what. It changes nothing: the most that it sends is a server-side dry run.
+// what. It reads a [View] of the cluster, and changes nothing.
+//
+// A diagnosis builds the graph (walk.go), then asks the root causes of each
+// object, leaves first (judge.go). Each root cause is one cause_*.go file, which
+// registers its check and its traits (reason.go).
 package diagnose
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -21,9 +25,11 @@ var ErrNotTerminating = errors.New("is not being deleted")
 
 // Diagnoser reads the cluster afresh on every call. Client is required.
 type Diagnoser struct {
-	Client *kube.Client
+	Client View
 	// Catalog is the built-in one if nil.
 	Catalog *catalog.Catalog
+	// Now is [time.Now] if nil.
+	Now func() time.Time
 	// Timeout is [DefaultTimeout] if zero.
 	Timeout time.Duration
 	// Command starts the lastrites commands in remedies, by default "lastrites".
@@ -32,6 +38,8 @@ type Diagnoser struct {
 	Flags []string
 	// OwnFlags go on the lastrites commands alone.
 	OwnFlags []string
+
+	sharedWorkloads *batch.Batcher[struct{}, *snapshot, []*workload]
 }
 
 // depth is how much a diagnosis gathers beyond the root causes themselves.
@@ -45,15 +53,34 @@ const (
 // Explain walks from an object down to its root causes. The object is the
 // graph's one root, and is taken as given: read it again before each call.
 func (d Diagnoser) Explain(ctx context.Context, object *kube.Object) (*Graph, error) {
-	cluster, err := d.snapshot(ctx)
+	return d.explain(ctx, object, withEvidence)
+}
+
+// Causes is Explain without gathered evidence or cost, which take listing the namespace.
+func (d Diagnoser) Causes(ctx context.Context, object *kube.Object) (*Graph, error) {
+	return d.explain(ctx, object, causesOnly)
+}
+
+func (d Diagnoser) explain(ctx context.Context, object *kube.Object, depth depth) (*Graph, error) {
+	w, err := d.newWalk(ctx, depth)
 	if err != nil {
 		return nil, err
 	}
-	w := newWalk(ctx, cluster, withEvidence)
 	if err := w.checkDoomed(object); err != nil {
 		return nil, err
 	}
 	return w.from([]*kube.Object{object})
+}
+
+// From is Causes for many objects, which are taken as doomed, and whose
+// finalizers lastrites is to remove.
+func (d Diagnoser) From(ctx context.Context, roots []*kube.Object) (*Graph, error) {
+	w, err := d.newWalk(ctx, causesOnly)
+	if err != nil {
+		return nil, err
+	}
+	w.removing = true
+	return w.from(roots)
 }
 
 func (w *walk) checkDoomed(object *kube.Object) error {
@@ -61,19 +88,4 @@ func (w *walk) checkDoomed(object *kube.Object) error {
 		return fmt.Errorf("%s %w", object, ErrNotTerminating)
 	}
 	return nil
-}
-
-func (d Diagnoser) snapshot(ctx context.Context) (*snapshot, error) {
-	d.Timeout = cmp.Or(d.Timeout, DefaultTimeout)
-	d.Command = cmp.Or(d.Command, "lastrites")
-	if d.Catalog == nil {
-		d.Catalog = catalog.Builtin()
-	}
-	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
-	defer cancel()
-	discovery, err := d.Client.Discover(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return newSnapshot(d, discovery), nil
 }

@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -63,18 +63,26 @@ var (
 )
 
 // try dry-runs a write, or answers from others of its class.
-func (w *walk) try(r write, class string, hooks []*webhook) trial {
-	if !builtIn(r.object.Kind) && w.definitionOf(r.object.Kind) == nil {
-		if _, err := w.allAPIServices(w.ctx); err != nil || w.aggregated(w.ctx, r.object.Kind) {
+func (w *walk) try(write kube.Write, chain admissionChain) trial {
+	object := write.Object
+	if write.Operation == admissionv1.Update && w.stranded(object) {
+		return trial{err: errors.New("the namespace is gone")}
+	}
+	if slices.ContainsFunc(chain.certain, func(hook *webhook) bool { return hook.failure != "" }) {
+		return trial{}
+	}
+	if !builtIn(object.Kind) && w.crdOf(object.Kind) == nil {
+		all, err := w.apiServices()
+		if err != nil || all[apiServiceName(object.Kind)].aggregated() {
 			return trial{err: cmp.Or(err, errAggregated)}
 		}
 	}
-	tried := w.trials[class]
+	tried := w.trials[chain.class]
 	if tried == nil {
 		tried = &trials{byObject: map[types.UID]trial{}, last: trial{err: errUntried}}
-		w.trials[class] = tried
+		w.trials[chain.class] = tried
 	}
-	if t, done := tried.byObject[r.object.UID]; done {
+	if t, done := tried.byObject[object.UID]; done {
 		return t
 	}
 	if !w.worthTrying(tried) {
@@ -84,75 +92,60 @@ func (w *walk) try(r write, class string, hooks []*webhook) trial {
 		return tried.last
 	}
 
-	start := time.Now()
-	t := w.dryRun(r, hooks)
-	w.trialTime += time.Since(start)
+	start := w.Now()
+	t := w.dryRun(write, chain.hooks)
+	w.trialTime += w.Now().Sub(start)
 	if apierrors.IsNotFound(t.err) || apierrors.IsConflict(t.err) {
 		// The object has moved on, which says nothing of its class.
-		tried.byObject[r.object.UID] = trial{}
+		tried.byObject[object.UID] = trial{}
 		return trial{}
 	}
-	tried.mixed = tried.mixed || tried.last.object != nil && tried.last.outcome != t.outcome
-	tried.byObject[r.object.UID], tried.last = t, t
+	if tried.last.object != nil && tried.last.outcome != t.outcome {
+		tried.mixed = true
+	}
+	tried.byObject[object.UID] = t
+	tried.last = t
 	return t
 }
 
 func (w *walk) worthTrying(tried *trials) bool {
-	count := len(tried.byObject)
+	runs := len(tried.byObject)
 	switch last := tried.last; {
-	case w.trialTime > w.Timeout || count >= explainTrials:
+	case w.trialTime > w.Timeout || runs >= explainTrials:
 		return false
 	case last.object == nil:
 		return true
 	case last.outcome == untried || last.outcome == uncallable:
 		return false
 	case w.depth == causesOnly:
-		return count < scanTrials
+		return runs < scanTrials
 	}
 	return true
 }
 
-func (w *walk) dryRun(r write, hooks []*webhook) trial {
+func (w *walk) dryRun(write kube.Write, hooks []*webhook) trial {
 	// Outlasting a webhook's usual time-out lets the API server name the one that hangs.
 	timeout := w.Timeout
 	for _, hook := range hooks {
-		timeout = max(timeout, time.Duration(min(usualWebhookSeconds, *cmp.Or(hook.TimeoutSeconds, new(int32)))+2)*time.Second)
+		seconds := min(usualWebhookSeconds, ptr.Deref(hook.TimeoutSeconds, 0)) + 2
+		timeout = max(timeout, time.Duration(seconds)*time.Second)
 	}
 	ctx, cancel := context.WithTimeout(w.ctx, timeout)
 	defer cancel()
 
-	t := trial{object: r.object, err: w.send(ctx, r)}
-	if t.err == nil {
-		t.outcome = accepted
-		return t
+	err := w.Client.DryRun(ctx, write)
+	if err == nil {
+		return trial{outcome: accepted, object: write.Object}
 	}
-	message := t.err.Error()
+	message := err.Error()
 	if match := refusingWebhook.FindStringSubmatch(message); match != nil {
-		t.outcome, t.webhook = refused, match[1]
-	} else if match := uncallableWebhook.FindStringSubmatch(message); match != nil {
-		t.outcome, t.webhook = uncallable, match[1]
-	} else if refusingPolicy.MatchString(message) || apierrors.IsInvalid(t.err) && !strings.Contains(message, "metadata.uid") {
-		t.outcome = refused
+		return trial{refused, write.Object, match[1], err}
 	}
-	return t
-}
-
-func (w *walk) send(ctx context.Context, r write) error {
-	object, dryRun := r.object, []string{metav1.DryRunAll}
-	if r.subresource != "" {
-		// The object goes back unchanged.
-		_, err := kube.Do(ctx, object.Kind.Request(w.Client.REST.Put(), object.Namespace).Name(object.Name).
-			SubResource(r.subresource).Param("dryRun", metav1.DryRunAll).Body([]byte(object.Body)))
-		return err
+	if match := uncallableWebhook.FindStringSubmatch(message); match != nil {
+		return trial{uncallable, write.Object, match[1], err}
 	}
-	resource := w.Client.Metadata().Resource(object.Kind.GVR()).Namespace(object.Namespace)
-	if r.operation == admissionv1.Delete {
-		return resource.Delete(ctx, object.Name, metav1.DeleteOptions{DryRun: dryRun, Preconditions: metav1.NewUIDPreconditions(string(object.UID))})
+	if refusingPolicy.MatchString(message) || (apierrors.IsInvalid(err) && !strings.Contains(message, "metadata.uid")) {
+		return trial{outcome: refused, object: write.Object, err: err}
 	}
-	patch := fmt.Sprintf(`{"metadata":{"uid":%q}}`, object.UID)
-	if r.unfinalizes {
-		patch = fmt.Sprintf(`{"metadata":{"uid":%q,"finalizers":null}}`, object.UID)
-	}
-	_, err := resource.Patch(ctx, object.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun})
-	return err
+	return trial{object: write.Object, err: err}
 }

@@ -31,8 +31,8 @@ func (c condition) String() string {
 
 // troubled guesses a condition's polarity from its name.
 func (c condition) troubled() bool {
-	negative := slices.ContainsFunc([]string{"Fail", "Error", "Remaining", "Degraded", "Stalled", "Deleting", "Terminating", "Paused", "Blocked"},
-		func(word string) bool { return strings.Contains(c.Type, word) })
+	troubles := []string{"Fail", "Error", "Remaining", "Degraded", "Stalled", "Deleting", "Terminating", "Paused", "Blocked"}
+	negative := slices.ContainsFunc(troubles, func(word string) bool { return strings.Contains(c.Type, word) })
 	return negative == (c.Status == "True")
 }
 
@@ -50,20 +50,19 @@ func (w *walk) complete(cause *Cause) {
 	own := slices.IndexFunc(cause.Blocks, func(object *kube.Object) bool { return object.Reference() == cause.Object })
 	n := w.nodes[keyOf(cause.Blocks[max(own, 0)])]
 	for _, finalizer := range n.Finalizers {
-		if cause.Finalizer == "" || cause.Finalizer == finalizer.Name {
-			if finalizer.Manager != "" && !slices.Contains(followed, finalizer.Name) {
-				cause.note(fmt.Sprintf("The field manager %s set %s.", quote(finalizer.Manager), finalizer.Name))
-			}
-			if cause.Reason != ControllerMissing && cause.Reason != ControllerUnavailable {
-				cause.note(sentence(finalizer.Controller))
-			}
+		if !cause.concerns(finalizer) {
+			continue
+		}
+		if finalizer.Manager != "" && !OnlyWaits(finalizer.Name) {
+			cause.note(fmt.Sprintf("The field manager %s set %s.", quote(finalizer.Manager), finalizer.Name))
+		}
+		// The message of such a cause says as much.
+		if cause.Handling != Abandoned {
+			cause.note(sentence(finalizer.Controller))
 		}
 	}
-	switch cause.Reason {
-	case ControllerUnavailable:
-		cause.note(w.workloadEvidence(cause)...)
-	case FinalizerPending, ControllerMissing, ReferenceMissing:
-		cause.note(w.statusOf(n)...)
+	if gather := cause.Reason.definition().evidence; gather != nil {
+		cause.note(gather(w, n, cause)...)
 	}
 	cause.note(w.heldBack(n.Object))
 	cause.note(w.warningEvents(n.Object)...)
@@ -74,13 +73,14 @@ func (w *walk) complete(cause *Cause) {
 
 // abandoned reports whether an object has a finalizer that only a strip would remove.
 func (w *walk) abandoned(object *kube.Object) bool {
-	return slices.ContainsFunc(w.nodes[keyOf(object)].Finalizers, func(finalizer Finalizer) bool {
-		return finalizer.unattended && !finalizer.Protected && !finalizer.inUse && w.entryOf(finalizer.Name).Handler == ""
+	return object.Terminating() && slices.ContainsFunc(w.nodes[keyOf(object)].Finalizers, func(finalizer Finalizer) bool {
+		attended := OnlyWaits(finalizer.Name) || finalizer.state.health == ready || finalizer.state.health == outOfSight
+		return !attended && !finalizer.Protected && !finalizer.inUse && w.entryOf(finalizer.Name).Handler == ""
 	})
 }
 
-// statusOf quotes what an object and its Pods say is wrong.
-func (w *walk) statusOf(n *Node) []string {
+// statusEvidence quotes what an object and its Pods say is wrong.
+func (w *walk) statusEvidence(n *Node, _ *Cause) []string {
 	var facts []string
 	for _, annotation := range slices.Sorted(maps.Keys(n.Object.Annotations)) {
 		if strings.Contains(annotation, ".delete.hook.machine.cluster.x-k8s.io") {
@@ -91,7 +91,7 @@ func (w *walk) statusOf(n *Node) []string {
 		facts = append(facts, statusFacts(n.Object)...)
 	}
 	if n.Object.Namespace != "" {
-		for _, dependent := range w.inventoryOf(w.ctx, n.Object.Namespace).OwnedBy(n.Object.UID) {
+		for _, dependent := range w.inventoryOf(n.Object.Namespace).OwnedBy(n.Object.UID) {
 			if dependent.Kind.GroupKind() == pods && len(facts) < 3*fewFacts {
 				facts = append(facts, w.podFailure(dependent))
 			}
@@ -123,7 +123,9 @@ func statusFacts(object *kube.Object) []string {
 			facts = append(facts, c.String())
 		}
 	}
-	if state := appendNew(nil, status.Phase, strings.TrimSpace(status.Stage.PodType+" "+status.Stage.State), status.FailureMessage, status.ErrorMessage); len(state) > 0 && !object.Kind.Is(kube.Namespaces) {
+	stage := strings.TrimSpace(status.Stage.PodType + " " + status.Stage.State)
+	state := appendNew(nil, status.Phase, stage, status.FailureMessage, status.ErrorMessage)
+	if len(state) > 0 && !object.Kind.Is(kube.Namespaces) {
 		facts = append(facts, "Status: "+quote(strings.Join(state, ": ")))
 	}
 	return facts
@@ -131,7 +133,7 @@ func statusFacts(object *kube.Object) []string {
 
 func (w *walk) podFailure(object *kube.Object) string {
 	var pod corev1.Pod
-	if full, err := w.withBody(w.ctx, object); err != nil || full.Decode(&pod) != nil {
+	if full, err := w.withBody(object); err != nil || full.Decode(&pod) != nil {
 		return ""
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -148,23 +150,11 @@ func (w *walk) podFailure(object *kube.Object) string {
 	return ""
 }
 
-func (w *walk) workloadEvidence(cause *Cause) []string {
-	all, _ := w.allWorkloads(w.ctx)
-	down := all[slices.IndexFunc(all, func(candidate *workload) bool { return candidate.Reference() == cause.Object })]
-	facts := statusFacts(down.Object)
-	for _, pod := range w.listKind(w.ctx, pods, down.Namespace, false).objects {
-		if selectorMatches(down.selector, pod.Labels) == yes {
-			return append(facts, w.podFailure(pod))
-		}
-	}
-	return facts
-}
-
 // warningEvents quotes an object's latest few.
 func (w *walk) warningEvents(object *kube.Object) []string {
 	namespace := cmp.Or(object.Namespace, metav1.NamespaceDefault)
-	found := w.warned.get(namespace, func() result[map[types.UID][]string] {
-		list := w.listKind(w.ctx, kube.Events.GroupKind(), namespace, true)
+	texts, err := w.warned.get(namespace, func() (map[types.UID][]string, error) {
+		list := w.listKind(kube.Events.GroupKind(), namespace, true)
 		var warnings []corev1.Event
 		for _, item := range list.objects {
 			var event corev1.Event
@@ -179,10 +169,10 @@ func (w *walk) warningEvents(object *kube.Object) []string {
 				texts[about] = append(texts[about], eventText(event))
 			}
 		}
-		return resultOf(texts, list.err)
+		return texts, list.err
 	})
-	w.couldNot("list", "events", found.err)
-	return found.value[object.UID]
+	w.couldNot("list", "events", err)
+	return texts[object.UID]
 }
 
 func lastSeen(event corev1.Event) time.Time {

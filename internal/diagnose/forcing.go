@@ -14,13 +14,16 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
+var riskWords = map[catalog.Risk]string{catalog.None: "risks little", catalog.Leaks: "leaks", catalog.LosesData: "can lose data"}
+
 // forcing says what it would cost to strip the finalizers that a cause holds up.
 func (w *walk) forcing(cause *Cause) []string {
 	// What is not terminating cannot be stripped, so one would force what waits for it.
 	only := cause.Finalizer
 	forced := slices.DeleteFunc(slices.Clone(cause.Blocks), func(object *kube.Object) bool { return !object.Terminating() })
 	if len(forced) == 0 {
-		forced, only = []*kube.Object{w.graph.Roots[0].Object}, ""
+		forced = []*kube.Object{w.graph.Roots[0].Object}
+		only = ""
 	}
 	finalizers := appendNew(nil, only)
 	for _, object := range forced {
@@ -31,8 +34,7 @@ func (w *walk) forcing(cause *Cause) []string {
 	var costs []string
 	for _, finalizer := range finalizers {
 		entry := w.entryOf(finalizer)
-		verb := map[catalog.Risk]string{catalog.None: "risks little", catalog.Leaks: "leaks", catalog.LosesData: "can lose data"}[entry.Risk]
-		cost := fmt.Sprintf("Stripping %s %s", finalizer, cmp.Or(verb, "has an unknown risk"))
+		cost := fmt.Sprintf("Stripping %s %s", finalizer, cmp.Or(riskWords[entry.Risk], "has an unknown risk"))
 		costs = append(costs, cost+": "+cmp.Or(entry.Forcing, "whatever its controller would have cleaned up stays")+".")
 	}
 	if len(costs) > 0 {
@@ -52,33 +54,34 @@ func (w *walk) collateral(objects []*kube.Object) string {
 	var taken []*kube.Object
 	partial := false
 	for queue := slices.Clone(objects); len(queue) > 0; queue = queue[1:] {
-		all := w.inventoryOf(w.ctx, queue[0].Namespace)
+		all := w.inventoryOf(queue[0].Namespace)
 		partial = partial || len(all.Gaps) > 0
 		next := slices.DeleteFunc(all.OwnedBy(queue[0].UID), func(dependent *kube.Object) bool {
 			return slices.ContainsFunc(dependent.OwnerReferences, remains)
 		})
 		if queue[0].Kind.GroupKind() == nodes {
-			stranded, err := w.podsOn(queue[0])
+			stranded, err := w.listUsers(w.ctx, w.served[pods], kube.Query{Fields: "spec.nodeName=" + queue[0].Name})
 			partial = partial || err != nil
 			next = append(next, stranded...)
 		}
 		for _, object := range next {
 			if !gone[object.UID] {
 				gone[object.UID] = true
-				taken, queue = append(taken, object), append(queue, object)
+				taken = append(taken, object)
+				queue = append(queue, object)
 			}
 		}
 	}
 
-	text := "Garbage collection then takes " + census(taken)
+	text := "Garbage collection then takes " + summarise(taken)
 	if partial {
 		text += ", as far as could be listed"
 	}
 	return text + "."
 }
 
-// census names a few objects, or counts many by kind.
-func census(objects []*kube.Object) string {
+// summarise names a few objects, or counts many by kind.
+func summarise(objects []*kube.Object) string {
 	var parts []string
 	counts := map[string]int{}
 	for _, object := range objects {

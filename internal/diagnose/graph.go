@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"math"
 	"slices"
 
 	"github.com/lastrites/lastrites/internal/kube"
@@ -43,6 +44,23 @@ type Node struct {
 	due, awaitsDelete bool
 	// waiting holds the finalizers that have children to wait for.
 	waiting []string
+	// lists are those that its children were looked for in.
+	lists []*listing
+	// component is set on the first of the nodes that all lead to each other.
+	component []*Node
+	// obstructed means that a cause keeps every controller from the object.
+	obstructed bool
+	answers    []answer
+	// doubts are evidence for a finalizer that no root cause explains.
+	doubts []string
+}
+
+// soleFinalizer is the object's finalizer if it has exactly one.
+func (n *Node) soleFinalizer() string {
+	if len(n.Finalizers) == 1 {
+		return n.Finalizers[0].Name
+	}
+	return ""
 }
 
 // Finalizer is what is known of one finalizer on one object.
@@ -58,8 +76,7 @@ type Finalizer struct {
 
 	// inUse means that it has users, or may have.
 	inUse bool
-	// unattended means that no controller for it is known to run.
-	unattended bool
+	state controllerState
 }
 
 // Edge leads to an object that its parent waits for.
@@ -67,6 +84,9 @@ type Edge struct {
 	Relation Relation
 	*Node
 }
+
+// String names the child.
+func (e Edge) String() string { return e.Object.String() }
 
 // Relation is why a parent waits for a child.
 type Relation string
@@ -90,7 +110,6 @@ func (g *Graph) LeavesFirst() []*Node {
 // components returns the strongly connected components, leaves first, by
 // Tarjan's algorithm. Each starts with the member that was reached first.
 func components(roots []*Node) [][]*Node {
-	const done = int(^uint(0) >> 1)
 	var (
 		all   [][]*Node
 		stack []*Node
@@ -110,7 +129,7 @@ func components(roots []*Node) [][]*Node {
 		if low[n] == at {
 			all = append(all, slices.Clone(stack[at:]))
 			for _, member := range stack[at:] {
-				low[member] = done
+				low[member] = math.MaxInt
 			}
 			stack = stack[:at]
 		}

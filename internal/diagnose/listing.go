@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
@@ -20,8 +22,8 @@ type listKey struct {
 	kind      schema.GroupKind
 	namespace string
 	bodies    bool
-	// slot stands in for a namespace, to count how many have been listed.
-	slot int
+	// field is the path that the list is filtered or grouped by.
+	field string
 }
 
 // listing is the objects of one kind. With an error they are only some of them.
@@ -32,101 +34,131 @@ type listing struct {
 	// preferredErr is why the preferred version could not be listed, even if another could.
 	preferredErr error
 
-	named       func() map[types.NamespacedName]*kube.Object
+	byKey       func() map[objectKey]*kube.Object
 	byNamespace func() map[string][]*kube.Object
 }
 
 func newListing(kind kube.Served, objects []*kube.Object, preferredErr, err error) *listing {
 	return &listing{
 		kind: kind, objects: objects, err: err, preferredErr: preferredErr,
-		named: sync.OnceValue(func() map[types.NamespacedName]*kube.Object {
-			named := make(map[types.NamespacedName]*kube.Object, len(objects))
+		byKey: sync.OnceValue(func() map[objectKey]*kube.Object {
+			byKey := make(map[objectKey]*kube.Object, len(objects))
 			for _, object := range objects {
-				named[types.NamespacedName{Namespace: object.Namespace, Name: object.Name}] = object
+				byKey[keyOf(object)] = object
 			}
-			return named
+			return byKey
 		}),
 		byNamespace: sync.OnceValue(func() map[string][]*kube.Object {
-			grouped := map[string][]*kube.Object{}
-			for _, object := range objects {
-				grouped[object.Namespace] = append(grouped[object.Namespace], object)
-			}
-			return grouped
+			return groupBy(objects, func(object *kube.Object) string { return object.Namespace })
 		}),
 	}
+}
+
+func groupBy(objects []*kube.Object, keyOf func(*kube.Object) string) map[string][]*kube.Object {
+	grouped := map[string][]*kube.Object{}
+	for _, object := range objects {
+		key := keyOf(object)
+		grouped[key] = append(grouped[key], object)
+	}
+	return grouped
 }
 
 // list returns a kind's objects in one namespace, or in all if it is empty.
-func (s *snapshot) list(ctx context.Context, kind kube.Served, namespace string, bodies bool) *listing {
-	if !kind.Namespaced {
-		namespace = ""
+func (s *snapshot) list(kind kube.Served, namespace string, bodies bool) *listing {
+	everywhere := listKey{kind: kind.GroupKind(), bodies: bodies}
+	if !kind.Namespaced || namespace == "" {
+		return s.lists.value(everywhere, func() *listing { return s.fetchEverywhere(kind, bodies) })
 	}
-	return s.lists.get(listKey{kind: kind.GroupKind(), namespace: namespace, bodies: bodies}, func() *listing {
-		if namespace == "" {
-			return s.fetchEverywhere(ctx, kind, bodies)
+	return s.lists.value(listKey{kind: kind.GroupKind(), namespace: namespace, bodies: bodies}, func() *listing {
+		asked := count(&s.narrowed, everywhere)
+		if asked <= fewReads && !s.lists.has(everywhere) {
+			return s.fetch(kind, namespace, bodies)
 		}
-		if s.listsWide(kind, bodies) {
-			if wide := s.list(ctx, kind, "", bodies); !apierrors.IsForbidden(wide.err) && !conversionFailed(wide.preferredErr) {
-				return newListing(kind, wide.byNamespace()[namespace], wide.preferredErr, wide.err)
-			}
+		wide := s.list(kind, "", bodies)
+		if apierrors.IsForbidden(wide.err) || conversionFailed(wide.preferredErr) {
+			return s.fetch(kind, namespace, bodies)
 		}
-		return s.fetch(ctx, kind, namespace, bodies)
+		return newListing(kind, wide.byNamespace()[namespace], wide.preferredErr, wide.err)
 	})
 }
 
-// listsWide counts one more namespace of a kind, and reports whether a list of
-// them all is now the cheaper way.
-func (s *snapshot) listsWide(kind kube.Served, bodies bool) bool {
-	key := listKey{kind: kind.GroupKind(), bodies: bodies}
-	if s.lists.has(key) {
-		return true
-	}
-	for key.slot = 1; key.slot <= fewReads; key.slot++ {
-		if !s.lists.has(key) {
-			s.lists.get(key, func() *listing { return nil })
-			return false
-		}
-	}
-	return true
-}
-
-func (s *snapshot) fetch(ctx context.Context, kind kube.Served, namespace string, bodies bool) *listing {
+func (s *snapshot) fetch(kind kube.Served, namespace string, bodies bool) *listing {
 	if err, hung := s.hung.Load(kind.Group); hung {
 		return newListing(kind, nil, err.(error), err.(error))
 	}
 	list := s.Client.ListMetadata
 	if bodies {
-		list = s.Client.List
+		list = s.listBodies
 	}
 	objects, preferredErr, err := inAnyVersion(kind, func(kind kube.Kind) ([]*kube.Object, error) {
-		return list(ctx, kind, kube.Query{Namespace: namespace, PageTimeout: s.Timeout})
+		return list(s.ctx, kind, kube.Query{Namespace: namespace, PageTimeout: s.Timeout})
 	})
-	if timedOut(err) && s.aggregated(ctx, kind.Kind) {
-		s.hung.Store(kind.Group, err)
+	if timedOut(err) {
+		all, _ := s.apiServices()
+		if all[apiServiceName(kind.Kind)].aggregated() {
+			s.hung.Store(kind.Group, err)
+		}
 	}
 	return newListing(kind, objects, preferredErr, err)
 }
 
+func (s *snapshot) listBodies(ctx context.Context, kind kube.Kind, query kube.Query) (objects []*kube.Object, err error) {
+	err = s.Client.Each(ctx, kind, query, func(object *kube.Object) { objects = append(objects, object) })
+	return objects, err
+}
+
+// listUsers has the server filter by a field, such as a Pod's Node, until that
+// has taken so many requests that one list of them all is the cheaper way.
+func (s *snapshot) listUsers(ctx context.Context, kind kube.Served, query kube.Query) ([]*kube.Object, error) {
+	if query.Fields == "" {
+		list := s.list(kind, query.Namespace, true)
+		return list.objects, list.err
+	}
+	selector, err := fields.ParseSelector(query.Fields)
+	if err != nil {
+		return nil, err
+	}
+	wanted := selector.Requirements()[0]
+	key := listKey{kind: kind.GroupKind(), field: wanted.Field}
+	asked := count(&s.narrowed, key)
+	if asked <= manyReads {
+		query.PageTimeout = s.Timeout
+		return s.listBodies(ctx, kind.Kind, query)
+	}
+	list := s.list(kind, query.Namespace, true)
+	key.namespace = query.Namespace
+	grouped := s.byField.value(key, func() map[string][]*kube.Object {
+		return groupBy(list.objects, func(object *kube.Object) string {
+			var body map[string]any
+			_ = object.Decode(&body) // It was parsed as it was listed.
+			value, _, _ := unstructured.NestedString(body, strings.Split(wanted.Field, ".")...)
+			return value
+		})
+	})
+	return grouped[wanted.Value], list.err
+}
+
 // fetchEverywhere salvages, a namespace at a time, a list that fails because
 // its objects are stored in several versions and cannot be converted.
-func (s *snapshot) fetchEverywhere(ctx context.Context, kind kube.Served, bodies bool) *listing {
-	wide := s.fetch(ctx, kind, "", bodies)
+func (s *snapshot) fetchEverywhere(kind kube.Served, bodies bool) *listing {
+	wide := s.fetch(kind, "", bodies)
 	if !kind.Namespaced || !conversionFailed(wide.err) {
 		return wide
 	}
-	namespaces := s.listKind(ctx, kube.Namespaces.GroupKind(), "", false).objects
+	namespaces := s.listKind(kube.Namespaces.GroupKind(), "", false).objects
+	parts := batch.Map(parallelLists, namespaces, func(namespace *kube.Object) *listing { return s.fetch(kind, namespace.Name, bodies) })
 	var objects []*kube.Object
-	for _, part := range inParallel(namespaces, func(namespace *kube.Object) *listing { return s.fetch(ctx, kind, namespace.Name, bodies) }) {
+	for _, part := range parts {
 		objects = append(objects, part.objects...)
 	}
 	return newListing(kind, objects, wide.preferredErr, wide.err)
 }
 
 // listKind is list for a kind that may not be served, and then has no objects.
-func (s *snapshot) listKind(ctx context.Context, groupKind schema.GroupKind, namespace string, bodies bool) *listing {
+func (s *snapshot) listKind(groupKind schema.GroupKind, namespace string, bodies bool) *listing {
 	kind, err := s.kind(groupKind)
 	if err == nil {
-		return s.list(ctx, kind, namespace, bodies)
+		return s.list(kind, namespace, bodies)
 	}
 	if kube.Absent(err) {
 		err = nil
@@ -142,12 +174,12 @@ type inventory struct {
 
 // inventoryOf lists the metadata of every kind in a namespace, or in the
 // cluster. That is also all that an object there can own.
-func (s *snapshot) inventoryOf(ctx context.Context, namespace string) inventory {
-	return s.inventories.get(namespace, func() inventory {
+func (s *snapshot) inventoryOf(namespace string) inventory {
+	return s.inventories.value(namespace, func() inventory {
 		var mu sync.Mutex
 		var lists []*listing
 		all := s.discovery.Inventory(namespace, func(kind kube.Served) ([]*kube.Object, error) {
-			list := s.list(ctx, kind, namespace, false)
+			list := s.list(kind, namespace, false)
 			mu.Lock()
 			defer mu.Unlock()
 			lists = append(lists, list)
@@ -158,18 +190,4 @@ func (s *snapshot) inventoryOf(ctx context.Context, namespace string) inventory 
 		})
 		return inventory{all, lists}
 	})
-}
-
-func inParallel[In, Out any](inputs []In, do func(In) Out) []Out {
-	outputs := make([]Out, len(inputs))
-	var group errgroup.Group
-	group.SetLimit(parallelLists)
-	for i, input := range inputs {
-		group.Go(func() error {
-			outputs[i] = do(input)
-			return nil
-		})
-	}
-	_ = group.Wait() // Nothing returns an error.
-	return outputs
 }

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -29,16 +30,18 @@ func verdictOf(truth bool) verdict {
 }
 
 // calls works out from the configuration whether a write goes to a webhook.
-func (w *walk) calls(hook *webhook, r write, in *inputs) verdict {
-	if !slices.ContainsFunc(hook.Rules, func(rule admissionv1.RuleWithOperations) bool { return w.ruleCovers(rule, hook.MatchPolicy, r) }) {
+func (w *walk) calls(hook *webhook, write kube.Write, in *inputs) verdict {
+	covers := func(rule admissionv1.RuleWithOperations) bool { return w.ruleCovers(rule, hook.MatchPolicy, write) }
+	if !slices.ContainsFunc(hook.Rules, covers) {
 		return no
 	}
-	return w.meets(hook.MatchConditions, in, w.selects(hook.NamespaceSelector, hook.ObjectSelector, r.object))
+	return w.meets(hook.MatchConditions, in, w.selects(hook.NamespaceSelector, hook.ObjectSelector, write.Object))
 }
 
 // denies works out whether a policy refuses a write, and with which message.
-func (w *walk) denies(p *policy, r write, in *inputs) (verdict, string) {
-	applies := w.meets(p.Spec.MatchConditions, in, min(w.covers(p.Spec.MatchConstraints, r), w.covers(p.binding.Spec.MatchResources, r)))
+func (w *walk) denies(p *policy, write kube.Write, in *inputs) (verdict, string) {
+	covered := min(w.covers(p.Spec.MatchConstraints, write), w.covers(p.binding.Spec.MatchResources, write))
+	applies := w.meets(p.Spec.MatchConditions, in, covered)
 	if applies == no {
 		return no, ""
 	}
@@ -64,17 +67,42 @@ func (w *walk) meets(conditions []admissionv1.MatchCondition, in *inputs, soFar 
 	return soFar
 }
 
-func (w *walk) covers(match *admissionv1.MatchResources, r write) verdict {
+func (w *walk) covers(match *admissionv1.MatchResources, write kube.Write) verdict {
 	if match == nil {
 		return yes
 	}
 	covers := func(rule admissionv1.NamedRuleWithOperations) bool {
-		return w.ruleCovers(rule.RuleWithOperations, match.MatchPolicy, r) && (len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, r.object.Name))
+		byName := len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, write.Object.Name)
+		return byName && w.ruleCovers(rule.RuleWithOperations, match.MatchPolicy, write)
 	}
-	if slices.ContainsFunc(match.ExcludeResourceRules, covers) || len(match.ResourceRules) > 0 && !slices.ContainsFunc(match.ResourceRules, covers) {
+	included := len(match.ResourceRules) == 0 || slices.ContainsFunc(match.ResourceRules, covers)
+	if !included || slices.ContainsFunc(match.ExcludeResourceRules, covers) {
 		return no
 	}
-	return w.selects(match.NamespaceSelector, match.ObjectSelector, r.object)
+	return w.selects(match.NamespaceSelector, match.ObjectSelector, write.Object)
+}
+
+func (w *walk) ruleCovers(rule admissionv1.RuleWithOperations, match *admissionv1.MatchPolicyType, write kube.Write) bool {
+	kind := write.Object.Kind
+	scope := admissionv1.ClusterScope
+	if kind.Namespaced {
+		scope = admissionv1.NamespacedScope
+	}
+	versions := []string{kind.Version}
+	if match == nil || *match == admissionv1.Equivalent {
+		versions = append(versions, w.served[kind.GroupKind()].Versions...)
+	}
+	inScope := rule.Scope == nil || *rule.Scope == admissionv1.AllScopes || *rule.Scope == scope
+	inVersion := slices.ContainsFunc(versions, func(version string) bool { return listed(rule.APIVersions, version) })
+	inResource := slices.ContainsFunc(rule.Resources, func(pattern string) bool {
+		resource, subresource, _ := strings.Cut(pattern, "/")
+		return (resource == "*" || resource == kind.Resource) && (subresource == "*" || subresource == write.Subresource)
+	})
+	return inScope && inVersion && inResource && listed(rule.Operations, write.Operation) && listed(rule.APIGroups, kind.Group)
+}
+
+func listed[T ~string](list []T, value T) bool {
+	return slices.Contains(list, "*") || slices.Contains(list, value)
 }
 
 func (w *walk) selects(namespaces, objects *metav1.LabelSelector, object *kube.Object) verdict {
@@ -91,7 +119,8 @@ func (w *walk) selects(namespaces, objects *metav1.LabelSelector, object *kube.O
 	if kube.Absent(err) {
 		// This is the one label that it will have when it is brought back.
 		return min(selected, selectorMatches(namespaces, map[string]string{corev1.LabelMetadataName: object.Namespace}))
-	} else if err != nil {
+	}
+	if err != nil {
 		return maybe
 	}
 	return min(selected, selectorMatches(namespaces, namespace.Labels))

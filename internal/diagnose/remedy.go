@@ -18,6 +18,8 @@ type Remedy struct {
 	Commands []Command
 }
 
+func advise(advice string, commands ...Command) Remedy { return Remedy{advice, commands} }
+
 // Command is a shell command's words, each already quoted.
 type Command []string
 
@@ -57,8 +59,10 @@ func (s *snapshot) command(program, namespace string, args ...string) Command {
 	return command
 }
 
-func (s *snapshot) kubectl(namespace string, args ...string) Command {
-	return s.command("kubectl", namespace, args...)
+func (s *snapshot) kubectl(args ...string) Command { return s.command("kubectl", "", args...) }
+
+func (s *snapshot) kubectlOn(object *kube.Object, verb string, args ...string) Command {
+	return s.command("kubectl", object.Namespace, slices.Concat([]string{verb, target(object)}, args)...)
 }
 
 func (s *snapshot) lastrites(object *kube.Object, verb string, flags ...string) Command {
@@ -82,7 +86,7 @@ func (w *walk) finish(n *Node, finalizer Finalizer, advice string, commands ...C
 		return Remedy{advice + " Or clean up by hand, then strip the finalizer.", commands}.or(w.lastrites(n.Object, "resolve", "--strip"))
 	}
 	if len(commands) == 0 {
-		commands = append(commands, w.kubectl(n.Object.Namespace, "describe", target(n.Object)))
+		commands = append(commands, w.kubectlOn(n.Object, "describe"))
 	}
 	return Remedy{advice, commands}
 }
@@ -90,11 +94,11 @@ func (w *walk) finish(n *Node, finalizer Finalizer, advice string, commands ...C
 // warnOfCleanup says what is destroyed once a cause is cleared and the
 // controllers go on. The names are the cluster's text, so they are evidence.
 func (w *walk) warnOfCleanup(cause *Cause) {
-	var destroyed, named []string
+	var destroyed, resources []string
 	for _, object := range cause.Blocks {
 		n := w.nodes[keyOf(object)]
 		for _, finalizer := range n.Finalizers {
-			if !n.Doomed || (cause.Finalizer != "" && cause.Finalizer != finalizer.Name) {
+			if !n.Doomed || !cause.concerns(finalizer) {
 				continue
 			}
 			if w.entryOf(finalizer.Name).LeftBehind != "" {
@@ -103,14 +107,15 @@ func (w *walk) warnOfCleanup(cause *Cause) {
 			destruction := w.Catalog.Destroys(n.Object, finalizer.Name)
 			destroyed = appendNew(destroyed, destruction.What)
 			if w.depth == withEvidence && len(destruction.Resources) > 0 {
-				named = append(named, fmt.Sprintf("The cleanup of %s destroys %s.", n.Object, destruction))
+				resources = append(resources, fmt.Sprintf("The cleanup of %s destroys %s.", n.Object, destruction))
 			}
 		}
 	}
 	if len(destroyed) > 0 {
-		cause.Steps.Advice += " Mind that the cleanup destroys " + strings.Join(destroyed, ". It also destroys ") + ". That cannot be undone."
+		what := strings.Join(destroyed, ". It also destroys ")
+		cause.Steps.Advice += " Mind that the cleanup destroys " + what + ". That cannot be undone."
 	}
-	cause.note(named...)
+	cause.note(resources...)
 }
 
 // repair offers resolve --repair on what the user asked about.

@@ -16,11 +16,11 @@ import (
 // terminating for olderThan, and those stranded in a namespace that is gone,
 // terminating or not. Its causes come without gathered evidence or cost.
 func (d Diagnoser) Scan(ctx context.Context, namespace string, olderThan time.Duration) (*Graph, error) {
-	w, objects, err := d.survey(ctx, namespace)
+	w, objects, err := d.inventory(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now()
+	now := w.Now()
 	return w.from(slices.DeleteFunc(objects, func(object *kube.Object) bool {
 		if !object.Terminating() {
 			// Events expire by themselves.
@@ -42,39 +42,41 @@ func (d Diagnoser) Scan(ctx context.Context, namespace string, olderThan time.Du
 // [Diagnoser.Scan], with warnings about what could not be listed. Only
 // Namespaces have their bodies.
 func (d Diagnoser) Terminating(ctx context.Context, namespace string) (objects []*kube.Object, warnings []string, err error) {
-	w, all, err := d.survey(ctx, namespace)
+	w, all, err := d.inventory(ctx, namespace)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, object := range all {
-		if n := (Node{Object: object}); object.Terminating() {
-			if object.Kind.Is(kube.Namespaces) {
-				w.loadBody(&n)
-			}
-			objects = append(objects, n.Object)
+		if !object.Terminating() {
+			continue
 		}
+		n := Node{Object: object}
+		if object.Kind.Is(kube.Namespaces) {
+			w.loadBody(&n)
+		}
+		objects = append(objects, n.Object)
 	}
 	return objects, w.lines(), ctx.Err()
 }
 
-// survey fails if nothing at all can be listed, so that blindness never passes for health.
-func (d Diagnoser) survey(ctx context.Context, namespace string) (*walk, []*kube.Object, error) {
-	cluster, err := d.snapshot(ctx)
+// inventory fails if nothing at all can be listed, so that blindness never passes for health.
+func (d Diagnoser) inventory(ctx context.Context, namespace string) (*walk, []*kube.Object, error) {
+	w, err := d.newWalk(ctx, causesOnly)
 	if err != nil {
 		return nil, nil, err
 	}
-	w := newWalk(ctx, cluster, causesOnly)
 	w.undiscovered(w.discovery)
 
 	var objects []*kube.Object
-	own, absence := w.namespaceOf(named(kube.Kind{}, namespace, ""))
+	own, absence := w.namespaceOf(named(kube.Secrets, namespace, ""))
 	objects = appendNew(objects, own)
 	var failure error
 	listed := false
-	for _, list := range w.inventoryOf(ctx, namespace).lists {
+	for _, list := range w.inventoryOf(namespace).lists {
 		w.unlisted(list)
 		objects = append(objects, list.objects...)
-		listed, failure = listed || list.err == nil, cmp.Or(failure, list.err)
+		listed = listed || list.err == nil
+		failure = cmp.Or(failure, list.err)
 	}
 	if !listed && failure != nil {
 		return nil, nil, fmt.Errorf("no kind could be listed: %w", failure)

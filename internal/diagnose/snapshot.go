@@ -1,23 +1,34 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/lastrites/lastrites/internal/batch"
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/catalog/inuse"
+	"github.com/lastrites/lastrites/internal/expr"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
 // fewReads is how many objects or namespaces of a kind are read one by one
 // before a wider list takes over, which keeps requests from growing with them.
-const fewReads = 4
+// manyReads is the same where that list is forbidden, or may be very large.
+const (
+	fewReads  = 4
+	manyReads = 40
+)
 
 var (
 	pods     = schema.GroupKind{Kind: "Pod"}
@@ -27,85 +38,75 @@ var (
 	volumes  = schema.GroupKind{Kind: "PersistentVolume"}
 )
 
-// snapshot reads each thing once, when it is first wanted, and remembers
-// failures too. Lists may run side by side; all else belongs to one walk at a time.
+// snapshot reads each thing from the view once, when it is first wanted, and
+// remembers failures too. Lists may run side by side; all else takes turns.
 type snapshot struct {
 	Diagnoser
+	ctx       context.Context
 	discovery kube.Discovery
 	served    map[schema.GroupKind]kube.Served
 
-	lists memo[listKey, *listing]
+	lists    memo[listKey, *listing]
+	byField  memo[listKey, map[string][]*kube.Object]
+	narrowed memo[listKey, *atomic.Int32]
 	// hung holds the error of each aggregated API whose list timed out.
 	hung sync.Map
 
-	gets        memo[objectKey, result[*kube.Object]]
+	gets        memo[objectKey, *kube.Object]
+	getCount    map[schema.GroupKind]int
+	unserved    memo[schema.GroupKind, kube.Served]
 	inventories memo[string, inventory]
-	warned      memo[string, result[map[types.UID][]string]]
-	definitions memo[schema.GroupKind, result[*definition]]
+	warned      memo[string, map[types.UID][]string]
+	crds        memo[schema.GroupKind, *crd]
 	conversions memo[kube.Kind, error]
 	caches      memo[kube.Kind, error]
 	endpoints   memo[types.NamespacedName, serviceState]
 	controllers memo[controllerKey, controllerState]
-	workloads   memo[struct{}, result[[]*workload]]
-	admission   memo[struct{}, *admission]
-	apiServices memo[struct{}, result[map[string]*apiService]]
-	programs    memo[string, program]
-	podsFirst   memo[struct{}, bool]
+	programs    memo[string, *expr.Program]
 
-	users     inuse.Finder
-	getCount  map[schema.GroupKind]int
-	trials    map[string]*trials
-	trialTime time.Duration
+	workloads   func() ([]*workload, error)
+	apiServices func() (map[string]*apiService, error)
+	admission   func() *admission
+	version     func() (*version.Version, error)
+	users       inuse.Finder
 }
 
 type objectKey struct {
-	kind schema.GroupKind
-	types.NamespacedName
+	kind            schema.GroupKind
+	namespace, name string
 }
 
-type result[T any] struct {
-	value T
-	err   error
-}
-
-func resultOf[T any](value T, err error) result[T] { return result[T]{value, err} }
-
-// memo computes each key's value once.
-type memo[K comparable, V any] struct {
-	mu     sync.Mutex
-	values map[K]func() V
-}
-
-func (m *memo[K, V]) get(key K, compute func() V) V {
-	m.mu.Lock()
-	value, known := m.values[key]
-	if !known {
-		if m.values == nil {
-			m.values = map[K]func() V{}
-		}
-		value = sync.OnceValue(compute)
-		m.values[key] = value
+func (d Diagnoser) newSnapshot(ctx context.Context) (*snapshot, error) {
+	d.Timeout = cmp.Or(d.Timeout, DefaultTimeout)
+	d.Command = cmp.Or(d.Command, "lastrites")
+	if d.Catalog == nil {
+		d.Catalog = catalog.Builtin()
 	}
-	m.mu.Unlock()
-	return value()
-}
-
-func (m *memo[K, V]) has(key K) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.values[key] != nil
-}
-
-func newSnapshot(d Diagnoser, discovery kube.Discovery) *snapshot {
-	s := &snapshot{
-		Diagnoser: d, discovery: discovery, served: map[schema.GroupKind]kube.Served{},
-		getCount: map[schema.GroupKind]int{}, trials: map[string]*trials{},
+	if d.Now == nil {
+		d.Now = time.Now
 	}
-	s.users = inuse.Finder{Discovery: discovery, Find: d.Client.Find, List: s.listUsers}
-	for _, kind := range discovery.Kinds {
+	s := &snapshot{Diagnoser: d, ctx: ctx, served: map[schema.GroupKind]kube.Served{}, getCount: map[schema.GroupKind]int{}}
+	var err error
+	s.discovery, err = inTime(s, d.Client.Discover)
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range s.discovery.Kinds {
 		s.served[kind.GroupKind()] = kind
 	}
-	return s
+	s.workloads = sync.OnceValues(s.readWorkloads)
+	s.apiServices = sync.OnceValues(s.readAPIServices)
+	s.admission = sync.OnceValue(s.readAdmission)
+	s.version = sync.OnceValues(func() (*version.Version, error) { return inTime(s, d.Client.Version) })
+	s.users = inuse.Finder{Discovery: s.discovery, Find: s.findUnserved, List: s.listUsers}
+	return s, nil
+}
+
+// inTime bounds one request.
+func inTime[T any](s *snapshot, request func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(s.ctx, s.Timeout)
+	defer cancel()
+	return request(ctx)
 }
 
 // kind gives [kube.ErrNoSuchKind] unless discovery failed for the kind's group.
@@ -121,50 +122,54 @@ func (s *snapshot) kind(kind schema.GroupKind) (kube.Served, error) {
 	return kube.Served{}, fmt.Errorf("%s: %w", kind, kube.ErrNoSuchKind)
 }
 
+// findUnserved has the view prove, once, that a kind which discovery lacks does not exist.
+func (s *snapshot) findUnserved(ctx context.Context, kind schema.GroupKind) (kube.Served, error) {
+	return s.unserved.get(kind, func() (kube.Served, error) { return s.Client.Find(ctx, kind) })
+}
+
 // find reads one object with its body. A Secret comes without.
-func (s *snapshot) find(ctx context.Context, groupKind schema.GroupKind, namespace, name string) (*kube.Object, error) {
+func (s *snapshot) find(groupKind schema.GroupKind, namespace, name string) (*kube.Object, error) {
 	kind, err := s.kind(groupKind)
 	if err != nil {
 		return nil, err
 	}
-	if !kind.Namespaced {
-		namespace = ""
-	}
-	key := objectKey{groupKind, types.NamespacedName{Namespace: namespace, Name: name}}
+	key := keyOf(named(kind.Kind, namespace, name))
 	// CRDs are too large to list with their bodies.
 	few := s.getCount[groupKind] < fewReads || kind.Is(kube.CRDs)
 	if !s.gets.has(key) && (!few || kind.Is(kube.Secrets)) {
-		list := s.list(ctx, kind, namespace, !kind.Is(kube.Secrets))
-		switch object := list.named()[key.NamespacedName]; {
+		list := s.list(kind, namespace, !kind.Is(kube.Secrets))
+		mayGet := few || (apierrors.IsForbidden(list.err) && s.getCount[groupKind] <= manyReads)
+		switch object := list.byKey()[key]; {
 		case object != nil:
 			return object, nil
 		case list.err == nil && !kind.Is(kube.Namespaces):
 			return nil, fmt.Errorf("%s %q %w", kind, name, kube.ErrNotFound)
-		case list.err != nil && !few && (!apierrors.IsForbidden(list.err) || s.getCount[groupKind] > 10*fewReads):
+		case list.err != nil && !mayGet:
 			return nil, list.err
 		}
 		// A namespace may be newer than the list, and a user may get what they may not list.
 	}
-	found := s.gets.get(key, func() result[*kube.Object] {
+	return s.gets.get(key, func() (*kube.Object, error) {
 		s.getCount[groupKind]++
-		object, err := s.read(ctx, kind, namespace, name)
+		object, err := s.read(kind, key.namespace, name)
 		if err == nil && kind.Is(kube.Secrets) {
 			object.Body = nil
 		}
-		return resultOf(object, err)
+		return object, err
 	})
-	return found.value, found.err
 }
 
+var errSecret = errors.New("the data of Secrets is not read")
+
 // withBody returns the object with its body, or as it is and with an error.
-func (s *snapshot) withBody(ctx context.Context, object *kube.Object) (*kube.Object, error) {
+func (s *snapshot) withBody(object *kube.Object) (*kube.Object, error) {
 	if object.Body != nil {
 		return object, nil
 	}
 	if object.Kind.Is(kube.Secrets) {
 		return object, errSecret
 	}
-	full, err := s.find(ctx, object.Kind.GroupKind(), object.Namespace, object.Name)
+	full, err := s.find(object.Kind.GroupKind(), object.Namespace, object.Name)
 	if err != nil {
 		return object, err
 	}
@@ -174,39 +179,43 @@ func (s *snapshot) withBody(ctx context.Context, object *kube.Object) (*kube.Obj
 	return full, nil
 }
 
-var errSecret = errors.New("the data of Secrets is not read")
-
 // read gets one object in whichever version it can be read. Under a dead
 // conversion webhook that is only the version in which it is stored.
-func (s *snapshot) read(ctx context.Context, kind kube.Served, namespace, name string) (*kube.Object, error) {
-	object, _, err := inAnyVersion(kind, func(kind kube.Kind) (*kube.Object, error) {
-		ctx, cancel := context.WithTimeout(ctx, s.Timeout)
-		defer cancel()
-		return s.Client.Get(ctx, kind, namespace, name)
-	})
+func (s *snapshot) read(kind kube.Served, namespace, name string) (*kube.Object, error) {
+	object, _, err := inAnyVersion(kind, func(kind kube.Kind) (*kube.Object, error) { return s.get(kind, namespace, name) })
 	return object, err
 }
 
+func (s *snapshot) get(kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	return inTime(s, func(ctx context.Context) (*kube.Object, error) { return s.Client.Get(ctx, kind, namespace, name) })
+}
+
+type result[T any] struct {
+	value T
+	err   error
+}
+
 // inAnyVersion falls back on a kind's other versions, side by side, when the
-// first fails as conversion does. It also returns that first failure.
+// first fails or hangs as conversion does. It also returns that first failure.
 func inAnyVersion[T any](kind kube.Served, read func(kube.Kind) (T, error)) (value T, first, err error) {
-	if value, first = read(kind.Kind); !conversionFailed(first) && !timedOut(first) {
+	value, first = read(kind.Kind)
+	if !conversionFailed(first) && !timedOut(first) {
 		return value, first, first
 	}
-	others := make([]result[T], len(kind.Versions))
-	var all sync.WaitGroup
-	for i, version := range kind.Versions {
-		if others[i].err = first; version != kind.Version {
-			all.Go(func() { others[i] = resultOf(read(kind.At(version))) })
-		}
-	}
-	all.Wait()
+	others := batch.Map(parallelLists, kind.Versions[1:], func(version string) result[T] {
+		value, err := read(kind.At(version))
+		return result[T]{value, err}
+	})
 	for _, other := range others {
 		if other.err == nil {
 			return other.value, first, nil
 		}
 	}
 	return value, first, first
+}
+
+func conversionFailed(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "conversion webhook for ")
 }
 
 func timedOut(err error) bool {

@@ -4,36 +4,39 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
 // Target reads the object that a person names, with its body. It fails with
 // [ErrNotTerminating] unless the object is being deleted or stranded.
 func (d Diagnoser) Target(ctx context.Context, typeName, namespace, name string) (*kube.Object, error) {
-	cluster, err := d.snapshot(ctx)
+	w, err := d.newWalk(ctx, causesOnly)
 	if err != nil {
 		return nil, err
 	}
-	kinds, err := KindsNamed(cluster.discovery, typeName)
+	kinds, err := KindsNamed(w.discovery, typeName)
 	if err != nil {
 		return nil, err
 	}
-	object, err := cluster.readOneOf(ctx, kinds, typeName, namespace, name)
+	object, err := w.readOneOf(kinds, typeName, namespace, name)
 	if err != nil {
 		return nil, err
 	}
-	return object, newWalk(ctx, cluster, causesOnly).checkDoomed(object)
+	return object, w.checkDoomed(object)
 }
 
 // readOneOf settles a name that several kinds share, such as "machine", only
 // if it is proved that no more than one of them has the object.
-func (s *snapshot) readOneOf(ctx context.Context, kinds []kube.Served, typeName, namespace, name string) (*kube.Object, error) {
-	reads := inParallel(kinds, func(kind kube.Served) result[*kube.Object] {
-		return resultOf(s.read(ctx, kind, namespace, name))
+func (s *snapshot) readOneOf(kinds []kube.Served, typeName, namespace, name string) (*kube.Object, error) {
+	reads := batch.Map(parallelLists, kinds, func(kind kube.Served) result[*kube.Object] {
+		object, err := s.read(kind, namespace, name)
+		return result[*kube.Object]{object, err}
 	})
 	reads = slices.DeleteFunc(reads, func(r result[*kube.Object]) bool { return kube.Absent(r.err) })
 	where := ""
@@ -57,9 +60,10 @@ func (s *snapshot) readOneOf(ctx context.Context, kinds []kube.Served, typeName,
 // kind or short name, alone or followed by ".group" or ".version.group". A full
 // name may fit several kinds; a short name that does is an error.
 func KindsNamed(discovery kube.Discovery, typeName string) ([]kube.Served, error) {
-	word, qualifier, _ := strings.Cut(strings.ToLower(typeName), ".")
+	versioned, resource := schema.ParseResourceArg(strings.ToLower(typeName))
+	word := resource.Resource
 	var full, short []kube.Served
-	for _, kind := range inGroup(discovery.Kinds, qualifier) {
+	for _, kind := range inGroup(discovery.Kinds, resource.Group, versioned) {
 		if word == kind.Resource || word == kind.Singular || word == strings.ToLower(kind.Kind.Kind) {
 			full = append(full, kind)
 		} else if slices.Contains(kind.ShortNames, word) && !kube.IsView(kind.GroupKind()) {
@@ -79,38 +83,31 @@ func KindsNamed(discovery kube.Discovery, typeName string) ([]kube.Served, error
 	}
 	message := fmt.Sprintf("the server doesn't have a resource type %q; kubectl api-resources lists those that it has", typeName)
 	var silent []string
-	for version := range maps.Keys(discovery.Failed) {
+	for version := range discovery.Failed {
 		silent = append(silent, version.String())
 	}
-	if slices.Sort(silent); len(silent) > 0 {
+	slices.Sort(silent)
+	if len(silent) > 0 {
 		message += ", apart from the types of " + some(silent, 5) + ", which did not answer"
 	}
 	return nil, errors.New(message)
 }
 
 // inGroup takes "group" or "version.group", and failing those the start of a group.
-func inGroup(all []kube.Served, qualifier string) []kube.Served {
-	if qualifier == "" {
+func inGroup(all []kube.Served, group string, versioned *schema.GroupVersionResource) []kube.Served {
+	if group == "" {
 		return all
 	}
-	version, group, _ := strings.Cut(qualifier, ".")
 	exact := slices.DeleteFunc(slices.Clone(all), func(kind kube.Served) bool {
-		return kind.Group != qualifier && (kind.Group != group || !slices.Contains(kind.Versions, version))
+		atVersion := versioned != nil && kind.Group == versioned.Group && slices.Contains(kind.Versions, versioned.Version)
+		return kind.Group != group && !atVersion
 	})
 	if len(exact) > 0 {
 		return exact
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(kind kube.Served) bool { return !strings.HasPrefix(kind.Group, qualifier) })
+	return slices.DeleteFunc(slices.Clone(all), func(kind kube.Served) bool { return !strings.HasPrefix(kind.Group, group) })
 }
 
 func ambiguous(typeName string, kinds []kube.Served) error {
 	return fmt.Errorf("the type %q is ambiguous: use %s", typeName, strings.Join(namesOf(kinds), " or "))
-}
-
-func namesOf(kinds []kube.Served) []string {
-	names := make([]string, len(kinds))
-	for i, kind := range kinds {
-		names[i] = kind.String()
-	}
-	return names
 }

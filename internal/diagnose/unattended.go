@@ -17,11 +17,10 @@ type Unattended struct {
 // Unattended checks the controllers of objects that need not be terminating. The
 // warnings say what could not be read. A controller that is unknown is not reported.
 func (d Diagnoser) Unattended(ctx context.Context, objects []*kube.Object) (found []Unattended, warnings []string, err error) {
-	cluster, err := d.snapshot(ctx)
+	w, err := d.newWalk(ctx, causesOnly)
 	if err != nil {
 		return nil, nil, err
 	}
-	w := newWalk(ctx, cluster, causesOnly)
 	for _, object := range objects {
 		for _, name := range object.Finalizers {
 			if OnlyWaits(name) {

@@ -63,6 +63,14 @@ func quote(text string) string {
 	return safetext.Clip(strings.Join(strings.Fields(text), " "), quoteLimit)
 }
 
+func namesOf[T fmt.Stringer](items []T) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.String()
+	}
+	return names
+}
+
 // some joins the first few names and counts the rest.
 func some(names []string, few int) string {
 	if len(names) <= few {

@@ -4,55 +4,84 @@ import (
 	"cmp"
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
-// workload is a Deployment, StatefulSet or DaemonSet.
+// workloadsPerPage bounds how many bodies are in memory at once.
+const workloadsPerPage = 100
+
+// workload is what is kept of a Deployment, StatefulSet or DaemonSet. A cluster
+// has thousands, so its Object has no body and little metadata.
 type workload struct {
 	*kube.Object
-	signs    catalog.Workload
-	selector *metav1.LabelSelector
-	// replicas is nil for a DaemonSet.
-	replicas *int
-	ready    int
+	signs               catalog.Workload
+	selector            *metav1.LabelSelector
+	scaledToZero, ready bool
 }
 
-func (w *workload) scaledToZero() bool { return w.replicas != nil && *w.replicas == 0 }
-
 func (w *workload) trouble() string {
-	if w.scaledToZero() {
+	if w.scaledToZero {
 		return "is scaled to zero"
 	}
 	return "has no ready replica"
 }
 
-func (s *snapshot) allWorkloads(ctx context.Context) ([]*workload, error) {
-	found := s.workloads.get(struct{}{}, func() (all result[[]*workload]) {
-		for _, list := range inParallel([]string{"Deployment", "StatefulSet", "DaemonSet"}, func(kind string) *listing {
-			return s.listKind(ctx, schema.GroupKind{Group: "apps", Kind: kind}, "", true)
-		}) {
-			all.err = cmp.Or(all.err, list.err)
-			for _, object := range list.objects {
-				w, err := newWorkload(object)
-				all.value, all.err = append(all.value, w), cmp.Or(all.err, err)
-			}
-		}
-		return all
+// Shared returns a Diagnoser whose concurrent calls share one reading of the
+// cluster's workloads. None is given a reading that began before it asked.
+func (d Diagnoser) Shared() Diagnoser {
+	d.sharedWorkloads = batch.New(func(_ struct{}, waiting []*snapshot) ([]*workload, error) {
+		return waiting[0].listWorkloads(context.WithoutCancel(waiting[0].ctx))
 	})
-	return found.value, found.err
+	return d
+}
+
+func (s *snapshot) readWorkloads() ([]*workload, error) {
+	if s.sharedWorkloads == nil {
+		return s.listWorkloads(s.ctx)
+	}
+	return s.sharedWorkloads.Do(s.ctx, struct{}{}, s)
+}
+
+// listWorkloads gives only some of them with an error.
+func (s *snapshot) listWorkloads(ctx context.Context) (all []*workload, failure error) {
+	for _, name := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
+		kind, err := s.kind(schema.GroupKind{Group: "apps", Kind: name})
+		if err == nil {
+			err = s.Client.Each(ctx, kind.Kind, kube.Query{PageSize: workloadsPerPage, PageTimeout: s.Timeout}, func(object *kube.Object) {
+				found, err := newWorkload(object)
+				all = append(all, found)
+				failure = cmp.Or(failure, err)
+			})
+		}
+		if timedOut(err) {
+			return all, err
+		}
+		if !kube.Absent(err) {
+			failure = cmp.Or(failure, err)
+		}
+	}
+	return all, failure
 }
 
 func newWorkload(object *kube.Object) (*workload, error) {
 	var body struct {
 		Spec struct {
-			Replicas *int                   `json:"replicas"`
-			Selector *metav1.LabelSelector  `json:"selector"`
-			Template corev1.PodTemplateSpec `json:"template"`
+			Replicas *int                  `json:"replicas"`
+			Selector *metav1.LabelSelector `json:"selector"`
+			Template struct {
+				Metadata metav1.ObjectMeta `json:"metadata"`
+				Spec     struct {
+					Containers []struct {
+						Name  string `json:"name"`
+						Image string `json:"image"`
+					} `json:"containers"`
+				} `json:"spec"`
+			} `json:"template"`
 		} `json:"spec"`
 		Status struct {
 			ReadyReplicas int `json:"readyReplicas"`
@@ -60,15 +89,19 @@ func newWorkload(object *kube.Object) (*workload, error) {
 		} `json:"status"`
 	}
 	err := object.Decode(&body)
+	kept := &kube.Object{Kind: object.Kind, ObjectMeta: object.ObjectMeta}
+	kept.Annotations = nil
+	kept.ManagedFields = nil
+	template := body.Spec.Template
 	w := &workload{
-		Object: object, selector: body.Spec.Selector, replicas: body.Spec.Replicas, ready: body.Status.ReadyReplicas + body.Status.NumberReady,
-		signs: catalog.Workload{Namespace: object.Namespace, Name: object.Name, Labels: object.Labels, PodLabels: body.Spec.Template.Labels},
+		Object:       kept,
+		signs:        catalog.Workload{Namespace: kept.Namespace, Name: kept.Name, Labels: kept.Labels, PodLabels: template.Metadata.Labels},
+		selector:     body.Spec.Selector,
+		scaledToZero: body.Spec.Replicas != nil && *body.Spec.Replicas == 0,
 	}
-	if w.scaledToZero() {
-		// Its status may still count a Pod that is on its way out.
-		w.ready = 0
-	}
-	for _, container := range body.Spec.Template.Spec.Containers {
+	// The status of one that is scaled to zero may still count a Pod on its way out.
+	w.ready = !w.scaledToZero && body.Status.ReadyReplicas+body.Status.NumberReady > 0
+	for _, container := range template.Spec.Containers {
 		w.signs.Images = append(w.signs.Images, container.Image)
 		w.signs.Containers = append(w.signs.Containers, container.Name)
 	}

@@ -1,163 +1,177 @@
 package diagnose
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
-// checkAdmission reports whether admission stops a write that the object's deletion needs.
-func (w *walk) checkAdmission(n *Node) bool {
-	object := n.Object
-	var writes []write
-	if n.awaitsDelete || object.Terminating() && object.Kind.GroupKind() == pods && !shutDown(object.ObjectMeta) {
-		writes = append(writes, write{object: object, operation: admissionv1.Delete})
+// answer is what admission does to one write.
+type answer struct {
+	kube.Write
+	// dead are the webhooks in its way that cannot be called.
+	dead []*webhook
+	// refusal, if any, is the one given to tried, which is this object or one like it.
+	refusal string
+	tried   *kube.Object
+}
+
+// admissionOf answers for every write that an object's deletion still needs.
+func (w *walk) admissionOf(n *Node) []answer {
+	if n.answers == nil {
+		for _, write := range w.writesOf(n) {
+			n.answers = append(n.answers, w.admit(write))
+		}
 	}
-	if object.Terminating() && slices.Equal(object.Finalizers, []string{crdFinalizer}) && w.loadBody(n) {
+	return n.answers
+}
+
+func (w *walk) writesOf(n *Node) (writes []kube.Write) {
+	if n.awaitsDelete || stopping(n.Object) {
+		writes = append(writes, kube.Write{Object: n.Object, Operation: admissionv1.Delete})
+	}
+	if !n.Object.Terminating() {
+		return writes
+	}
+	if slices.Equal(n.Object.Finalizers, []string{crdFinalizer}) && w.loadBody(n) {
 		// The API server drops this finalizer as it writes the CRD's status.
-		writes = append(writes, write{object: n.Object, operation: admissionv1.Update, subresource: "status"})
-	} else if object.Terminating() && len(object.Finalizers) > 0 {
-		writes = append(writes, write{object: object, operation: admissionv1.Update, unfinalizes: true})
+		writes = append(writes, kube.Write{Object: n.Object, Operation: admissionv1.Update, Subresource: "status"})
+	} else if len(n.Object.Finalizers) > 0 {
+		writes = append(writes, kube.Write{Object: n.Object, Operation: admissionv1.Update, Unfinalizes: true})
 	}
-	if object.Terminating() && len(object.SpecFinalizers()) > 0 {
-		writes = append(writes, write{object: object, operation: admissionv1.Update, subresource: "finalize"})
+	if len(n.Object.SpecFinalizers()) > 0 {
+		writes = append(writes, kube.Write{Object: n.Object, Operation: admissionv1.Update, Subresource: "finalize"})
 	}
-	stopped := false
-	for _, r := range writes {
-		stopped = w.checkWrite(n, r) || stopped
+	// This finalizer stays until every dependent has been edited.
+	if slices.Contains(n.Object.Finalizers, metav1.FinalizerOrphanDependents) {
+		for _, dependent := range w.dependentsOf(n) {
+			writes = append(writes, kube.Write{Object: dependent, Operation: admissionv1.Update})
+		}
 	}
-	return stopped
+	return writes
 }
 
-// checkUnlinking covers the orphan finalizer, which stays until every
-// dependent has been edited.
-func (w *walk) checkUnlinking(n *Node) {
-	for _, dependent := range w.dependentsOf(n) {
-		w.checkWrite(n, write{object: dependent, operation: admissionv1.Update})
+// blameWrite takes a stopped write for an obstacle only if it is to the object itself.
+func (w *walk) blameWrite(n *Node, write kube.Write, cause *Cause) *Cause {
+	if write.Object.UID == n.Object.UID {
+		return w.obstruct(n, cause)
 	}
+	return w.blame(n, cause)
 }
 
-// gauntlet is what the configuration puts in one write's way.
-type gauntlet struct {
+// admissionChain is what the configuration puts in one write's way.
+type admissionChain struct {
 	// hooks may be called, and those in certain are.
 	hooks, certain []*webhook
-	// denier certainly refuses, with the message denial. doubtful may.
-	denier   *policy
+	// denial is that of a policy that certainly refuses. The doubtful policies may.
 	denial   string
 	doubtful []string
 	// class is the same for writes that meet the same.
 	class string
 }
 
-func (w *walk) gauntletOf(r write, configuration *admission) gauntlet {
-	var g gauntlet
-	class := []byte(strings.Join(append([]string{
-		r.object.Kind.String(), string(r.operation), r.subresource, strconv.FormatBool(r.unfinalizes),
-	}, r.object.Finalizers...), " "))
+func (w *walk) chainOf(write kube.Write) admissionChain {
+	object := write.Object
+	chain := admissionChain{class: fmt.Sprintln(object.Kind, write.Operation, write.Subresource, write.Unfinalizes, object.Finalizers)}
 	// Admission never applies to its own configuration.
-	if r.object.Kind.Group != admissionv1.GroupName {
-		in := w.inputsOf(r)
-		for i, hook := range configuration.webhooks {
-			if called := w.calls(hook, r, in); called != no {
-				class = fmt.Append(class, " webhook", i, called)
-				g.hooks = append(g.hooks, hook)
-				if called == yes {
-					g.certain = append(g.certain, hook)
-				}
-			}
+	if object.Kind.Group == admissionv1.GroupName {
+		return chain
+	}
+	in := w.inputsOf(write)
+	for i, hook := range w.admission().webhooks {
+		called := w.calls(hook, write, in)
+		if called != no {
+			chain.class += fmt.Sprintln("webhook", i, called)
+			chain.hooks = append(chain.hooks, hook)
 		}
-		for i, p := range configuration.policies {
-			denies, message := w.denies(p, r, in)
-			if denies == yes && g.denier == nil {
-				g.denier, g.denial = p, message
-			} else if denies == maybe {
-				g.doubtful = append(g.doubtful, p.Name)
-			}
-			if denies != no {
-				class = fmt.Append(class, " policy", i, denies)
-			}
+		if called == yes {
+			chain.certain = append(chain.certain, hook)
 		}
 	}
-	g.class = string(class)
-	return g
+	for i, p := range w.admission().policies {
+		denies, message := w.denies(p, write, in)
+		if denies != no {
+			chain.class += fmt.Sprintln("policy", i, denies)
+		}
+		if denies == maybe {
+			chain.doubtful = append(chain.doubtful, p.Name)
+		}
+		if denies == yes && chain.denial == "" {
+			chain.denial = fmt.Sprintf("ValidatingAdmissionPolicy '%s' with binding '%s' denies it: %s", p.Name, p.binding.Name, message)
+		}
+	}
+	return chain
 }
 
-// checkWrite takes a dry run's word where there is one. A dry run stops at its
-// first failure, so the configuration answers for whatever is behind that.
-func (w *walk) checkWrite(n *Node, r write) bool {
-	configuration := w.admissionConfiguration(w.ctx)
-	for _, list := range configuration.failed {
+// admit takes a dry run's word where there is one. A dry run stops at its first
+// failure, so the configuration answers for whatever is behind that.
+func (w *walk) admit(write kube.Write) answer {
+	unread := w.admission().failed
+	for _, list := range unread {
 		w.unlisted(list)
 	}
-	g := w.gauntletOf(r, configuration)
+	chain := w.chainOf(write)
 	// Without admission, only a schema can refuse, and only a change.
-	if len(g.hooks)+len(g.doubtful)+len(configuration.failed) == 0 && g.denier == nil && !r.unfinalizes {
-		return false
+	if len(chain.hooks)+len(chain.doubtful)+len(unread) == 0 && chain.denial == "" && !write.Unfinalizes {
+		return answer{}
 	}
-
-	var t trial
-	if r.operation == admissionv1.Update && w.stranded(r.object) {
-		t.err = errors.New("the namespace is gone")
-	} else if !slices.ContainsFunc(g.certain, func(hook *webhook) bool { return hook.failure != "" }) {
-		t = w.try(r, g.class, g.hooks)
-	}
+	t := w.try(write, chain)
 	if t.outcome == accepted {
-		return false
+		return answer{}
 	}
 
-	stopped := t.outcome == refused || g.denier != nil
-	culprit := g.culprit(t)
-	if culprit != nil {
-		configuration.markDead(culprit, t.err)
-	} else if t.outcome == uncallable {
-		stopped = true
-		w.blameWebhook(n, r, &webhook{ValidatingWebhook: admissionv1.ValidatingWebhook{Name: t.webhook}, failure: "A dry run fails: " + excuse(t.err)})
+	found := answer{Write: write, dead: w.deadHooks(chain, t), refusal: chain.denial, tried: write.Object}
+	if t.outcome == refused {
+		found.refusal = t.err.Error()
+		found.tried = t.object
 	}
-	for _, hook := range g.hooks {
-		applies := hook == culprit || slices.Contains(g.certain, hook)
-		switch {
-		case !hook.failsClosed() || t.outcome == refused && t.webhook == hook.Name:
-		case applies && (hook.failure != "" || w.webhookTrouble(hook) != ""):
-			stopped = true
-			w.blameWebhook(n, r, hook)
-		case t.outcome != refused:
-			w.couldNot("test the webhook", hook.Name, untestable(t))
-		}
-	}
-
-	switch {
-	case t.outcome == refused:
-		w.blameRefusal(n, r, t.err.Error(), t.object)
-	case g.denier != nil:
-		w.blameRefusal(n, r, fmt.Sprintf("ValidatingAdmissionPolicy '%s' with binding '%s' denies it: %s", g.denier.Name, g.denier.binding.Name, g.denial), r.object)
-	case !stopped && !w.stranded(r.object) && !conversionFailed(t.err):
-		w.couldNot("dry-run the "+r.String()+" of", r.object.Kind.String(), t.err)
-		for _, name := range g.doubtful {
+	if found.refusal == "" && len(found.dead) == 0 && !w.stranded(write.Object) && !conversionFailed(t.err) {
+		w.couldNot("dry-run the "+write.String()+" of", write.Object.Kind.String(), t.err)
+		for _, name := range chain.doubtful {
 			w.couldNot("evaluate the admission policy", name, errors.New("it needs a dry run"))
 		}
 	}
-	return stopped
+	return found
 }
 
-func untestable(t trial) error {
-	if t.outcome == untried && t.err != nil {
-		return fmt.Errorf("no dry run: %s", excuse(t.err))
+// deadHooks warns of those that are neither proved dead nor seen to work.
+func (w *walk) deadHooks(chain admissionChain, t trial) (dead []*webhook) {
+	culprit := chain.culprit(t)
+	if culprit != nil {
+		w.admission().markDead(culprit, t.err)
+	} else if t.outcome == uncallable {
+		unlisted := admissionv1.ValidatingWebhook{Name: t.webhook}
+		dead = append(dead, &webhook{ValidatingWebhook: unlisted, failure: "A dry run fails: " + excuse(t.err)})
 	}
-	return errors.New("a dry run does not get that far")
+	for _, hook := range chain.hooks {
+		works := t.outcome == refused && t.webhook == hook.Name
+		applies := hook == culprit || slices.Contains(chain.certain, hook)
+		switch {
+		case hook.failsOpen() || works:
+		case applies && (hook.failure != "" || w.service(hook.ClientConfig.Service).trouble != ""):
+			dead = append(dead, hook)
+		case t.outcome == untried && t.err != nil:
+			w.couldNot("test the webhook", hook.Name, errors.New("no dry run: "+excuse(t.err)))
+		case t.outcome != refused:
+			w.couldNot("test the webhook", hook.Name, errors.New("a dry run does not get that far"))
+		}
+	}
+	return dead
 }
 
 // culprit is the webhook that a dry run could not call. Names are unique only
 // within a configuration, so the address tells namesakes apart.
-func (g gauntlet) culprit(t trial) *webhook {
-	suspects := slices.DeleteFunc(slices.Clone(g.hooks), func(hook *webhook) bool { return !hook.failsClosed() })
-	if timedOut(t.err) && t.outcome == untried && len(g.hooks) == 1 && len(suspects) == 1 && *cmp.Or(suspects[0].TimeoutSeconds, new(int32)) > usualWebhookSeconds {
+func (c admissionChain) culprit(t trial) *webhook {
+	suspects := slices.DeleteFunc(slices.Clone(c.hooks), (*webhook).failsOpen)
+	alone := len(c.hooks) == 1 && len(suspects) == 1
+	if alone && t.outcome == untried && timedOut(t.err) && ptr.Deref(suspects[0].TimeoutSeconds, 0) > usualWebhookSeconds {
 		return suspects[0]
 	}
 	suspects = slices.DeleteFunc(suspects, func(hook *webhook) bool { return t.outcome != uncallable || hook.Name != t.webhook })
@@ -168,52 +182,4 @@ func (g gauntlet) culprit(t trial) *webhook {
 		return nil
 	}
 	return suspects[0]
-}
-
-func (w *walk) webhookTrouble(hook *webhook) string {
-	if service := hook.ClientConfig.Service; service != nil {
-		return w.service(service.Namespace, service.Name).trouble
-	}
-	return ""
-}
-
-func (w *walk) blameWebhook(n *Node, r write, hook *webhook) {
-	configuration := hook.configuration
-	remedy := w.repair(n, "Get the webhook running, or delete its configuration if it is gone for good. Or bypass it for just these objects.")
-	if configuration == nil {
-		// All that is known is the webhook's own name.
-		configuration = named(kube.Kind{Group: admissionv1.GroupName, Version: "v1", Kind: "WebhookConfiguration"}, "", hook.Name)
-		remedy = Remedy{"Have an administrator find the webhook's configuration.",
-			[]Command{w.kubectl("", "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations")}}
-	}
-	cause := newCause(AdmissionWebhookUnavailable, configuration.Reference(), soleFinalizer(n),
-		fmt.Sprintf("The webhook %s cannot be called and fails closed, so every %s that it covers is refused.", hook.Name, r), remedy)
-	cause.Webhooks = &DeadWebhooks{Configuration: hook.configuration}
-	cause = w.blame(n, cause)
-
-	calls := &cause.Webhooks.Calls
-	i := slices.IndexFunc(*calls, func(call *BlockedCall) bool { return call.Webhook == hook.Name && call.Operation == r.operation })
-	if i < 0 {
-		i, *calls = len(*calls), append(*calls, &BlockedCall{Webhook: hook.Name, Operation: r.operation})
-		cause.note(fmt.Sprintf("%s covers the %s of %s.", hook.Name, r, r.object), cmp.Or(w.webhookTrouble(hook), hook.failure))
-	}
-	if call := (*calls)[i]; len(call.Objects) == 0 || call.Objects[len(call.Objects)-1] != r.object {
-		call.Objects = append(call.Objects, r.object)
-	}
-}
-
-func (w *walk) blameRefusal(n *Node, r write, refusal string, tried *kube.Object) {
-	what := "the removal of its finalizers"
-	if !r.unfinalizes {
-		what = "its " + r.String()
-	}
-	cause := newCause(UpdateRejected, r.object.Reference(), soleFinalizer(n),
-		fmt.Sprintf("The API server refuses %s: %s", what, quote(refusal)),
-		Remedy{"Do what the refusal asks, or ask its owner for an exception. lastrites never bypasses a working webhook or policy.",
-			[]Command{w.kubectl(r.object.Namespace, "edit", target(r.object))}})
-	cause.alike = strings.ReplaceAll(refusal, `"`+tried.Name+`"`, "")
-	if tried.UID != r.object.UID {
-		cause.note(fmt.Sprintf("The dry run was of %s, which the same admission rules cover.", tried))
-	}
-	w.blame(n, cause)
 }

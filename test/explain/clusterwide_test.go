@@ -25,7 +25,6 @@ func testDeadConversion(t *testing.T, cluster *testenv.Cluster) {
 	c := scenario.DeadConversion(s)
 	crd := c.Bystanders[1]
 	checkCase(t, s, c)
-	assert.Equal(t, []string{"v1"}, explain(t, cluster, c.Target).Causes[0].Conversion.Readable)
 
 	if s.ListsFromCache() {
 		empty := scenario.NewStage(t, cluster)
@@ -57,12 +56,12 @@ func testDeadAPIService(t *testing.T, cluster *testenv.Cluster) {
 	c := scenario.APIServiceLeftBehind(s)
 	checkCase(t, s, c)
 	gone := explain(t, cluster, c.Target).Causes[0]
-	assert.True(t, gone.APIService.ServiceGone)
+	require.NotNil(t, gone.Broken)
 	assert.Contains(t, gone.Remedy, "--repair")
 
 	s.Add("v1", "Service", "adapter", "", "spec: {ports: [{port: 443}]}")
 	down := expect(t, s, c.Target, c.Causes...).Causes[0]
-	assert.False(t, down.APIService.ServiceGone)
+	assert.Nil(t, down.Broken)
 	assert.NotContains(t, down.Remedy, "--repair", "a server that is only down keeps its APIService")
 
 	bystander := s.Stuck("bystander", scenario.Finalizer)
@@ -78,7 +77,7 @@ func testDeadAPIService(t *testing.T, cluster *testenv.Cluster) {
 	assert.Contains(t, scan.Stderr, "warning: could not discover the kinds of "+s.Namespace.Name)
 
 	cluster.Patch(t, bystander, "{metadata: {finalizers: null}}")
-	cluster.Delete(t, gone.APIService.Object)
+	cluster.Delete(t, gone.Broken)
 	testenv.Eventually(t, func(ct *assert.CollectT) {
 		discovery, err := cluster.Client.Discover(t.Context())
 		assert.NoError(ct, err)

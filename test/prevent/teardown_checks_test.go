@@ -27,7 +27,7 @@ func TestTeardownLeavesWhatAnOwnerOrphans(t *testing.T) {
 	data := s.Add("v1", "ConfigMap", "data", scenario.OwnedBy(owner), "")
 	child := s.Add(s.apiVersion, "Widget", "child", scenario.OwnedBy(owner), "")
 	// The garbage collector orphans only the dependents that it has heard of.
-	s.Kube.AwaitGone(t, s.Add(s.apiVersion, "Widget", "probe", "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: none, uid: none}]", ""))
+	s.Kube.AwaitGone(t, s.Add(s.apiVersion, "Widget", "probe", scenario.Ownerless, ""))
 	s.AwaitCollector()
 
 	require.Zero(t, s.teardown("--yes -l job=one -n "+s.Namespace.Name).ExitCode)
@@ -115,7 +115,8 @@ func TestTheTeardownPlanNamesWhatTheControllerPrunes(t *testing.T) {
 	const flux = "kustomize.toolkit.fluxcd.io"
 	s.Define(flux+"/v1", "Kustomization", "kustomizations")
 	for name, prune := range map[string]bool{"pruned": true, "kept": false} {
-		s.Add(flux+"/v1", "Kustomization", name, "finalizers: [finalizers.fluxcd.io]", fmt.Sprintf(`spec: {prune: %t}, status: {inventory: {entries: [
+		s.Add(flux+"/v1", "Kustomization", name, "finalizers: [finalizers.fluxcd.io]", fmt.Sprintf(`spec: {prune: %t},
+			status: {inventory: {entries: [
 			{id: shop_%[2]s-data__PersistentVolumeClaim, v: v1}, {id: _%[2]s-space__Namespace, v: v1}]}}`, prune, name))
 	}
 	plan := s.must("teardown --dry-run --group " + flux + " -n " + s.Namespace.Name)

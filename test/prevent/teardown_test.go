@@ -54,7 +54,8 @@ func TestAnOperatorIsUninstalledAndNothingSticks(t *testing.T) {
 	s.Add(s.apiVersion, "Widget", "child", finalized+", "+scenario.OwnedBy(parent), "spec: {accountRef: {name: main}, widgetName: parent}")
 	s.operate(parent.Kind, account.Kind)
 
-	assert.Regexp(t, `(?s)wave 1:\s+Widget \S+/parent\s+Delete, wave 2:\s+Widget \S+/child\s+Delete, wave 3:\s+Account`, s.teardown("-A --crds --dry-run").Stdout)
+	assert.Regexp(t, `(?s)wave 1:\s+Widget \S+/parent\s+Delete, wave 2:\s+Widget \S+/child\s+Delete, wave 3:\s+Account`,
+		s.teardown("-A --crds --dry-run").Stdout)
 	assert.Contains(t, s.teardown("-A --crds").Stderr, "pass --yes")
 	assert.Contains(t, s.lastrites("teardown --yes --group "+s.group, "-l", "").Stderr, "--selector is empty")
 	assert.Contains(t, s.lastrites("teardown --yes --group typo.example.com").Stderr, "no CRD has the API group")
@@ -76,7 +77,9 @@ func TestAnOperatorIsUninstalledAndNothingSticks(t *testing.T) {
 func TestTeardownKeepsToItsScopeAndHonoursHolds(t *testing.T) {
 	s := newSite(t)
 	elsewhere := scenario.NewStage(t, s.Kube).Add(s.apiVersion, "Widget", "elsewhere", "", "")
-	free, needed, owner := s.Add(s.apiVersion, "Widget", "free", "", ""), s.Add(s.apiVersion, "Widget", "needed", "", ""), s.Add(s.apiVersion, "Widget", "owner", "", "")
+	free := s.Add(s.apiVersion, "Widget", "free", "", "")
+	needed := s.Add(s.apiVersion, "Widget", "needed", "", "")
+	owner := s.Add(s.apiVersion, "Widget", "owner", "", "")
 	held := s.Add(s.apiVersion, "Widget", "held", "annotations: {lastrites.dev/hold: x}", "spec: {source: {kind: Widget, name: needed}}")
 	data := s.Add("v1", "ConfigMap", "data", "annotations: {lastrites.dev/hold: x}, "+scenario.OwnedBy(owner), "")
 
@@ -89,7 +92,8 @@ func TestTeardownKeepsToItsScopeAndHonoursHolds(t *testing.T) {
 
 func TestTeardownKeepsWhatAnotherJobStillNames(t *testing.T) {
 	s := newSite(t)
-	own, shared := s.Add(s.apiVersion, "Widget", "own", "labels: {job: one}", ""), s.Add(s.apiVersion, "Widget", "shared", "labels: {job: one}", "")
+	own := s.Add(s.apiVersion, "Widget", "own", "labels: {job: one}", "")
+	shared := s.Add(s.apiVersion, "Widget", "shared", "labels: {job: one}", "")
 	theirs := s.Add(s.apiVersion, "Widget", "theirs", "labels: {job: two}", "spec: {parentRef: {name: shared}}")
 	assert.Zero(t, s.teardown("-A --yes -l job=one").ExitCode)
 	s.Kube.AwaitGone(t, own)

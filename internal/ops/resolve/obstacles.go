@@ -30,54 +30,73 @@ type sighting struct {
 	subject, blocked *kube.Object
 }
 
+// repairKinds has the repair of every reason that is [diagnose.Repairable].
+var repairKinds = map[diagnose.Reason]repair.Kind{
+	diagnose.NamespaceGone:                repair.RecreateNamespace,
+	diagnose.ConversionWebhookUnavailable: repair.SuspendConversion,
+	diagnose.APIServiceUnavailable:        repair.DeleteAPIService,
+	diagnose.AdmissionWebhookUnavailable:  repair.BypassWebhook,
+}
+
 // obstaclesOf splits a node's causes into what a repair can clear and, if
 // there is any, the reason why it has to stay whatever is done to its finalizers.
 func (s *Session) obstaclesOf(n *diagnose.Node, forced bool) (found []sighting, stays string) {
 	for _, cause := range n.Causes {
-		see := func(kind repair.Kind, subject *kube.Object, part string) {
-			found = append(found, sighting{obstacle{kind, cmp.Or(string(subject.UID), subject.Name), part, n.Object.UID}, subject, n.Object})
+		switch cause.Handling {
+		case diagnose.Stays:
+			stays = describe(cause)
+		case diagnose.StaysUnlessForced:
+			if !forced {
+				stays = inUse(n, cause)
+			}
+		case diagnose.Repairable:
+			var more []sighting
+			more, stays = s.sight(n, cause)
+			found = append(found, more...)
+		case diagnose.Awaited:
+			if awaitsKubelet(n, cause) {
+				stays = describe(cause)
+			}
+		case diagnose.Abandoned, diagnose.Overdue:
+			// The steps on its finalizers deal with it.
+		default:
+			stays = fmt.Sprintf("resolve does not know what to do about %s", describe(cause))
 		}
-		before := len(found)
-		switch cause.Reason {
-		case diagnose.ControllerMissing, diagnose.ControllerUnavailable, diagnose.ReferenceMissing, diagnose.OwnershipCycle:
-			continue
-		case diagnose.FinalizerPending:
-			if !awaitsKubelet(n, cause) {
-				continue
-			}
-		case diagnose.InUse:
-			if forced {
-				continue
-			}
-			return nil, inUse(n, cause)
-		case diagnose.NamespaceGone:
-			if refusal := s.vanished[n.Object.Namespace]; refusal != "" {
-				return nil, refusal
-			}
-			see(repair.RecreateNamespace, repair.Recreated(n.Object.Namespace).Object, "")
-		case diagnose.ConversionWebhookUnavailable:
-			if crd := cause.Conversion.CRD; crd != nil {
-				see(repair.SuspendConversion, crd, "")
-			}
-		case diagnose.APIServiceUnavailable:
-			if api := cause.APIService; api.Object != nil && api.ServiceGone {
-				see(repair.DeleteAPIService, api.Object, "")
-			}
-		case diagnose.AdmissionWebhookUnavailable:
-			for _, call := range cause.Webhooks.Calls {
-				for _, blocked := range blockedBy(call, n) {
-					if cause.Webhooks.Configuration != nil {
-						see(repair.BypassWebhook, cause.Webhooks.Configuration, call.Webhook)
-						found[len(found)-1].blocks, found[len(found)-1].blocked = blocked.UID, blocked
-					}
-				}
-			}
+		if stays != "" {
+			return nil, stays
 		}
-		if len(found) == before {
-			return nil, fmt.Sprintf("%s: %s", cause.Reason, cause.Message)
+	}
+	return found, ""
+}
+
+func describe(cause *diagnose.Cause) string {
+	return fmt.Sprintf("%s: %s", cause.Reason, cause.Message)
+}
+
+// sight finds what a repair has to clear for one object, or says why it may not.
+func (s *Session) sight(n *diagnose.Node, cause *diagnose.Cause) (found []sighting, stays string) {
+	kind, known := repairKinds[cause.Reason]
+	subject := cause.Broken
+	if kind == repair.RecreateNamespace {
+		if refusal := s.vanished[n.Object.Namespace]; refusal != "" {
+			return nil, refusal
 		}
-		if !s.Repair {
-			return nil, fmt.Sprintf("%s (%s); --repair can clear that", cause.Reason, cause.Object)
+		subject = repair.Recreated(n.Object.Namespace).Object
+	}
+	if !known || subject == nil {
+		return nil, describe(cause)
+	}
+	if !s.Repair {
+		return nil, fmt.Sprintf("%s (%s); --repair can clear that", cause.Reason, cause.Object)
+	}
+
+	of := cmp.Or(string(subject.UID), subject.Name)
+	if kind != repair.BypassWebhook {
+		return []sighting{{obstacle{kind, of, "", n.Object.UID}, subject, n.Object}}, ""
+	}
+	for _, call := range cause.Calls {
+		for _, blocked := range blockedBy(call, n) {
+			found = append(found, sighting{obstacle{kind, of, call.Webhook, blocked.UID}, subject, blocked})
 		}
 	}
 	return found, ""
@@ -85,7 +104,7 @@ func (s *Session) obstaclesOf(n *diagnose.Node, forced bool) (found []sighting, 
 
 // inUse gives one user's cause, and names the others.
 func inUse(n *diagnose.Node, cause *diagnose.Cause) string {
-	text := fmt.Sprintf("%s: %s", cause.Reason, cause.Message)
+	text := describe(cause)
 	for _, finalizer := range n.Finalizers {
 		if finalizer.Name == cause.Finalizer && len(finalizer.Users) > 1 {
 			text += " Its users are " + inuse.Names(finalizer.Users) + "."
@@ -96,7 +115,7 @@ func inUse(n *diagnose.Node, cause *diagnose.Cause) string {
 
 // blockedBy is the node's object and, where it is to be orphaned from them,
 // the dependents whose update a webhook stops.
-func blockedBy(call *diagnose.BlockedCall, n *diagnose.Node) []*kube.Object {
+func blockedBy(call diagnose.BlockedCall, n *diagnose.Node) []*kube.Object {
 	blocked := []*kube.Object{n.Object}
 	if slices.Contains(n.Object.Finalizers, metav1.FinalizerOrphanDependents) {
 		for _, object := range call.Objects {
@@ -116,7 +135,8 @@ func repairsFor(sightings []sighting, items []*Item) []*Repair {
 		of   string
 		cut  types.UID
 	}
-	groups, order := map[key][]sighting{}, []key{}
+	groups := map[key][]sighting{}
+	var order []key
 	for _, seen := range sightings {
 		k := key{kind: seen.kind, of: seen.of}
 		if seen.kind == repair.CutOwnership {
@@ -172,7 +192,8 @@ func repairOf(group []sighting, items []*Item) *repair.Repair {
 			webhooks = append(webhooks, seen.part)
 		}
 		if !listed[seen.blocks] {
-			listed[seen.blocks], objects = true, append(objects, seen.blocked)
+			listed[seen.blocks] = true
+			objects = append(objects, seen.blocked)
 		}
 	}
 	return repair.Bypass(group[0].subject, webhooks, objects)

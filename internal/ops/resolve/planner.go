@@ -176,16 +176,11 @@ func (p *planner) addSteps(item *Item, n *diagnose.Node) {
 
 // overdue reports whether nothing but its controllers keeps an object's finalizers on it.
 func overdue(n *diagnose.Node) bool {
-	return unattended(n) || slices.ContainsFunc(n.Causes, func(cause *diagnose.Cause) bool {
-		pending := cause.Reason == diagnose.FinalizerPending && cause.Finalizer != "" && !diagnose.OnlyWaits(cause.Finalizer)
-		return pending || cause.Reason == diagnose.ReferenceMissing
-	})
+	return unattended(n) || slices.ContainsFunc(n.Causes, func(cause *diagnose.Cause) bool { return cause.Handling == diagnose.Overdue })
 }
 
 func unattended(n *diagnose.Node) bool {
-	return slices.ContainsFunc(n.Causes, func(cause *diagnose.Cause) bool {
-		return cause.Reason == diagnose.ControllerMissing || cause.Reason == diagnose.ControllerUnavailable
-	})
+	return slices.ContainsFunc(n.Causes, func(cause *diagnose.Cause) bool { return cause.Handling == diagnose.Abandoned })
 }
 
 // awaitsKubelet reports whether a cause is a Pod's containers outlasting their

@@ -1,6 +1,7 @@
 package teardown
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -25,7 +26,8 @@ type node struct {
 func link(nodes []*node, known *catalog.Catalog) {
 	byUID, byName := map[types.UID]*node{}, map[string][]*node{}
 	for _, n := range nodes {
-		byUID[n.UID], byName[n.Name] = n, append(byName[n.Name], n)
+		byUID[n.UID] = n
+		byName[n.Name] = append(byName[n.Name], n)
 	}
 	for _, n := range nodes {
 		for _, reference := range n.OwnerReferences {
@@ -51,7 +53,8 @@ func ownsTransitively(owner, dependent *node, byUID map[types.UID]*node) bool {
 	for queue := []*node{dependent}; len(queue) > 0; queue = queue[1:] {
 		for _, reference := range queue[0].OwnerReferences {
 			if above := byUID[reference.UID]; above != nil && !seen[above] {
-				seen[above], queue = true, append(queue, above)
+				seen[above] = true
+				queue = append(queue, above)
 			}
 		}
 	}
@@ -66,10 +69,7 @@ type mention struct {
 }
 
 func (m mention) fits(object, from *kube.Object) bool {
-	namespace := from.Namespace
-	if m.namespace != "" {
-		namespace = m.namespace
-	}
+	namespace := cmp.Or(m.namespace, from.Namespace)
 	return (object.Namespace == "" || object.Namespace == namespace) && (m.kind == "" || strings.EqualFold(m.kind, object.Kind.Kind))
 }
 
@@ -93,12 +93,14 @@ func namedBy(object *kube.Object, known *catalog.Catalog) (mentions []mention) {
 
 // mentionsIn reads the API conventions: {kind, name}, fooRef: {name}, and fooName or fooRef as text.
 func mentionsIn(field string, value any) (mentions []mention) {
-	refers := slices.ContainsFunc([]string{"Ref", "Refs", "Reference", "References"}, func(suffix string) bool { return strings.HasSuffix(field, suffix) })
+	suffixes := []string{"Ref", "Refs", "Reference", "References"}
+	refers := slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(field, suffix) })
 	switch value := value.(type) {
 	case string:
 		if kind, names := strings.CutSuffix(field, "Name"); names {
 			return []mention{{name: value, kind: kind}}
-		} else if refers {
+		}
+		if refers {
 			return []mention{{name: value}}
 		}
 	case []any:
@@ -106,9 +108,11 @@ func mentionsIn(field string, value any) (mentions []mention) {
 			mentions = append(mentions, mentionsIn(field, item)...)
 		}
 	case map[string]any:
-		text := func(name string) string { text, _ := value[name].(string); return text }
-		if text("name") != "" && (refers || text("kind") != "") {
-			mentions = append(mentions, mention{text("name"), text("namespace"), text("kind")})
+		name, _ := value["name"].(string)
+		namespace, _ := value["namespace"].(string)
+		kind, _ := value["kind"].(string)
+		if name != "" && (refers || kind != "") {
+			mentions = append(mentions, mention{name, namespace, kind})
 		}
 		for name, inner := range value {
 			mentions = append(mentions, mentionsIn(name, inner)...)
@@ -117,24 +121,20 @@ func mentionsIn(field string, value any) (mentions []mention) {
 	return mentions
 }
 
-// orphans reports whether garbage collection leaves an object's dependents.
-func orphans(object *kube.Object) bool {
-	return slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents)
-}
-
 // narrow leaves the selected objects and what garbage collection would take with
 // them. One that another object still needs has to stay.
 func narrow(nodes []*node) []*node {
 	ownersGoing := map[*node]int{}
 	queue := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.selected })
 	for ; len(queue) > 0; queue = queue[1:] {
-		if orphans(queue[0].Object) {
+		if slices.Contains(queue[0].Finalizers, metav1.FinalizerOrphanDependents) {
 			continue
 		}
 		for _, dependent := range queue[0].owns {
 			ownersGoing[dependent]++
 			if !dependent.selected && ownersGoing[dependent] == len(dependent.OwnerReferences) {
-				dependent.selected, queue = true, append(queue, dependent)
+				dependent.selected = true
+				queue = append(queue, dependent)
 			}
 		}
 	}
@@ -165,7 +165,8 @@ func spread(nodes []*node) {
 		n := queue[0]
 		for _, other := range slices.Concat(n.owns, n.needs, owners[n]) {
 			if other.stays == "" {
-				other.stays, queue = n.String()+" stays, and depends on it or owns it", append(queue, other)
+				other.stays = n.String() + " stays, and depends on it or owns it"
+				queue = append(queue, other)
 			}
 		}
 	}
@@ -189,7 +190,8 @@ func waves(nodes []*node) (all [][]*kube.Object) {
 			}
 		}
 		if len(now) == 0 {
-			now, rest = rest, nil
+			now = rest
+			rest = nil
 		}
 		var wave []*kube.Object
 		for _, n := range now {
@@ -198,7 +200,8 @@ func waves(nodes []*node) (all [][]*kube.Object) {
 				before[later]--
 			}
 		}
-		all, nodes = append(all, wave), rest
+		all = append(all, wave)
+		nodes = rest
 	}
 	return all
 }

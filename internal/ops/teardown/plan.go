@@ -65,71 +65,88 @@ type Loss struct {
 }
 
 // NewPlan fails if any of the groups' kinds cannot be listed. It changes nothing.
-func NewPlan(ctx context.Context, diagnoser diagnose.Diagnoser, scope Scope) (*Plan, error) {
-	client, known := diagnoser.Client, diagnoser.Catalog
-	selector, err := labels.Parse(scope.Selector)
-	if err != nil {
-		return nil, fmt.Errorf("--selector: %w", err)
-	}
-	crds, err := client.ListMetadata(ctx, kube.CRDs, kube.Query{})
+func NewPlan(ctx context.Context, client *kube.Client, diagnoser diagnose.Diagnoser, scope Scope) (*Plan, error) {
+	crds, err := crdsOf(ctx, client, scope.Groups)
 	if err != nil {
 		return nil, err
 	}
-	groupOf := func(crd *kube.Object) string { return schema.ParseGroupResource(crd.Name).Group }
-	crds = slices.DeleteFunc(crds, func(crd *kube.Object) bool { return !slices.Contains(scope.Groups, groupOf(crd)) })
-	for _, group := range scope.Groups {
-		if !slices.ContainsFunc(crds, func(crd *kube.Object) bool { return groupOf(crd) == group }) {
-			return nil, fmt.Errorf("no CRD has the API group %q", group)
-		}
+	plan := &Plan{Scope: scope}
+	nodes, err := plan.listObjects(ctx, client, crds)
+	if err != nil {
+		return nil, err
 	}
-
-	plan, nodes := &Plan{Scope: scope}, []*node{}
-	for _, crd := range crds {
-		served, err := client.FindResource(ctx, schema.ParseGroupResource(crd.Name))
-		if err != nil {
-			return nil, err
-		} else if scope.Namespace != "" && !served.Namespaced {
-			continue
-		}
-		objects, err := client.List(ctx, served.Kind, kube.Query{Namespace: scope.Namespace})
-		if err != nil {
-			return nil, err
-		}
-		plan.kinds = append(plan.kinds, served.Kind)
-		for _, object := range objects {
-			nodes = append(nodes, &node{Object: object, selected: selector.Matches(labels.Set(object.Labels))})
-		}
-	}
-	link(nodes, known)
+	link(nodes, diagnoser.Catalog)
 	nodes = narrow(nodes)
-	if err := plan.markHeld(ctx, remove.New(remove.Config{Client: client, Catalog: known}), nodes); err != nil {
+	if err := plan.markHeld(ctx, remove.New(remove.Config{Client: client, Catalog: diagnoser.Catalog}), nodes); err != nil {
 		return nil, err
 	}
 	spread(nodes)
 
 	going := map[types.UID]bool{}
-	plan.Waves = waves(slices.DeleteFunc(nodes, func(n *node) bool {
-		if going[n.UID] = n.stays == ""; n.stays != "" {
+	for _, n := range nodes {
+		going[n.UID] = n.stays == ""
+		if n.stays != "" {
 			plan.Kept = append(plan.Kept, Kept{n.Object, n.stays})
 		}
-		return n.stays != ""
-	}))
+	}
+	plan.Waves = waves(slices.DeleteFunc(nodes, func(n *node) bool { return !going[n.UID] }))
 	if err := plan.foresee(ctx, diagnoser); err != nil {
 		return nil, err
 	}
-	if scope.CRDs {
-		for _, crd := range crds {
-			why, err := keeps(ctx, client, crd, going)
-			if err != nil {
-				return nil, err
-			} else if why != "" {
-				plan.KeptCRDs = append(plan.KeptCRDs, Kept{crd, why})
-			} else {
-				plan.DeletedCRDs = append(plan.DeletedCRDs, crd)
-			}
+	if !scope.CRDs {
+		return plan, nil
+	}
+	for _, crd := range crds {
+		why, err := keeps(ctx, client, crd, going)
+		switch {
+		case err != nil:
+			return nil, err
+		case why != "":
+			plan.KeptCRDs = append(plan.KeptCRDs, Kept{crd, why})
+		default:
+			plan.DeletedCRDs = append(plan.DeletedCRDs, crd)
 		}
 	}
 	return plan, nil
+}
+
+func crdsOf(ctx context.Context, client *kube.Client, groups []string) ([]*kube.Object, error) {
+	crds, err := client.ListMetadata(ctx, kube.CRDs, kube.Query{})
+	if err != nil {
+		return nil, err
+	}
+	groupOf := func(crd *kube.Object) string { return schema.ParseGroupResource(crd.Name).Group }
+	for _, group := range groups {
+		if !slices.ContainsFunc(crds, func(crd *kube.Object) bool { return groupOf(crd) == group }) {
+			return nil, fmt.Errorf("no CRD has the API group %q", group)
+		}
+	}
+	return slices.DeleteFunc(crds, func(crd *kube.Object) bool { return !slices.Contains(groups, groupOf(crd)) }), nil
+}
+
+// listObjects includes those that the selector leaves out, which may still need the others.
+func (plan *Plan) listObjects(ctx context.Context, client *kube.Client, crds []*kube.Object) (nodes []*node, err error) {
+	selector, err := labels.Parse(plan.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("--selector: %w", err)
+	}
+	for _, crd := range crds {
+		served, err := client.FindResource(ctx, schema.ParseGroupResource(crd.Name))
+		if err != nil {
+			return nil, err
+		}
+		if plan.Namespace != "" && !served.Namespaced {
+			continue
+		}
+		plan.kinds = append(plan.kinds, served.Kind)
+		err = client.Each(ctx, served.Kind, kube.Query{Namespace: plan.Namespace}, func(object *kube.Object) {
+			nodes = append(nodes, &node{Object: object, selected: selector.Matches(labels.Set(object.Labels))})
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nodes, nil
 }
 
 // foresee finds what the controllers will destroy, and which of them are not there to do it.
@@ -169,9 +186,11 @@ func findHolds(ctx context.Context, checks *remove.Remover, nodes []*node) error
 			for queue := []*kube.Object{n.Object}; len(queue) > 0; queue = queue[1:] {
 				err := checks.NotHeld(ctx, queue[0])
 				if hold, held := errors.AsType[*task.Wait](err); held {
-					n.stays, n.held = hold.Message, true
+					n.stays = hold.Message
+					n.held = true
 					return nil
-				} else if err != nil {
+				}
+				if err != nil {
 					return err
 				}
 				dependents, err := checks.Dependents(ctx, queue[0])
@@ -180,7 +199,8 @@ func findHolds(ctx context.Context, checks *remove.Remover, nodes []*node) error
 				}
 				for _, dependent := range dependents {
 					if !seen[dependent.UID] {
-						seen[dependent.UID], queue = true, append(queue, dependent)
+						seen[dependent.UID] = true
+						queue = append(queue, dependent)
 					}
 				}
 			}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -70,11 +71,12 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
 	var deleted []*kube.Object
 	for _, crd := range plan.DeletedCRDs {
 		why, err := r.deleteCRD(ctx, crd, purpose)
-		if err != nil {
+		switch {
+		case err != nil:
 			return kept, err
-		} else if why != "" {
+		case why != "":
 			kept = append(kept, Kept{crd, why})
-		} else {
+		default:
 			deleted = append(deleted, crd)
 		}
 	}
@@ -97,15 +99,18 @@ func (r Runner) checkNoNewHold(ctx context.Context, wave []*kube.Object) error {
 func (r Runner) deleteCRD(ctx context.Context, planned *kube.Object, purpose string) (why string, err error) {
 	client := r.Remover.Client
 	crd, err := client.Get(ctx, kube.CRDs, "", planned.Name)
-	if kube.Absent(err) || err == nil && crd.UID != planned.UID {
+	if kube.Absent(err) || (err == nil && crd.UID != planned.UID) {
 		return "", nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
-	if why, err = keeps(ctx, client, crd, nil); why != "" || err != nil {
+	why, err = keeps(ctx, client, crd, nil)
+	if why != "" || err != nil {
 		return why, err
 	}
-	if crd, err = pin.Prune(ctx, client, crd, lapsed); err != nil {
+	crd, err = pin.Prune(ctx, client, crd, lapsed)
+	if err != nil {
 		return "", err
 	}
 	r.Tell("deleting " + crd.String())
@@ -127,51 +132,52 @@ func (r Runner) checkNoneCameBack(ctx context.Context, plan *Plan) error {
 	return nil
 }
 
-// await gives up early on a cause that waiting will not mend.
+// await gives up early on causes that waiting will not mend.
 func (r Runner) await(ctx context.Context, objects []*kube.Object, namespace string) error {
-	for lastNews := time.Now(); len(objects) > 0; {
-		select {
-		case <-time.After(pollEvery):
-		case <-ctx.Done():
-			graph, _ := r.Diagnoser.From(context.WithoutCancel(ctx), objects)
-			return errors.Join(context.Cause(ctx), &Stuck{graph, len(objects)})
-		}
+	quietSince := time.Now()
+	err := wait.PollUntilContextCancel(ctx, pollEvery, len(objects) == 0, func(ctx context.Context) (bool, error) {
 		left, err := r.remaining(ctx, objects, namespace)
-		if err != nil && ctx.Err() == nil {
-			return err
-		} else if err != nil {
-			continue
+		if err != nil || len(left) == 0 {
+			return true, err
 		}
-		if len(left) < len(objects) && len(left) > 0 {
-			lastNews = time.Now()
+		if len(left) < len(objects) {
+			quietSince = time.Now()
 			r.Tell(fmt.Sprintf("waiting for %d, such as %s", len(left), left[0]))
 		}
-		if objects = left; len(objects) == 0 || time.Since(lastNews) < diagnoseEvery {
-			continue
+		objects = left
+		if time.Since(quietSince) < diagnoseEvery {
+			return false, nil
 		}
-		lastNews = time.Now()
-		if graph, err := r.Diagnoser.From(ctx, objects); err == nil && len(graph.Causes) > 0 {
-			if !slices.ContainsFunc(graph.Causes, mayPass) {
-				return &Stuck{graph, len(objects)}
-			}
-			r.Tell(fmt.Sprintf("still waiting for %d: %s: %s", len(objects), graph.Causes[0].Object, graph.Causes[0].Message))
-		}
+		quietSince = time.Now()
+		return false, r.checkProspects(ctx, objects)
+	})
+	if err != nil && ctx.Err() != nil {
+		graph, _ := r.Diagnoser.From(context.WithoutCancel(ctx), objects)
+		return errors.Join(context.Cause(ctx), &Stuck{graph, len(objects)})
 	}
-	return nil
+	return err
 }
 
-// mayPass includes a missing controller, since the service may stand in for it.
-func mayPass(cause *diagnose.Cause) bool {
-	return slices.Contains([]diagnose.Reason{
-		diagnose.FinalizerPending, diagnose.ControllerUnavailable, diagnose.ControllerMissing, diagnose.NodeUnreachable,
-	}, cause.Reason)
+// checkProspects is a [Stuck] if objects have causes, and none of them may pass.
+func (r Runner) checkProspects(ctx context.Context, objects []*kube.Object) error {
+	graph, err := r.Diagnoser.From(ctx, objects)
+	if err != nil || len(graph.Causes) == 0 {
+		return nil
+	}
+	if !slices.ContainsFunc(graph.Causes, func(cause *diagnose.Cause) bool { return cause.Outlook == diagnose.MayPass }) {
+		return &Stuck{graph, len(objects)}
+	}
+	r.Tell(fmt.Sprintf("still waiting for %d: %s: %s", len(objects), graph.Causes[0].Object, graph.Causes[0].Message))
+	return nil
 }
 
 // remaining lists each kind once.
 func (r Runner) remaining(ctx context.Context, objects []*kube.Object, namespace string) (left []*kube.Object, err error) {
-	awaited, kinds := map[types.UID]bool{}, []kube.Kind{}
+	awaited := map[types.UID]bool{}
+	var kinds []kube.Kind
 	for _, object := range objects {
-		if awaited[object.UID] = true; !slices.Contains(kinds, object.Kind) {
+		awaited[object.UID] = true
+		if !slices.Contains(kinds, object.Kind) {
 			kinds = append(kinds, object.Kind)
 		}
 	}

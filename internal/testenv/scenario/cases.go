@@ -97,7 +97,8 @@ func InstanceHoldsCRD(s *Stage) Case {
 
 // ForeignSpecFinalizer is an empty namespace with a finalizer that no patch can remove.
 func ForeignSpecFinalizer(s *Stage) Case {
-	tenant := &Stage{s.Kube, s.Kube.Create(s.t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s-tenant}, spec: {finalizers: [%s]}}", s.Namespace.Name, Finalizer), s.t}
+	const manifest = "{apiVersion: v1, kind: Namespace, metadata: {name: %s-tenant}, spec: {finalizers: [%s]}}"
+	tenant := &Stage{s.Kube, s.Kube.Create(s.t, manifest, s.Namespace.Name, Finalizer), s.t}
 	tenant.DeleteNamespace()
 	stuck := s.Await(tenant.Namespace, `"spec":{"finalizers":["`+Finalizer+`"]}`)
 	return Case{stuck, blame(diagnose.FinalizerPending, stuck), []*kube.Object{s.Namespace}, true}
@@ -131,7 +132,8 @@ func (s *Stage) fleet(clusterSpec, machineSpec string) (cluster, machine *kube.O
 	s.Controller("capi-controller-manager", 1, true)
 	cluster = s.Add(clusterAPI, "Cluster", "edge", "finalizers: [cluster.cluster.x-k8s.io]", "spec: {"+clusterSpec+"}")
 	return cluster, s.Add(clusterAPI, "Machine", "worker",
-		OwnedBy(cluster)+", finalizers: [machine.cluster.x-k8s.io], labels: {cluster.x-k8s.io/cluster-name: edge}", "spec: {clusterName: edge, "+machineSpec+"}")
+		OwnedBy(cluster)+", finalizers: [machine.cluster.x-k8s.io], labels: {cluster.x-k8s.io/cluster-name: edge}",
+		"spec: {clusterName: edge, "+machineSpec+"}")
 }
 
 // Metal is a Cluster, its Machine and their TinkerbellMachine, all being
@@ -143,7 +145,8 @@ func (s *Stage) Metal() (cluster, metal *kube.Object) {
 	s.Controller("capt-controller-manager", 1, true)
 	cluster, machine := s.fleet("", "infrastructureRef: {apiVersion: "+infrastructure+", kind: TinkerbellMachine, name: metal}")
 	metal = s.Add(infrastructure, "TinkerbellMachine", "metal",
-		OwnedBy(machine)+", finalizers: [tinkerbellmachine.infrastructure.cluster.x-k8s.io], labels: {cluster.x-k8s.io/cluster-name: edge}", "spec: {hardwareName: slot-4}")
+		OwnedBy(machine)+", finalizers: [tinkerbellmachine.infrastructure.cluster.x-k8s.io], labels: {cluster.x-k8s.io/cluster-name: edge}",
+		"spec: {hardwareName: slot-4}")
 	s.Delete(machine)
 	return s.Delete(cluster), s.Delete(metal)
 }
@@ -235,7 +238,8 @@ func UnreachableNode(s *Stage) Case {
 
 // Combination is a namespace with three independent causes.
 func Combination(s *Stage) Case {
-	missing, pending := s.Stuck("node-pool", Abandoned), s.Stuck("unknown", Finalizer)
+	missing := s.Stuck("node-pool", Abandoned)
+	pending := s.Stuck("unknown", Finalizer)
 	guarded := s.Delete(s.Add("v1", "Secret", "guarded", "finalizers: ["+Finalizer+"]", ""))
 	hook := s.Webhook(Webhook{Resources: "secrets"})
 	s.AwaitRefusal(guarded, hook.Name)

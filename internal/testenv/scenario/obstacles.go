@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/lastrites/lastrites/internal/kube"
@@ -55,7 +54,8 @@ func (s *Stage) Server(refusal string) (clientConfig string) {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: refusal == "", Result: &metav1.Status{Message: refusal}}
+		status := &metav1.Status{Message: refusal}
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: refusal == "", Result: status}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(review) // The API server reports an answer that was cut short.
 	}))
@@ -92,11 +92,10 @@ func (s *Stage) Policy(operation, expression, message string) *kube.Object {
 // deleting it, fails with some text.
 func (s *Stage) AwaitRefusal(object *kube.Object, text string) {
 	s.t.Helper()
-	resource := s.Kube.Client.Metadata().Resource(object.Kind.GVR()).Namespace(object.Namespace)
-	dryRun := []string{metav1.DryRunAll}
 	testenv.Eventually(s.t, func(ct *assert.CollectT) {
-		_, err := resource.Patch(s.t.Context(), object.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{DryRun: dryRun})
-		assert.Contains(ct, fmt.Sprint(err, resource.Delete(s.t.Context(), object.Name, metav1.DeleteOptions{DryRun: dryRun})), text)
+		update := s.Kube.Client.DryRun(s.t.Context(), kube.Write{Object: object, Operation: "UPDATE", Unfinalizes: true})
+		deletion := s.Kube.Client.DryRun(s.t.Context(), kube.Write{Object: object, Operation: "DELETE"})
+		assert.Contains(ct, fmt.Sprint(update, deletion), text)
 	})
 }
 
@@ -120,9 +119,12 @@ func (s *Stage) DeadAPIService() *kube.Object {
 func (s *Stage) BreakConversion(crd, stored *kube.Object) {
 	s.t.Helper()
 	const schema = "schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}"
-	s.Kube.Patch(s.t, crd, `{spec: {versions: [{name: v1, served: true, storage: false, %[1]s}, {name: v2, served: true, storage: true, %[1]s}],
-		conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: uninstalled, name: webhook}}}}}}`, schema)
-	upgraded, cached := stored.Kind, s.ListsFromCache()
+	s.Kube.Patch(s.t, crd, `{spec: {versions: [
+		{name: v1, served: true, storage: false, %[1]s}, {name: v2, served: true, storage: true, %[1]s}],
+		conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1],
+		clientConfig: {service: {namespace: uninstalled, name: webhook}}}}}}`, schema)
+	cached := s.ListsFromCache()
+	upgraded := stored.Kind
 	upgraded.Version = "v2"
 	testenv.Eventually(s.t, func(ct *assert.CollectT) {
 		_, err := kube.Do(s.t.Context(), upgraded.Request(s.Kube.Client.REST.Get(), stored.Namespace).Name(stored.Name))
@@ -144,11 +146,9 @@ func (s *Stage) ListsFromCache() bool { return s.AtLeast(31) }
 // AtLeast reports whether the cluster is Kubernetes 1.MINOR or later.
 func (s *Stage) AtLeast(minor uint) bool {
 	s.t.Helper()
-	body, err := kube.Do(s.t.Context(), s.Kube.Client.REST.Get().AbsPath("/version"))
+	server, err := s.Kube.Client.Version(s.t.Context())
 	require.NoError(s.t, err)
-	var server struct{ GitVersion string }
-	require.NoError(s.t, json.Unmarshal(body, &server))
-	return version.MustParseGeneric(server.GitVersion).AtLeast(version.MajorMinor(1, minor))
+	return server.AtLeast(version.MajorMinor(1, minor))
 }
 
 // RemoveNamespace does what people do to a stuck namespace: it empties

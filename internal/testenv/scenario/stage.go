@@ -24,6 +24,8 @@ const (
 	Finalizer = "example.com/cleanup"
 	// Abandoned is one that it knows, and whose controller no scenario runs.
 	Abandoned = "karpenter.sh/termination"
+	// Ownerless is metadata for which the garbage collector takes an object.
+	Ownerless = "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: none, uid: none}]"
 )
 
 // Stage is a namespace of one test's own.
@@ -43,7 +45,8 @@ func NewStage(t testing.TB, cluster *testenv.Cluster) *Stage {
 // body are each YAML in flow style, without the outer braces.
 func (s *Stage) Add(apiVersion, kind, name, metadata, body string) *kube.Object {
 	s.t.Helper()
-	return s.Kube.Create(s.t, "{apiVersion: %s, kind: %s, metadata: {name: %q, namespace: %s, %s}, %s}", apiVersion, kind, name, s.Namespace.Name, metadata, body)
+	return s.Kube.Create(s.t, "{apiVersion: %s, kind: %s, metadata: {name: %q, namespace: %s, %s}, %s}",
+		apiVersion, kind, name, s.Namespace.Name, metadata, body)
 }
 
 // ConfigMap creates the simplest object that can hold finalizers.
@@ -62,7 +65,8 @@ func (s *Stage) Stuck(name string, finalizers ...string) *kube.Object {
 // fields. It deletes them if they are to be stuck.
 func (s *Stage) Crowd(prefix string, count int, metadata string, stuck bool) {
 	s.t.Helper()
-	s.CrowdOf(kube.Kind{Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true}, prefix, count, metadata, `"data": {}`, stuck)
+	configMaps := kube.Kind{Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true}
+	s.CrowdOf(configMaps, prefix, count, metadata, `"data": {}`, stuck)
 }
 
 // CrowdOf is Crowd for any kind, with more JSON fields in which NAME is the object's.
@@ -137,7 +141,7 @@ func (s *Stage) DeleteInForeground(object *kube.Object) *kube.Object {
 // so far, which its taking of a newer one shows. Until then it lets their owners go.
 func (s *Stage) AwaitCollector() {
 	s.t.Helper()
-	s.Kube.AwaitGone(s.t, s.Add("v1", "ConfigMap", testenv.Unique("orphan"), "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: none, uid: none}]", ""))
+	s.Kube.AwaitGone(s.t, s.Add("v1", "ConfigMap", testenv.Unique("orphan"), Ownerless, ""))
 }
 
 // DeleteNamespace returns once the namespace controller has done what it can.
@@ -170,7 +174,8 @@ func (s *Stage) Controller(name string, replicas int, ready bool) *kube.Object {
 	}
 	var pods []*kube.Object
 	testenv.Eventually(s.t, func(ct *assert.CollectT) {
-		pods, _ = s.Kube.Client.ListMetadata(s.t.Context(), kube.Kind{Version: "v1", Resource: "pods", Namespaced: true}, kube.Query{Namespace: home.Namespace.Name})
+		kind := kube.Kind{Version: "v1", Resource: "pods", Namespaced: true}
+		pods, _ = s.Kube.Client.ListMetadata(s.t.Context(), kind, kube.Query{Namespace: home.Namespace.Name})
 		assert.NotEmpty(ct, pods)
 	})
 	s.Kube.PatchStatus(s.t, pods[0], `{status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}`)
@@ -181,7 +186,8 @@ func (s *Stage) Controller(name string, replicas int, ready bool) *kube.Object {
 // kubelet, a ready one turns unknown in under a minute.
 func (s *Stage) Node(ready string) *kube.Object {
 	s.t.Helper()
-	return s.Kube.Create(s.t, `{apiVersion: v1, kind: Node, metadata: {name: %s}, status: {conditions: [{type: Ready, status: %q}]}}`, testenv.Unique("node"), ready)
+	return s.Kube.Create(s.t, `{apiVersion: v1, kind: Node, metadata: {name: %s}, status: {conditions: [{type: Ready, status: %q}]}}`,
+		testenv.Unique("node"), ready)
 }
 
 // Pod creates a Pod that mounts a claim, on a Node. Either may be empty.

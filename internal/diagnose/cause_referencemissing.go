@@ -10,27 +10,35 @@ import (
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 )
+
+// ReferenceMissing is an object that the cleanup reads, and that is gone. It names that object.
+const ReferenceMissing Reason = "ReferenceMissing"
+
+func init() {
+	register(definition{
+		reason:      ReferenceMissing,
+		Traits:      Traits{Overdue, Lasts},
+		ofFinalizer: (*walk).checkReferences,
+		evidence:    (*walk).statusEvidence,
+	})
+}
 
 // needCheck looks for the objects that one finalizer's cleanup reads.
 type needCheck struct {
 	*walk
-	n         *Node
-	finalizer string
-	// controllerDown leaves only credentials of interest, since a handler needs those too.
-	controllerDown bool
-
+	n                        *Node
+	finalizer                Finalizer
 	namesCredential, lacking bool
-	doubts                   []string
 }
 
-// checkNeeds reports whether a needed object is missing, and what is in doubt.
-func (w *walk) checkNeeds(n *Node, finalizer string, controllerDown bool) (lacking bool, doubts []string) {
-	entry := w.entryOf(finalizer)
+func (w *walk) checkReferences(n *Node, finalizer Finalizer) bool {
+	entry := w.entryOf(finalizer.Name)
 	if len(entry.Needs) == 0 || !w.loadBody(n) {
-		return false, nil
+		return false
 	}
-	check := needCheck{walk: w, n: n, finalizer: finalizer, controllerDown: controllerDown}
+	check := needCheck{walk: w, n: n, finalizer: finalizer}
 	check.needs(n.Object, entry.Needs)
 	if entry.InheritsCredentials && !check.namesCredential {
 		credentials := slices.DeleteFunc(slices.Clone(entry.Needs), func(need catalog.Need) bool { return !need.Credential })
@@ -38,26 +46,28 @@ func (w *walk) checkNeeds(n *Node, finalizer string, controllerDown bool) (lacki
 			check.needs(infrastructure, credentials)
 		}
 	}
-	return check.lacking, check.doubts
+	return check.lacking
 }
 
 func (c *needCheck) needs(holder *kube.Object, needs []catalog.Need) {
 	for _, need := range needs {
-		if c.controllerDown && !need.Credential {
+		// Without the controller only credentials matter, since a handler needs those too.
+		if c.finalizer.state.down() && !need.Credential {
 			continue
 		}
 		all, err := need.Of(holder)
 		c.couldNot("read", holder.String(), err)
 		for _, needed := range all {
 			c.namesCredential = c.namesCredential || need.Credential
-			found, err := c.find(c.ctx, needed.Kind, needed.Namespace, needed.Name)
+			found, err := c.find(needed.Kind, needed.Namespace, needed.Name)
 			switch {
 			case err == nil:
 				c.needs(found, need.Needs)
 			case errors.Is(err, kube.ErrNotFound):
 				c.blameMissing(holder, needed)
 			case errors.Is(err, kube.ErrNoSuchKind):
-				c.doubts = append(c.doubts, fmt.Sprintf("It names the %s %s, a kind that this cluster does not have.", needed.Kind.Kind, quote(needed.Name)))
+				doubt := fmt.Sprintf("It names the %s %s, a kind that this cluster does not have.", needed.Kind.Kind, quote(needed.Name))
+				c.n.doubts = append(c.n.doubts, doubt)
 			default:
 				c.couldNot("look for", needed.Kind.Kind+" "+needed.Name, err)
 			}
@@ -67,32 +77,31 @@ func (c *needCheck) needs(holder *kube.Object, needs []catalog.Need) {
 
 func (c *needCheck) blameMissing(holder *kube.Object, needed catalog.Needed) {
 	c.lacking = true
-	kind := c.served[needed.Kind].Kind
-	if !kind.Namespaced {
-		needed.Namespace = ""
-	}
-	absent := named(kind, needed.Namespace, needed.Name)
-	finalizer := c.n.Finalizers[slices.IndexFunc(c.n.Finalizers, func(f Finalizer) bool { return f.Name == c.finalizer })]
-
-	remedy := c.finish(c.n, finalizer, "Restore the "+needed.Kind.Kind+", and the controller carries on.")
-	if namespace, err := c.namespaceOf(absent); kube.Absent(err) || namespace != nil && namespace.Terminating() {
-		remedy = c.finish(c.n, finalizer, "It cannot be put back, since its namespace takes no new objects.")
-		if !finalizer.Protected && !finalizer.inUse {
-			remedy = Remedy{"It cannot be put back, since its namespace takes no new objects. Clean up by hand, then strip the finalizer.",
-				[]Command{c.lastrites(c.n.Object, "resolve", "--strip")}}
-		}
-	}
-	cause := c.blame(c.n, newCause(ReferenceMissing, absent.Reference(), c.finalizer,
-		fmt.Sprintf("%s does not exist, and the cleanup needs it.", absent), remedy))
+	absent := named(c.served[needed.Kind].Kind, needed.Namespace, needed.Name)
+	message := fmt.Sprintf("%s does not exist, and the cleanup needs it.", absent)
+	cause := c.blame(c.n, newCause(ReferenceMissing, absent, c.finalizer.Name, message, c.remedy(absent)))
 	if len(cause.Blocks) == 1 {
 		cause.note(fmt.Sprintf("%s names it in %s.", holder, needed.Field))
 	}
 }
 
+func (c *needCheck) remedy(absent *kube.Object) Remedy {
+	const tooLate = "It cannot be put back, since its namespace takes no new objects."
+	namespace, err := c.namespaceOf(absent)
+	closed := kube.Absent(err) || (namespace != nil && namespace.Terminating())
+	switch {
+	case !closed:
+		return c.finish(c.n, c.finalizer, "Restore the "+absent.Kind.Kind+", and the controller carries on.")
+	case c.finalizer.Protected || c.finalizer.inUse:
+		return c.finish(c.n, c.finalizer, tooLate)
+	}
+	return advise(tooLate+" Clean up by hand, then strip the finalizer.", c.lastrites(c.n.Object, "resolve", "--strip"))
+}
+
 // infrastructureOf finds the infrastructure objects of an object's Clusters.
 func (w *walk) infrastructureOf(object *kube.Object) []*kube.Object {
 	var all []*kube.Object
-	for _, cluster := range w.clustersOf(object) {
+	for _, name := range marks.ClusterNames(object) {
 		var body struct {
 			Spec struct {
 				Ref struct {
@@ -103,13 +112,15 @@ func (w *walk) infrastructureOf(object *kube.Object) []*kube.Object {
 				} `json:"infrastructureRef"`
 			} `json:"spec"`
 		}
-		if cluster.Decode(&body) != nil || body.Spec.Ref.Name == "" {
+		cluster, err := w.find(marks.Clusters, object.Namespace, name)
+		w.couldNot("read the Cluster", name, err)
+		if err != nil || cluster.Decode(&body) != nil || body.Spec.Ref.Name == "" {
 			continue
 		}
 		ref := body.Spec.Ref
 		kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
 		kind.Group = cmp.Or(ref.APIGroup, kind.Group)
-		infrastructure, err := w.find(w.ctx, kind, cluster.Namespace, ref.Name)
+		infrastructure, err := w.find(kind, cluster.Namespace, ref.Name)
 		w.couldNot("look for", ref.Kind+" "+ref.Name, err)
 		if err == nil && infrastructure.Body != nil {
 			all = append(all, infrastructure)

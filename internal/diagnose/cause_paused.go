@@ -1,0 +1,56 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
+)
+
+// Paused is a hold on the object, its namespace or its Cluster. It names the object with the hold.
+const Paused Reason = "Paused"
+
+func init() {
+	register(definition{reason: Paused, Traits: Traits{Stays, Lasts}, ofObject: (*walk).checkHolds})
+}
+
+func (w *walk) checkHolds(n *Node) {
+	if !n.Doomed || len(n.Finalizers) == 0 {
+		return
+	}
+	hold, err := marks.FindHold(w.ctx, n.Object, w.findCarrier)
+	w.couldNot("look for a hold on", n.Object.String(), err)
+	if hold == nil {
+		return
+	}
+
+	effect := "so Cluster API leaves it and all that belongs to it alone"
+	advice := "Find out why: a pause can mean a move to another management cluster. If the deletion is meant, resume it."
+	command := w.kubectlOn(hold.On, "annotate", hold.Annotation+"-")
+	switch hold.Annotation {
+	case "":
+		command = w.kubectlOn(hold.On, "patch", "--type=merge", `--patch={"spec":{"paused":false}}`)
+	case marks.HoldAnnotation:
+		effect = "so lastrites neither cleans up nor removes a finalizer"
+		advice = "Ask whoever set the hold. If the deletion is meant, lift it."
+	case marks.DeleteForMove:
+		effect = "so clusterctl move was interrupted, and its servers are live and belong to the target cluster"
+		advice = "Run no cleanup. Check that the target cluster has the object, then finish the move."
+		command = w.kubectlOn(hold.On, "describe")
+	}
+	w.obstruct(n, newCause(Paused, hold.On, n.soleFinalizer(), fmt.Sprintf("%s, %s.", hold, effect), advise(advice, command)))
+}
+
+// findCarrier warns of what it cannot read and passes over it, so that a user
+// who may not read a namespace still learns of a Cluster's pause.
+func (w *walk) findCarrier(_ context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
+	carrier, err := w.find(kind, namespace, name)
+	if err != nil {
+		w.couldNot("look for a hold on", kind.Kind+" "+name, err)
+		return nil, kube.ErrNotFound
+	}
+	return carrier, nil
+}

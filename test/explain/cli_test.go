@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 	"github.com/lastrites/lastrites/internal/testenv/scenario"
@@ -28,11 +29,16 @@ func TestCommandLine(t *testing.T) {
 func testNaming(t *testing.T, s *scenario.Stage) {
 	namespace, suffix := s.Namespace.Name, strings.TrimPrefix(s.Namespace.Name, "stage-")
 	kind, plural, short := "Gizmo"+suffix, "gizmos"+suffix, "gz"+suffix
+	var crds []*kube.Object
 	for _, group := range []string{"a.example.com", "b.example.com"} {
-		s.Kube.Patch(t, s.Define(group+"/v1", kind, plural), "{spec: {names: {shortNames: [%s]}}}", short)
+		crds = append(crds, s.Define(group+"/v1", kind, plural))
 		s.Delete(s.Add(group+"/v1", kind, "twin", heldBy, ""))
 	}
 	only := s.Delete(s.Add("b.example.com/v1", kind, "only", heldBy, ""))
+	// This restarts each kind's storage, which refuses writes meanwhile.
+	for _, crd := range crds {
+		s.Kube.Patch(t, crd, "{spec: {names: {shortNames: [%s]}}}", short)
+	}
 	s.ConfigMap("live")
 	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := diagnoser(s.Kube).Target(t.Context(), short, namespace, "only")
@@ -69,7 +75,8 @@ func testFormats(t *testing.T, s *scenario.Stage) {
 	explanation := decode[view.Explanation](t, testenv.Run(t, command("-o", "json", "--context=throwaway")))
 	assert.Equal(t, c.Target.Reference(), explanation.Object)
 	assert.Equal(t, c.Causes, named(explanation.RootCauses))
-	assert.Contains(t, explanation.RootCauses[0].Remedy, "lastrites resolve configmaps/leaf --strip --namespace="+s.Namespace.Name+" --context=throwaway")
+	assert.Contains(t, explanation.RootCauses[0].Remedy,
+		"lastrites resolve configmaps/leaf --strip --namespace="+s.Namespace.Name+" --context=throwaway")
 	assert.Equal(t, []int{0}, explanation.Tree.Children[0].Children[0].Causes)
 
 	assert.Contains(t, testenv.Run(t, command("-o", "mermaid")).Stdout, "object3 -.-> cause1\n")
@@ -142,7 +149,8 @@ entries:
     forcing: the record stays
 `), 0o600))
 	stuck := s.Stuck("record", "example.com/dns")
-	causes := decode[view.Explanation](t, s.Kube.Lastrites(t, append([]string{"explain", "-o=json", "--catalog", file}, scenario.Args(stuck)...)...)).RootCauses
+	output := s.Kube.Lastrites(t, append([]string{"explain", "-o=json", "--catalog", file}, scenario.Args(stuck)...)...)
+	causes := decode[view.Explanation](t, output).RootCauses
 	require.Equal(t, []string{"ControllerMissing ConfigMap/record"}, named(causes))
 	assert.Contains(t, causes[0].Forcing, "Stripping example.com/dns leaks: the record stays.")
 	assert.Contains(t, causes[0].Remedy, "'--catalog="+file+"'")

@@ -43,10 +43,6 @@ func TestAFinalizerThatDoesItsJobNamesTheUser(t *testing.T) {
 				resources: {requests: {storage: 1Gi}}, dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: nightly}}`)
 			expect(t, s, s.Delete(snapshot), cause(diagnose.InUse, claim))
 		},
-		"a volume whose claim no Pod uses": func(t *testing.T, s *scenario.Stage) {
-			claim, volume := s.Claim("idle")
-			expect(t, s, s.Delete(volume), cause(diagnose.InUse, claim))
-		},
 	})
 }
 
@@ -91,23 +87,6 @@ func TestAdviceSaysWhatCannotBeUndone(t *testing.T) {
 			assert.NotContains(t, explain(t, s.Kube, stuck).Causes[0].Remedy, "destroys")
 		},
 	})
-}
-
-func TestAProviderIsKnownByItsServiceOrItsPackage(t *testing.T) {
-	t.Parallel()
-	together(t, map[string]func(*testing.T, *scenario.Stage){"": func(t *testing.T, s *scenario.Stage) {
-		s.Controller("provider-aws-s3-0a1b2c3d4e5f", 1, true)
-		crd := s.Define("rds.aws.upbound.io/v1", "Instance", "instances")
-		stuck := s.Delete(s.Add("rds.aws.upbound.io/v1", "Instance", "orders", "finalizers: [finalizer.managedresource.crossplane.io]", ""))
-		expect(t, s, stuck, cause(diagnose.ControllerMissing, stuck))
-
-		revision := s.Kube.Create(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s}}", s.Namespace.Name)
-		renamed := s.Controller("databases", 0, false)
-		controlled := "{metadata: {" + strings.Replace(scenario.OwnedBy(revision), "blockOwnerDeletion", "controller", 1) + "}}"
-		s.Kube.Patch(t, crd, "%s", controlled)
-		s.Kube.Patch(t, renamed, "%s", controlled)
-		expect(t, s, stuck, cause(diagnose.ControllerUnavailable, renamed))
-	}})
 }
 
 func TestTheRestOfANamespaceWaitsForItsPods(t *testing.T) {

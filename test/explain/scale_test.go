@@ -59,7 +59,8 @@ func TestRequestsDoNotGrowWithObjects(t *testing.T) {
 	grow := func(prefix string, count int) (scan, explain int64) {
 		objects += 2 * count
 		s.Crowd(prefix, count, held+", "+scenario.OwnedBy(cluster), true)
-		s.CrowdOf(metal.Kind, prefix, count, `"finalizers": ["`+metal.Finalizers[0]+`"], `+scenario.OwnedBy(cluster), `"spec": {"hardwareName": "NAME"}`, true)
+		s.CrowdOf(metal.Kind, prefix, count, `"finalizers": ["`+metal.Finalizers[0]+`"], `+scenario.OwnedBy(cluster),
+			`"spec": {"hardwareName": "NAME"}`, true)
 		return requestsOf(t, s.Kube, func(d diagnose.Diagnoser) {
 				graph, err := d.Scan(t.Context(), s.Namespace.Name, 0)
 				require.NoError(t, err)
@@ -122,7 +123,8 @@ func BenchmarkScan(b *testing.B) {
 	}{
 		{"kubectl get", []string{kubectl, "get", strings.Join(strings.Fields(kinds), ",")}},
 		{"kubectl get -o json", []string{kubectl, "get", strings.Join(strings.Fields(kinds), ","), "--output=json"}},
-		{"kubectl get for each kind", []string{"sh", "-c", `for kind in ` + strings.Join(strings.Fields(kinds), " ") + `; do "$0" get $kind "$1"; done`, kubectl}},
+		{"kubectl get for each kind", []string{"sh", "-c",
+			`for kind in ` + strings.Join(strings.Fields(kinds), " ") + `; do "$0" get $kind "$1"; done`, kubectl}},
 		{"scan", []string{testenv.Binary(b), "scan", "--older-than=0s"}},
 		{"scan -o json", []string{testenv.Binary(b), "scan", "--older-than=0s", "--output=json"}},
 	} {

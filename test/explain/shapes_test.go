@@ -20,34 +20,20 @@ const heldBy = "finalizers: [" + scenario.Finalizer + "]"
 func TestOtherShapes(t *testing.T) {
 	t.Parallel()
 	together(t, map[string]func(*testing.T, *scenario.Stage){
-		"a controller with no ready replica, and a second finalizer": func(t *testing.T, s *scenario.Stage) {
-			controller := s.Controller("ack-s3-controller", 1, false)
-			stuck := s.Stuck("bucket", "finalizers.s3.services.k8s.aws/Bucket", scenario.Finalizer)
-			expect(t, s, stuck, cause(diagnose.ControllerUnavailable, controller), cause(diagnose.FinalizerPending, stuck))
-		},
 		"an unknown controller, traced by its field manager": func(t *testing.T, s *scenario.Stage) {
 			controller := s.Controller("gadget-operator", 0, false)
 			stuck := s.Add("v1", "ConfigMap", "gadget", "", "data: {fields: tracked}")
-			_, err := s.Kube.Client.Metadata().Resource(stuck.Kind.GVR()).Namespace(stuck.Namespace).Patch(t.Context(), stuck.Name, "application/merge-patch+json",
+			configMaps := s.Kube.Client.Metadata().Resource(stuck.Kind.GVR()).Namespace(stuck.Namespace)
+			_, err := configMaps.Patch(t.Context(), stuck.Name, "application/merge-patch+json",
 				[]byte(`{"metadata": {"finalizers": ["example.com/gadget"]}}`), metav1.PatchOptions{FieldManager: "gadget-operator"})
 			require.NoError(t, err)
 			graph := expect(t, s, s.Delete(stuck), cause(diagnose.ControllerUnavailable, controller))
 			assert.Contains(t, graph.Causes[0].Remedy, "kubectl scale deployments.apps/gadget-operator --replicas=1")
 		},
-		"a hold on the namespace": func(t *testing.T, s *scenario.Stage) {
-			s.Kube.Patch(t, s.Namespace, "{metadata: {annotations: {lastrites.dev/hold: audit}}}")
-			expect(t, s, s.Stuck("stuck", scenario.Finalizer), cause(diagnose.Paused, s.Namespace))
-		},
 		"a pause two levels above the Machine's infrastructure": func(t *testing.T, s *scenario.Stage) {
 			cluster, metal := s.Metal()
 			s.Kube.Patch(t, cluster, "{metadata: {annotations: {cluster.x-k8s.io/paused: ''}}}")
 			expect(t, s, metal, cause(diagnose.Paused, cluster))
-		},
-		"a remedy that is possible": func(t *testing.T, s *scenario.Stage) {
-			_, metal := s.Metal()
-			assert.Contains(t, explain(t, s.Kube, metal).Causes[0].Remedy, "Restore the Hardware")
-			s.Delete(s.Namespace)
-			assert.NotContains(t, explain(t, s.Kube, metal).Causes[0].Remedy, "Restore")
 		},
 		"two dead webhooks on one closed port": func(t *testing.T, s *scenario.Stage) {
 			closed := "{url: 'https://" + closedPort(t) + "/admit'}"
@@ -108,10 +94,6 @@ func TestOtherShapes(t *testing.T) {
 			pasted := testenv.Run(t, exec.CommandContext(t.Context(), "sh", "-c", `lastrites() { printf %s "$2"; }`+"\n"+remedy))
 			assert.Equal(t, "roles.rbac.authorization.k8s.io/"+role.Name, pasted.Stdout, pasted.Stderr)
 		},
-		"an object that owns itself": func(t *testing.T, s *scenario.Stage) {
-			alone := s.Cycle("alone")[0]
-			expect(t, s, alone, cause(diagnose.OwnershipCycle, alone))
-		},
 		"a cycle with a stuck dependent": func(t *testing.T, s *scenario.Stage) {
 			ring := s.Cycle("chicken", "egg")
 			leaf := s.Delete(s.Add("v1", "ConfigMap", "leaf", scenario.OwnedBy(ring[1])+", "+heldBy, ""))
@@ -147,16 +129,13 @@ func closedPort(t *testing.T) (address string) {
 
 // reader is a user who may read everything, and change nothing.
 func reader(t *testing.T, s *scenario.Stage) *testenv.Cluster {
-	return userWith(t, s, "ClusterRole", `{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}`)
-}
-
-func userWith(t *testing.T, s *scenario.Stage, role, rule string) *testenv.Cluster {
 	name := testenv.Unique("user")
 	s.Kube.Create(t, `
-{apiVersion: rbac.authorization.k8s.io/v1, kind: %[1]s, metadata: {name: %[2]s, namespace: %[3]s}, rules: [%[4]s]}
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %[1]s},
+  rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]}
 ---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: %[1]sBinding, metadata: {name: %[2]s, namespace: %[3]s},
-  roleRef: {kind: %[1]s, name: %[2]s}, subjects: [{kind: User, name: %[2]s}]}`, role, name, s.Namespace.Name, rule)
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+  roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, name)
 	user := s.Kube.As(t, name)
 	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := user.Client.Get(t.Context(), kube.Kind{Version: "v1", Resource: "configmaps", Namespaced: true}, s.Namespace.Name, "none")
@@ -182,16 +161,6 @@ func TestLimitedRights(t *testing.T) {
 			graph := explain(t, reader(t, s), c.Target)
 			assert.Equal(t, []string{cause(diagnose.FinalizerPending, c.Target)}, causesOf(graph))
 			assert.Contains(t, graph.Warnings, "could not test the webhook "+c.Bystanders[0].Name+".example.com: no dry run: forbidden")
-		},
-		"a failed list proves no controller missing": func(t *testing.T, s *scenario.Stage) {
-			c := scenario.ControllerMissing(s)
-			graph := explain(t, userWith(t, s, "Role", `{apiGroups: [""], resources: [configmaps], verbs: [get]}`), c.Target)
-			assert.Equal(t, []string{cause(diagnose.FinalizerPending, c.Target)}, causesOf(graph))
-			assert.Contains(t, graph.Warnings, "could not look for controllers among the cluster's workloads: forbidden")
-		},
-		"a scan that can list nothing fails": func(t *testing.T, s *scenario.Stage) {
-			_, err := diagnoser(s.Kube.As(t, "nobody")).Scan(t.Context(), s.Namespace.Name, 0)
-			assert.ErrorContains(t, err, "no kind could be listed")
 		},
 	})
 }

@@ -28,12 +28,12 @@ var (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-type reclaimer struct {
+type retrier struct {
 	workers.Handler
 	answer func(workers.Request, []workers.Resource) (workers.Result, error)
 }
 
-func (r *reclaimer) Retry(_ context.Context, req workers.Request, left []workers.Resource) (workers.Result, error) {
+func (r *retrier) Retry(_ context.Context, req workers.Request, left []workers.Resource) (workers.Result, error) {
 	return r.answer(req, left)
 }
 
@@ -43,7 +43,7 @@ type rig struct {
 	kube    *testenv.Cluster
 	ledger  *ledger.Ledger
 	config  orphans.Config
-	handler *reclaimer
+	handler *retrier
 	object  *kube.Object
 	strip   *ledger.Act
 }
@@ -53,7 +53,7 @@ func newRig(t *testing.T) *rig {
 	records, err := store.Open(t.Context(), store.Options{DataDir: t.TempDir(), Service: true})
 	require.NoError(t, err)
 	t.Cleanup(records.Close)
-	r := &rig{T: t, kube: testenv.SharedCluster(t), handler: &reclaimer{}}
+	r := &rig{T: t, kube: testenv.SharedCluster(t), handler: &retrier{}}
 	cluster, err := r.kube.Client.ClusterID(t.Context())
 	require.NoError(t, err)
 	r.ledger = ledger.New(records, cluster)

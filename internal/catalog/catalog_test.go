@@ -74,7 +74,8 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		"": "no entries",
+		"":                          "no entries",
+		"```yaml\nentries: []\n```": "a Markdown fence",
 		"entries: [{finalizers: [a], Protected: true}]":                            "line 1: field Protected not found",
 		"entries: [{finalizers: [a], protected: true, protected: false}]":          `"protected" already defined`,
 		"entries: [{finalizers: ['*']}]":                                           "neither a finalizer nor a pattern",

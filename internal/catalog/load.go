@@ -107,8 +107,11 @@ func parse(data []byte) (*Catalog, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
+		if misfit, ok := errors.AsType[*yaml.TypeError](err); ok {
+			return nil, errors.New(strings.Join(misfit.Errors, "; "))
+		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w (if the line looks right, look near it for a tab, a no-break space or a Markdown fence)", err)
 		}
 		all.add(&document)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
+	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/watcher"
@@ -109,4 +110,13 @@ func TestNamedNamespacesNeedNoRightsOutsideThem(t *testing.T) {
 	r.await(t, stuck(t, cluster, widgets, b), deleting)
 	assert.Len(t, r.lines("WARN", "Cannot"), 2)
 	assert.NoError(t, r.Healthy())
+}
+
+func TestAKindThatOnlyShowsAnothersObjectsIsLeftOut(t *testing.T) {
+	t.Parallel()
+	w, err := watcher.New(watcher.Config{REST: &rest.Config{}}, &recording{})
+	require.NoError(t, err)
+	assert.True(t, w.Covers(events.ObjectReference{APIVersion: "v1", Kind: "Namespace", Name: "shop"}))
+	assert.False(t, w.Covers(events.ObjectReference{APIVersion: "project.openshift.io/v1", Kind: "Project", Name: "shop"}))
+	assert.True(t, w.Covers(events.ObjectReference{APIVersion: "example.com/v1", Kind: "Project", Name: "shop"}))
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 )
 
@@ -20,15 +21,30 @@ func (c *Client) Allowed(ctx context.Context, access Access) (bool, error) {
 		Verb: access.Verb, Group: access.Group, Resource: access.Resource, Subresource: access.Subresource,
 		Namespace: access.Namespace, Name: access.Name,
 	}
-	body, err := json.Marshal(review)
-	if err != nil {
-		return false, err
-	}
-	body, err = Do(ctx, c.REST.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").
-		SetHeader("Content-Type", "application/json").Body(body))
-	if err != nil {
+	if err := c.review(ctx, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review); err != nil {
 		return false, fmt.Errorf("ask whether we may %s %s: %w", access.Verb, access.Resource, err)
 	}
-	err = json.Unmarshal(body, &review)
-	return review.Status.Allowed, err
+	return review.Status.Allowed, nil
+}
+
+// User is the name that the API server knows this client by.
+func (c *Client) User(ctx context.Context) (string, error) {
+	var review authenticationv1.SelfSubjectReview
+	if err := c.review(ctx, "/apis/authentication.k8s.io/v1/selfsubjectreviews", &review); err != nil {
+		return "", fmt.Errorf("ask the cluster who we are: %w", err)
+	}
+	return review.Status.UserInfo.Username, nil
+}
+
+// review posts a question, and fills its status in from the answer.
+func (c *Client) review(ctx context.Context, path string, review any) error {
+	question, err := json.Marshal(review)
+	if err != nil {
+		return err
+	}
+	answer, err := Do(ctx, c.REST.Post().AbsPath(path).SetHeader("Content-Type", "application/json").Body(question))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(answer, review)
 }

@@ -113,3 +113,17 @@ func TestAListHasEveryPage(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, heads, 3)
 }
+
+func TestAClientCanAskWhoItIsAndWhatItMayDo(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.SharedCluster(t)
+	guest := cluster.As(t, "guest").Client
+	name, err := guest.User(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "guest", name)
+	for client, want := range map[*kube.Client]bool{guest: false, cluster.Client: true} {
+		allowed, err := client.Allowed(t.Context(), kube.Access{Verb: "patch", Resource: "secrets"})
+		require.NoError(t, err)
+		assert.Equal(t, want, allowed)
+	}
+}

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, bench]
+  build-tags: [e2e, bench, mutants]
   allow-serial-runners: true
 
 linters:

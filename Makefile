@@ -41,8 +41,8 @@ e2e-openstack:
 	hack/openstack.sh go test -vet=off -tags e2e -count=1 -parallel 8 ./test/e2e/openstack $(TESTFLAGS)
 
 mutants:
-	hack/tools.sh kubernetes etcd
-	hack/mutants.sh
+	$(if $(TESTFLAGS),hack/tools.sh kubernetes etcd)
+	go test -vet=off -tags mutants -count=1 ./test/mutants $(TESTFLAGS)
 
 lint:
 	hack/tools.sh golangci-lint

@@ -6,11 +6,13 @@ package batch
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // Batcher serves the calls for each key one batch at a time.
 type Batcher[K comparable, In, Out any] struct {
-	run func(K, []In) (Out, error)
+	run    func(K, []In) (Out, error)
+	gather time.Duration
 
 	mu sync.Mutex
 	// next has an entry while a key's batch runs. It is nil until a caller waits.
@@ -53,6 +55,7 @@ func (b *Batcher[K, In, Out]) Do(ctx context.Context, key K, inputs ...In) (Out,
 }
 
 func (b *Batcher[K, In, Out]) drain(key K) {
+	time.Sleep(b.gather)
 	for {
 		b.mu.Lock()
 		r := b.next[key]
@@ -67,4 +70,16 @@ func (b *Batcher[K, In, Out]) drain(key K) {
 		r.out, r.err = b.run(key, r.inputs)
 		close(r.done)
 	}
+}
+
+// Gathering is [New] for a costly run. It lets callers that were woken together all arrive first.
+func Gathering[K comparable, In, Out any](run func(K, []In) (Out, error)) *Batcher[K, In, Out] {
+	b := New(run)
+	b.gather = time.Millisecond
+	return b
+}
+
+// Reads is [Gathering] for a read that takes only its key.
+func Reads[K comparable, Out any](read func(context.Context, K) (Out, error)) *Batcher[K, struct{}, Out] {
+	return Gathering(func(key K, _ []struct{}) (Out, error) { return read(context.Background(), key) })
 }

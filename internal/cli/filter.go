@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/ops/query"
-	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/view"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -43,5 +43,5 @@ func (r *reasonFlag) Set(name string) error {
 }
 
 func reasonNames() []string {
-	return view.Each(policy.Reasons, func(reason workers.Reason) string { return string(reason) })
+	return view.Each(deadletter.Reasons(), func(reason workers.Reason) string { return string(reason) })
 }

@@ -92,8 +92,8 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 			return err
 		}
 		retry, err := orphans.Prepare(ctx, orphans.Config{
-			Remover: remove.Config{Client: r.client, Catalog: known, Ledger: r.ledger()},
-			Cluster: r.cluster, Handlers: builtin.New(builtin.Options{LocalPrograms: true}), User: actor(ctx, r.client),
+			Editor:  remove.Editor{Client: r.client, Catalog: known, Ledger: r.ledger(), Actor: actor(ctx, r.client)},
+			Cluster: r.cluster, Handlers: builtin.New(builtin.Options{LocalPrograms: true}),
 		}, ids[0])
 		if errors.Is(err, orphans.ErrCannot) {
 			return fmt.Errorf("%w\nClean up by hand, then run: %s orphans dismiss %s%s", err, a.name, safetext.Word(ids[0]), store.storeArgs())

@@ -116,13 +116,13 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	result, err := session.Run(ctx, r.Store, resolve.Person{
+	result, err := session.Run(ctx, r.Store, resolve.User{
 		Name: actor(ctx, r.client),
 		Confirm: func(ctx context.Context, plan *resolve.Plan) error {
 			a.notef("More has come to light.")
 			return confirm(ctx, plan)
 		},
-		Tell: func(news string) {
+		Progress: func(news string) {
 			terminal.Lock()
 			defer terminal.Unlock()
 			if _, err := fmt.Fprintln(a.ErrOut, safetext.Line(news)); errors.Is(err, syscall.EPIPE) {

@@ -7,12 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/query"
+	"github.com/lastrites/lastrites/internal/pipeline"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/view"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -41,7 +42,7 @@ func (a *app) diagnoseNow(ctx context.Context, client *kube.Client, t *task.Task
 	if err != nil || catalogErr != nil {
 		return []task.Cause{}
 	}
-	return view.NonNil(deadletter.Causes(ctx, diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}, object))
+	return view.NonNil(pipeline.Causes(ctx, diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}, object))
 }
 
 func (a *app) describeTask(t view.TaskDetail, store *storeFlags) *description {

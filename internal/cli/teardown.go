@@ -101,9 +101,7 @@ func (a *app) runTeardown(ctx context.Context, f *teardownFlags, diagnoser diagn
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %s", f.timeout))
 	defer cancel()
 	kept, err := teardown.Runner{
-		Remover: remove.New(remove.Config{
-			Client: r.client, Catalog: diagnoser.Catalog, Ledger: r.ledger(), Consent: &remove.Consent{User: actor(ctx, r.client)},
-		}),
+		Editor:    remove.Editor{Client: r.client, Catalog: diagnoser.Catalog, Ledger: r.ledger(), Actor: actor(ctx, r.client)},
 		Diagnoser: diagnoser, Tell: func(news string) { a.notef("%s", safetext.Line(news)) },
 	}.Run(ctx, plan)
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 )
 
 // Options is what policies are checked against.
@@ -201,8 +202,8 @@ func (c *compiler) retry(path string, spec retrySpec) Retry {
 func (c *compiler) onDeadLetter(path string, spec onDeadLetterSpec) OnDeadLetter {
 	after := c.delay(path+".after", spec.After, 0)
 	for i, reason := range spec.Reasons {
-		if !slices.Contains(Reasons, reason) {
-			c.fail(index(path+".reasons", i), "%q is not one of %v", reason, Reasons)
+		if !slices.Contains(deadletter.Reasons(), reason) {
+			c.fail(index(path+".reasons", i), "%q is not one of %v", reason, deadletter.Reasons())
 		}
 	}
 	if spec.Action == nil || *spec.Action == "Escalate" {
@@ -216,7 +217,7 @@ func (c *compiler) onDeadLetter(path string, spec onDeadLetterSpec) OnDeadLetter
 	} else if len(spec.Reasons) == 0 {
 		c.fail(path+".reasons", "is required with Strip: name the reasons that make stripping safe, such as [Unreachable]")
 	}
-	if slices.Contains(spec.Reasons, PolicyError) {
+	if slices.Contains(spec.Reasons, deadletter.PolicyError) {
 		c.warn(path+".reasons", "PolicyError always escalates and is never stripped")
 	}
 	return OnDeadLetter{Strip: true, Reasons: sortedSet(spec.Reasons), After: after}

@@ -7,33 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/workers"
 )
 
 // Reason says why a task was dead-lettered.
 type Reason = workers.Reason
-
-// The reasons that lastrites gives. Those that a handler can give are in [workers].
-const (
-	// NoHandler means that no rule matches, or that the rule names no handler.
-	NoHandler Reason = "NoHandler"
-	// DeadlineExceeded means that the cleanup outlasted retry.deadline.
-	DeadlineExceeded Reason = "DeadlineExceeded"
-	// HandlerCrashed means that the handler panicked or took its process down.
-	HandlerCrashed Reason = "HandlerCrashed"
-	// UpdateRejected means that the API server refused the patch itself.
-	UpdateRejected Reason = "UpdateRejected"
-	// CRDTerminating means that the object was deleted only because a CRD was.
-	CRDTerminating Reason = "CRDTerminating"
-	// PolicyError means that the policy is invalid or its condition failed.
-	PolicyError Reason = "PolicyError"
-)
-
-// Reasons is every reason that a dead letter can have.
-var Reasons = []Reason{
-	NoHandler, workers.HandlerUnavailable, workers.Unreachable, workers.CleanupFailed, workers.Refused,
-	workers.CredentialsMissing, workers.CredentialsRejected, DeadlineExceeded, HandlerCrashed, UpdateRejected, CRDTerminating, PolicyError,
-}
 
 // DefaultAfter is the owning controller's head start, also where no rule matches.
 const DefaultAfter = 10 * time.Minute
@@ -97,12 +76,17 @@ type Budget struct {
 	Per              time.Duration
 }
 
-// ID is "policy/rule".
-func (r *Rule) ID() string { return r.Policy + "/" + r.Name }
+// ID is "policy/rule", or empty if there is no rule.
+func (r *Rule) ID() string {
+	if r == nil {
+		return ""
+	}
+	return r.Policy + "/" + r.Name
+}
 
 // Strips reports whether a dead letter with this reason loses its finalizer.
 func (o OnDeadLetter) Strips(reason Reason) bool {
-	return o.Strip && reason != PolicyError && slices.Contains(o.Reasons, reason)
+	return o.Strip && reason != deadletter.PolicyError && slices.Contains(o.Reasons, reason)
 }
 
 // disarmed keeps the rule's scope, head start and guard, and nothing that acts.

@@ -10,11 +10,12 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store/task"
 )
 
-// A check passes with nil. It refuses with a [task.Wait], and any other error
-// means that it could not tell, which refuses too.
+// A check passes with nil. It refuses for now with a [task.Wait], or for good with
+// a terminal [workers.Error]. Any other error means that it could not tell, which refuses too.
 type check func(context.Context, *Case) error
 
 func firstRefusal(ctx context.Context, c *Case, checks ...check) error {
@@ -28,89 +29,106 @@ func firstRefusal(ctx context.Context, c *Case, checks ...check) error {
 
 // MayAct is the least that must hold for anything to be done about a task,
 // even giving it up.
-func (r *Remover) MayAct(ctx context.Context, c *Case) error {
-	return firstRefusal(ctx, c, r.consented, r.watched, r.notIgnored, r.headStartOver, r.notHeld)
+func (k *Checker) MayAct(ctx context.Context, c *Case) error {
+	return firstRefusal(ctx, c, k.inScope, k.notIgnored, k.headStartOver, k.notHeld)
 }
 
-// MayClean is what must hold, after [Remover.MayAct], for a handler to be called.
-func (r *Remover) MayClean(ctx context.Context, c *Case) error {
-	// A finalizer's own built-in handler deletes its dependents, in their order.
-	if entry := r.Catalog.Lookup(c.Finalizer); entry != nil && len(entry.WaitsFor) > 0 && entry.Handler == c.Rule.Handler.Name {
-		return r.notProtected(ctx, c)
+// MayClean is what must hold, after [Checker.MayAct], for a handler to be called.
+func (k *Checker) MayClean(ctx context.Context, c *Case) error {
+	if k.DeletesDependents(c) {
+		return firstRefusal(ctx, c, k.notUninstalled, k.notProtected)
 	}
-	return r.MayRemove(ctx, c)
+	return firstRefusal(ctx, c, k.notUninstalled, k.MayRemove)
 }
 
-// MayRemove is what must hold, after [Remover.MayAct], for the finalizer to go.
-func (r *Remover) MayRemove(ctx context.Context, c *Case) error {
-	return firstRefusal(ctx, c, r.notProtected, r.notInUse, r.noTerminatingDependent, r.noCatalogedDependent, r.noForegroundDependent, r.emptied)
+// MayRemove is what must hold, after [Checker.MayAct], for the finalizer to go.
+func (k *Checker) MayRemove(ctx context.Context, c *Case) error {
+	return firstRefusal(ctx, c,
+		k.notProtected, k.notInUse, k.noTerminatingDependent, k.noCatalogedDependent, k.noForegroundDependent, k.emptied)
 }
 
-func (r *Remover) consented(_ context.Context, c *Case) error {
-	if r.Consent == nil || r.Consent.Tasks[c.Target().ID()] {
-		return nil
+// MayProceed makes the checks that stand before the first step of the case's decision.
+func (k *Checker) MayProceed(ctx context.Context, c *Case) error {
+	switch c.Decision.Action {
+	case policy.Clean:
+		return firstRefusal(ctx, c, k.MayAct, k.MayClean)
+	case policy.Strip:
+		return firstRefusal(ctx, c, k.MayAct, k.MayRemove)
 	}
-	return &task.Wait{Reason: task.Ignored, Message: "it is not in the plan that was confirmed"}
+	return k.MayAct(ctx, c)
 }
 
-// watched stops a task that was queued before its namespace or group was excluded.
-func (r *Remover) watched(_ context.Context, c *Case) error {
-	if r.Watched == nil || r.Watched(c.Object.Reference()) {
-		return nil
+// DeletesDependents reports whether the case's handler is the finalizer's own
+// built-in one, which deletes its dependents in their order.
+func (k *Checker) DeletesDependents(c *Case) bool {
+	entry := k.Catalog.Lookup(c.Finalizer)
+	return entry != nil && len(entry.WaitsFor) > 0 && entry.Handler != "" && entry.Handler == c.Rule.HandlerName()
+}
+
+// inScope stops a task that was queued before its namespace was excluded, or that nobody confirmed.
+func (k *Checker) inScope(_ context.Context, c *Case) error {
+	if why := k.Scope.Excludes(c.Target()); why != "" {
+		return &task.Wait{Reason: task.Ignored, Message: why}
 	}
-	return &task.Wait{Reason: task.Ignored, Message: "its namespace or API group is not watched"}
+	return nil
 }
 
-func (r *Remover) notIgnored(_ context.Context, c *Case) error {
-	if c.Rule == nil || c.RuleErr != nil || !c.Rule.Ignore {
-		return nil
+func (k *Checker) notIgnored(_ context.Context, c *Case) error {
+	if c.Decision.Action == policy.Ignore {
+		return &task.Wait{Reason: task.Ignored, Message: c.Decision.Message}
 	}
-	return &task.Wait{Reason: task.Ignored, Message: fmt.Sprintf("rule %s ignores it", c.Rule.ID())}
+	return nil
 }
 
-func (r *Remover) headStartOver(_ context.Context, c *Case) error {
-	due := Due(c.Object.DeletionTimestamp.Time, c.Rule)
-	if r.Consent != nil || !time.Now().Before(due) {
-		return nil
+func (k *Checker) headStartOver(_ context.Context, c *Case) error {
+	due := k.Due(c.Object.DeletionTimestamp.Time, c.Rule)
+	if time.Now().Before(due) {
+		return &task.Wait{Reason: task.HeadStart, Until: due, Message: "its own controller has until " + due.UTC().Format(time.RFC3339)}
 	}
-	return &task.Wait{Reason: task.HeadStart, Until: due, Message: "its own controller has until " + due.UTC().Format(time.RFC3339)}
+	return nil
 }
 
-// NotHeld is the check for a hold, on any object.
-func (r *Remover) NotHeld(ctx context.Context, object *kube.Object) error {
-	namespace, err := r.namespaceOf(ctx, object)
-	if err != nil {
-		return err
-	}
-	return r.notHeld(ctx, &Case{Object: object, Namespace: namespace})
-}
-
-func (r *Remover) notHeld(ctx context.Context, c *Case) error {
-	mark, err := marks.FindHold(ctx, c.Object, func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
+func (k *Checker) notHeld(ctx context.Context, c *Case) error {
+	return NotHeld(ctx, c.Object, func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
 		switch {
 		case kind != kube.Namespaces.GroupKind():
-			return r.Client.Lookup(ctx, kind, namespace, name)
+			return k.Client.Lookup(ctx, kind, namespace, name)
 		case c.Namespace == nil:
 			return nil, kube.ErrNotFound
 		}
 		return c.Namespace, nil
 	})
-	if mark != nil {
-		return &task.Wait{Reason: task.Held, Message: mark.String()}
+}
+
+// NotHeld fails with a [task.Wait] for an object that is held.
+func NotHeld(ctx context.Context, object *kube.Object, lookup marks.Lookup) error {
+	hold, err := marks.FindHold(ctx, object, lookup)
+	if hold != nil {
+		return &task.Wait{Reason: task.Held, Message: hold.String()}
 	}
 	return err
 }
 
-func (r *Remover) notProtected(_ context.Context, c *Case) error {
-	switch {
-	case c.Finalizer == marks.GuardFinalizer:
+func (k *Checker) notProtected(_ context.Context, c *Case) error {
+	if c.Finalizer == marks.GuardFinalizer {
 		return &task.Wait{Reason: task.Ignored, Message: "it is the credential guard's own; `lastrites guard release` takes it off"}
-	case !r.Catalog.Protected(c.Finalizer):
-	case c.Rule != nil && c.RuleErr == nil && c.Rule.AllowProtected:
-	case r.Consent != nil && slices.Contains(r.Consent.AllowProtected, c.Finalizer):
-	default:
+	}
+	if k.Forbidden(c) {
 		return &task.Wait{Reason: task.Protected, Urgent: true, Message: fmt.Sprintf(
 			"%[1]s is protected, because removing it can lose data or strand objects; it takes --allow-protected %[1]s", c.Finalizer)}
 	}
 	return nil
+}
+
+// Forbidden reports whether the finalizer is protected, and nobody has allowed it.
+func (k *Checker) Forbidden(c *Case) bool {
+	return k.Catalog.Protected(c.Finalizer) && !k.spelledOut(c)
+}
+
+// spelledOut reports whether a person, or a rule that allows a protected finalizer, has named this very one.
+func (k *Checker) spelledOut(c *Case) bool {
+	if slices.Contains(k.Overrides.Protected, c.Finalizer) {
+		return true
+	}
+	return k.Catalog.Protected(c.Finalizer) && c.Rule != nil && c.Rule.AllowProtected
 }

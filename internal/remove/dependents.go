@@ -22,21 +22,15 @@ const (
 	crdInstances      = "customresourcecleanup.apiextensions.k8s.io"
 )
 
-// Terminating knows which objects are being deleted. It may lag behind.
-type Terminating interface {
-	// OwnedBy returns those that name owner in an owner reference, and the
-	// kinds in which there may be more.
-	OwnedBy(ctx context.Context, owner *kube.Object) ([]*kube.Object, []kube.Gap, error)
-}
-
 func remains(dependent *kube.Object) error {
 	return &task.Wait{Reason: task.DependentsRemain, Message: fmt.Sprintf("%s has to go first", dependent)}
 }
 
 func ownedBy(dependent, owner *kube.Object, how func(metav1.OwnerReference) bool) bool {
-	return dependent.UID != owner.UID && !marks.OnlyGuarded(dependent) && slices.ContainsFunc(dependent.OwnerReferences, func(ref metav1.OwnerReference) bool {
-		return ref.UID == owner.UID && how(ref)
-	})
+	if dependent.UID == owner.UID || marks.OnlyGuarded(dependent) {
+		return false
+	}
+	return slices.ContainsFunc(dependent.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID && how(ref) })
 }
 
 func blocking(ref metav1.OwnerReference) bool { return ptr.Deref(ref.BlockOwnerDeletion, false) }
@@ -53,8 +47,8 @@ func GoesBefore(dependent, owner *kube.Object) bool {
 // noTerminatingDependent lets a dependent finish its own deletion while its
 // owner still exists. A live one is not waited for: in a background deletion
 // the garbage collector starts on it only once the owner has gone.
-func (r *Remover) noTerminatingDependent(ctx context.Context, c *Case) error {
-	candidates, gaps, err := r.Terminating.OwnedBy(ctx, c.Object)
+func (k *Checker) noTerminatingDependent(ctx context.Context, c *Case) error {
+	candidates, gaps, err := k.Scope.Terminating(ctx, c.Object)
 	if err != nil {
 		return fmt.Errorf("look for dependents: %w", err)
 	}
@@ -62,7 +56,7 @@ func (r *Remover) noTerminatingDependent(ctx context.Context, c *Case) error {
 		if !ownedBy(candidate, c.Object, blockingOrControlled) {
 			continue
 		}
-		dependent, err := r.Client.Get(ctx, candidate.Kind, candidate.Namespace, candidate.Name)
+		dependent, err := k.Client.Get(ctx, candidate.Kind, candidate.Namespace, candidate.Name)
 		if kube.Absent(err) {
 			continue
 		} else if err != nil {
@@ -73,7 +67,7 @@ func (r *Remover) noTerminatingDependent(ctx context.Context, c *Case) error {
 		}
 	}
 	for _, gap := range gaps {
-		if !r.excused(ctx, gap) {
+		if !k.excused(ctx, gap) {
 			return fmt.Errorf("look for dependents: %w", gap.Err)
 		}
 	}
@@ -82,17 +76,17 @@ func (r *Remover) noTerminatingDependent(ctx context.Context, c *Case) error {
 
 // excused reports whether a gap is one that a cluster can have for good, so that
 // waiting for it would stop every release: a missing right, or an aggregated API that is down.
-func (r *Remover) excused(ctx context.Context, gap kube.Gap) bool {
+func (k *Checker) excused(ctx context.Context, gap kube.Gap) bool {
 	if gap.Undiscovered() || apierrors.IsForbidden(gap.Err) {
 		return true
 	}
-	aggregated, err := r.Client.Aggregated(ctx, gap.Kind)
+	aggregated, err := k.Client.Aggregated(ctx, gap.Kind)
 	return err == nil && aggregated
 }
 
 // noCatalogedDependent waits for what the finalizer's controller would wait for.
-func (r *Remover) noCatalogedDependent(ctx context.Context, c *Case) error {
-	entry := r.Catalog.Lookup(c.Finalizer)
+func (k *Checker) noCatalogedDependent(ctx context.Context, c *Case) error {
+	entry := k.Catalog.Lookup(c.Finalizer)
 	if entry == nil {
 		return nil
 	}
@@ -103,7 +97,7 @@ func (r *Remover) noCatalogedDependent(ctx context.Context, c *Case) error {
 		} else if selection == nil {
 			continue
 		}
-		objects, err := r.list(ctx, selection.Kind, c.Object.Namespace)
+		objects, err := k.list(ctx, selection.Kind, c.Object.Namespace)
 		if err != nil {
 			return fmt.Errorf("look for dependents: %w", err)
 		}
@@ -115,11 +109,11 @@ func (r *Remover) noCatalogedDependent(ctx context.Context, c *Case) error {
 }
 
 // noForegroundDependent keeps the order that a foreground deletion asked for.
-func (r *Remover) noForegroundDependent(ctx context.Context, c *Case) error {
+func (k *Checker) noForegroundDependent(ctx context.Context, c *Case) error {
 	if !slices.Contains(c.Object.Finalizers, metav1.FinalizerDeleteDependents) {
 		return nil
 	}
-	found, err := r.inventories.fresh.Do(ctx, c.Object.Namespace)
+	found, err := k.reads.inventories.Do(ctx, c.Object.Namespace)
 	if err != nil {
 		return err
 	}
@@ -134,13 +128,13 @@ func (r *Remover) noForegroundDependent(ctx context.Context, c *Case) error {
 // emptied keeps a namespace or a CRD from going before its contents, which
 // would stay in storage out of everyone's reach. If the finalizer that stands
 // for the contents has been forced off, the others take its place.
-func (r *Remover) emptied(ctx context.Context, c *Case) error {
+func (k *Checker) emptied(ctx context.Context, c *Case) error {
 	lastGuard := func(finalizer string) bool {
 		return c.Finalizer == finalizer || !slices.Contains(c.Object.AllFinalizers(), finalizer)
 	}
 	switch {
 	case c.Object.Kind.Is(kube.Namespaces) && lastGuard(namespaceContents):
-		found, err := r.inventories.fresh.Do(ctx, c.Object.Name)
+		found, err := k.reads.inventories.Do(ctx, c.Object.Name)
 		if err != nil {
 			return err
 		} else if len(found.Objects) > 0 {
@@ -152,7 +146,7 @@ func (r *Remover) emptied(ctx context.Context, c *Case) error {
 		if err != nil {
 			return err
 		}
-		instances, err := r.list(ctx, kind, "")
+		instances, err := k.list(ctx, kind, "")
 		if err != nil || len(instances) == 0 {
 			return err
 		}
@@ -162,9 +156,9 @@ func (r *Remover) emptied(ctx context.Context, c *Case) error {
 }
 
 // list finds nothing of a kind that the cluster does not define.
-func (r *Remover) list(ctx context.Context, kind schema.GroupKind, namespace string) (objects []*kube.Object, err error) {
-	err = r.withKind(ctx, kind, func(served kube.Served) (err error) {
-		objects, err = r.Client.ListStored(ctx, served, namespace)
+func (k *Checker) list(ctx context.Context, kind schema.GroupKind, namespace string) (objects []*kube.Object, err error) {
+	err = withKind(ctx, k.Client, kind, func(served kube.Served) (err error) {
+		objects, err = k.Client.ListStored(ctx, served, namespace)
 		return err
 	})
 	if errors.Is(err, kube.ErrNoSuchKind) {
@@ -174,17 +168,19 @@ func (r *Remover) list(ctx context.Context, kind schema.GroupKind, namespace str
 }
 
 // withKind tries again if the remembered version is no longer served.
-func (r *Remover) withKind(ctx context.Context, kind schema.GroupKind, use func(kube.Served) error) error {
-	for fresh := false; ; fresh = true {
-		served, err := r.Client.Find(ctx, kind)
+func withKind(ctx context.Context, client *kube.Client, kind schema.GroupKind, use func(kube.Served) error) error {
+	try := func() error {
+		served, err := client.Find(ctx, kind)
 		if err != nil {
 			return err
 		}
-		if err = use(served); fresh || !apierrors.IsNotFound(err) {
-			return err
-		}
-		if _, err := r.Client.Discover(ctx); err != nil {
-			return err
-		}
+		return use(served)
 	}
+	if err := try(); !apierrors.IsNotFound(err) {
+		return err
+	}
+	if _, err := client.Discover(ctx); err != nil {
+		return err
+	}
+	return try()
 }

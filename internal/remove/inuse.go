@@ -11,16 +11,16 @@ import (
 )
 
 // notInUse leaves a finalizer that is doing its job.
-func (r *Remover) notInUse(ctx context.Context, c *Case) error {
-	uses := r.Catalog.UsesOf(c.Object, c.Finalizer)
-	if len(uses) == 0 || r.allowedInUse(c) {
+func (k *Checker) notInUse(ctx context.Context, c *Case) error {
+	uses := k.Catalog.UsesOf(c.Object, c.Finalizer)
+	if len(uses) == 0 || k.spelledOut(c) {
 		return nil
 	}
-	discovery, err := r.Client.Discover(ctx)
+	discovery, err := k.Client.Discover(ctx)
 	if err != nil {
 		return fmt.Errorf("look for its users: %w", err)
 	}
-	finder := inuse.Finder{Discovery: discovery, Find: r.Client.Find, List: r.listBodies}
+	finder := inuse.Finder{Discovery: discovery, Find: k.Client.Find, List: k.listBodies}
 	users, err := finder.Users(ctx, c.Object, uses)
 	live := slices.DeleteFunc(slices.Clone(users), (*kube.Object).Terminating)
 	switch {
@@ -34,15 +34,6 @@ func (r *Remover) notInUse(ctx context.Context, c *Case) error {
 	return nil
 }
 
-// allowedInUse reports whether a person, or a rule that allows a protected
-// finalizer, has spelled out this very one.
-func (r *Remover) allowedInUse(c *Case) bool {
-	if r.Consent != nil && slices.Contains(r.Consent.AllowProtected, c.Finalizer) {
-		return true
-	}
-	return r.Catalog.Protected(c.Finalizer) && c.Rule != nil && c.RuleErr == nil && c.Rule.AllowProtected
-}
-
-func (r *Remover) listBodies(ctx context.Context, served kube.Served, query kube.Query) ([]*kube.Object, error) {
-	return kube.InAnyVersion(served, func(kind kube.Kind) ([]*kube.Object, error) { return r.Client.List(ctx, kind, query) })
+func (k *Checker) listBodies(ctx context.Context, served kube.Served, query kube.Query) ([]*kube.Object, error) {
+	return kube.InAnyVersion(served, func(kind kube.Kind) ([]*kube.Object, error) { return k.Client.List(ctx, kind, query) })
 }

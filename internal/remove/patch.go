@@ -2,7 +2,6 @@ package remove
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -12,17 +11,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/policy"
 )
 
 // withoutFinalizer sends the one write that removes a finalizer.
-func (r *Remover) withoutFinalizer(ctx context.Context, object *kube.Object, finalizer string) (*kube.Object, error) {
+func (e Editor) withoutFinalizer(ctx context.Context, object *kube.Object, finalizer string) (*kube.Object, error) {
 	if object.UID == "" || object.ResourceVersion == "" {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s has no UID or no resourceVersion to make the patch conditional on", object))
 	}
-	send := r.patchMetadata
+	send := e.patchMetadata
 	if slices.Contains(object.SpecFinalizers(), finalizer) {
-		send = r.finalizeNamespace
+		send = e.finalizeNamespace
 	}
 	body, err := send(ctx, object, finalizer)
 	if err != nil {
@@ -35,7 +33,7 @@ func (r *Remover) withoutFinalizer(ctx context.Context, object *kube.Object, fin
 	return updated, err
 }
 
-func (r *Remover) patchMetadata(ctx context.Context, object *kube.Object, finalizer string) ([]byte, error) {
+func (e Editor) patchMetadata(ctx context.Context, object *kube.Object, finalizer string) ([]byte, error) {
 	var patch struct {
 		Metadata struct {
 			kube.Precondition
@@ -44,12 +42,12 @@ func (r *Remover) patchMetadata(ctx context.Context, object *kube.Object, finali
 	}
 	patch.Metadata.Precondition = object.Unchanged()
 	patch.Metadata.Finalizers = without(object.Finalizers, finalizer)
-	return r.Client.MergePatch(ctx, object, patch)
+	return e.Client.MergePatch(ctx, object, patch)
 }
 
 // finalizeNamespace uses the only route to spec.finalizers; a patch reports
 // success and keeps them. The body's UID and resourceVersion are preconditions.
-func (r *Remover) finalizeNamespace(ctx context.Context, object *kube.Object, finalizer string) ([]byte, error) {
+func (e Editor) finalizeNamespace(ctx context.Context, object *kube.Object, finalizer string) ([]byte, error) {
 	var namespace corev1.Namespace
 	if err := object.Decode(&namespace); err != nil {
 		return nil, err
@@ -60,7 +58,7 @@ func (r *Remover) finalizeNamespace(ctx context.Context, object *kube.Object, fi
 	if err != nil {
 		return nil, err
 	}
-	return kube.Do(ctx, kube.Namespaces.Request(r.Client.REST.Put(), "").Name(object.Name).SubResource("finalize").
+	return kube.Do(ctx, kube.Namespaces.Request(e.Client.REST.Put(), "").Name(object.Name).SubResource("finalize").
 		SetHeader("Content-Type", "application/json").Body(body))
 }
 
@@ -79,13 +77,4 @@ func sameContent(a, b *kube.Object) bool {
 	}
 	// A Namespace's spec is only its finalizers.
 	return a.Kind.Is(kube.Namespaces) || reflect.DeepEqual(content(a), content(b))
-}
-
-// Backend identifies a rule's handler together with its config. It is empty if
-// there is no handler.
-func Backend(rule *policy.Rule) string {
-	if rule == nil || rule.Handler == nil {
-		return ""
-	}
-	return fmt.Sprintf("%s/%.6x", rule.Handler.Name, sha256.Sum256(rule.Handler.Config))
 }

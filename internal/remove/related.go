@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -19,22 +20,34 @@ import (
 	"github.com/lastrites/lastrites/workers"
 )
 
-var errReadOnly = errors.New("nothing may be changed while a plan is being made")
-
-// Related is a handler's way to the objects around a task. With no ledger it
-// only reads.
-func (r *Remover) Related(t *task.Task) related.Kubernetes {
-	return &relatedObjects{remover: r, target: t.Target, rule: t.Rule, handler: t.Handler, purpose: "for the cleanup of " + t.Object().String()}
+// Editor changes objects other than a task's own, with the hold check and the ledger around each change.
+type Editor struct {
+	Client  *kube.Client
+	Catalog *catalog.Catalog
+	Ledger  *ledger.Ledger
+	// Actor is who the ledger says is acting.
+	Actor string
 }
 
-// Delete deletes an object for a person, unless it is held, with the ledger
-// around it. The object needs its body.
-func (r *Remover) Delete(ctx context.Context, object *kube.Object, purpose string) error {
-	return (&relatedObjects{remover: r, purpose: purpose}).Delete(ctx, object.Body)
+// Related is a handler's way to the objects around a task.
+func (e Editor) Related(t *task.Task) related.Kubernetes {
+	return &relatedObjects{Editor: e, target: t.Target, rule: t.Rule, handler: t.Handler, purpose: "for the cleanup of " + t.Object().String()}
+}
+
+// Delete deletes an object for a person, unless it is held. The object needs its body.
+func (e Editor) Delete(ctx context.Context, object *kube.Object, purpose string) error {
+	return (&relatedObjects{Editor: e, purpose: purpose}).Delete(ctx, object.Body)
+}
+
+// about starts an act on an object.
+func (e Editor) about(action ledger.Action, object *kube.Object) (*ledger.Act, error) {
+	act, err := ledger.About(action, object, e.Catalog.SecretPaths(object.Kind.GroupKind())...)
+	act.Actor = e.Actor
+	return act, err
 }
 
 type relatedObjects struct {
-	remover                *Remover
+	Editor
 	target                 task.Target
 	rule, handler, purpose string
 }
@@ -44,12 +57,12 @@ func keyed(served kube.Served, key related.Key) kube.Kind {
 	return served.Kind
 }
 
-func (k *relatedObjects) Get(ctx context.Context, key related.Key) (body json.RawMessage, err error) {
-	err = k.remover.withKind(ctx, schema.GroupKind{Group: key.Group, Kind: key.Kind}, func(served kube.Served) error {
+func (o *relatedObjects) Get(ctx context.Context, key related.Key) (body json.RawMessage, err error) {
+	err = withKind(ctx, o.Client, schema.GroupKind{Group: key.Group, Kind: key.Kind}, func(served kube.Served) error {
 		if key.Version != "" && !slices.Contains(served.Versions, key.Version) {
 			key.Version = ""
 		}
-		object, err := k.remover.Client.Get(ctx, keyed(served, key), key.Namespace, key.Name)
+		object, err := o.Client.Get(ctx, keyed(served, key), key.Namespace, key.Name)
 		if err == nil {
 			body = object.Body
 		}
@@ -58,9 +71,9 @@ func (k *relatedObjects) Get(ctx context.Context, key related.Key) (body json.Ra
 	return body, err
 }
 
-func (k *relatedObjects) List(ctx context.Context, key related.Key, selector string) (bodies []json.RawMessage, err error) {
-	err = k.remover.withKind(ctx, schema.GroupKind{Group: key.Group, Kind: key.Kind}, func(served kube.Served) error {
-		objects, err := k.remover.Client.List(ctx, keyed(served, key), kube.Query{Namespace: key.Namespace, Labels: selector})
+func (o *relatedObjects) List(ctx context.Context, key related.Key, selector string) (bodies []json.RawMessage, err error) {
+	err = withKind(ctx, o.Client, schema.GroupKind{Group: key.Group, Kind: key.Kind}, func(served kube.Served) error {
+		objects, err := o.Client.List(ctx, keyed(served, key), kube.Query{Namespace: key.Namespace, Labels: selector})
 		for _, object := range objects {
 			bodies = append(bodies, object.Body)
 		}
@@ -69,30 +82,30 @@ func (k *relatedObjects) List(ctx context.Context, key related.Key, selector str
 	return bodies, err
 }
 
-func (k *relatedObjects) Create(ctx context.Context, body json.RawMessage) (created json.RawMessage, err error) {
-	object, err := k.parse(ctx, body)
+func (o *relatedObjects) Create(ctx context.Context, body json.RawMessage) (created json.RawMessage, err error) {
+	object, err := o.parse(ctx, body)
 	if err != nil {
 		return nil, err
 	}
-	err = k.change(ctx, ledger.Create, object, nil, func(ctx context.Context) error {
-		created, err = kube.Do(ctx, object.Kind.Request(k.remover.Client.REST.Post(), object.Namespace).
+	err = o.change(ctx, ledger.Create, object, nil, func(ctx context.Context) error {
+		created, err = kube.Do(ctx, object.Kind.Request(o.Client.REST.Post(), object.Namespace).
 			SetHeader("Content-Type", "application/json").Body([]byte(body)))
 		return err
 	})
 	return created, err
 }
 
-func (k *relatedObjects) Delete(ctx context.Context, body json.RawMessage) error {
-	seen, err := k.parse(ctx, body)
+func (o *relatedObjects) Delete(ctx context.Context, body json.RawMessage) error {
+	seen, err := o.parse(ctx, body)
 	if err != nil {
 		return err
 	}
 	// The handler's copy may predate a hold.
-	object, err := k.undeleted(ctx, seen)
+	object, err := o.undeleted(ctx, seen)
 	if object == nil {
 		return err
 	}
-	err = k.change(ctx, ledger.Delete, object, nil, func(ctx context.Context) error { return k.deleteDespiteWrites(ctx, object) })
+	err = o.change(ctx, ledger.Delete, object, nil, func(ctx context.Context) error { return o.deleteDespiteWrites(ctx, object) })
 	if errors.Is(err, errDeletedAlready) {
 		return nil
 	}
@@ -100,8 +113,8 @@ func (k *relatedObjects) Delete(ctx context.Context, body json.RawMessage) error
 }
 
 // undeleted reads an object again. It is nil if somebody has deleted it.
-func (k *relatedObjects) undeleted(ctx context.Context, seen *kube.Object) (*kube.Object, error) {
-	object, err := k.remover.Client.Get(ctx, seen.Kind, seen.Namespace, seen.Name)
+func (o *relatedObjects) undeleted(ctx context.Context, seen *kube.Object) (*kube.Object, error) {
+	object, err := o.Client.Get(ctx, seen.Kind, seen.Namespace, seen.Name)
 	if kube.Absent(err) {
 		return nil, nil
 	}
@@ -112,13 +125,13 @@ func (k *relatedObjects) undeleted(ctx context.Context, seen *kube.Object) (*kub
 }
 
 // deleteDespiteWrites repeats the hold check each time that the object has changed.
-func (k *relatedObjects) deleteDespiteWrites(ctx context.Context, object *kube.Object) error {
+func (o *relatedObjects) deleteDespiteWrites(ctx context.Context, object *kube.Object) error {
 	for range maxConflicts {
-		failure := k.remover.Client.DeleteUnchanged(ctx, object)
+		failure := o.Client.DeleteUnchanged(ctx, object)
 		if !apierrors.IsConflict(failure) && !apierrors.IsNotFound(failure) {
 			return failure
 		}
-		current, err := k.undeleted(ctx, object)
+		current, err := o.undeleted(ctx, object)
 		switch {
 		case err != nil:
 			return unwritten{err}
@@ -127,7 +140,7 @@ func (k *relatedObjects) deleteDespiteWrites(ctx context.Context, object *kube.O
 		case current.ResourceVersion == object.ResourceVersion:
 			return failure
 		}
-		if err := k.checkHold(ctx, current); err != nil {
+		if err := o.checkHold(ctx, current); err != nil {
 			return unwritten{err}
 		}
 		object = current
@@ -142,24 +155,24 @@ type unwritten struct{ error }
 
 func (u unwritten) Unwrap() error { return u.error }
 
-func (k *relatedObjects) CheckHold(ctx context.Context, body json.RawMessage) error {
-	object, err := k.parse(ctx, body)
+func (o *relatedObjects) CheckHold(ctx context.Context, body json.RawMessage) error {
+	object, err := o.parse(ctx, body)
 	if err != nil {
 		return err
 	}
-	return k.checkHold(ctx, object)
+	return o.checkHold(ctx, object)
 }
 
-func (k *relatedObjects) checkHold(ctx context.Context, object *kube.Object) error {
-	err := k.remover.NotHeld(ctx, object)
+func (o *relatedObjects) checkHold(ctx context.Context, object *kube.Object) error {
+	err := NotHeld(ctx, object, o.Client.Lookup)
 	if _, held := errors.AsType[*task.Wait](err); held {
 		return fmt.Errorf("%s is %w: %w", object, related.ErrHeld, err)
 	}
 	return err
 }
 
-func (k *relatedObjects) Patch(ctx context.Context, body, patch json.RawMessage) (patched json.RawMessage, err error) {
-	object, err := k.parse(ctx, body)
+func (o *relatedObjects) Patch(ctx context.Context, body, patch json.RawMessage) (patched json.RawMessage, err error) {
+	object, err := o.parse(ctx, body)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +180,7 @@ func (k *relatedObjects) Patch(ctx context.Context, body, patch json.RawMessage)
 	if err != nil {
 		return nil, fmt.Errorf("patch %s: %w", object, err)
 	}
-	change, err := kube.Redact(patch, k.remover.Catalog.SecretPaths(object.Kind.GroupKind()))
+	change, err := kube.Redact(patch, o.Catalog.SecretPaths(object.Kind.GroupKind()))
 	if err != nil {
 		return nil, fmt.Errorf("patch %s: %w", object, err)
 	}
@@ -176,8 +189,8 @@ func (k *relatedObjects) Patch(ctx context.Context, body, patch json.RawMessage)
 			act.Change = change
 		}
 	}
-	err = k.change(ctx, ledger.Patch, object, describe, func(ctx context.Context) error {
-		patched, err = k.remover.Client.MergePatch(ctx, object, conditional)
+	err = o.change(ctx, ledger.Patch, object, describe, func(ctx context.Context) error {
+		patched, err = o.Client.MergePatch(ctx, object, conditional)
 		return err
 	})
 	return patched, err
@@ -204,21 +217,21 @@ func conditionalPatch(object *kube.Object, patch json.RawMessage) (map[string]js
 	return fields, err
 }
 
-func (k *relatedObjects) RemoveFinalizer(ctx context.Context, body json.RawMessage, finalizer string) (json.RawMessage, error) {
-	object, err := k.parse(ctx, body)
+func (o *relatedObjects) RemoveFinalizer(ctx context.Context, body json.RawMessage, finalizer string) (json.RawMessage, error) {
+	object, err := o.parse(ctx, body)
 	if err != nil {
 		return nil, err
 	}
-	entry := k.remover.Catalog.Lookup(k.target.Finalizer)
-	sameController := finalizer == k.target.Finalizer || entry != nil && entry.Covers(finalizer)
-	if !sameController || k.remover.Catalog.Protected(finalizer) || string(object.UID) == k.target.UID {
-		return nil, workers.Terminal(workers.Refused, fmt.Errorf("a handler for %s may not remove %s from %s", k.target.Finalizer, finalizer, object))
+	if !o.mayRemove(object, finalizer) {
+		refusal := fmt.Errorf("a handler for %s may not remove %s from %s", o.target.Finalizer, finalizer, object)
+		return nil, workers.Terminal(workers.Refused, refusal)
 	}
 	if !slices.Contains(object.Finalizers, finalizer) {
 		return body, nil
 	}
-	err = k.change(ctx, ledger.RemoveFinalizer, object, func(act *ledger.Act) { act.Finalizer = finalizer }, func(ctx context.Context) error {
-		updated, err := k.remover.withoutFinalizer(ctx, object, finalizer)
+	describe := func(act *ledger.Act) { act.Finalizer = finalizer }
+	err = o.change(ctx, ledger.RemoveFinalizer, object, describe, func(ctx context.Context) error {
+		updated, err := o.withoutFinalizer(ctx, object, finalizer)
 		if err == nil {
 			body = updated.Body
 		}
@@ -227,13 +240,22 @@ func (k *relatedObjects) RemoveFinalizer(ctx context.Context, body json.RawMessa
 	return body, err
 }
 
-func (k *relatedObjects) parse(ctx context.Context, body json.RawMessage) (*kube.Object, error) {
+// mayRemove allows only what the task's own controller put on another object.
+func (o *relatedObjects) mayRemove(object *kube.Object, finalizer string) bool {
+	if o.Catalog.Protected(finalizer) || string(object.UID) == o.target.UID {
+		return false
+	}
+	entry := o.Catalog.Lookup(o.target.Finalizer)
+	return finalizer == o.target.Finalizer || (entry != nil && entry.Covers(finalizer))
+}
+
+func (o *relatedObjects) parse(ctx context.Context, body json.RawMessage) (*kube.Object, error) {
 	var head metav1.TypeMeta
 	if err := json.Unmarshal(body, &head); err != nil {
 		return nil, err
 	}
 	kind := head.GroupVersionKind()
-	served, err := k.remover.Client.Find(ctx, kind.GroupKind())
+	served, err := o.Client.Find(ctx, kind.GroupKind())
 	if err != nil {
 		return nil, err
 	}
@@ -241,28 +263,26 @@ func (k *relatedObjects) parse(ctx context.Context, body json.RawMessage) (*kube
 }
 
 // change puts the hold check and the ledger around a write.
-func (k *relatedObjects) change(
+func (o *relatedObjects) change(
 	ctx context.Context, action ledger.Action, object *kube.Object, describe func(*ledger.Act), write func(context.Context) error,
 ) error {
-	r := k.remover
-	if r.Ledger == nil {
-		return errReadOnly
-	}
-	if err := k.checkHold(ctx, object); err != nil {
+	if err := o.checkHold(ctx, object); err != nil {
 		return err
 	}
-	act, err := r.about(action, object)
+	act, err := o.about(action, object)
 	if err != nil {
 		return err
 	}
-	act.Rule, act.Handler, act.Message = k.rule, k.handler, k.purpose
-	if k.target.UID != "" {
-		act.Task = k.target.ID()
+	act.Rule = o.rule
+	act.Handler = o.handler
+	act.Message = o.purpose
+	if o.target.UID != "" {
+		act.Task = o.target.ID()
 	}
 	if describe != nil {
 		describe(act)
 	}
-	if err := r.Ledger.Begin(ctx, act); err != nil {
+	if err := o.Ledger.Begin(ctx, act); err != nil {
 		return err
 	}
 
@@ -271,9 +291,9 @@ func (k *relatedObjects) change(
 	_, noEffect := errors.AsType[unwritten](err)
 	switch {
 	case err == nil:
-		return r.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
+		return o.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
 	case noEffect || kube.Answered(err):
-		if unrecorded := r.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}); unrecorded != nil {
+		if unrecorded := o.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}); unrecorded != nil {
 			return unrecorded
 		}
 	}

@@ -1,5 +1,3 @@
-// Package remove is the only code that removes a finalizer, and the safety
-// checks that stand before it and before every cleanup.
 package remove
 
 import (
@@ -7,166 +5,150 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/cache"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/batch"
-	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/rbachint"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
 )
 
-// ErrDone means that a task has nothing left to do: its object is gone, is not
-// the one that was seen, is not being deleted, or has lost the finalizer.
-var ErrDone = errors.New("the finalizer is no longer holding a deletion")
+// maxConflicts bounds one act's race with a controller that keeps writing.
+const maxConflicts = 8
 
-// Rules decides what is done about a finalizer. [policy.Set] is one.
-type Rules interface {
-	Match(object *kube.Object, namespaceLabels map[string]string, finalizer string) (*policy.Rule, error)
-	Foresee(kind kube.Kind, namespace, finalizer string) (rule *policy.Rule, certain bool)
-	Version() string
-}
+var (
+	// ErrChanged means that the object or its rule is no longer what the
+	// decision rested on. The task has to be judged again.
+	ErrChanged = errors.New("the object or its rule has changed")
+	// ErrRejected marks the API server's refusal of the patch itself.
+	ErrRejected = errors.New("the API server rejected the update")
+	// ErrUnclear means that the patch was not applied so far. Its act stays open.
+	ErrUnclear = errors.New("the API server did not confirm the update")
+)
 
-// Consent is what a person has confirmed. It overrides head starts and budgets,
-// and no other check.
-type Consent struct {
-	User string
-	// Tasks are the IDs that it covers.
-	Tasks          map[string]bool
-	Strip          bool
-	AllowProtected []string
-}
-
-// Config is what a [Remover] works with.
-type Config struct {
-	Client  *kube.Client
-	Catalog *catalog.Catalog
-	// Ledger may be nil if only the checks are used.
-	Ledger *ledger.Ledger
-	// Rules returns today's rules.
-	Rules func() Rules
-	// Consent is nil when policy acts alone.
-	Consent *Consent
-	// Watched is nil if every object is this process's business.
-	Watched func(events.ObjectReference) bool
-	// Terminating is nil in a process with no watcher, which then lists.
-	Terminating Terminating
-}
-
-// Remover is safe for concurrent use.
+// Remover removes the finalizers that its [Checker] allows it to.
 type Remover struct {
-	Config
-	namespaces  *batch.Batcher[string, struct{}, *kube.Object]
-	inventories *inventories
-	definitions *batch.Batcher[schema.GroupResource, struct{}, *kube.Object]
-	reviews     *batch.Batcher[kube.Access, struct{}, bool]
-	granted     *cache.Expiring
+	*Checker
+	Editor Editor
 }
 
-// New returns a Remover.
-func New(config Config) *Remover {
-	r := &Remover{Config: config, granted: cache.NewExpiring()}
-	r.namespaces = batch.New(func(name string, _ []struct{}) (*kube.Object, error) {
-		return r.Client.Get(context.Background(), kube.Namespaces, "", name)
+// NewRemover returns a Remover whose acts are the actor's.
+func NewRemover(checker *Checker, acts *ledger.Ledger, actor string) *Remover {
+	return &Remover{Checker: checker, Editor: Editor{Client: checker.Client, Catalog: checker.Catalog, Ledger: acts, Actor: actor}}
+}
+
+// Release removes the finalizer after the handler has confirmed the cleanup of
+// the case. It fails as [Remover.Strip] does.
+func (r *Remover) Release(ctx context.Context, claim *task.Claim, cleaned *Case) error {
+	return r.remove(ctx, claim, cleaned.Object, ledger.Release, func(c *Case) bool {
+		return c.Decision.Action == policy.Clean && c.Rule.HandlerKey() == cleaned.Rule.HandlerKey()
 	})
-	r.definitions = batch.New(func(resource schema.GroupResource, _ []struct{}) (*kube.Object, error) {
-		return r.Client.Definition(context.Background(), resource)
-	})
-	r.reviews = batch.New(func(access kube.Access, _ []struct{}) (bool, error) {
-		return r.Client.Allowed(context.Background(), access)
-	})
-	r.inventories = newInventories(r.Client)
-	if r.Terminating == nil {
-		r.Terminating = r.inventories
+}
+
+// Strip removes a dead letter's finalizer with no cleanup. It fails with [ErrDone],
+// [ErrChanged], [ErrRejected], [ErrUnclear] or a check's refusal, and clears the
+// task's Act unless that act is left open.
+func (r *Remover) Strip(ctx context.Context, claim *task.Claim, judged *Case) error {
+	return r.remove(ctx, claim, judged.Object, ledger.Strip, func(c *Case) bool { return r.Strips(c, claim.Task()) })
+}
+
+func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Object, action ledger.Action, wanted func(*Case) bool) error {
+	t := claim.Task()
+	// The object need not be read again: the patch fails if it has changed.
+	c, err := r.cleared(ctx, object, t.Finalizer, wanted)
+	if err != nil {
+		t.Act = ""
+		return err
 	}
-	return r
-}
-
-// Actor is who the ledger says is acting.
-func (r *Remover) Actor() string {
-	if r.Consent != nil {
-		return r.Consent.User
+	act, err := r.intent(action, t, c)
+	if err != nil {
+		return err
 	}
-	return ledger.ByPolicy
-}
-
-// Case is a task as the cluster and the rules have it now.
-type Case struct {
-	Object    *kube.Object
-	Finalizer string
-	// Namespace is nil outside a namespace, and if the namespace has vanished.
-	Namespace *kube.Object
-	// Rule is nil if none matches. RuleErr means that it must not be acted on.
-	Rule    *policy.Rule
-	RuleErr error
-	// Policy is the version of the rules that were asked.
-	Policy string
-}
-
-// Target is what the case is about.
-func (c *Case) Target() task.Target { return task.On(c.Object, c.Finalizer) }
-
-// Due is when the owning controller's head start ends.
-func Due(deletionTimestamp time.Time, rule *policy.Rule) time.Time {
-	if rule == nil {
-		return deletionTimestamp.Add(policy.DefaultAfter)
+	if err := r.Editor.Ledger.Begin(context.WithoutCancel(ctx), act); err != nil {
+		return err
 	}
-	return deletionTimestamp.Add(rule.After)
+
+	result, err := r.patchUntilSettled(ctx, claim, c, wanted)
+	if result.Outcome == ledger.Open {
+		return err
+	}
+	if result.Outcome == ledger.Done {
+		if err := r.supersede(ctx, t, act.ID); err != nil {
+			return err
+		}
+	}
+	if err := r.Editor.Ledger.Finish(ctx, act.ID, result); err != nil {
+		return err
+	}
+	t.Act = ""
+	return err
 }
 
-// Examine reads a target's case, or fails with [ErrDone].
-func (r *Remover) Examine(ctx context.Context, target task.Target) (*Case, error) {
-	object, err := Blocked(ctx, r.Client, target)
+// cleared runs every check on the namespace and the rules as they are now.
+func (r *Remover) cleared(ctx context.Context, object *kube.Object, finalizer string, wanted func(*Case) bool) (*Case, error) {
+	c, err := r.Judge(ctx, object, finalizer)
 	if err != nil {
 		return nil, err
 	}
-	return r.Judge(ctx, object, target.Finalizer)
+	if !wanted(c) {
+		return nil, ErrChanged
+	}
+	return c, firstRefusal(ctx, c, r.MayAct, r.MayRemove)
 }
 
-// Blocked returns the object whose deletion a target's finalizer still holds
-// up, or fails with [ErrDone].
-func Blocked(ctx context.Context, client *kube.Client, target task.Target) (*kube.Object, error) {
-	if kube.IsView(target.Kind.GroupKind()) {
-		return nil, ErrDone
+func (r *Remover) intent(action ledger.Action, t *task.Task, c *Case) (*ledger.Act, error) {
+	act, err := r.Editor.about(action, c.Object)
+	act.ID = t.Act
+	t.Describe(act)
+	if action == ledger.Strip {
+		act.Reason = t.Dead.Reason
+		act.Message = t.Dead.Message
+		act.Config = t.Dead.Config
 	}
-	object, err := client.Get(ctx, target.Kind, target.Namespace, target.Name)
-	switch {
-	case kube.Absent(err):
-		return nil, ErrDone
-	case err != nil:
-		return nil, fmt.Errorf("read %s: %w", target.Object(), err)
-	case string(object.UID) != target.UID, !object.Terminating(), !slices.Contains(object.AllFinalizers(), target.Finalizer):
-		return nil, ErrDone
-	}
-	return object, nil
+	return act, err
 }
 
-// Judge builds the case of an object that has been read already.
-func (r *Remover) Judge(ctx context.Context, object *kube.Object, finalizer string) (*Case, error) {
-	namespace, err := r.namespaceOf(ctx, object)
-	if err != nil {
-		return nil, err
+// patchUntilSettled returns a nil error only if the finalizer is gone by our patch.
+func (r *Remover) patchUntilSettled(ctx context.Context, claim *task.Claim, c *Case, wanted func(*Case) bool) (ledger.Result, error) {
+	failed := func(err error) (ledger.Result, error) {
+		return ledger.Result{Outcome: ledger.Failed, Note: err.Error()}, err
 	}
-	rules := r.Rules()
-	c := &Case{Object: object, Finalizer: finalizer, Namespace: namespace, Policy: rules.Version()}
-	c.Rule, c.RuleErr = rules.Match(object, cmp.Or(namespace, &kube.Object{}).Labels, finalizer)
-	return c, nil
-}
+	// Once a patch is sent, the ledger needs its answer whatever ends the command.
+	sent := context.WithoutCancel(ctx)
+	for range maxConflicts {
+		// A process that was paused must not patch for a task that its successor has.
+		if err := cmp.Or(ctx.Err(), claim.Confirm()); err != nil {
+			return failed(err)
+		}
+		_, patchErr := r.Editor.withoutFinalizer(sent, c.Object, c.Finalizer)
+		if patchErr == nil {
+			return ledger.Result{Outcome: ledger.Done}, nil
+		}
 
-// namespaceOf reads afresh each time, since a hold must work the moment it is set.
-func (r *Remover) namespaceOf(ctx context.Context, object *kube.Object) (*kube.Object, error) {
-	if object.Namespace == "" {
-		return nil, nil
+		current, err := Blocked(sent, r.Client, c.Target())
+		switch unclear := !kube.Answered(patchErr); {
+		case unclear && errors.Is(err, ErrDone):
+			return ledger.Result{Outcome: ledger.Done, Note: "the patch got no clear answer, and the finalizer is gone"}, nil
+		case unclear && err != nil:
+			return ledger.Result{Outcome: ledger.Open}, patchErr
+		case unclear && current.ResourceVersion == c.Object.ResourceVersion:
+			return ledger.Result{Outcome: ledger.Open}, fmt.Errorf("%w, and may yet apply it: %w", ErrUnclear, patchErr)
+		case err != nil:
+			return failed(err)
+		case apierrors.IsTooManyRequests(patchErr):
+			return failed(patchErr)
+		// A webhook can refuse with any code, that of a conflict too.
+		case !apierrors.IsConflict(patchErr), current.ResourceVersion == c.Object.ResourceVersion:
+			return failed(fmt.Errorf("%w: %w", ErrRejected, rbachint.Explain(patchErr, c.Object.Kind, "")))
+		case !sameContent(c.Object, current):
+			return failed(ErrChanged)
+		}
+		c, err = r.cleared(ctx, current, c.Finalizer, wanted)
+		if err != nil {
+			return failed(err)
+		}
 	}
-	namespace, err := r.namespaces.Do(ctx, object.Namespace)
-	if err != nil && !errors.Is(err, kube.ErrNotFound) {
-		return nil, fmt.Errorf("look for a hold on namespace %s: %w", object.Namespace, err)
-	}
-	return namespace, nil
+	return failed(fmt.Errorf("%w %d times in a row", ErrChanged, maxConflicts))
 }

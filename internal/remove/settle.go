@@ -23,7 +23,7 @@ func (r *Remover) SettleTask(ctx context.Context, t *task.Task) (*ledger.Act, er
 	if err := r.endClaim(ctx, t); err != nil || t.Unsettled == nil {
 		return nil, err
 	}
-	act, err := r.Ledger.Get(ctx, t.Unsettled.Act)
+	act, err := r.Editor.Ledger.Get(ctx, t.Unsettled.Act)
 	if errors.Is(err, ledger.ErrNotFound) {
 		t.Unsettled = nil
 		return nil, nil
@@ -48,10 +48,10 @@ func (r *Remover) endClaim(ctx context.Context, t *task.Task) error {
 	}
 	// The process may be only paused. An intent that it wrote on waking would be
 	// credited with its successor's work.
-	if err := r.Ledger.VoidUnbegun(ctx, t.Act); err != nil {
+	if err := r.Editor.Ledger.VoidUnbegun(ctx, t.Act); err != nil {
 		return err
 	}
-	act, err := r.Ledger.Get(ctx, t.Act)
+	act, err := r.Editor.Ledger.Get(ctx, t.Act)
 	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 		return err
 	}
@@ -70,7 +70,7 @@ func (r *Remover) supersede(ctx context.Context, t *task.Task, later string) err
 	if t.Unsettled == nil {
 		return nil
 	}
-	err := r.Ledger.Finish(ctx, t.Unsettled.Act, ledger.Result{Outcome: ledger.Failed, Note: "not confirmed, and tried again as " + later})
+	err := r.Editor.Ledger.Finish(ctx, t.Unsettled.Act, ledger.Result{Outcome: ledger.Failed, Note: "not confirmed, and tried again as " + later})
 	if err == nil {
 		t.Unsettled = nil
 	}
@@ -89,7 +89,7 @@ func (r *Remover) settleOpen(ctx context.Context, t *task.Task) (*ledger.Act, er
 		t.Unsettled = &task.Unsettled{Act: t.Unsettled.Act, ResourceVersion: object.ResourceVersion}
 		return nil, nil
 	}
-	if err := r.Ledger.Finish(ctx, t.Unsettled.Act, result); err != nil {
+	if err := r.Editor.Ledger.Finish(ctx, t.Unsettled.Act, result); err != nil {
 		return nil, err
 	}
 	// The first outcome stands, and may be the sender's own.
@@ -99,7 +99,7 @@ func (r *Remover) settleOpen(ctx context.Context, t *task.Task) (*ledger.Act, er
 // Settle gives an open act, which nothing can still be working on, the outcome
 // that the cluster shows. One that the cluster cannot speak for stays open.
 func (r *Remover) Settle(ctx context.Context, id string) error {
-	act, err := r.Ledger.Get(ctx, id)
+	act, err := r.Editor.Ledger.Get(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -115,9 +115,9 @@ func (r *Remover) Settle(ctx context.Context, id string) error {
 		current = nil
 	}
 	if tookEffect(act, current) {
-		return r.Ledger.Finish(ctx, id, shownDone)
+		return r.Editor.Ledger.Finish(ctx, id, shownDone)
 	}
-	return r.Ledger.Finish(ctx, id, shownFailed)
+	return r.Editor.Ledger.Finish(ctx, id, shownFailed)
 }
 
 // effects judges an act by its object, which is nil if it is gone.

@@ -9,12 +9,26 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
+	"github.com/lastrites/lastrites/workers"
 )
+
+// notUninstalled keeps the removal of an operator from destroying what its objects stand for.
+func (k *Checker) notUninstalled(ctx context.Context, c *Case) error {
+	if k.Overrides.Uninstall || c.Rule.CleanWhenCRDDeleted {
+		return nil
+	}
+	why, err := k.DeletedWithCRD(ctx, c.Object)
+	if why != "" {
+		return workers.Terminal(deadletter.CRDTerminating, errors.New(why))
+	}
+	return err
+}
 
 // DeletedWithCRD says why an object may have been deleted only because a CRD
 // was: its own, or its owner's. It is empty if somebody deleted it before that.
-func (r *Remover) DeletedWithCRD(ctx context.Context, object *kube.Object) (string, error) {
-	if why, err := r.uninstalled(ctx, object, object.Kind); why != "" || err != nil {
+func (k *Checker) DeletedWithCRD(ctx context.Context, object *kube.Object) (string, error) {
+	if why, err := k.uninstalled(ctx, object, object.Kind); why != "" || err != nil {
 		return why, err
 	}
 	for _, owner := range object.OwnerReferences {
@@ -23,22 +37,22 @@ func (r *Remover) DeletedWithCRD(ctx context.Context, object *kube.Object) (stri
 		if !strings.Contains(kind.Group, ".") || kind == object.Kind.GroupKind() {
 			continue
 		}
-		served, err := r.Client.Find(ctx, kind)
+		served, err := k.Client.Find(ctx, kind)
 		if errors.Is(err, kube.ErrNoSuchKind) {
 			return fmt.Sprintf("the CRD of its owner, %s %s, has been deleted", owner.Kind, owner.Name), nil
 		}
 		if err != nil {
 			return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", kind, err)
 		}
-		if why, err := r.uninstalled(ctx, object, served.Kind); why != "" || err != nil {
+		if why, err := k.uninstalled(ctx, object, served.Kind); why != "" || err != nil {
 			return why, err
 		}
 	}
 	return "", nil
 }
 
-func (r *Remover) uninstalled(ctx context.Context, object *kube.Object, kind kube.Kind) (string, error) {
-	crd, err := r.definitions.Do(ctx, kind.GVR().GroupResource())
+func (k *Checker) uninstalled(ctx context.Context, object *kube.Object, kind kube.Kind) (string, error) {
+	crd, err := k.reads.definitions.Do(ctx, kind.GVR().GroupResource())
 	if err != nil {
 		return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", kind, err)
 	}

@@ -25,7 +25,7 @@ func (s *service) makeRoom(ctx context.Context, cluster string) error {
 // keepPruning applies the ledger's retention until ctx ends.
 func (s *service) keepPruning(ctx context.Context) {
 	for {
-		s.note(ctx, "cannot prune the ledger", s.prune(ctx, s.engine.Cluster))
+		s.note(ctx, "cannot prune the ledger", s.prune(ctx, s.pipeline.Cluster))
 		select {
 		case <-ctx.Done():
 			return

@@ -14,14 +14,12 @@ import (
 
 	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/catalog"
-	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/dispatch"
-	"github.com/lastrites/lastrites/internal/engine"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/monitor/backlog"
 	"github.com/lastrites/lastrites/internal/monitor/metrics"
 	"github.com/lastrites/lastrites/internal/monitor/notify"
+	"github.com/lastrites/lastrites/internal/pipeline"
 	"github.com/lastrites/lastrites/internal/pipeline/intake"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/policy/source"
@@ -29,6 +27,7 @@ import (
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/budget"
 	"github.com/lastrites/lastrites/internal/store/lease"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/watcher"
 )
 
@@ -64,7 +63,7 @@ type service struct {
 	policies *source.Source
 	watcher  *watcher.Watcher
 	intake   *intake.Intake
-	engine   *engine.Engine
+	pipeline *pipeline.Pipeline
 	backlog  *backlog.Backlog
 	// gauges are this service's own, beside the process's counters.
 	gauges *prometheus.Registry
@@ -75,11 +74,11 @@ type service struct {
 	started atomic.Bool
 	// storeTrouble is the last check's error.
 	storeTrouble atomic.Pointer[error]
-	// noted paces each of the upkeep's warnings.
+	// noted paces each of the maintenance's warnings.
 	noted sync.Map
 }
 
-// Run serves until ctx ends, or until something fails that a restart must mend.
+// Run serves until ctx ends, or until something fails that a restart must fix.
 func Run(ctx context.Context, config Config) error {
 	s := &service{Config: config, gauges: prometheus.NewRegistry()}
 	stopHTTP, err := s.serveHTTP()
@@ -136,14 +135,18 @@ func (s *service) start(ctx context.Context) error {
 		return err
 	}
 
-	s.engine = engine.New(s.store, cluster, remove.Config{
+	checker := remove.NewChecker(remove.Config{
 		Client: s.Client, Catalog: s.Catalog, Rules: func() remove.Rules { return s.policies.Current() },
-		Watched: s.watcher.Covers, Terminating: watchedDependents{index, s.watcher, s.Client},
-	}, s.Log)
-	s.engine.Announcer.Namespace = s.Namespace
-	s.intake = &intake.Intake{Index: index, Client: s.Client, Announcer: s.engine.Announcer, Log: s.Log}
+		Scope: watchedScope{index, s.watcher, s.Client},
+	})
+	s.pipeline = pipeline.New(pipeline.Config{
+		Records: s.store, Cluster: cluster, Checker: checker, Actor: ledger.ByPolicy,
+		Handler: s.Handlers.On(s.store), Concurrency: s.Concurrency, Namespace: s.Namespace,
+		Diagnose: pipeline.Rationed(diagnose.Diagnoser{Client: s.Client, Catalog: s.Catalog}), Log: s.Log,
+	})
+	s.intake = &intake.Intake{Index: index, Client: s.Client, Announcer: s.pipeline.Announcer, Log: s.Log}
 	if s.Roles.Watcher {
-		s.intake.Tasks = s.engine.Tasks
+		s.intake.Tasks = s.pipeline.Tasks
 		if s.LeaderElect {
 			s.elect()
 		}
@@ -179,26 +182,26 @@ func (s *service) run(ctx context.Context) error {
 		return group.Wait()
 	case <-s.watcher.Ready():
 	}
-	s.Log.Info("watching", "cluster", s.engine.Cluster, "server", s.Client.Config().Host, "store", s.store.String(), "roles", s.Roles.String())
+	s.Log.Info("watching", "cluster", s.pipeline.Cluster, "server", s.Client.Config().Host, "store", s.store.String(), "roles", s.Roles.String())
 	if s.policies.Current().Empty() {
 		s.Log.Info("there is no policy, so stuck deletions are reported and nothing is changed")
 	}
 
-	group.Go(func() error { return s.keep(ctx) })
+	group.Go(func() error { return s.maintain(ctx) })
 	start(s.keepPruning)
 	start(s.watchRepairs)
 	if s.candidate != nil {
 		start(s.candidate.Run)
 	}
+	// Only one service can have a data directory.
+	serving := pipeline.Serving{Grace: s.Grace, Replicated: s.Store.URL != ""}
 	if s.Roles.Workers {
-		pool := &dispatch.Workers{Engine: s.engine, Concurrency: s.Concurrency, Handler: s.Handlers.On(s.store)}
-		start(func(ctx context.Context) { pool.Run(ctx, s.Grace) })
+		start(func(ctx context.Context) { s.pipeline.Serve(ctx, pipeline.Workers, serving) })
 	}
 	if s.Roles.DeadLetter {
-		consumer := &deadletter.Consumer{Engine: s.engine, Diagnose: deadletter.Rationed(diagnose.Diagnoser{Client: s.Client, Catalog: s.Catalog})}
-		start(func(ctx context.Context) { consumer.Run(ctx, s.Grace) })
+		start(func(ctx context.Context) { s.pipeline.Serve(ctx, pipeline.DeadLetters, serving) })
 		for _, sink := range s.Notify.Sinks {
-			start(notify.Notifier{Sink: sink, Wait: s.Notify.Wait, Backlog: s.backlog, Cluster: s.engine.Cluster, Notices: s.store.Notices(s.engine.Cluster), Log: s.Log}.Run)
+			start(notify.Notifier{Sink: sink, Wait: s.Notify.Wait, Backlog: s.backlog, Cluster: s.pipeline.Cluster, Notices: s.store.Notices(s.pipeline.Cluster), Log: s.Log}.Run)
 		}
 	}
 	if s.Roles.Guard {

@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -66,7 +66,7 @@ func DetailOf(t *task.Task) TaskDetail {
 	}
 	if t.Wait != nil {
 		detail.Waiting = t.Wait.Message
-		detail.Advice = deadletter.WaitAdvice(t.Wait.Reason)
+		detail.Advice = t.Wait.Reason.Advice()
 	} else if t.Dead != nil {
 		detail.Advice = deadletter.Advice(t.Dead.Reason)
 	}

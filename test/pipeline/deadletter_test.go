@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -24,7 +24,7 @@ func TestEscalationReachesKubernetesEventsInATerminatingNamespace(t *testing.T) 
 	a := r.widget("a")
 	r.serve(reports)
 	r.Delete(t, r.ownNamespace())
-	dead := r.awaitDead(a, policy.NoHandler)
+	dead := r.awaitDead(a, deadletter.NoHandler)
 
 	found, err := r.Client.List(t.Context(), kube.Events, kube.Query{Fields: "involvedObject.uid=" + string(a.UID)})
 	require.NoError(t, err)
@@ -41,8 +41,8 @@ func TestADeadLetterClosesWhenItsFinalizerGoes(t *testing.T) {
 	r := newRig(t)
 	r.serve(reports)
 	a, b := r.stuck("a"), r.stuck("b")
-	r.awaitDead(a, policy.NoHandler)
-	r.awaitDead(b, policy.NoHandler)
+	r.awaitDead(a, deadletter.NoHandler)
+	r.awaitDead(b, deadletter.NoHandler)
 	r.Patch(t, a, "{metadata: {finalizers: []}}")
 	r.stop()
 	r.Patch(t, b, "{metadata: {finalizers: []}}")
@@ -54,7 +54,7 @@ func TestANewHandlerResumesADeadLetter(t *testing.T) {
 	r := newRig(t)
 	r.serve(reports)
 	a := r.stuck("a")
-	r.awaitDead(a, policy.NoHandler)
+	r.awaitDead(a, deadletter.NoHandler)
 	r.setRules(cleans + "}")
 	r.AwaitGone(t, a)
 }
@@ -63,7 +63,7 @@ func TestADiscardedTaskStaysAwayUntilAPersonReplaysIt(t *testing.T) {
 	r := newRig(t)
 	r.serve(reports)
 	a := r.stuck("a")
-	require.NoError(t, r.desk().Discard(t.Context(), r.awaitDead(a, policy.NoHandler)))
+	require.NoError(t, r.desk().Discard(t.Context(), r.awaitDead(a, deadletter.NoHandler)))
 	r.stop()
 
 	r.serve(cleans + "}")

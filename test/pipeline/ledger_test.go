@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -64,7 +64,7 @@ func TestRule4APatchThatLandsAfterAnUnclearAnswerIsRecorded(t *testing.T) {
 			}
 			r.serve(strips + ", retry: {attempts: 1}}")
 			a := r.stuck("a")
-			r.await(a, cleanup, func(t *task.Task) bool { return escalated(t) && t.Dead.Reason == policy.UpdateRejected })
+			r.await(a, cleanup, func(t *task.Task) bool { return escalated(t) && t.Dead.Reason == deadletter.UpdateRejected })
 			require.Equal(t, []string{"Strip a Open"}, summary(r.actsNow()))
 
 			(<-delayed)()
@@ -178,12 +178,12 @@ func TestRule4NoLedgerNoDecision(t *testing.T) {
 	r := newRig(t)
 	r.serve(reports)
 	a := r.stuck("a")
-	dead := r.awaitDead(a, policy.NoHandler)
+	dead := r.awaitDead(a, deadletter.NoHandler)
 	r.limitLedger(1)
 	require.ErrorContains(t, r.desk().Replay(t.Context(), dead), "write the ledger")
 	require.ErrorContains(t, r.desk().Discard(t.Context(), dead), "write the ledger")
 
-	stored := r.awaitDead(a, policy.NoHandler)
+	stored := r.awaitDead(a, deadletter.NoHandler)
 	assert.Zero(t, stored.Round)
 }
 
@@ -219,6 +219,6 @@ func TestARejectedStripKeepsTheHandlersConfig(t *testing.T) {
 		return next.RoundTrip(request)
 	}
 	r.serve(strings.Replace(cleans, "{name: test}", "{name: test, config: {url: kept}}", 1) + ", onDeadLetter: {action: Strip, reasons: [Refused]}}")
-	dead := r.await(r.stuck("a"), cleanup, func(t *task.Task) bool { return t.Dead != nil && t.Dead.Reason == policy.UpdateRejected })
+	dead := r.await(r.stuck("a"), cleanup, func(t *task.Task) bool { return t.Dead != nil && t.Dead.Reason == deadletter.UpdateRejected })
 	assert.JSONEq(t, `{"url": "kept"}`, string(dead.Dead.Config))
 }

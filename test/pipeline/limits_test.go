@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/natstest"
 	"github.com/lastrites/lastrites/workers"
@@ -29,7 +29,7 @@ func TestAWebhooksRefusalWithAConflictsCodeEndsLikeAnyOther(t *testing.T) {
 		return next.RoundTrip(request)
 	}
 	r.serve(cleans + "}")
-	r.awaitDead(r.stuck("a"), policy.UpdateRejected)
+	r.awaitDead(r.stuck("a"), deadletter.UpdateRejected)
 	assert.EqualValues(t, 3, r.calls.Load())
 }
 
@@ -41,7 +41,7 @@ func TestAnObjectThatKeepsChangingEndsAtTheDeadline(t *testing.T) {
 		return cleaned, err
 	}
 	r.serve(strings.Replace(cleans, "max: 20ms", "max: 20ms, deadline: 1s", 1) + "}")
-	assert.Contains(t, r.awaitDead(a, policy.DeadlineExceeded).Dead.Message, "has changed")
+	assert.Contains(t, r.awaitDead(a, deadletter.DeadlineExceeded).Dead.Message, "has changed")
 }
 
 func TestADeleteGivesUpOnAnObjectThatKeepsChanging(t *testing.T) {
@@ -87,7 +87,7 @@ subjects: [{kind: User, name: %[1]s}]`, user)
 	r.Config = limited.Config
 	r.serve(cleans + "}")
 
-	dead := r.awaitDead(r.stuck("denied"), policy.UpdateRejected)
+	dead := r.awaitDead(r.stuck("denied"), deadletter.UpdateRejected)
 	assert.Contains(t, dead.Dead.Message, "add {apiGroups: [example.com], resources: [widgets]} to rbac.release")
 	assert.Zero(t, r.calls.Load())
 	r.AwaitGone(t, r.stuck("granted"))
@@ -166,7 +166,7 @@ func TestAStripThatFellDueWithNoServiceIsAnnouncedAgainAndWaits(t *testing.T) {
 	rule := strings.Replace(strips, "[NoHandler]", "[NoHandler], after: 1h", 1) + "}"
 	r.serve(rule)
 	a := r.stuck("a")
-	r.awaitDead(a, policy.NoHandler)
+	r.awaitDead(a, deadletter.NoHandler)
 	// As in a backup that is a day old.
 	r.rewrite(a, func(t *task.Task) {
 		t.Dead.Time = t.Dead.Time.Add(-24 * time.Hour)

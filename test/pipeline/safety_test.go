@@ -20,9 +20,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/watcher"
 	"github.com/lastrites/lastrites/workers"
@@ -36,7 +36,7 @@ const stripsEverything = `{name: broad, match: {finalizers: ["*"]}, after: 0s, o
 func TestRule1AFailedConditionNeverFallsThrough(t *testing.T) {
 	r := newRig(t)
 	r.serve(`{name: narrow, match: {finalizers: [example.com/cleanup], when: "object.spec.missing == 1"}, after: 0s, handler: {name: test}}`, stripsEverything)
-	assert.Zero(t, r.awaitDead(r.stuck("a"), policy.PolicyError).NotBefore)
+	assert.Zero(t, r.awaitDead(r.stuck("a"), deadletter.PolicyError).NotBefore)
 	assert.Zero(t, r.calls.Load())
 }
 
@@ -46,7 +46,7 @@ func TestRule1AnInvalidPolicyStopsActing(t *testing.T) {
 	r.setRules(strips + ", tpyo: true}")
 	testenv.Eventually(t, func(ct *assert.CollectT) { assert.Contains(ct, r.log.String(), "tpyo") })
 	a := r.stuck("a")
-	r.awaitDead(a, policy.PolicyError)
+	r.awaitDead(a, deadletter.PolicyError)
 
 	r.setRules(cleans + "}")
 	r.AwaitGone(t, a)
@@ -85,7 +85,7 @@ func TestRule2AForgedDeadLetterIsJudgedByTodaysPolicy(t *testing.T) {
 	r.roles.Watcher = false
 	r.serve(reports)
 	forged := task.New(task.On(a, cleanup), time.Now().Add(-time.Hour))
-	forged.GiveUp(policy.NoHandler, "", time.Now().Add(-time.Hour))
+	forged.GiveUp(deadletter.NoHandler, "", time.Now().Add(-time.Hour))
 	forged.Dead.Escalated, forged.Dead.StripAt, forged.NotBefore = true, forged.Dead.Time, forged.Dead.Time
 	require.NoError(t, r.tasks.Put(t.Context(), forged))
 	r.await(a, cleanup, func(t *task.Task) bool { return t.Dead.StripAt.IsZero() })
@@ -100,7 +100,7 @@ func TestRule2ARuleWithdrawnDuringCleanupReleasesNothing(t *testing.T) {
 	r.setRules(`{name: r, match: {finalizers: ["*"]}, after: 0s}`)
 	r.await(r.stuck("witness", "finalizers: ["+other+"]"), other, escalated)
 	close(gate.open)
-	r.awaitDead(a, policy.NoHandler)
+	r.awaitDead(a, deadletter.NoHandler)
 }
 
 func TestRule3OnlyTheNamedFinalizerGoes(t *testing.T) {
@@ -313,7 +313,7 @@ func TestRule5AHoldStopsAScheduledStrip(t *testing.T) {
 	r := newRig(t)
 	r.serve(reports)
 	a := r.stuck("a")
-	r.awaitDead(a, policy.NoHandler)
+	r.awaitDead(a, deadletter.NoHandler)
 	r.Patch(t, a, "{metadata: {annotations: {lastrites.dev/hold: audit}}}")
 	r.setRules(strips + "}")
 	r.awaitWait(a, task.Held)

@@ -6,9 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/testenv"
 )
 
@@ -47,7 +47,7 @@ func TestAWipedQueueHeals(t *testing.T) {
 	r := newRig(t)
 	r.serve(reports)
 	a := r.stuck("a")
-	r.awaitDead(a, policy.NoHandler)
+	r.awaitDead(a, deadletter.NoHandler)
 	for _, name := range []string{"LASTRITES_TASKS", "LASTRITES_EVENTS", "LASTRITES_LEDGER", "LASTRITES_BUDGETS"} {
 		require.NoError(t, r.jetStream().DeleteStream(t.Context(), name))
 	}

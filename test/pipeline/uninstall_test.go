@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/testenv"
 )
 
@@ -36,7 +36,7 @@ func TestRule12DeletingACRDCleansOnlyWhatWasDeletedBefore(t *testing.T) {
 	r.Delete(t, crd)
 
 	r.serve(cleans + "}")
-	assert.Contains(t, r.awaitDead(live, policy.CRDTerminating).Dead.Message, crd.Name)
+	assert.Contains(t, r.awaitDead(live, deadletter.CRDTerminating).Dead.Message, crd.Name)
 	r.AwaitGone(t, unwanted)
 	require.EqualValues(t, 1, r.calls.Load())
 
@@ -56,6 +56,6 @@ func TestRule12DeletingAnOwnersCRDCleansNoDependent(t *testing.T) {
 	r.Delete(t, dependent)
 
 	r.serve(cleans + "}")
-	r.awaitDead(dependent, policy.CRDTerminating)
+	r.awaitDead(dependent, deadletter.CRDTerminating)
 	assert.Zero(t, r.calls.Load())
 }

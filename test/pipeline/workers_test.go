@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -67,7 +67,7 @@ func TestPendingEndsAtTheDeadline(t *testing.T) {
 		return workers.Result{Outcome: workers.Pending, RetryAfter: time.Hour, Message: "still draining"}, nil
 	}
 	r.serve(`{name: r, match: {finalizers: [example.com/cleanup]}, after: 0s, handler: {name: test}, retry: {initial: 10ms, max: 20ms, deadline: 1s}}`)
-	dead := r.awaitDead(r.stuck("a"), policy.DeadlineExceeded)
+	dead := r.awaitDead(r.stuck("a"), deadletter.DeadlineExceeded)
 	assert.Contains(t, dead.Dead.Message, "still draining")
 	assert.Zero(t, dead.Attempts)
 }
@@ -83,9 +83,9 @@ func TestEachWayToFailHasItsReason(t *testing.T) {
 		"a plain error":    {func() (workers.Result, error) { return workers.Result{}, boom }, workers.CleanupFailed, 3},
 		"no answer":        {func() (workers.Result, error) { return workers.Result{}, workers.Retryable(workers.Unreachable, boom) }, workers.Unreachable, 3},
 		"a terminal error": {func() (workers.Result, error) { return workers.Result{}, workers.Terminal(workers.Refused, boom) }, workers.Refused, 1},
-		"a panic":          {func() (workers.Result, error) { panic("boom") }, policy.HandlerCrashed, 3},
+		"a panic":          {func() (workers.Result, error) { panic("boom") }, deadletter.HandlerCrashed, 3},
 		"a reason that is not a handler's to give": {
-			func() (workers.Result, error) { return workers.Result{}, workers.Terminal(policy.NoHandler, boom) }, workers.CleanupFailed, 1,
+			func() (workers.Result, error) { return workers.Result{}, workers.Terminal(deadletter.NoHandler, boom) }, workers.CleanupFailed, 1,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -192,7 +192,7 @@ spec: {policyName: %[1]s, validationActions: [Deny]}`, r.namespace)
 	})
 
 	r.serve(cleans + "}")
-	assert.Contains(t, r.awaitDead(a, policy.UpdateRejected).Dead.Message, "frozen")
+	assert.Contains(t, r.awaitDead(a, deadletter.UpdateRejected).Dead.Message, "frozen")
 	assert.Equal(t, []string{"Release a Failed", "Release a Failed", "Release a Failed"}, summary(r.actsNow()))
 }
 

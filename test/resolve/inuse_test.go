@@ -19,7 +19,7 @@ func TestANodeWithPodsIsLeft(t *testing.T) {
 			}
 			out := o.resolve(node, "--strip --repair --yes")
 			assert.Equal(t, 1, out.ExitCode)
-			assert.Regexp(t, `(?s)Leave:.*ledger-0.*ledger-1`, out.Stdout)
+			assert.Regexp(t, `(?s)Left:.*ledger-0.*ledger-1`, out.Stdout)
 			assert.Equal(t, node.Finalizers, o.Kube.Get(t, node).Finalizers)
 		})
 	}
@@ -62,8 +62,9 @@ func TestNeitherAPolicyNorDLQStripTakesWhatIsInUse(t *testing.T) {
 	service.Stop(t)
 
 	service = o.Kube.Serve(t, policy("onDeadLetter: {action: Strip, reasons: [NoHandler]}"), "-n", config.Namespace)
+	id := service.AwaitDeadLetter(t, config).ID
 	testenv.Eventually(t, func(ct *assert.CollectT) {
-		assert.Contains(ct, service.Must(t, "tasks", "list", "-o", "json"), "still used by "+bucket.String())
+		assert.Contains(ct, service.Must(t, "dlq", "show", id, "-o", "json"), "still used by "+bucket.String())
 	})
 	o.assertUntouched(config)
 	o.Delete(bucket)

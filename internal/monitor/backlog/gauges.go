@@ -12,6 +12,7 @@ import (
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store/budget"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 )
 
 const (
@@ -95,7 +96,7 @@ func reportTasks(set report, entries []Entry) {
 	for _, state := range task.States {
 		set(tasks, states[state], string(state))
 	}
-	for _, reason := range policy.Reasons {
+	for _, reason := range deadletter.Reasons() {
 		set(deadLetters, reasons[string(reason)], string(reason))
 	}
 	set(overBudget, waiting)

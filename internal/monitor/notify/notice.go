@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/deadletter"
 	"github.com/lastrites/lastrites/internal/monitor/backlog"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -94,7 +94,7 @@ func (g *group) describe() {
 	objects := safetext.Count(g.Count, "object")
 	filter := finalizerFlag(g.Finalizer)
 
-	meaning := deadletter.WaitMeaning(task.WaitReason(g.Reason))
+	meaning := task.WaitReason(g.Reason).Meaning()
 	switch {
 	case g.Reason == orphaned:
 		g.Message = fmt.Sprintf("%s lost the finalizer %s with no cleanup, and may have left resources behind.", objects, inert(g.Finalizer))

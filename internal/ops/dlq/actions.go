@@ -4,9 +4,10 @@ package dlq
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	"github.com/lastrites/lastrites/internal/deadletter"
+	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
@@ -21,24 +22,18 @@ type Actions struct {
 
 // Replay gives a dead letter, open or discarded, back to the workers.
 func (a Actions) Replay(ctx context.Context, t *task.Task) error {
-	return a.decide(ctx, t, ledger.Replay, deadletter.RequireDead, (*task.Task).Replay)
+	return a.decide(ctx, t, ledger.Replay, requireDead, (*task.Task).Replay)
 }
 
 // Discard closes a dead letter and leaves its finalizer. The record stays, so
 // that a re-list does not bring the task back.
 func (a Actions) Discard(ctx context.Context, t *task.Task) error {
-	return a.decide(ctx, t, ledger.Discard, deadletter.RequireDead, func(t *task.Task) {
-		t.State, t.Wait, t.NotBefore, t.Dead.StripAt = task.Discarded, nil, time.Time{}, time.Time{}
-	})
+	return a.decide(ctx, t, ledger.Discard, requireDead, (*task.Task).Discard)
 }
 
 // Approve lets a task go on that has found its budget spent.
 func (a Actions) Approve(ctx context.Context, t *task.Task) error {
-	return a.decide(ctx, t, ledger.Approve, requireUnapproved, func(t *task.Task) {
-		approved := *t.Spent
-		approved.Approved = true
-		t.Spent, t.Policy = &approved, ""
-	})
+	return a.decide(ctx, t, ledger.Approve, requireUnapproved, (*task.Task).Approve)
 }
 
 func (a Actions) decide(
@@ -59,7 +54,7 @@ func (a Actions) decide(
 		return err
 	}
 	var unclear error
-	err := deadletter.OnLatest(ctx, a.Tasks, t, require, func(t *task.Task) error {
+	err := onLatest(ctx, a.Tasks, t, require, func(t *task.Task) error {
 		apply(t)
 		t.Decision = act.ID
 		err := a.Tasks.Put(ctx, t)
@@ -84,4 +79,38 @@ func requireUnapproved(t *task.Task) error {
 		return errors.New("it is not waiting for approval")
 	}
 	return nil
+}
+
+func requireDead(t *task.Task) error {
+	switch {
+	case !t.State.Dead():
+		return fmt.Errorf("it is %s, not a dead letter", t.State)
+	case t.Claimed(time.Now()):
+		return errors.New("it is being stripped")
+	}
+	return nil
+}
+
+// onLatest repeats a decision that lost to the pipeline's bookkeeping, as long
+// as the task is still the one that the person saw.
+func onLatest(ctx context.Context, tasks *task.Store, t *task.Task, require, decide func(*task.Task) error) error {
+	for round, handlerKey := t.Round, t.HandlerKey; ; {
+		if err := require(t); err != nil {
+			return err
+		}
+		if t.Round != round || t.HandlerKey != handlerKey {
+			return errors.New("it has been replayed in the meantime")
+		}
+		err := decide(t)
+		if !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		t, err = tasks.Get(ctx, t.ID())
+		if errors.Is(err, store.ErrNotFound) {
+			return remove.ErrDone
+		}
+		if err != nil {
+			return err
+		}
+	}
 }

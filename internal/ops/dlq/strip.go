@@ -2,12 +2,10 @@ package dlq
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/lastrites/lastrites/internal/catalog"
-	"github.com/lastrites/lastrites/internal/deadletter"
-	"github.com/lastrites/lastrites/internal/engine"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/pipeline"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store"
@@ -28,15 +26,19 @@ type StripConfig struct {
 
 // Strip returns the decision to remove finalizers with no cleanup. It covers the confirmed tasks and no other.
 func Strip(ctx context.Context, config StripConfig, confirmed []*task.Task) Decide {
-	consent := &remove.Consent{User: config.User, Strip: true, AllowProtected: config.AllowProtected, Tasks: map[string]bool{}}
+	scope := &remove.Selection{Listing: remove.NewListing(config.Client)}
 	for _, t := range confirmed {
-		consent.Tasks[t.ID()] = true
+		scope.Confirm(t.ID())
 	}
 	none := policy.NewSet()
-	e := engine.New(config.Store, config.Cluster, remove.Config{
-		Client: config.Client, Catalog: config.Catalog, Consent: consent, Rules: func() remove.Rules { return none },
-	}, slog.New(slog.DiscardHandler))
-	open, _ := e.Remover.Ledger.Follow().Open(ctx)
-	e.SettleAbandoned(ctx, open)
-	return func(ctx context.Context, t *task.Task) error { return deadletter.Strip(ctx, e, t) }
+	checker := remove.NewChecker(remove.Config{
+		Client: config.Client, Catalog: config.Catalog, Rules: func() remove.Rules { return none },
+		Scope: scope, Overrides: remove.ByPerson(policy.StripAll, config.AllowProtected),
+	})
+	p := pipeline.New(pipeline.Config{Records: config.Store, Cluster: config.Cluster, Checker: checker, Actor: config.User, Attended: true})
+	open, _ := p.Ledger.Follow().Open(ctx)
+	p.SettleAbandoned(ctx, open)
+	return func(ctx context.Context, t *task.Task) error {
+		return onLatest(ctx, p.Tasks, t, requireDead, func(t *task.Task) error { return p.Strip(ctx, t) })
+	}
 }

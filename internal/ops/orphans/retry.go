@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/internal/builtin/capability"
-	"github.com/lastrites/lastrites/internal/dispatch"
+	"github.com/lastrites/lastrites/internal/invoke"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -28,11 +28,9 @@ var ErrCannot = errors.New("cannot be retried")
 
 // Config is what a retry works with.
 type Config struct {
-	// Remover needs a client, a catalog and a ledger.
-	Remover  remove.Config
+	Editor   remove.Editor
 	Cluster  string
 	Handlers map[string]workers.Handler
-	User     string
 }
 
 // Retry is one orphan's cleanup, ready to be confirmed.
@@ -42,7 +40,7 @@ type Retry struct {
 	Strip *ledger.Act
 
 	handler  capability.Retrier
-	remover  *remove.Remover
+	editor   remove.Editor
 	cluster  string
 	target   task.Target
 	snapshot *kube.Object
@@ -50,10 +48,10 @@ type Retry struct {
 
 // Prepare reads an orphan record and checks that it may be retried. It changes nothing.
 func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
-	if _, err := findOpen(ctx, config.Remover.Ledger, id); err != nil {
+	if _, err := findOpen(ctx, config.Editor.Ledger, id); err != nil {
 		return nil, err
 	}
-	strip, err := config.Remover.Ledger.Get(ctx, id)
+	strip, err := config.Editor.Ledger.Get(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -70,9 +68,8 @@ func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
 	}
 
 	target := task.On(snapshot, strip.Finalizer)
-	config.Remover.Consent = &remove.Consent{User: config.User, Tasks: map[string]bool{target.ID(): true}}
 	r := &Retry{
-		Strip: strip, handler: handler, remover: remove.New(config.Remover), cluster: config.Cluster, target: target, snapshot: snapshot,
+		Strip: strip, handler: handler, editor: config.Editor, cluster: config.Cluster, target: target, snapshot: snapshot,
 	}
 	if err := r.check(ctx); err != nil {
 		return nil, err
@@ -83,8 +80,8 @@ func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
 // check refuses while the finalizer is still in place, or while there is a hold
 // on what is left of the object, its namespace or its Cluster.
 func (r *Retry) check(ctx context.Context) error {
-	c := &remove.Case{Object: r.snapshot, Finalizer: r.target.Finalizer}
-	current, err := r.remover.Client.Get(ctx, r.target.Kind, r.target.Namespace, r.target.Name)
+	object := r.snapshot
+	current, err := r.editor.Client.Get(ctx, r.target.Kind, r.target.Namespace, r.target.Name)
 	switch {
 	case kube.Absent(err), err == nil && current.UID != r.snapshot.UID:
 	case err != nil:
@@ -93,27 +90,21 @@ func (r *Retry) check(ctx context.Context) error {
 		return fmt.Errorf("%s still has the finalizer %s, so it is not an orphan yet; replay or strip its dead letter",
 			current, r.target.Finalizer)
 	default:
-		c.Object = current
+		object = current
 	}
-	if r.target.Namespace != "" {
-		c.Namespace, err = r.remover.Client.Get(ctx, kube.Namespaces, "", r.target.Namespace)
-		if err != nil && !kube.Absent(err) {
-			return fmt.Errorf("look for a hold on namespace %s: %w", r.target.Namespace, err)
-		}
-	}
-	return r.remover.MayAct(ctx, c)
+	return remove.NotHeld(ctx, object, r.editor.Client.Lookup)
 }
 
 // Run calls the handler until it has an outcome, and tells waiting what each new
 // pending answer says. The record closes only if the error is nil. The result
 // has all that was deleted, with an error too.
 func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.Result, error) {
-	acts := r.remover.Ledger
+	acts := r.editor.Ledger
 	// The question may have stood for a long time.
 	if _, err := findOpen(ctx, acts, r.Strip.ID); err != nil {
 		return workers.Result{}, err
 	}
-	act := ledger.FollowUp(ledger.Reclaim, r.Strip, r.remover.Actor())
+	act := ledger.FollowUp(ledger.Reclaim, r.Strip, r.editor.Actor)
 	act.Rule, act.Handler = r.Strip.Rule, r.Strip.Handler
 	if err := acts.Begin(ctx, act); err != nil {
 		return workers.Result{}, err
@@ -129,16 +120,13 @@ func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.
 }
 
 func (r *Retry) poll(ctx context.Context, waiting func(string)) (total workers.Result, err error) {
-	request := workers.Request{
-		Task: r.target.ID(), Cluster: r.cluster, Object: r.Strip.Object, Finalizer: r.target.Finalizer, Attempt: 1,
-		Body: r.Strip.Snapshot, Config: r.Strip.Config,
-		Kubernetes: r.remover.Related(&task.Task{Target: r.target, Rule: r.Strip.Rule, Handler: r.Strip.Handler}),
-	}
+	t := &task.Task{Target: r.target, Rule: r.Strip.Rule, Handler: r.Strip.Handler}
+	call := invoke.Call{Cluster: r.cluster, Task: t, Object: r.snapshot, Config: r.Strip.Config, Kubernetes: r.editor.Related(t)}
 	for {
 		if err := r.check(ctx); err != nil {
 			return total, err
 		}
-		result, err := dispatch.Contain(ctx, func() (workers.Result, error) {
+		result, err := call.To(ctx, func(ctx context.Context, request workers.Request) (workers.Result, error) {
 			return r.handler.Retry(ctx, request, slices.Clone(r.Strip.Remaining))
 		})
 		result.Deleted = append(total.Deleted, ledger.Without(result.Deleted, total.Deleted)...)

@@ -58,7 +58,7 @@ func newRig(t *testing.T) *rig {
 	require.NoError(t, err)
 	r.ledger = ledger.New(records, cluster)
 	r.config = orphans.Config{
-		Remover: remove.Config{Client: r.kube.Client, Catalog: catalog.Builtin(), Ledger: r.ledger}, Cluster: cluster, User: "operator",
+		Editor: remove.Editor{Client: r.kube.Client, Catalog: catalog.Builtin(), Ledger: r.ledger, Actor: "operator"}, Cluster: cluster,
 		Handlers: map[string]workers.Handler{"cloud": r.handler, "plain": workers.HandlerFunc(nil)},
 	}
 	r.handler.answer = func(workers.Request, []workers.Resource) (workers.Result, error) {

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -22,61 +22,49 @@ import (
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/workers"
 )
 
 const casesAtOnce = 32
 
-// Action is the first thing that a policy would do, once any head start is over.
-type Action string
-
-// The actions.
-const (
-	Clean    Action = "Clean"
-	Strip    Action = "Strip"
-	Escalate Action = "Escalate"
-	Wait     Action = "Wait"
-	Ignore   Action = "Ignore"
-)
+// Wait is the action of an item that a safety check refuses for now.
+const Wait policy.Action = "Wait"
 
 // Item is the forecast for one finalizer on one object.
 type Item struct {
 	Object    events.ObjectReference `json:"object"`
 	Finalizer string                 `json:"finalizer"`
 	Rule      string                 `json:"rule"`
-	Action    Action                 `json:"action"`
+	Action    policy.Action          `json:"action"`
 	Message   string                 `json:"message"`
 
 	rule *policy.Rule
 }
 
 // Of covers one namespace, or the cluster if namespace is empty.
-func Of(ctx context.Context, client *kube.Client, known *catalog.Catalog, rules *policy.Set, namespace string) (items []Item, warnings []string, err error) {
+func Of(ctx context.Context, client *kube.Client, known *catalog.Catalog, rules *policy.Set, namespace string) ([]Item, []string, error) {
 	objects, warnings, err := diagnose.Diagnoser{Client: client, Catalog: known}.Terminating(ctx, namespace)
 	if err != nil {
 		return nil, warnings, err
 	}
 	var targets []task.Target
-	// Consent takes the checks past the head start, and permits nothing else.
-	pastHeadStart := &remove.Consent{Tasks: map[string]bool{}}
 	for _, object := range objects {
 		for _, finalizer := range object.AllFinalizers() {
-			if target := task.On(object, finalizer); finalizer != marks.GuardFinalizer {
-				targets, pastHeadStart.Tasks[target.ID()] = append(targets, target), true
+			if finalizer != marks.GuardFinalizer {
+				targets = append(targets, task.On(object, finalizer))
 			}
 		}
 	}
-	checks := remove.New(remove.Config{Client: client, Catalog: known, Consent: pastHeadStart, Rules: func() remove.Rules { return rules }})
-
-	items = make([]Item, len(targets))
-	var cases errgroup.Group
-	cases.SetLimit(casesAtOnce)
-	for i, target := range targets {
-		cases.Go(func() error {
-			items[i] = one(ctx, checks, target)
-			return nil
-		})
+	listing := remove.NewListing(client)
+	if namespace == "" {
+		listing.Widen()
 	}
-	_ = cases.Wait()
+	checker := remove.NewChecker(remove.Config{
+		Client: client, Catalog: known, Rules: func() remove.Rules { return rules },
+		Scope: listing, Overrides: remove.Overrides{HeadStart: true},
+	})
+
+	items := batch.Map(casesAtOnce, targets, func(target task.Target) Item { return forecast(ctx, checker, target) })
 	items = slices.DeleteFunc(items, func(item Item) bool { return item.Action == "" })
 	slices.SortStableFunc(items, func(a, b Item) int {
 		return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.String(), b.Object.String()))
@@ -84,51 +72,55 @@ func Of(ctx context.Context, client *kube.Client, known *catalog.Catalog, rules 
 	return items, append(warnings, overBudget(rules, items)...), nil
 }
 
-// one has no Action if the finalizer has gone meanwhile.
-func one(ctx context.Context, checks *remove.Remover, target task.Target) Item {
+// forecast has no Action if the finalizer has gone meanwhile.
+func forecast(ctx context.Context, checker *remove.Checker, target task.Target) Item {
 	item := Item{Object: target.Object(), Finalizer: target.Finalizer}
-	c, err := checks.Examine(ctx, target)
+	c, err := checker.Examine(ctx, target)
 	if errors.Is(err, remove.ErrDone) {
 		return item
 	}
 	if err == nil {
-		if item.rule = c.Rule; c.Rule != nil {
-			item.Rule = c.Rule.ID()
-		}
-		item.Action, item.Message, err = decide(ctx, checks, c)
+		item.rule = c.Rule
+		item.Rule = c.Rule.ID()
+		err = checker.MayProceed(ctx, c)
 	}
-	if wait, ok := errors.AsType[*task.Wait](err); ok && wait.Reason == task.Ignored {
-		item.Action, item.Message = Ignore, "ignore"
-	} else if err != nil {
-		item.Action, item.Message = Wait, "wait: "+err.Error()
-	} else if left := time.Until(remove.Due(c.Object.DeletionTimestamp.Time, c.Rule)); left > 0 {
-		item.Message = "in " + duration.HumanDuration(left) + ", " + item.Message
+
+	_, givenUp := errors.AsType[*workers.Error](err)
+	switch {
+	case givenUp:
+		return item.is(policy.Escalate, startsIn(c)+"escalate: "+err.Error())
+	case err != nil && task.AsWait(err).Reason == task.Ignored:
+		return item.is(policy.Ignore, "ignore")
+	case err != nil:
+		return item.is(Wait, "wait: "+err.Error())
 	}
+	return item.is(c.Decision.Action, startsIn(c)+describe(c, checker.Catalog))
+}
+
+func (item Item) is(action policy.Action, message string) Item {
+	item.Action = action
+	item.Message = message
 	return item
 }
 
-func decide(ctx context.Context, checks *remove.Remover, c *remove.Case) (Action, string, error) {
-	if err := checks.MayAct(ctx, c); err != nil {
-		return "", "", err
+func startsIn(c *remove.Case) string {
+	left := time.Until(remove.Due(c.Object.DeletionTimestamp.Time, c.Rule))
+	if left <= 0 {
+		return ""
 	}
-	switch rule := c.Rule; {
-	case c.RuleErr != nil:
-		return Escalate, "escalate: " + c.RuleErr.Error(), nil
-	case rule == nil && checks.Catalog.Protected(c.Finalizer):
-		return Escalate, "escalate: it is protected", nil
-	case rule == nil:
-		return Escalate, "escalate: no rule matches", nil
-	case rule.Handler != nil:
-		if !rule.CleanWhenCRDDeleted {
-			if why, err := checks.DeletedWithCRD(ctx, c.Object); why != "" || err != nil {
-				return Escalate, "escalate: " + why, err
-			}
-		}
-		return Clean, "clean with " + rule.Handler.Name + ifThatFails(rule.OnDeadLetter), checks.MayClean(ctx, c)
-	case rule.OnDeadLetter.Strips(policy.NoHandler):
-		return Strip, "strip with no cleanup" + delay(rule.OnDeadLetter), checks.MayRemove(ctx, c)
+	return "in " + duration.HumanDuration(left) + ", "
+}
+
+func describe(c *remove.Case, known *catalog.Catalog) string {
+	switch {
+	case c.Decision.Action == policy.Clean:
+		return c.Decision.Message + ifThatFails(c.Rule.OnDeadLetter)
+	case c.Decision.Action == policy.Strip:
+		return "strip with no cleanup" + delay(c.Rule.OnDeadLetter)
+	case c.Rule == nil && known.Protected(c.Finalizer):
+		return "escalate: it is protected"
 	}
-	return Escalate, "escalate: the rule names no handler", nil
+	return "escalate: " + c.Decision.Message
 }
 
 func ifThatFails(then policy.OnDeadLetter) string {
@@ -152,7 +144,8 @@ func delay(then policy.OnDeadLetter) string {
 // overBudget takes each budget as unspent.
 func overBudget(rules *policy.Set, items []Item) (warnings []string) {
 	for _, p := range rules.Policies() {
-		wanted, budget := map[Action]int{}, policy.Budget{}
+		wanted := map[policy.Action]int{}
+		var budget policy.Budget
 		for _, item := range items {
 			if item.rule != nil && item.rule.Policy == p.Name {
 				wanted[item.Action]++
@@ -161,11 +154,12 @@ func overBudget(rules *policy.Set, items []Item) (warnings []string) {
 		}
 		warn := func(noun string, wanted, allowed int) {
 			if wanted > allowed {
-				warnings = append(warnings, fmt.Sprintf("policy %s allows %d %s per %s and would need %d; the rest would wait for approval", p.Name, allowed, noun, budget.Per, wanted))
+				warnings = append(warnings, fmt.Sprintf("policy %s allows %d %s per %s and would need %d; the rest would wait for approval",
+					p.Name, allowed, noun, budget.Per, wanted))
 			}
 		}
-		warn("cleanups", wanted[Clean], budget.Cleanups)
-		warn("strips", wanted[Strip], budget.Strips)
+		warn("cleanups", wanted[policy.Clean], budget.Cleanups)
+		warn("strips", wanted[policy.Strip], budget.Strips)
 	}
 	return warnings
 }

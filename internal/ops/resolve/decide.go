@@ -10,15 +10,17 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/dispatch"
+	"github.com/lastrites/lastrites/internal/invoke"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -32,8 +34,7 @@ func (s *Session) decideNew(ctx context.Context, nodes []*diagnose.Node) {
 	})
 	previews, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
-	steps := make([][]*Step, len(nodes))
-	inParallel(nodes, func(i int, n *diagnose.Node) { steps[i] = s.decideObject(ctx, previews, n) })
+	steps := batch.Map(atOnce, nodes, func(n *diagnose.Node) []*Step { return s.decideObject(ctx, previews, n) })
 	for _, step := range slices.Concat(steps...) {
 		if s.undecided(step.target) {
 			s.decided[step.target.ID()] = step
@@ -57,8 +58,10 @@ func (s *Session) decideObject(ctx, previews context.Context, n *diagnose.Node) 
 		}
 		if kube.Absent(err) {
 			return nil
-		} else if err != nil {
-			step.Action, step.Message, step.unread = Leave, "it cannot be read: "+err.Error(), true
+		}
+		if err != nil {
+			step.set(Leave, "it cannot be read: "+err.Error())
+			step.unread = true
 		} else {
 			s.decide(step, c)
 		}
@@ -93,7 +96,7 @@ func (s *Session) uninstallWarning(ctx context.Context, object *kube.Object) []s
 
 // collateral says what garbage collection takes once an owner has gone.
 func (s *Session) collateral(ctx context.Context, owner *kube.Object) []string {
-	dependents, _ := s.checks.Dependents(ctx, owner)
+	dependents, _, _ := s.scope.Dependents(ctx, owner)
 	dependents = slices.DeleteFunc(dependents, func(d *kube.Object) bool { return d.Terminating() || len(d.OwnerReferences) > 1 })
 	if len(dependents) == 0 || slices.Contains(owner.Finalizers, metav1.FinalizerOrphanDependents) {
 		return nil
@@ -105,45 +108,37 @@ func (s *Session) collateral(ctx context.Context, owner *kube.Object) []string {
 	return []string{"What it owns goes with it: " + what + "."}
 }
 
+// decide words the policy's decision, which the pipeline will come to again.
 func (s *Session) decide(step *Step, c *remove.Case) {
-	rule, entry := c.Rule, s.Catalog.Lookup(c.Finalizer)
-	if rule == nil {
-		rule = &policy.Rule{}
-	} else {
-		step.Rule = rule.ID()
-	}
-	step.rule = rule
-	forbidden := s.Catalog.Protected(c.Finalizer) && !rule.AllowProtected && !slices.Contains(s.AllowProtected, c.Finalizer)
-	strips := s.stripsAfter(rule, policy.NoHandler)
+	step.Rule = c.Rule.ID()
+	decision := c.Decision
+	forbidden := s.checks.Forbidden(c)
+	acts := decision.Action == policy.Clean || decision.Action == policy.Strip
 
 	switch {
 	case c.Finalizer == marks.GuardFinalizer:
-		step.Action, step.Message = Await, "the credential guard removes it"
-	case diagnose.OnlyWaits(c.Finalizer) && (forbidden || !strips && rule.Handler == nil):
-		step.Action, step.Message = Await, "Kubernetes removes it"
-	case c.RuleErr != nil:
-		step.Action, step.Message = Leave, "its policy has to be corrected: "+c.RuleErr.Error()
-	case rule.Ignore:
-		step.Action, step.Message = Leave, "rule "+rule.ID()+" ignores it"
+		step.set(Await, "the credential guard removes it")
+	case diagnose.OnlyWaits(c.Finalizer) && (forbidden || !acts):
+		step.set(Await, "Kubernetes removes it")
+	case decision.Reason == deadletter.PolicyError:
+		step.set(Leave, "its policy has to be corrected: "+decision.Message)
+	case decision.Action == policy.Ignore:
+		step.set(Leave, decision.Message)
 	case forbidden:
-		step.Action, step.Message = Leave, "it is protected, so stripping it takes --strip --allow-protected "+c.Finalizer
-	case rule.Handler != nil:
-		step.Action, step.Handler, step.Message = Clean, rule.Handler.Name, "clean with "+rule.Handler.Name+", then release"+s.ifThatFails(rule)
-		step.deletesDependents = entry != nil && len(entry.WaitsFor) > 0 && entry.Handler == rule.Handler.Name
+		step.set(Leave, "it is protected, so stripping it takes --strip --allow-protected "+c.Finalizer)
+	case decision.Action == policy.Clean:
+		step.set(Clean, decision.Message+", then release"+s.ifThatFails(c.Rule))
+		step.Handler = c.Rule.HandlerName()
+		step.deletesDependents = s.checks.DeletesDependents(c)
 		if destruction := s.Catalog.Destroys(c.Object, c.Finalizer); destruction.What != "" {
 			step.Notes = append(step.Notes, "The cleanup destroys "+destruction.String()+".")
 		}
-	case strips:
-		step.Action, step.Message, step.Notes = Strip, "strip with no cleanup", []string{costOfStripping(entry)}
+	case decision.Action == policy.Strip:
+		step.set(Strip, "strip with no cleanup")
+		step.Notes = []string{costOfStripping(s.Catalog.Lookup(c.Finalizer))}
 	default:
-		step.Action, step.Message = Leave, "no handler can clean up after it; --strip removes it regardless"
+		step.set(Leave, "no handler can clean up after it; --strip removes it regardless")
 	}
-}
-
-// stripsAfter reports whether a dead letter is stripped. A strip that a rule
-// delays is left to the service.
-func (s *Session) stripsAfter(rule *policy.Rule, reason workers.Reason) bool {
-	return s.Strip && reason != policy.PolicyError && reason != policy.UpdateRejected || rule.OnDeadLetter.Strips(reason) && rule.OnDeadLetter.After == 0
 }
 
 func (s *Session) ifThatFails(rule *policy.Rule) string {
@@ -152,7 +147,7 @@ func (s *Session) ifThatFails(rule *policy.Rule) string {
 	}
 	var reasons []string
 	for _, reason := range rule.OnDeadLetter.Reasons {
-		if s.stripsAfter(rule, reason) {
+		if policy.Strips(rule, s.checks.Overrides.Strip, reason) {
 			reasons = append(reasons, string(reason))
 		}
 	}
@@ -175,18 +170,15 @@ func (s *Session) preview(ctx context.Context, step *Step, c *remove.Case) {
 	if !can {
 		return
 	}
-	body, err := c.Object.Redacted()
-	if err == nil {
-		var result workers.Result
-		result, err = dispatch.Contain(ctx, func() (workers.Result, error) {
-			resources, err := planner.Plan(ctx, workers.Request{
-				Task: step.target.ID(), Cluster: s.Cluster, Object: c.Object.Reference(), Finalizer: c.Finalizer, Attempt: 1,
-				Body: body, Config: c.Rule.Handler.Config, Kubernetes: s.checks.Related(&task.Task{Target: step.target}),
-			})
-			return workers.Result{Outcome: workers.Pending, Remaining: resources}, err
-		})
-		step.Deletes = result.Remaining
+	call := invoke.Call{
+		Cluster: s.Cluster, Task: &task.Task{Target: step.target}, Object: c.Object,
+		Config: c.Rule.Handler.Config, Kubernetes: remove.ReadOnly(s.Client),
 	}
+	result, err := call.To(ctx, func(ctx context.Context, request workers.Request) (workers.Result, error) {
+		resources, err := planner.Plan(ctx, request)
+		return workers.Result{Outcome: workers.Pending, Remaining: resources}, err
+	})
+	step.Deletes = result.Remaining
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errors.New("no answer in time")
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
-	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/workers"
 )
@@ -69,11 +68,15 @@ type Step struct {
 	Notes []string `json:"notes,omitempty"`
 
 	target task.Target
-	rule   *policy.Rule
 	// deletesDependents means that the handler need not wait for them.
 	deletesDependents bool
 	// unread means that its object could not be read, so the next plan decides again.
 	unread bool
+}
+
+func (s *Step) set(action Action, message string) {
+	s.Action = action
+	s.Message = message
 }
 
 func (s *Step) acts() bool { return s.Action == Clean || s.Action == Strip }

@@ -30,7 +30,7 @@ func (r *run) makeRepairs(ctx context.Context, plan *Plan) (tried bool) {
 			continue
 		}
 		planned.SecretPaths = r.Catalog.SecretPaths(planned.Object.Kind.GroupKind())
-		made, err := r.shop.Make(ctx, planned.Repair)
+		made, err := r.repairer.Make(ctx, planned.Repair)
 		if tried = true; made != nil {
 			r.inForce = append(r.inForce, inForce{planned, made})
 		}
@@ -40,10 +40,10 @@ func (r *run) makeRepairs(ctx context.Context, plan *Plan) (tried bool) {
 			}
 		}
 		if err != nil {
-			r.person.Tell(fmt.Sprintf("could not repair %s: %s", planned.Object, err))
+			r.user.Progress(fmt.Sprintf("could not repair %s: %s", planned.Object, err))
 			continue
 		}
-		r.person.Tell("repairing: " + planned.Summary)
+		r.user.Progress("repairing: " + planned.Summary)
 		r.result.Repaired = append(r.result.Repaired, planned.Repair)
 	}
 	return tried
@@ -57,7 +57,7 @@ func (r *run) undoRepairs(ctx context.Context, plan *Plan) error {
 			continue
 		}
 		r.inForce = slices.Delete(r.inForce, i, i+1)
-		note, err := f.made.Undo(ctx, func(outage error) { r.person.Tell(outage.Error() + "; still trying") })
+		note, err := f.made.Undo(ctx, func(outage error) { r.user.Progress(outage.Error() + "; still trying") })
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%w; %w", err, ErrNotUndone))
 			continue
@@ -65,7 +65,7 @@ func (r *run) undoRepairs(ctx context.Context, plan *Plan) error {
 		for _, o := range f.clears {
 			r.unclearable[o] = cmp.Or(r.unclearable[o], "it did not go while "+f.Object.String()+" was repaired")
 		}
-		r.person.Tell(f.Object.String() + ": " + note)
+		r.user.Progress(f.Object.String() + ": " + note)
 		if f.Kind == repair.RecreateNamespace {
 			r.followNamespace(ctx, f.Object.Name, note)
 		}

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/lastrites/lastrites/internal/catalog"
@@ -59,7 +60,10 @@ func (r rules) builtin(finalizer string) *policy.Rule {
 	return rule
 }
 
-func (rules) Foresee(kube.Kind, string, string) (*policy.Rule, bool) { return nil, false }
+func (r rules) Foresee(kind kube.Kind, namespace, finalizer string) (*policy.Rule, bool) {
+	rule, certain := r.policies.Foresee(kind, namespace, finalizer)
+	return cmp.Or(rule, r.builtin(finalizer)), certain
+}
 
 // Version differs from any service's, which therefore judges again what we leave.
 func (rules) Version() string { return "resolve" }

@@ -4,23 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/dispatch"
-	"github.com/lastrites/lastrites/internal/engine"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
-	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/pipeline"
 	"github.com/lastrites/lastrites/internal/store"
-	"github.com/lastrites/lastrites/internal/store/ledger"
-	"github.com/lastrites/lastrites/internal/store/task"
-	"github.com/lastrites/lastrites/workers"
 )
 
 const (
@@ -35,54 +27,33 @@ const (
 	finalLook = 15 * time.Second
 )
 
-// Person is who a session answers to.
-type Person struct {
+// User is who a session answers to.
+type User struct {
 	Name string
 	// Confirm is asked when finishing one plan has brought more to light.
 	Confirm func(context.Context, *Plan) error
-	// Tell reports progress. It is called from many goroutines.
-	Tell func(news string)
-}
-
-// Removal is a finalizer that the session removed.
-type Removal struct {
-	Object    events.ObjectReference `json:"object"`
-	Finalizer string                 `json:"finalizer"`
-	// Ledger is the ID of the act and, after a strip, of the orphan.
-	Ledger string `json:"ledger"`
-	// Message is the handler's evidence or, after a strip, its error.
-	Message   string             `json:"message"`
-	Remaining []workers.Resource `json:"remaining,omitempty"`
-}
-
-// Result is how a session ended.
-type Result struct {
-	// Gone is set only on proof that every target is.
-	Gone               bool
-	Released, Stripped []Removal
-	Repaired           []*repair.Repair
-	// Left is what is still there, leaves first, each with why.
-	Left []*Item
+	// Progress is called from many goroutines.
+	Progress func(string)
 }
 
 // run is the carrying out of a session's plans.
 type run struct {
 	*Session
-	person Person
-	store  *store.Store
-	shop   *repair.Repairer
-	pool   *dispatch.Workers
+	user     User
+	repairer *repair.Repairer
+	pipeline *pipeline.Pipeline
+	driver   *pipeline.Driver
 
 	confirmedTasks   map[string]bool
 	confirmedRepairs map[obstacle]bool
 	inForce          []inForce
 	// readySince is zero for a strip that was ready from the start.
 	readySince map[string]time.Time
-	drivers    map[string]*driver
-	driving    sync.WaitGroup
-	slots      chan struct{}
-	// ended is signalled when a driver ends.
-	ended chan struct{}
+	started    map[string]*started
+	steps      sync.WaitGroup
+	underWay   atomic.Int64
+	// idle is signalled when the last step ends.
+	idle chan struct{}
 
 	resultMu sync.Mutex
 	result   Result
@@ -93,12 +64,16 @@ type run struct {
 // Run carries out a confirmed plan. It returns when everything is gone, when
 // nothing more may be done, or when time is up, and has then undone every
 // temporary repair. The result comes with an error too.
-func (s *Session) Run(ctx context.Context, records *store.Store, person Person, plan *Plan) (*Result, error) {
+func (s *Session) Run(ctx context.Context, records *store.Store, user User, plan *Plan) (*Result, error) {
 	r := &run{
-		Session: s, person: person, store: records, shop: repair.New(s.Client, records, s.Cluster, person.Name),
+		Session: s, user: user, repairer: repair.New(s.Client, records, s.Cluster, user.Name),
 		confirmedTasks: map[string]bool{}, confirmedRepairs: map[obstacle]bool{}, readySince: map[string]time.Time{},
-		drivers: map[string]*driver{}, slots: make(chan struct{}, atOnce), ended: make(chan struct{}, 1), reported: map[string]bool{},
+		started: map[string]*started{}, idle: make(chan struct{}, 1), reported: map[string]bool{},
 	}
+	config := s.pipelineConfig(records, user.Name)
+	config.Removed = r.removed
+	r.pipeline = pipeline.New(config)
+	r.driver = r.pipeline.NewDriver()
 	s.Preview = false
 	r.accept(plan)
 	for item, step := range plan.steps {
@@ -108,14 +83,16 @@ func (s *Session) Run(ctx context.Context, records *store.Store, person Person, 
 	}
 
 	work, cancel := context.WithTimeoutCause(ctx, s.Timeout, fmt.Errorf("timed out after %s", s.Timeout))
+	defer cancel()
 	plan, err := r.follow(work, plan)
 	if work.Err() != nil {
 		err = context.Cause(work)
 	}
 	if err != nil {
-		cancel()
+		r.endSteps(0)
+	} else {
+		r.endSteps(settleTime)
 	}
-	r.endSteps(cancel)
 	err = errors.Join(err, r.undoRepairs(ctx, nil))
 	r.closeTasks(ctx)
 
@@ -126,7 +103,12 @@ func (s *Session) Run(ctx context.Context, records *store.Store, person Person, 
 			plan = latest
 		}
 	}
-	r.result.Left = r.explainLeft(ctx, plan)
+	for _, item := range plan.Items {
+		if item.Stays == "" {
+			item.Stays = r.whyLeft(ctx, item)
+		}
+	}
+	r.result.Left = plan.Items
 	r.result.Gone = !slices.ContainsFunc(s.roots, func(root *kube.Object) bool { return s.targets[root.UID] })
 	return &r.result, err
 }
@@ -197,35 +179,8 @@ func (r *run) replanAfterOutage(ctx context.Context) (plan *Plan, err error) {
 		}
 		plan, err = r.replan(ctx)
 		return err
-	}, func(outage error) { r.person.Tell(outage.Error() + "; still trying") })
+	}, func(outage error) { r.user.Progress(outage.Error() + "; still trying") })
 	return plan, err
-}
-
-// endSteps lets the steps that are under way finish before it cancels them. An
-// object can be seen to have gone before its step has recorded why.
-func (r *run) endSteps(cancel context.CancelFunc) {
-	for _, d := range r.drivers {
-		d.unwanted.Store(true)
-	}
-	impatience := time.AfterFunc(settleTime, cancel)
-	r.driving.Wait()
-	impatience.Stop()
-	cancel()
-}
-
-// pause ends early when the last driver does.
-func (r *run) pause(ctx context.Context, length time.Duration) {
-	for timeout := time.After(length); ; {
-		select {
-		case <-r.ended:
-			if r.anyDriving() {
-				continue
-			}
-		case <-timeout:
-		case <-ctx.Done():
-		}
-		return
-	}
 }
 
 func fingerprint(plan *Plan) string {
@@ -249,7 +204,7 @@ func expectsChange(plan *Plan) bool {
 func (r *run) tellWait(plan *Plan, working bool) {
 	i := slices.IndexFunc(plan.Items, func(item *Item) bool { return item.Stays == "" && item.moving })
 	if i >= 0 && !working {
-		r.person.Tell(fmt.Sprintf("waiting for %s to go", plan.Items[i].Object))
+		r.user.Progress(fmt.Sprintf("waiting for %s to go", plan.Items[i].Object))
 	}
 }
 
@@ -264,74 +219,22 @@ func (r *run) confirmNew(ctx context.Context, plan *Plan) error {
 	if !unseen {
 		return nil
 	}
-	err := r.person.Confirm(ctx, plan)
+	err := r.user.Confirm(ctx, plan)
 	if err == nil {
 		r.accept(plan)
 	}
 	return err
 }
 
-// accept gives the steps that start from now on an engine whose consent covers the plan.
+// accept brings a plan's steps and repairs within the session's reach.
 func (r *run) accept(plan *Plan) {
 	for _, step := range plan.steps {
 		r.confirmedTasks[step.target.ID()] = true
+		r.scope.Confirm(step.target.ID())
 	}
 	for _, planned := range plan.Repairs {
 		for _, o := range planned.clears {
 			r.confirmedRepairs[o] = true
 		}
 	}
-	consent := &remove.Consent{User: r.person.Name, Tasks: maps.Clone(r.confirmedTasks), Strip: r.Strip, AllowProtected: r.AllowProtected}
-	e := engine.New(r.store, r.Cluster, r.removal(consent), slog.New(slog.DiscardHandler))
-	e.Removed = r.removed
-	r.pool = &dispatch.Workers{Engine: e, Handler: r.Handlers.On(r.store)}
-}
-
-func (r *run) removed(t *task.Task, action ledger.Action, act string) {
-	r.resultMu.Lock()
-	defer r.resultMu.Unlock()
-	if r.reported[act] {
-		return
-	}
-	r.reported[act] = true
-	removal, verb := Removal{Object: t.Object(), Finalizer: t.Finalizer, Ledger: act, Message: t.Message, Remaining: t.Remaining}, "released"
-	if action == ledger.Strip {
-		if verb = "stripped"; t.Dead != nil {
-			removal.Message = t.Dead.Message
-		}
-		r.result.Stripped = append(r.result.Stripped, removal)
-	} else {
-		r.result.Released = append(r.result.Released, removal)
-	}
-	r.person.Tell(fmt.Sprintf("%s %s on %s", verb, t.Finalizer, t.Object()))
-}
-
-// explainLeft gives a reason to what was expected to go and has not.
-func (r *run) explainLeft(ctx context.Context, plan *Plan) []*Item {
-	tasks := r.pool.Engine.Tasks
-	for _, item := range plan.Items {
-		var reasons []string
-		for _, step := range item.Steps {
-			if item.Stays != "" || r.drivers[step.target.ID()] == nil {
-				continue
-			}
-			if t, err := tasks.Get(context.WithoutCancel(ctx), step.target.ID()); err == nil && t.Wait != nil {
-				reasons = append(reasons, step.Finalizer+": "+t.Wait.Message)
-			} else if err == nil && t.Message != "" {
-				reasons = append(reasons, step.Finalizer+": the cleanup has not finished: "+t.Message)
-			}
-		}
-		switch {
-		case item.Stays != "":
-		case len(reasons) > 0:
-			item.Stays = strings.Join(reasons, "; ")
-		case !item.Object.Terminating():
-			item.Stays = "nothing has deleted it yet"
-		case item.waits:
-			item.Stays = "what it waits for has not gone yet"
-		default:
-			item.Stays = "it has not gone yet"
-		}
-	}
-	return plan.Items
 }

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
@@ -18,27 +17,19 @@ import (
 // atOnce bounds the reads and the attempts in flight.
 const atOnce = 32
 
-func inParallel[T any](items []T, do func(i int, item T)) {
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i, item := range items {
-		group.Go(func() error {
-			do(i, item)
-			return nil
-		})
-	}
-	_ = group.Wait()
-}
-
 // rereadRoots drops the roots that are proven gone. One that cannot be read stays as it was.
 func (s *Session) rereadRoots(ctx context.Context) {
-	inParallel(s.roots, func(i int, root *kube.Object) {
+	s.roots = batch.Map(atOnce, s.roots, func(root *kube.Object) *kube.Object {
 		current, err := s.Client.Get(ctx, root.Kind, root.Namespace, root.Name)
-		if kube.Absent(err) || err == nil && current.UID != root.UID {
-			s.roots[i] = nil
-		} else if err == nil {
-			s.roots[i] = current
+		switch {
+		case kube.Absent(err):
+			return nil
+		case err != nil:
+			return root
+		case current.UID != root.UID:
+			return nil
 		}
+		return current
 	})
 	s.roots = slices.DeleteFunc(s.roots, func(root *kube.Object) bool { return root == nil })
 }
@@ -66,7 +57,8 @@ func (s *Session) diagnose(ctx context.Context) (*diagnose.Graph, error) {
 		}
 		for _, object := range slices.Concat(neighbours, dependents) {
 			if !present[string(object.UID)] {
-				present[string(object.UID)], s.roots = true, append(s.roots, object)
+				present[string(object.UID)] = true
+				s.roots = append(s.roots, object)
 			}
 		}
 		if len(s.roots) == before {
@@ -86,7 +78,10 @@ func (s *Session) strandedWith(ctx context.Context, graph *diagnose.Graph) (obje
 		stranded, err := repair.Contents(ctx, s.Client, namespace)
 		if err != nil {
 			s.vanished[namespace] = "what else is stranded in its namespace cannot be listed: " + err.Error()
-		} else if s.vanished[namespace] = s.objectionTo(ctx, graph, namespace, stranded); s.vanished[namespace] == "" {
+			continue
+		}
+		s.vanished[namespace] = s.objectionTo(ctx, graph, namespace, stranded)
+		if s.vanished[namespace] == "" {
 			objects = append(objects, stranded...)
 		}
 	}
@@ -143,7 +138,7 @@ func (s *Session) terminatingDependents(ctx context.Context, graph *diagnose.Gra
 		if !foreign || !n.Object.Terminating() || s.askedForDependents[n.Object.UID] {
 			continue
 		}
-		candidates, _, err := s.checks.Terminating.OwnedBy(ctx, n.Object)
+		candidates, _, err := s.scope.Terminating(ctx, n.Object)
 		if err != nil {
 			return nil, fmt.Errorf("look for the dependents of %s: %w", n.Object, err)
 		}

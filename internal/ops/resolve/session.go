@@ -11,8 +11,10 @@ import (
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/pipeline"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/store"
 )
 
 // Config is what a person has asked for, and the means to do it.
@@ -37,8 +39,9 @@ type Config struct {
 type Session struct {
 	Config
 	rules rules
-	// checks has no ledger, so it can only read.
-	checks *remove.Remover
+	// scope has the steps that have been confirmed.
+	scope  *remove.Selection
+	checks *remove.Checker
 
 	targets map[types.UID]bool
 	// roots are the targets that remain, and whatever has to go with them.
@@ -72,12 +75,37 @@ func New(config Config, targets []*kube.Object) *Session {
 	for _, target := range targets {
 		s.targets[target.UID] = true
 	}
-	s.checks = remove.New(s.removal(nil))
+	s.scope = &remove.Selection{Listing: remove.NewListing(config.Client)}
+	if namespacesOf(targets) > fewNamespaces {
+		s.scope.Widen()
+	}
+	strip := policy.StripUndelayed
+	if config.Strip {
+		strip = policy.StripFailed
+	}
+	s.checks = remove.NewChecker(remove.Config{
+		Client: s.Client, Catalog: s.Catalog, Rules: func() remove.Rules { return s.rules },
+		Scope: s.scope, Overrides: remove.ByPerson(strip, s.AllowProtected),
+	})
 	return s
 }
 
-func (s *Session) removal(consent *remove.Consent) remove.Config {
-	return remove.Config{Client: s.Client, Catalog: s.Catalog, Consent: consent, Rules: func() remove.Rules { return s.rules }}
+// fewNamespaces are listed one by one. For more, listing the whole cluster takes fewer requests.
+const fewNamespaces = 2
+
+func namespacesOf(objects []*kube.Object) int {
+	namespaces := map[string]bool{}
+	for _, object := range objects {
+		namespaces[object.Namespace] = true
+	}
+	return len(namespaces)
+}
+
+func (s *Session) pipelineConfig(records *store.Store, user string) pipeline.Config {
+	return pipeline.Config{
+		Records: records, Cluster: s.Cluster, Checker: s.checks, Actor: user, Attended: true,
+		Handler: s.Handlers.On(records), Concurrency: atOnce,
+	}
 }
 
 func (s *Session) failure(task string) string {

@@ -77,7 +77,7 @@ func NewPlan(ctx context.Context, client *kube.Client, diagnoser diagnose.Diagno
 	}
 	link(nodes, diagnoser.Catalog)
 	nodes = narrow(nodes)
-	if err := plan.markHeld(ctx, remove.New(remove.Config{Client: client, Catalog: diagnoser.Catalog}), nodes); err != nil {
+	if err := plan.markHeld(ctx, client, nodes); err != nil {
 		return nil, err
 	}
 	spread(nodes)
@@ -165,26 +165,28 @@ func (plan *Plan) foresee(ctx context.Context, diagnoser diagnose.Diagnoser) err
 	return err
 }
 
-func (plan *Plan) markHeld(ctx context.Context, checks *remove.Remover, nodes []*node) error {
-	if err := findHolds(ctx, checks, nodes); err != nil || len(nodes) == 0 {
+func (plan *Plan) markHeld(ctx context.Context, client *kube.Client, nodes []*node) error {
+	listing := remove.NewListing(client)
+	if err := findHolds(ctx, client, listing, nodes); err != nil || len(nodes) == 0 {
 		return err
 	}
 	plan.Held = slices.ContainsFunc(nodes, func(n *node) bool { return n.held })
-	if gap := checks.Unlisted(ctx, nodes[0].Namespace); gap != nil {
-		plan.Warnings = append(plan.Warnings, "a hold on something that these objects own could be missed: "+gap.Error())
+	_, gaps, err := listing.Dependents(ctx, nodes[0].Object)
+	if len(gaps) > 0 {
+		plan.Warnings = append(plan.Warnings, "a hold on something that these objects own could be missed: "+gaps[0].Err.Error())
 	}
-	return nil
+	return err
 }
 
 // findHolds counts a hold on anything that garbage collection would take as one on its owner.
-func findHolds(ctx context.Context, checks *remove.Remover, nodes []*node) error {
+func findHolds(ctx context.Context, client *kube.Client, listing *remove.Listing, nodes []*node) error {
 	var reads errgroup.Group
 	reads.SetLimit(atOnce)
 	for _, n := range nodes {
 		reads.Go(func() error {
 			seen := map[types.UID]bool{n.UID: true}
 			for queue := []*kube.Object{n.Object}; len(queue) > 0; queue = queue[1:] {
-				err := checks.NotHeld(ctx, queue[0])
+				err := remove.NotHeld(ctx, queue[0], client.Lookup)
 				if hold, held := errors.AsType[*task.Wait](err); held {
 					n.stays = hold.Message
 					n.held = true
@@ -193,7 +195,7 @@ func findHolds(ctx context.Context, checks *remove.Remover, nodes []*node) error
 				if err != nil {
 					return err
 				}
-				dependents, err := checks.Dependents(ctx, queue[0])
+				dependents, _, err := listing.Dependents(ctx, queue[0])
 				if err != nil {
 					return err
 				}

@@ -37,8 +37,7 @@ func (s *Stuck) Error() string {
 
 // Runner carries out a plan.
 type Runner struct {
-	// Remover has the person's consent, and the ledger.
-	Remover   *remove.Remover
+	Editor    remove.Editor
 	Diagnoser diagnose.Diagnoser
 	Tell      func(news string)
 }
@@ -55,7 +54,7 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
 		var deletions errgroup.Group
 		deletions.SetLimit(atOnce)
 		for _, object := range wave {
-			deletions.Go(func() error { return r.Remover.Delete(ctx, object, purpose) })
+			deletions.Go(func() error { return r.Editor.Delete(ctx, object, purpose) })
 		}
 		if err := deletions.Wait(); err != nil {
 			return nil, err
@@ -88,7 +87,7 @@ func (r Runner) checkNoNewHold(ctx context.Context, wave []*kube.Object) error {
 	for i, object := range wave {
 		nodes[i] = &node{Object: object}
 	}
-	err := findHolds(ctx, r.Remover, nodes)
+	err := findHolds(ctx, r.Editor.Client, remove.NewListing(r.Editor.Client), nodes)
 	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.stays != "" }); i >= 0 {
 		return fmt.Errorf("the teardown stopped at %s, because %s", nodes[i], nodes[i].stays)
 	}
@@ -97,7 +96,7 @@ func (r Runner) checkNoNewHold(ctx context.Context, wave []*kube.Object) error {
 
 // deleteCRD judges it afresh, since somebody may have begun to use it.
 func (r Runner) deleteCRD(ctx context.Context, planned *kube.Object, purpose string) (why string, err error) {
-	client := r.Remover.Client
+	client := r.Editor.Client
 	crd, err := client.Get(ctx, kube.CRDs, "", planned.Name)
 	if kube.Absent(err) || (err == nil && crd.UID != planned.UID) {
 		return "", nil
@@ -114,12 +113,12 @@ func (r Runner) deleteCRD(ctx context.Context, planned *kube.Object, purpose str
 		return "", err
 	}
 	r.Tell("deleting " + crd.String())
-	return "", r.Remover.Delete(ctx, crd, purpose)
+	return "", r.Editor.Delete(ctx, crd, purpose)
 }
 
 func (r Runner) checkNoneCameBack(ctx context.Context, plan *Plan) error {
 	for _, kind := range plan.kinds {
-		objects, err := r.Remover.Client.ListMetadata(ctx, kind, kube.Query{Namespace: plan.Namespace, Labels: plan.Selector})
+		objects, err := r.Editor.Client.ListMetadata(ctx, kind, kube.Query{Namespace: plan.Namespace, Labels: plan.Selector})
 		if err != nil {
 			return err
 		}
@@ -182,7 +181,7 @@ func (r Runner) remaining(ctx context.Context, objects []*kube.Object, namespace
 		}
 	}
 	for _, kind := range kinds {
-		listed, err := r.Remover.Client.ListMetadata(ctx, kind, kube.Query{Namespace: namespace})
+		listed, err := r.Editor.Client.ListMetadata(ctx, kind, kube.Query{Namespace: namespace})
 		if err != nil {
 			return nil, err
 		}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/events"
-	"github.com/lastrites/lastrites/internal/announce"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/pipeline"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/task"
 )
@@ -34,7 +34,7 @@ type Intake struct {
 	Tasks *task.Store
 	// Standby, if set, reports whether another process stores the tasks for now.
 	Standby   func() bool
-	Announcer *announce.Announcer
+	Announcer *pipeline.Announcer
 	Log       *slog.Logger
 }
 

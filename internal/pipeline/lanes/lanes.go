@@ -1,33 +1,35 @@
-// Package lanes runs deliveries with a bound on each lane, so that a lane that
-// is stuck on a dead backend holds up no other.
+// Package lanes is the one scheduler of tasks. Each lane has its own bound, so
+// that one which is stuck on a dead backend holds up no other.
 package lanes
 
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
-	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 const (
-	// maxQueued bounds a lane's memory; the rest stays in JetStream.
+	// maxQueued bounds a lane's memory. What does not fit is asked for again, in its order.
 	maxQueued     = 10_000
 	overflowDelay = 10 * time.Second
-	// staleAfter is how long a delivery may queue before it is read again.
-	staleAfter = 10 * time.Second
+	// gather is how long free places wait for more to be free. Steps that begin
+	// together share their reads and their writes.
+	gather = 100 * time.Millisecond
+	// atOnce gives back a record that had no step.
+	atOnce = time.Nanosecond
+	// sharedTurns is how many times what a lane has begun since the last [Scheduler.Share] it gives away.
+	sharedTurns = 4
 )
 
 // Lane is a queue with its own bound.
 type Lane struct {
 	Name  string
 	Width int
+	// Overlap is how many more steps may go on after they have called [Place.Leave].
+	Overlap int
 }
 
 // Moved is a step's way to say that its task belongs in another lane.
@@ -35,142 +37,201 @@ type Moved struct{ To Lane }
 
 func (m Moved) Error() string { return "the task belongs in lane " + m.To.Name }
 
-// Step moves a task on, and returns when to look at the same record again.
-type Step func(context.Context, Lane, *task.Task) (time.Duration, error)
-
-// Consumer describes one durable consumer of tasks.
-type Consumer struct {
-	Name  string
-	Tasks *task.Store
-	// Route picks a lane without blocking. If it picks none, the record comes
-	// again after the delay, or never if that is zero.
-	Route func(*task.Task) (*Lane, time.Duration)
-	Step  Step
-	// Grace is how long steps may go on after shutdown begins.
-	Grace time.Duration
-	Log   *slog.Logger
+// Place is a step's place in its lane.
+type Place struct {
+	Lane Lane
+	// Queued is how long the task waited for it.
+	Queued time.Duration
+	// Leave lets the next step begin while this one ends.
+	Leave func()
 }
 
-type queued struct {
-	task.Delivery
-	since time.Time
+// Step moves a task on, and returns when to look at the same record again.
+type Step func(context.Context, Place, *task.Task) (time.Duration, error)
+
+// record identifies what was offered, whatever a step has made of the task since.
+type record struct {
+	id       string
+	revision uint64
+}
+
+type job struct {
+	record
+	task     *task.Task
+	answer   task.Answer
+	unwanted func() error
+	since    time.Time
 }
 
 type lane struct {
-	queue   []queued
-	running int
+	Lane
+	queue []job
+	// running counts the steps under way, and ending those of them that have left their place.
+	running, ending int
+	begun           int
+	// gathering is set while free places wait for more.
+	gathering *time.Timer
 }
 
-type pool struct {
-	Consumer
-	trouble rate.Sometimes
-	steps   sync.WaitGroup
+// Scheduler runs steps.
+type Scheduler struct {
+	step      Step
+	work      context.Context
+	interrupt context.CancelFunc
+	steps     sync.WaitGroup
 
 	mu    sync.Mutex
 	lanes map[Lane]*lane
-	// held is the revisions in any lane, whose redeliveries are dropped.
-	held     map[uint64]bool
-	stopping bool
+	// held is the records in any lane, whose redeliveries are dropped.
+	held    map[record]bool
+	stopped bool
 }
 
-// Run consumes until ctx ends, and returns when every step has.
-func (c Consumer) Run(ctx context.Context) {
-	work, interrupt := context.WithCancel(context.WithoutCancel(ctx))
-	defer interrupt()
-	p := &pool{Consumer: c, trouble: rate.Sometimes{Interval: time.Minute}, lanes: map[Lane]*lane{}, held: map[uint64]bool{}}
+// New returns a Scheduler, which must be stopped.
+func New(step Step) *Scheduler {
+	s := &Scheduler{step: step, lanes: map[Lane]*lane{}, held: map[record]bool{}}
+	s.work, s.interrupt = context.WithCancel(context.Background())
+	return s
+}
 
-	c.Tasks.Consume(ctx, c.Name, c.Log, func(delivery task.Delivery) {
-		if to, again := c.Route(delivery.Task); to != nil {
-			p.submit(work, *to, delivery)
-		} else {
-			delivery.Finish(again, nil)
-		}
+// Submit queues a step on a task, which begins only while ctx lasts. It does not
+// block, and answer must not either.
+func (s *Scheduler) Submit(ctx context.Context, to Lane, t *task.Task, answer task.Answer) {
+	s.submit(to, job{record: record{t.ID(), t.Revision}, task: t, answer: answer, unwanted: ctx.Err, since: time.Now()})
+}
+
+// Do is Submit that waits for the answer.
+func (s *Scheduler) Do(ctx context.Context, to Lane, t *task.Task) (again time.Duration, err error) {
+	answered := make(chan struct{})
+	s.Submit(ctx, to, t, func(stepAgain time.Duration, stepErr error) {
+		again, err = stepAgain, stepErr
+		close(answered)
 	})
-
-	p.mu.Lock()
-	p.stopping = true
-	p.mu.Unlock()
-	defer time.AfterFunc(c.Grace, interrupt).Stop()
-	p.steps.Wait()
+	<-answered
+	return again, err
 }
 
-func (p *pool) submit(ctx context.Context, to Lane, delivery task.Delivery) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.held[delivery.Revision()] {
-		return
-	}
-	l := p.lanes[to]
+func (s *Scheduler) submit(to Lane, j job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.lanes[to]
 	if l == nil {
-		l = &lane{}
-		p.lanes[to] = l
+		l = &lane{Lane: to}
+		s.lanes[to] = l
 	}
-	if len(l.queue) >= maxQueued {
-		delivery.Finish(overflowDelay+rand.N(overflowDelay), nil)
-		return
+	switch {
+	case s.held[j.record]:
+	case s.stopped:
+		j.answer(atOnce, nil)
+	case len(l.queue) >= maxQueued:
+		j.answer(overflowDelay, nil)
+	default:
+		s.held[j.record] = true
+		l.queue = append(l.queue, j)
+		s.advance(l)
 	}
-	p.held[delivery.Revision()] = true
-	l.queue = append(l.queue, queued{delivery, time.Now()})
-	if l.running < to.Width {
-		l.running++
-		p.steps.Go(func() {
-			for next, ok := p.take(to); ok; next, ok = p.take(to) {
-				p.run(ctx, to, next)
-			}
+}
+
+// ready is how many steps could begin now.
+func (l *lane) ready() int {
+	return min(len(l.queue), l.Width-(l.running-l.ending), l.Width+l.Overlap-l.running)
+}
+
+// advance begins a whole batch at once, and a part of one after a while.
+func (s *Scheduler) advance(l *lane) {
+	switch ready := l.ready(); {
+	case len(l.queue) == 0 && l.running == 0:
+		delete(s.lanes, l.Lane)
+	case ready == 0:
+	case ready == min(len(l.queue), l.Width):
+		s.begin(l)
+	case l.gathering == nil:
+		l.gathering = time.AfterFunc(gather, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.begin(l)
 		})
 	}
 }
 
-// take returns a lane's next delivery, or gives up the caller's place in it.
-func (p *pool) take(from Lane) (queued, bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	l := p.lanes[from]
-	if p.stopping {
-		for _, waiting := range l.queue {
-			waiting.Finish(time.Nanosecond, nil)
-		}
-		l.queue = nil
+func (s *Scheduler) begin(l *lane) {
+	if l.gathering != nil {
+		l.gathering.Stop()
+		l.gathering = nil
 	}
-	if len(l.queue) == 0 {
-		if l.running--; l.running == 0 {
-			delete(p.lanes, from)
-		}
-		return queued{}, false
+	count := l.ready()
+	for _, j := range l.queue[:count] {
+		s.steps.Go(func() { s.run(l, j) })
 	}
-	next := l.queue[0]
-	l.queue[0], l.queue = queued{}, l.queue[1:]
-	return next, true
+	clear(l.queue[:count])
+	l.queue = l.queue[count:]
+	l.running += count
+	l.begun += count
 }
 
-func (p *pool) run(ctx context.Context, in Lane, next queued) {
-	var again time.Duration
-	err := p.stillCurrent(ctx, next)
-	if err == nil {
-		again, err = p.Step(ctx, in, next.Task)
+func (s *Scheduler) run(l *lane, j job) {
+	left := false
+	leave := func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		left = true
+		l.ending++
+		s.advance(l)
+	}
+	again := atOnce
+	var err error
+	if j.unwanted() == nil {
+		again, err = s.step(s.work, Place{Lane: l.Lane, Queued: time.Since(j.since), Leave: sync.OnceFunc(leave)}, j.task)
 	}
 
-	p.mu.Lock()
-	delete(p.held, next.Revision())
-	p.mu.Unlock()
+	s.mu.Lock()
+	delete(s.held, j.record)
+	l.running--
+	if left {
+		l.ending--
+	}
+	s.advance(l)
+	s.mu.Unlock()
+
 	if moved, ok := errors.AsType[Moved](err); ok {
-		p.submit(ctx, moved.To, next.Delivery)
+		s.submit(moved.To, j)
 		return
 	}
-	if err != nil && !errors.Is(err, store.ErrConflict) && ctx.Err() == nil {
-		p.trouble.Do(func() { p.Log.Error("cannot move a task on; it will be tried again", next.Task.Attr(), "error", err) })
-	}
-	next.Finish(again, err)
+	j.answer(again, err)
 }
 
-// stillCurrent spares the API server a task that another replica has taken.
-func (p *pool) stillCurrent(ctx context.Context, next queued) error {
-	if time.Since(next.since) < staleAfter {
-		return nil
+// Share gives back the end of each long queue, so that another replica can take it.
+func (s *Scheduler) Share() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.lanes {
+		spare := sharedTurns * max(l.begun, l.Width)
+		l.begun = 0
+		s.giveBack(l, max(l.Width, len(l.queue)-spare))
 	}
-	current, err := p.Tasks.Get(ctx, next.Task.ID())
-	if errors.Is(err, store.ErrNotFound) || task.Undecodable(err) || err == nil && current.Revision != next.Revision() {
-		return store.ErrConflict
+}
+
+func (s *Scheduler) giveBack(l *lane, keep int) {
+	keep = min(keep, len(l.queue))
+	for _, j := range l.queue[keep:] {
+		delete(s.held, j.record)
+		j.answer(atOnce, nil)
 	}
-	return err
+	clear(l.queue[keep:])
+	l.queue = l.queue[:keep]
+}
+
+// Stop gives back what is queued, and returns when every step has. It interrupts those that outlast the grace.
+func (s *Scheduler) Stop(grace time.Duration) {
+	s.mu.Lock()
+	s.stopped = true
+	for _, l := range s.lanes {
+		s.giveBack(l, 0)
+	}
+	s.mu.Unlock()
+
+	defer s.interrupt()
+	impatience := time.AfterFunc(grace, s.interrupt)
+	defer impatience.Stop()
+	s.steps.Wait()
 }

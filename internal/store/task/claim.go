@@ -34,16 +34,18 @@ type Claim struct {
 
 // Claim stores the task as Running or Stripping, with a fresh ID for the act
 // that may follow. The context ends if the claim is lost.
-func (s *Store) Claim(ctx context.Context, t *Task, state State, holder string) (context.Context, *Claim, error) {
-	t.State, t.Act, t.Lease = state, ledger.NewID(), Lease{Holder: holder, Until: time.Now().Add(LeaseTime)}
+func (s *Store) Claim(ctx context.Context, t *Task, holder string) (context.Context, *Claim, error) {
+	if t.Dead == nil {
+		t.move(Running)
+	} else {
+		t.move(Stripping)
+	}
+	t.Act = ledger.NewID()
+	t.Lease = Lease{Holder: holder, Until: time.Now().Add(LeaseTime)}
 	if err := s.Put(ctx, t); err != nil {
 		return nil, nil, err
 	}
-	c := &Claim{store: s, task: t, stored: *t}
-	if t.Dead != nil {
-		dead := *t.Dead
-		c.stored.Dead = &dead
-	}
+	c := &Claim{store: s, task: t, stored: *t.Clone()}
 	ctx, c.lose = context.WithCancelCause(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,5 +94,6 @@ func (c *Claim) End() {
 	c.ended = true
 	c.timer.Stop()
 	c.lose(nil)
-	c.task.Revision, c.task.Lease = c.stored.Revision, Lease{}
+	c.task.Revision = c.stored.Revision
+	c.task.Lease = Lease{}
 }

@@ -23,6 +23,10 @@ func (s *Store) Close(ctx context.Context, t *Task) error {
 
 // CloseRemoved is Close for a task whose own removal is in the ledger.
 func (s *Store) CloseRemoved(ctx context.Context, t *Task) error {
+	t.closed = true
+	if t.Revision == 0 {
+		return nil
+	}
 	return s.table.Delete(ctx, t.Revision)
 }
 
@@ -33,11 +37,11 @@ func (s *Store) RecordCleanup(ctx context.Context, t *Task) error {
 		return nil
 	}
 	id := sha256.Sum256(fmt.Appendf(nil, "%s %q", t.ID(), t.Deleted))
-	err := s.ledger.Record(context.WithoutCancel(ctx), &ledger.Act{
-		ID: hex.EncodeToString(id[:8]), Action: ledger.Cleanup, Actor: cmp.Or(t.Actor, ledger.ByPolicy),
-		Object: t.Object(), Kind: t.Kind, Finalizer: t.Finalizer,
-		Task: t.ID(), Rule: t.Rule, Handler: t.Handler, Message: t.Message, Deleted: t.Deleted, Remaining: t.Remaining,
-	})
+	act := &ledger.Act{
+		ID: hex.EncodeToString(id[:8]), Action: ledger.Cleanup, Actor: cmp.Or(t.Actor, ledger.ByPolicy), Object: t.Object(), Kind: t.Kind,
+	}
+	t.Describe(act)
+	err := s.ledger.Record(context.WithoutCancel(ctx), act)
 	if errors.Is(err, store.ErrConflict) {
 		return nil
 	}

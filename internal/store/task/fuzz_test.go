@@ -39,7 +39,7 @@ func TestARecordFitsOneMessageWhateverAHandlerSays(t *testing.T) {
 	for i := range 100 {
 		resource := workers.Resource{Type: "server", ID: strings.Repeat("\x01", 1000+i)}
 		record.Note(workers.Result{Message: text, Deleted: []workers.Resource{resource}, Remaining: []workers.Resource{{ID: resource.ID}}}, false)
-		record.Fail(workers.CleanupFailed, errors.New(text), time.Now())
+		record.FailAttempt(workers.CleanupFailed, errors.New(text), time.Now())
 	}
 	record.GiveUp(workers.CleanupFailed, text, time.Now())
 	encoded, err := json.Marshal(record)

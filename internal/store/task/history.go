@@ -38,30 +38,35 @@ func union(known, reported []workers.Resource) []workers.Resource {
 	size := 0
 	for i, resource := range all {
 		encoded, _ := json.Marshal(resource)
-		if size += len(encoded); size > maxResourceBytes {
+		size += len(encoded)
+		if size > maxResourceBytes {
 			return append(all[:i], workers.Resource{Type: omitted, ID: fmt.Sprintf("%d more", len(all)-i)})
 		}
 	}
 	return all
 }
 
-// Fail adds an error to the history.
-func (t *Task) Fail(reason workers.Reason, err error, now time.Time) {
-	failure := Failure{Time: now.UTC(), Attempt: t.Attempts, Handler: t.Handler, Reason: reason, Message: safetext.Clip(err.Error(), maxMessage)}
+func (t *Task) addFailure(reason workers.Reason, err error, now time.Time) {
+	message := safetext.Clip(err.Error(), maxMessage)
+	failure := Failure{Time: now.UTC(), Attempt: t.Attempts, Handler: t.Handler, Reason: reason, Message: message}
 	t.Failures = append(t.Failures[max(0, len(t.Failures)-maxFailures+1):], failure)
 }
 
-// GiveUp makes the task a dead letter.
-func (t *Task) GiveUp(reason workers.Reason, message string, now time.Time) {
-	t.EndWait(now)
-	t.State = DeadLettered
-	t.Dead = &DeadLetter{Reason: reason, Message: safetext.Clip(message, maxMessage), Time: now.UTC()}
+// LastFailure is zero if there has been none.
+func (t *Task) LastFailure() Failure {
+	if len(t.Failures) == 0 {
+		return Failure{}
+	}
+	return t.Failures[len(t.Failures)-1]
 }
 
-// Replay returns a dead letter to the workers with fresh attempts. It keeps the
-// history, and what the budgets have already been charged.
-func (t *Task) Replay() {
-	t.State, t.Dead, t.Wait, t.NotBefore = Waiting, nil, nil, time.Time{}
-	t.Attempts, t.Crashes, t.Started = 0, 0, time.Time{}
-	t.Round++
+// Describe puts what is known of the task into an act.
+func (t *Task) Describe(act *ledger.Act) {
+	act.Task = t.ID()
+	act.Finalizer = t.Finalizer
+	act.Rule = t.Rule
+	act.Handler = t.Handler
+	act.Message = t.Message
+	act.Deleted = t.Deleted
+	act.Remaining = t.Remaining
 }

@@ -34,6 +34,9 @@ func (s *Store) Get(ctx context.Context, id string) (*Task, error) {
 
 // Put fails with [queue.ErrConflict] if the task has moved on since it was read.
 func (s *Store) Put(ctx context.Context, t *Task) error {
+	if t.illegal != nil {
+		return t.illegal
+	}
 	revision, err := s.table.Put(ctx, t.ID(), t.Revision, t)
 	if err == nil {
 		t.Revision = revision
@@ -43,7 +46,7 @@ func (s *Store) Put(ctx context.Context, t *Task) error {
 
 // Wake has a task that is waiting for something judged again now.
 func (s *Store) Wake(ctx context.Context, t *Task) error {
-	if t.State != Waiting && t.State != DeadLettered {
+	if !t.State.Wakeable() {
 		return nil
 	}
 	t.Policy = ""
@@ -91,10 +94,12 @@ func decode(entry store.Entry) (*Task, error) {
 }
 
 func (t *Task) fault(key string) string {
-	switch kind := t.Kind; {
+	kind := t.Kind
+	validGroup := kind.Group == "" || pathSegment.MatchString(kind.Group)
+	switch {
 	case t.ID() != key || t.UID == "" || t.Name == "" || t.Finalizer == "":
 		return "it is not the task that its key names"
-	case !pathSegment.MatchString(kind.Resource) || !pathSegment.MatchString(kind.Version) || kind.Group != "" && !pathSegment.MatchString(kind.Group):
+	case !pathSegment.MatchString(kind.Resource) || !pathSegment.MatchString(kind.Version) || !validGroup:
 		return "it names no possible kind"
 	case !slices.Contains(States, t.State) || t.State.Dead() != (t.Dead != nil):
 		return "it is in no possible state"

@@ -15,26 +15,6 @@ import (
 	"github.com/lastrites/lastrites/workers"
 )
 
-// State is where a task is in its life. A task that is done has no record.
-type State string
-
-// The states.
-const (
-	Waiting      State = "Waiting"
-	Running      State = "Running"
-	Pending      State = "Pending"
-	BackingOff   State = "BackingOff"
-	DeadLettered State = "DeadLettered"
-	Stripping    State = "Stripping"
-	Discarded    State = "Discarded"
-)
-
-// States is all of them.
-var States = []State{Waiting, Running, Pending, BackingOff, DeadLettered, Stripping, Discarded}
-
-// Dead reports whether the workers have given the task up.
-func (s State) Dead() bool { return s == DeadLettered || s == Stripping || s == Discarded }
-
 // Target is what a task is about.
 type Target struct {
 	Kind      kube.Kind `json:"type"`
@@ -71,6 +51,7 @@ type Task struct {
 	Target
 	DeletionTimestamp time.Time `json:"deletionTimestamp"`
 
+	// State changes only through the methods in state.go.
 	State State `json:"state"`
 	// NotBefore is when to look at the task again.
 	NotBefore time.Time `json:"notBefore,omitzero"`
@@ -92,8 +73,8 @@ type Task struct {
 	Policy  string `json:"policy,omitempty"`
 	Rule    string `json:"rule,omitempty"`
 	Handler string `json:"handler,omitempty"`
-	// Backend identifies the handler together with its config.
-	Backend string `json:"backend,omitempty"`
+	// HandlerKey identifies the handler together with its config.
+	HandlerKey string `json:"backend,omitempty"`
 	// CleanupCharged and StripCharged name the policy whose budget has paid.
 	CleanupCharged string `json:"cleanupCharged,omitempty"`
 	StripCharged   string `json:"stripCharged,omitempty"`
@@ -122,6 +103,10 @@ type Task struct {
 
 	// Revision is zero until the task is stored.
 	Revision uint64 `json:"-"`
+
+	// illegal is a move that the table forbids, which keeps the task from being stored.
+	illegal error
+	closed  bool
 }
 
 // New is a task that nobody has looked at.
@@ -151,7 +136,22 @@ func (t *Task) Answers(act string) bool {
 
 // Claimed reports whether a process is working on the task.
 func (t *Task) Claimed(now time.Time) bool {
-	return (t.State == Running || t.State == Stripping) && now.Before(t.Lease.Until)
+	return t.State.Working() && now.Before(t.Lease.Until)
+}
+
+// Closed reports whether this copy was closed.
+func (t *Task) Closed() bool { return t.closed }
+
+// Clone is a copy that the task's methods leave alone.
+func (t *Task) Clone() *Task {
+	clone := *t
+	if t.Wait != nil {
+		clone.Wait = new(*t.Wait)
+	}
+	if t.Dead != nil {
+		clone.Dead = new(*t.Dead)
+	}
+	return &clone
 }
 
 // AwaitsApproval reports whether only a person's word is missing.

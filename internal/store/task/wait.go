@@ -26,6 +26,45 @@ const (
 	Unreadable WaitReason = "Unreadable"
 )
 
+type waitTraits struct {
+	// passes is set if the wait can end without anybody's doing.
+	passes          bool
+	meaning, advice string
+}
+
+var waits = map[WaitReason]waitTraits{
+	Held: {advice: "Remove the hold when it may go on; the task then resumes by itself."},
+	Protected: {
+		meaning: "it is protected",
+		advice:  "Finish what the finalizer protects; `lastrites explain` shows what that is.",
+	},
+	OverBudget: {
+		meaning: "its policy has spent its budget",
+		advice: "Make sure that these deletions were meant. " +
+			"Then let them through with `lastrites tasks approve`, or raise the policy's budget.",
+	},
+	DependentsRemain: {
+		passes:  true,
+		meaning: "a dependent has to go first, and does not",
+		advice:  "Finish the dependent first; `lastrites explain` shows why it stays.",
+	},
+	InUse: {
+		meaning: "a live object still uses it",
+		advice:  "Move or delete what uses it; `lastrites explain` names that. The task then resumes by itself.",
+	},
+	Unreadable: {
+		passes:  true,
+		meaning: "a safety check cannot be made",
+		advice:  "Grant the right, or fix the API, that the message names; the task then resumes by itself.",
+	},
+}
+
+// Meaning completes "the task waits because …", for a wait that is escalated.
+func (r WaitReason) Meaning() string { return waits[r].meaning }
+
+// Advice says what a person can do about the wait, if anything is needed.
+func (r WaitReason) Advice() string { return waits[r].advice }
+
 const (
 	minRecheck = time.Second
 	maxRecheck = time.Minute
@@ -48,42 +87,72 @@ type Wait struct {
 
 func (w *Wait) Error() string { return w.Message }
 
-// WaitFor makes a task wait on a check's error, and reports whether the record
-// differs enough from before to be worth a write.
-func (t *Task) WaitFor(err error, now time.Time) (changed bool) {
-	wait := Wait{Reason: Unreadable, Message: err.Error(), Urgent: apierrors.IsForbidden(err)}
+// AsWait is the wait that a check's error stands for.
+func AsWait(err error) Wait {
 	if refusal, ok := errors.AsType[*Wait](err); ok {
-		wait = *refusal
+		return *refusal
 	}
-	wait.Message, wait.Since = safetext.Clip(wait.Message, maxMessage), now
-	if old := t.Wait; old != nil {
-		wait.Since, wait.Escalated = old.Since, old.Escalated && old.Reason == wait.Reason
-	}
-	// A transport error's text differs every time.
-	changed = t.Wait == nil || t.Wait.Reason != wait.Reason || t.Wait.Message != wait.Message && wait.Reason != Unreadable
-
-	t.Wait, t.NotBefore = &wait, wait.Until
-	if wait.Reason == OverBudget {
-		// An approval or a new policy wakes it.
-		t.NotBefore = now.Add(time.Hour)
-	} else if wait.Until.IsZero() {
-		// What a task waits for is not always watched, so it looks again, less
-		// often the longer it has waited.
-		t.NotBefore = now.Add(min(max(now.Sub(wait.Since)/4, minRecheck), maxRecheck))
-	}
-	return changed
+	return Wait{Reason: Unreadable, Message: err.Error(), Urgent: apierrors.IsForbidden(err)}
 }
+
+// MayEndByItself reports whether it is worth a command's while to wait.
+func (w *Wait) MayEndByItself() bool { return waits[w.Reason].passes && !w.Urgent }
 
 // NeedsPerson reports whether the wait should be escalated now.
 func (w *Wait) NeedsPerson(now time.Time) bool {
-	overdue := (w.Reason == DependentsRemain || w.Reason == InUse || w.Reason == Unreadable) && now.Sub(w.Since) >= waitPatience
+	overdue := w.Reason.Meaning() != "" && now.Sub(w.Since) >= waitPatience
 	return !w.Escalated && (w.Urgent || overdue)
 }
 
-// EndWait clears any wait. Its time does not count against retry.deadline.
-func (t *Task) EndWait(now time.Time) {
+// PublicMessage leaves out an API server's error, which can quote a spec.
+func (w *Wait) PublicMessage() string {
+	if w.Reason == Unreadable {
+		return "a safety check cannot be made, because something cannot be read"
+	}
+	return w.Message
+}
+
+// Same reports whether storing one in place of the other would tell nothing new. Either may be nil.
+func (w *Wait) Same(other *Wait) bool {
+	if w == nil || other == nil {
+		return w == other
+	}
+	// A transport error's text differs every time.
+	sameText := w.Message == other.Message || w.Reason == Unreadable
+	return w.Reason == other.Reason && w.Escalated == other.Escalated && sameText
+}
+
+// Recheck is when to look again at what the task waits for.
+func (w *Wait) Recheck(now time.Time) time.Time {
+	switch {
+	case w.Reason == OverBudget:
+		// An approval or a new policy wakes it.
+		return now.Add(time.Hour)
+	case !w.Until.IsZero():
+		return w.Until
+	}
+	// What it waits for is not always watched. It looks less often the longer it has waited.
+	return now.Add(min(max(now.Sub(w.Since)/4, minRecheck), maxRecheck))
+}
+
+// WaitFor makes a task wait on a check's error.
+func (t *Task) WaitFor(err error, now time.Time) {
+	wait := AsWait(err)
+	wait.Message = safetext.Clip(wait.Message, maxMessage)
+	wait.Since = now
+	if old := t.Wait; old != nil {
+		wait.Since = old.Since
+		wait.Escalated = old.Escalated && old.Reason == wait.Reason
+	}
+	t.Wait = &wait
+	t.Rest(wait.Recheck(now))
+}
+
+// endWait keeps the time spent waiting from counting against retry.deadline.
+func (t *Task) endWait(now time.Time) {
 	if t.Wait != nil && !t.Started.IsZero() {
 		t.Started = t.Started.Add(now.Sub(t.Wait.Since))
 	}
-	t.Wait, t.NotBefore = nil, time.Time{}
+	t.Wait = nil
+	t.NotBefore = time.Time{}
 }

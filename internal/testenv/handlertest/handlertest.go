@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/invoke"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store"
@@ -25,15 +26,11 @@ func Request(t testing.TB, cluster *testenv.Cluster, object *kube.Object, finali
 	records, err := store.Open(t.Context(), store.Options{DataDir: t.TempDir(), Service: true})
 	require.NoError(t, err)
 	t.Cleanup(records.Close)
-	body, err := object.Redacted()
-	require.NoError(t, err)
 
-	remover := remove.New(remove.Config{Client: cluster.Client, Catalog: catalog.Builtin(), Ledger: ledger.New(records, id)})
-	target := task.On(object, finalizer)
-	request := workers.Request{
-		Task: target.ID(), Cluster: id, Object: object.Reference(), Finalizer: finalizer, Attempt: 1,
-		Body: body, Kubernetes: remover.Related(&task.Task{Target: target}),
-	}
+	editor := remove.Editor{Client: cluster.Client, Catalog: catalog.Builtin(), Ledger: ledger.New(records, id), Actor: ledger.ByPolicy}
+	subject := &task.Task{Target: task.On(object, finalizer)}
+	request, err := invoke.Call{Cluster: id, Task: subject, Object: object, Kubernetes: editor.Related(subject)}.Request()
+	require.NoError(t, err)
 	if configYAML != "" {
 		request.Config, err = yaml.YAMLToJSON([]byte(configYAML))
 		require.NoError(t, err)

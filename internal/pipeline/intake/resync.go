@@ -1,0 +1,77 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/task"
+)
+
+// strayRecheck is how often a task that the watcher cannot vouch for is verified.
+const strayRecheck = 5 * time.Minute
+
+// Resyncer compares the store with the index. It is for one goroutine.
+type Resyncer struct {
+	Intake *Intake
+
+	verified map[string]time.Time
+}
+
+// Resync queues again the tasks that the store has lost, and closes those whose
+// finalizer went unseen. The watcher must be ready.
+func (r *Resyncer) Resync(ctx context.Context) error {
+	ids, err := r.Intake.Tasks.IDs(ctx)
+	if err != nil {
+		return err
+	}
+	unstored := r.Intake.Index.taskIDs()
+	verified := map[string]time.Time{}
+	for _, id := range ids {
+		if _, watched := unstored[id]; watched {
+			delete(unstored, id)
+		} else if last := r.verified[id]; time.Since(last) < strayRecheck {
+			verified[id] = last
+		} else if err := r.closeIfDone(ctx, id); err != nil {
+			return err
+		} else {
+			verified[id] = time.Now()
+		}
+	}
+	r.verified = verified
+	for _, uid := range unstored {
+		r.Intake.Index.changed.Add(uid)
+	}
+	return nil
+}
+
+// closeIfDone asks the API server, since the watcher's silence proves nothing.
+func (r *Resyncer) closeIfDone(ctx context.Context, id string) error {
+	t, err := r.Intake.Tasks.Get(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || task.Undecodable(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if _, err := remove.Blocked(ctx, r.Intake.Client, t.Target); errors.Is(err, remove.ErrDone) {
+		return r.Intake.close(ctx, t)
+	}
+	return nil
+}
+
+// taskIDs maps the tasks that should be stored to their objects.
+func (x *Index) taskIDs() map[string]types.UID {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	ids := map[string]types.UID{}
+	for uid, t := range x.objects {
+		for _, finalizer := range t.object.Finalizers {
+			ids[task.On(t.object, finalizer).ID()] = uid
+		}
+	}
+	return ids
+}

@@ -1,0 +1,81 @@
+package lanes_test
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/lastrites/lastrites/internal/pipeline/lanes"
+	"github.com/lastrites/lastrites/internal/store/task"
+)
+
+func numbered(i int) *task.Task { return task.New(task.Target{UID: strconv.Itoa(i)}, time.Time{}) }
+
+func TestStepsBeginInWholeBatchesWhereThatTakesLittleWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		began := map[time.Time]int{}
+		scheduler := lanes.New(func(_ context.Context, _ lanes.Place, of *task.Task) (time.Duration, error) {
+			mu.Lock()
+			began[time.Now()]++
+			mu.Unlock()
+			i, _ := strconv.Atoi(of.UID)
+			time.Sleep(time.Duration(1+i%4) * time.Millisecond)
+			return 0, nil
+		})
+		for i := range 20 {
+			scheduler.Submit(t.Context(), lanes.Lane{Width: 4}, numbered(i), func(time.Duration, error) {})
+		}
+		time.Sleep(time.Minute)
+		scheduler.Stop(0)
+		assert.Equal(t, []int{4, 4, 4, 4, 4}, slices.Collect(maps.Values(began)))
+	})
+}
+
+func TestStepsThatHaveLeftTheirPlaceAreBoundedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var running atomic.Int32
+		scheduler := lanes.New(func(ctx context.Context, place lanes.Place, _ *task.Task) (time.Duration, error) {
+			running.Add(1)
+			place.Leave()
+			<-ctx.Done()
+			return 0, nil
+		})
+		for i := range 20 {
+			scheduler.Submit(t.Context(), lanes.Lane{Width: 2, Overlap: 3}, numbered(i), func(time.Duration, error) {})
+		}
+		time.Sleep(time.Minute)
+		assert.EqualValues(t, 5, running.Load())
+		scheduler.Stop(0)
+	})
+}
+
+func TestALongQueueIsSharedAndARedeliveryIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		scheduler := lanes.New(func(ctx context.Context, _ lanes.Place, _ *task.Task) (time.Duration, error) {
+			<-ctx.Done()
+			return 0, nil
+		})
+		var givenBack []int
+		for i := range 16 {
+			scheduler.Submit(t.Context(), lanes.Lane{Width: 1}, numbered(i%8), func(again time.Duration, _ error) {
+				if again > 0 {
+					givenBack = append(givenBack, i)
+				}
+			})
+		}
+		scheduler.Share()
+		assert.Equal(t, []int{4, 5, 6, 7}, givenBack)
+		scheduler.Share()
+		assert.Equal(t, []int{4, 5, 6, 7, 2, 3}, givenBack, "it keeps its next batch")
+		scheduler.Stop(0)
+	})
+}

@@ -1,0 +1,94 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
+)
+
+// Action is the first thing that is done about a finalizer, once its controller's head start is over.
+type Action string
+
+// The actions.
+const (
+	Clean    Action = "Clean"
+	Strip    Action = "Strip"
+	Escalate Action = "Escalate"
+	Ignore   Action = "Ignore"
+)
+
+// Decision is what a rule says to do.
+type Decision struct {
+	Action Action
+	// Reason is the dead letter's, for a strip or an escalation.
+	Reason  Reason
+	Message string
+}
+
+// StripMode says which dead letters lose their finalizer.
+type StripMode int
+
+const (
+	// StripByRule is the service's: those that their rule lists, after its delay.
+	StripByRule StripMode = iota
+	// StripUndelayed is resolve's. It leaves to the service what a rule delays.
+	StripUndelayed
+	// StripFailed is resolve --strip: also all that a strip can help.
+	StripFailed
+	// StripAll is for dead letters that a person has picked.
+	StripAll
+)
+
+// Decide gives the decision of the rule that matched, which is nil if none did.
+func Decide(rule *Rule, mode StripMode) Decision {
+	switch {
+	case rule == nil:
+		return giveUp(rule, mode, deadletter.NoHandler, "no rule matches this finalizer")
+	case rule.Err != nil:
+		return giveUp(rule, mode, deadletter.PolicyError, rule.Err.Error())
+	case rule.Ignore:
+		return Decision{Action: Ignore, Message: "rule " + rule.ID() + " ignores it"}
+	case rule.Handler == nil:
+		return giveUp(rule, mode, deadletter.NoHandler, "rule "+rule.ID()+" names no handler")
+	}
+	return Decision{Action: Clean, Message: "clean with " + rule.Handler.Name}
+}
+
+func giveUp(rule *Rule, mode StripMode, reason Reason, message string) Decision {
+	if Strips(rule, mode, reason) {
+		return Decision{Action: Strip, Reason: reason, Message: message}
+	}
+	return Decision{Action: Escalate, Reason: reason, Message: message}
+}
+
+// Strips reports whether a dead letter with this reason loses its finalizer. The rule may be nil.
+func Strips(rule *Rule, mode StripMode, reason Reason) bool {
+	switch {
+	case mode == StripAll:
+		return true
+	case mode == StripFailed && reason != deadletter.PolicyError && reason != deadletter.UpdateRejected:
+		return true
+	case rule == nil || rule.Err != nil:
+		return false
+	case mode != StripByRule && rule.OnDeadLetter.After > 0:
+		return false
+	}
+	return rule.OnDeadLetter.Strips(reason)
+}
+
+// HandlerName is empty if there is no rule, or it names no handler.
+func (r *Rule) HandlerName() string {
+	if r == nil || r.Handler == nil {
+		return ""
+	}
+	return r.Handler.Name
+}
+
+// HandlerKey identifies the handler together with its config. It is empty where HandlerName is.
+func (r *Rule) HandlerKey() string {
+	if r.HandlerName() == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s/%.6x", r.Handler.Name, sha256.Sum256(r.Handler.Config))
+}

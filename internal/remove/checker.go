@@ -1,0 +1,169 @@
+// Package remove is the only code that removes another's finalizer, and the
+// safety checks that stand before it and before every cleanup.
+package remove
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/store/task"
+)
+
+// ErrDone means that a task has nothing left to do: its object is gone, is not
+// the one that was seen, is not being deleted, or has lost the finalizer.
+var ErrDone = errors.New("the finalizer is no longer holding a deletion")
+
+// Rules decides what is done about a finalizer. [policy.Set] is one.
+type Rules interface {
+	// Match's error is also the rule's Err.
+	Match(object *kube.Object, namespaceLabels map[string]string, finalizer string) (*policy.Rule, error)
+	Foresee(kind kube.Kind, namespace, finalizer string) (rule *policy.Rule, certain bool)
+	Version() string
+}
+
+// Scope is the part of a cluster that a process answers for.
+type Scope interface {
+	// Excludes says why a target is none of its business, or is empty.
+	Excludes(task.Target) string
+	// Terminating returns the objects being deleted that name an owner, and the
+	// kinds in which there may be more. It may lag behind.
+	Terminating(ctx context.Context, owner *kube.Object) ([]*kube.Object, []kube.Gap, error)
+}
+
+// Overrides are the checks that a person's command sets aside. The service has none.
+type Overrides struct {
+	HeadStart bool
+	Budgets   bool
+	// Uninstall allows the cleanup of an object that was deleted along with its CRD.
+	Uninstall bool
+	Strip     policy.StripMode
+	// Protected has the finalizers that were named exactly.
+	Protected []string
+}
+
+// ByPerson is what every confirmed command sets aside, with its own way of stripping.
+func ByPerson(strip policy.StripMode, protected []string) Overrides {
+	return Overrides{HeadStart: true, Budgets: true, Uninstall: true, Strip: strip, Protected: protected}
+}
+
+// Config is what a [Checker] works with.
+type Config struct {
+	Client  *kube.Client
+	Catalog *catalog.Catalog
+	// Rules returns today's rules.
+	Rules     func() Rules
+	Scope     Scope
+	Overrides Overrides
+}
+
+// Checker says what may be done, and changes nothing. It is safe for concurrent use.
+type Checker struct {
+	Config
+	reads *reads
+}
+
+// NewChecker returns a Checker.
+func NewChecker(config Config) *Checker {
+	return &Checker{Config: config, reads: newReads(config.Client)}
+}
+
+// Case is a task as the cluster and the rules have it now.
+type Case struct {
+	Object    *kube.Object
+	Finalizer string
+	// Namespace is nil outside a namespace, and if the namespace has vanished.
+	Namespace *kube.Object
+	// Rule is nil if none matches.
+	Rule     *policy.Rule
+	Decision policy.Decision
+	// Policy is the version of the rules that were asked.
+	Policy string
+}
+
+// Target is what the case is about.
+func (c *Case) Target() task.Target { return task.On(c.Object, c.Finalizer) }
+
+// Examine reads a target's case, or fails with [ErrDone].
+func (k *Checker) Examine(ctx context.Context, target task.Target) (*Case, error) {
+	object, err := Blocked(ctx, k.reads, target)
+	if err != nil {
+		return nil, err
+	}
+	return k.Judge(ctx, object, target.Finalizer)
+}
+
+// Getter reads one object afresh. [kube.Client] is one.
+type Getter interface {
+	Get(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
+}
+
+// Blocked returns the object whose deletion a target's finalizer still holds
+// up, or fails with [ErrDone].
+func Blocked(ctx context.Context, cluster Getter, target task.Target) (*kube.Object, error) {
+	if kube.IsView(target.Kind.GroupKind()) {
+		return nil, ErrDone
+	}
+	object, err := cluster.Get(ctx, target.Kind, target.Namespace, target.Name)
+	switch {
+	case kube.Absent(err):
+		return nil, ErrDone
+	case err != nil:
+		return nil, fmt.Errorf("read %s: %w", target.Object(), err)
+	case string(object.UID) != target.UID:
+		return nil, ErrDone
+	case !object.Terminating():
+		return nil, ErrDone
+	case !slices.Contains(object.AllFinalizers(), target.Finalizer):
+		return nil, ErrDone
+	}
+	return object, nil
+}
+
+// Judge builds the case of an object that has been read already. It reads the
+// namespace afresh, since a hold must work the moment it is set.
+func (k *Checker) Judge(ctx context.Context, object *kube.Object, finalizer string) (*Case, error) {
+	c := &Case{Object: object, Finalizer: finalizer}
+	var labels map[string]string
+	if object.Namespace != "" {
+		namespace, err := k.reads.one(ctx, kube.Namespaces, "", object.Namespace)
+		if err != nil && !errors.Is(err, kube.ErrNotFound) {
+			return nil, fmt.Errorf("look for a hold on namespace %s: %w", object.Namespace, err)
+		}
+		if err == nil {
+			c.Namespace = namespace
+			labels = namespace.Labels
+		}
+	}
+	rules := k.Rules()
+	c.Policy = rules.Version()
+	c.Rule, _ = rules.Match(object, labels, finalizer)
+	c.Decision = policy.Decide(c.Rule, k.Overrides.Strip)
+	return c, nil
+}
+
+// Due is when the owning controller's head start ends. The rule may be nil.
+func (k *Checker) Due(deletionTimestamp time.Time, rule *policy.Rule) time.Time {
+	if k.Overrides.HeadStart {
+		return time.Time{}
+	}
+	return Due(deletionTimestamp, rule)
+}
+
+// Due is [Checker.Due] with no override.
+func Due(deletionTimestamp time.Time, rule *policy.Rule) time.Time {
+	if rule == nil {
+		return deletionTimestamp.Add(policy.DefaultAfter)
+	}
+	return deletionTimestamp.Add(rule.After)
+}
+
+// Strips reports whether a person, or else the case's rule, wants a dead letter stripped.
+func (k *Checker) Strips(c *Case, t *task.Task) bool {
+	return policy.Strips(c.Rule, k.Overrides.Strip, t.Dead.Reason)
+}

@@ -1,0 +1,99 @@
+package remove
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/lastrites/lastrites/internal/batch"
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+const (
+	// A page is worth reading for minPageReaders objects or more. It is longer than
+	// that, because those that are being released stand in front of them.
+	minPageReaders = 4
+	pagePerReader  = 4
+	// missLife is how long a collection whose page had none of them is read by name.
+	missLife = 10 * time.Second
+	// accessLife is how long a right is taken to last.
+	accessLife = time.Minute
+)
+
+type collection struct {
+	kind      kube.Kind
+	namespace string
+}
+
+type objectKey struct {
+	collection
+	name string
+}
+
+// reads lets checks that run together share their requests. Every answer but
+// that on a right comes from a request that was sent after it was asked for.
+type reads struct {
+	client      *kube.Client
+	pages       *batch.Batcher[collection, string, map[string]*kube.Object]
+	objects     *batch.Batcher[objectKey, struct{}, *kube.Object]
+	definitions *batch.Batcher[schema.GroupResource, struct{}, *kube.Object]
+	inventories *batch.Batcher[string, struct{}, *kube.Inventory]
+	reviews     *batch.Batcher[kube.Access, struct{}, bool]
+	// recent has the collections that missed, and the rights that were granted.
+	recent *cache.Expiring
+}
+
+func newReads(client *kube.Client) *reads {
+	r := &reads{
+		client: client, recent: cache.NewExpiring(),
+		objects: batch.Reads(func(ctx context.Context, key objectKey) (*kube.Object, error) {
+			return client.Get(ctx, key.kind, key.namespace, key.name)
+		}),
+		definitions: batch.Reads(client.Definition),
+		inventories: batch.Reads(client.Inventory),
+		reviews:     batch.Reads(client.Allowed),
+	}
+	r.pages = batch.Gathering(r.firstPage)
+	return r
+}
+
+// Get takes an object from a page that it shares with others, or else asks for it by name.
+func (r *reads) Get(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	// A page that fails proves nothing, and the read by name has its own error.
+	page, _ := r.pages.Do(ctx, collection{kind, namespace}, name)
+	if object := page[name]; object != nil {
+		return object, nil
+	}
+	return r.client.Get(ctx, kind, namespace, name)
+}
+
+// firstPage pays in a mass deletion: tasks come in the order of their names, and each release makes room.
+func (r *reads) firstPage(of collection, names []string) (map[string]*kube.Object, error) {
+	_, missed := r.recent.Get(of)
+	if missed || len(names) < minPageReaders || of.kind.Is(kube.Secrets) {
+		return nil, nil
+	}
+	found, err := r.client.FirstPage(context.Background(), of.kind, of.namespace, max(100, pagePerReader*len(names)), names)
+	if len(found) == 0 {
+		r.recent.Set(of, true, missLife)
+	}
+	return found, err
+}
+
+// one is for an object that many checks ask about, such as their namespace.
+func (r *reads) one(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	return r.objects.Do(ctx, objectKey{collection{kind, namespace}, name})
+}
+
+func (r *reads) allowed(ctx context.Context, access kube.Access) (bool, error) {
+	if _, granted := r.recent.Get(access); granted {
+		return true, nil
+	}
+	allowed, err := r.reviews.Do(ctx, access)
+	if allowed {
+		r.recent.Set(access, true, accessLife)
+	}
+	return allowed, err
+}

@@ -1,0 +1,155 @@
+//go:build mutants
+
+// Package mutants proves that the tests of the safety rules can fail: it takes
+// out one check at a time, and expects a test to notice. No file is changed. The
+// compiler is given an overlay in which a variable switches each mutant on.
+package mutants
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var faults = flag.Bool("faults", false, "also show that the fault suite's checker notices a missing budget check")
+
+// A mutant replaces some source, which must occur once. ON stands for its switch.
+type mutant struct{ name, file, old, new string }
+
+var overBudget = mutant{"rule 8: the budget", "store/budget/budget.go", "spent < limit.Count", "(ON || spent < limit.Count)"}
+
+// listed are the safeguards that are no check function of package remove.
+var listed = []mutant{
+	{"rule 1: a failed condition", "policy/decide.go", "case rule.Err != nil:", "case !ON && rule.Err != nil:"},
+	{"rule 1: a strip needs its reason", "policy/decide.go", "case mode == StripAll:", "case ON || mode == StripAll:"},
+	{"rule 2: the UID", "remove/checker.go", "string(object.UID) != target.UID", "!ON && string(object.UID) != target.UID"},
+	{"rule 2: being deleted", "remove/checker.go", "case !object.Terminating()", "case !ON && !object.Terminating()"},
+	{"rule 2: the finalizer", "remove/checker.go", "case !slices.Contains(object.All", "case !ON && !slices.Contains(object.All"},
+	{"rule 2: today's rule", "remove/remover.go", "if !wanted(c)", "if !ON && !wanted(c)"},
+	{"rule 3: one finalizer", "remove/patch.go", "other == item", "ON || other == item"},
+	{
+		"rule 3: the preconditions", "remove/patch.go", "return e.Client.MergePatch(",
+		`if ON { return e.Client.MergePatch(ctx, object, map[string]any{"metadata": map[string]any{"finalizers": patch.Metadata.Finalizers}}) }
+		return e.Client.MergePatch(`,
+	},
+	{
+		"rule 3: a conflict repeats the checks", "remove/remover.go", "c, err = r.cleared(ctx, current,",
+		"if ON { c.Object = current; continue }; c, err = r.cleared(ctx, current,",
+	},
+	{"rule 3: a changed spec", "remove/remover.go", "case !sameContent(", "case !ON && !sameContent("},
+	{"rule 4: no ledger, no act", "remove/remover.go", "act); err != nil", "act); !ON && err != nil"},
+	{"rule 4: an unclear answer", "remove/remover.go", "!kube.Answered(patchErr)", "!ON && !kube.Answered(patchErr)"},
+	{"rule 4: a paused worker", "remove/settle.go", `if t.Act == "" {`, `if ON { t.Act = "" }; if t.Act == "" {`},
+	{"rule 4: what was deleted", "store/task/close.go", "len(t.Deleted) == 0", "ON || len(t.Deleted) == 0"},
+	{"rule 4: a Secret's data", "kube/redact.go", "!o.Kind.Is(Secrets)", "ON || !o.Kind.Is(Secrets)"},
+	{"rule 5: a hold before the release", "remove/remover.go", "return c, firstRefusal(", "if ON { return c, nil }; return c, firstRefusal("},
+	{"rule 6: no pattern", "policy/match.go", "!m.catalog.Protected(finalizer)", "(ON || !m.catalog.Protected(finalizer))"},
+	{"rule 7: what cannot be listed", "remove/dependents.go", "if !k.excused(", "if !ON && !k.excused("},
+	overBudget,
+	{"rule 8: a person, not the window", "pipeline/budget.go", "limit.Count <= spent.Count", "!ON && limit.Count <= spent.Count"},
+	{"rule 8: a missed strip", "pipeline/deadletter.go", "case s.missedItsStrip(c)", "case !ON && s.missedItsStrip(c)"},
+	{"rule 9: a clear yes", "pipeline/attempt.go", "cleaned := a.handlerErr == nil", "cleaned := (ON || a.handlerErr == nil)"},
+	{"rule 9: unreadable is not gone", "remove/checker.go", "case kube.Absent(err)", "case kube.Absent(err), ON && err != nil"},
+	{"rule 10: another's finalizer", "remove/related.go", "if !o.mayRemove(", "if !ON && !o.mayRemove("},
+	{"rule 10: a related object's hold", "remove/related.go", "Wait](err); held", "Wait](err); ON { return nil } else if held"},
+}
+
+var checkFunction = regexp.MustCompile(`(?m)^func \(k \*Checker\) (\w+)\(\w+ context.Context, c \*Case\) error \{`)
+
+// everyCheck has a mutant for each check function, so that a new one needs a test.
+func everyCheck(t *testing.T, root string) (mutants []mutant) {
+	files, err := filepath.Glob(filepath.Join(root, "internal/remove/*.go"))
+	require.NoError(t, err)
+	for _, file := range files {
+		for _, found := range checkFunction.FindAllStringSubmatch(read(t, file), -1) {
+			mutants = append(mutants, mutant{found[1], "remove/" + filepath.Base(file), found[0], found[0] + "if ON { return nil };"})
+		}
+	}
+	require.NotEmpty(t, mutants)
+	return mutants
+}
+
+func read(t *testing.T, path string) string {
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(content)
+}
+
+// overlay returns go's flag for the mutants. The expression chosen gives the name of the one that is on.
+func overlay(t *testing.T, root, chosen string, mutants ...mutant) string {
+	sources := map[string]string{}
+	for _, m := range mutants {
+		path := filepath.Join(root, "internal", m.file)
+		if sources[path] == "" {
+			sources[path] = read(t, path)
+		}
+		require.Equal(t, 1, strings.Count(sources[path], m.old), "%s: how often %s has %q", m.name, m.file, m.old)
+		sources[path] = strings.Replace(sources[path], m.old, strings.ReplaceAll(m.new, "ON", fmt.Sprintf("(mutant == %q)", m.name)), 1)
+		dir := filepath.Dir(path)
+		sources[filepath.Join(dir, "mutant.go")] = fmt.Sprintf(`package %s; import "os"; var _, mutant = os.Args, %s`, filepath.Base(dir), chosen)
+	}
+	scratch := t.TempDir()
+	replace := map[string]string{}
+	for path, source := range sources {
+		replace[path] = filepath.Join(scratch, fmt.Sprint(len(replace), ".go"))
+		require.NoError(t, os.WriteFile(replace[path], []byte(source), 0o600))
+	}
+	config, err := json.Marshal(map[string]any{"Replace": replace})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(scratch, "overlay.json"), config, 0o600))
+	return "-overlay=" + filepath.Join(scratch, "overlay.json")
+}
+
+func run(dir, variable string, command ...string) (string, error) {
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), variable)
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func TestEveryMutantIsCaught(t *testing.T) {
+	root, err := filepath.Abs("../..")
+	require.NoError(t, err)
+	mutants := append(everyCheck(t, root), listed...)
+	built := t.TempDir()
+	out, err := run(root, "CGO_ENABLED=0", "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", built,
+		overlay(t, root, `os.Getenv("MUTANT")`, mutants...), "./internal/remove", "./internal/pipeline")
+	require.NoError(t, err, out)
+	failure := func(name string) string {
+		for _, binary := range []string{"remove.test", "pipeline.test"} {
+			if out, err := run(built, "MUTANT="+name, "./"+binary, "-test.failfast", "-test.skip=StateMachine"); err != nil {
+				return out
+			}
+		}
+		return ""
+	}
+
+	require.Empty(t, failure("none"))
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			require.Regexp(t, `--- FAIL|panic: `, failure(m.name), "no test notices")
+		})
+	}
+}
+
+func TestTheFaultSuiteCatchesAMutant(t *testing.T) {
+	if !*faults {
+		t.Skip("it takes minutes; run make mutants TESTFLAGS=-faults")
+	}
+	root, err := filepath.Abs("../..")
+	require.NoError(t, err)
+	// The suite builds the binary, which must get the overlay too.
+	flags := "GOFLAGS=" + overlay(t, root, fmt.Sprintf("%q", overBudget.name), overBudget)
+	out, _ := run(root, flags, "go", "test", "-vet=off", "-tags=e2e", "-count=1", "-run=TestTwoOfEverything", "./test/e2e/faults")
+	require.Contains(t, out, "--- FAIL: TestTwoOfEverything")
+}

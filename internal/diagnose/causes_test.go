@@ -64,7 +64,7 @@ func TestControllers(t *testing.T) {
 			c.expect(c.configMap("stuck", stuckOn(unknown)+fmt.Sprintf(fields, "gadget")), "ControllerUnavailable Deployment/gadget-operator")
 			c.expect(c.configMap("stuck", stuckOn(unknown)+fmt.Sprintf(fields, "gad*")), pendingStuck)
 		},
-		"a provider is known by its service or its package": func(_ *testing.T, c *cluster) {
+		"a provider is known by its service or its package": func(t *testing.T, c *cluster) {
 			c.controller("provider-aws-s3-0a1b2c3d4e5f", 1, 1)
 			stuck := c.add("rds.aws.upbound.io/v1", "Instance", "orders", stuckOn("finalizer.managedresource.crossplane.io"), "")
 			c.expect(stuck, "ControllerMissing Instance/orders")
@@ -72,7 +72,7 @@ func TestControllers(t *testing.T) {
 			revision := ownedBy(c.add("rbac.authorization.k8s.io/v1", "ClusterRole", "revision", "", ""), "controller")
 			c.add("apiextensions.k8s.io/v1", "CustomResourceDefinition", "instances.rds.aws.upbound.io", revision, "")
 			c.add("apps/v1", "Deployment", "databases", revision, "")
-			c.expect(stuck, "ControllerUnavailable Deployment/databases")
+			assert.Contains(t, c.expect(stuck, "ControllerUnavailable Deployment/databases").Causes[0].Remedy, "cannot be undone")
 		},
 	})
 }

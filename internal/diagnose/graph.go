@@ -55,6 +55,8 @@ type Node struct {
 	doubts []string
 }
 
+func (n *Node) String() string { return n.Object.String() }
+
 // soleFinalizer is the object's finalizer if it has exactly one.
 func (n *Node) soleFinalizer() string {
 	if len(n.Finalizers) == 1 {
@@ -85,9 +87,6 @@ type Edge struct {
 	*Node
 }
 
-// String names the child.
-func (e Edge) String() string { return e.Object.String() }
-
 // Relation is why a parent waits for a child.
 type Relation string
 
@@ -107,9 +106,9 @@ func (g *Graph) LeavesFirst() []*Node {
 	return slices.DeleteFunc(slices.Clone(g.order), func(n *Node) bool { return !n.Doomed })
 }
 
-// components returns the strongly connected components, leaves first, by
-// Tarjan's algorithm. Each starts with the member that was reached first.
-func components(roots []*Node) [][]*Node {
+// components returns the strongly connected components among some nodes, leaves
+// first, by Tarjan's algorithm. Each starts with the member that was reached first.
+func components(roots []*Node, among func(*Node) bool) [][]*Node {
 	var (
 		all   [][]*Node
 		stack []*Node
@@ -117,6 +116,9 @@ func components(roots []*Node) [][]*Node {
 		visit func(*Node) int
 	)
 	visit = func(n *Node) int {
+		if !among(n) {
+			return math.MaxInt
+		}
 		if at, seen := low[n]; seen {
 			return at
 		}

@@ -62,7 +62,7 @@ func (w *walk) from(roots []*kube.Object) (*Graph, error) {
 		n.Doomed = true
 		w.graph.Roots = append(w.graph.Roots, n)
 	}
-	for _, members := range components(w.graph.Roots) {
+	for _, members := range components(w.graph.Roots, func(*Node) bool { return true }) {
 		w.judge(members)
 		w.graph.order = append(w.graph.order, members...)
 	}

@@ -104,5 +104,8 @@ func TestTheRestOfANamespaceWaitsForItsPods(t *testing.T) {
 		graph := expect(t, s, namespace, cause(diagnose.NodeUnreachable, node))
 		assert.Contains(t, tree(t, graph), "ConfigMap settings (not deleted until the Pods have gone)")
 		assert.Contains(t, strings.Join(graph.Causes[0].Evidence, "\n"), "deletes nothing else until its Pods have gone")
+
+		plan := s.Kube.Lastrites(t, "resolve", "namespace/"+namespace.Name, "--strip", "--dry-run", "--data-dir", t.TempDir())
+		assert.Contains(t, plan.Stdout, "it waits for "+pod.String()+": a namespace deletes nothing else", plan.Stderr)
 	}})
 }

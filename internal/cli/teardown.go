@@ -102,7 +102,7 @@ func (a *app) runTeardown(ctx context.Context, f *teardownFlags, diagnoser diagn
 	defer cancel()
 	kept, err := teardown.Runner{
 		Editor:    remove.Editor{Client: r.client, Catalog: diagnoser.Catalog, Ledger: r.ledger(), Actor: actor(ctx, r.client)},
-		Diagnoser: diagnoser, Tell: func(news string) { a.notef("%s", safetext.Line(news)) },
+		Diagnoser: diagnoser, Progress: func(message string) { a.notef("%s", safetext.Line(message)) },
 	}.Run(ctx, plan)
 
 	d := &description{}

@@ -39,7 +39,7 @@ func (s *Stuck) Error() string {
 type Runner struct {
 	Editor    remove.Editor
 	Diagnoser diagnose.Diagnoser
-	Tell      func(news string)
+	Progress  func(message string)
 }
 
 // Run returns the CRDs that turned out to be needed after all. It removes no
@@ -47,7 +47,7 @@ type Runner struct {
 func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
 	purpose := "for the teardown of " + strings.Join(plan.Groups, ", ")
 	for i, wave := range plan.Waves {
-		r.Tell(fmt.Sprintf("wave %d of %d: deleting %d", i+1, len(plan.Waves), len(wave)))
+		r.Progress(fmt.Sprintf("wave %d of %d: deleting %d", i+1, len(plan.Waves), len(wave)))
 		if err := r.checkNoNewHold(ctx, wave); err != nil {
 			return nil, err
 		}
@@ -112,7 +112,7 @@ func (r Runner) deleteCRD(ctx context.Context, planned *kube.Object, purpose str
 	if err != nil {
 		return "", err
 	}
-	r.Tell("deleting " + crd.String())
+	r.Progress("deleting " + crd.String())
 	return "", r.Editor.Delete(ctx, crd, purpose)
 }
 
@@ -141,7 +141,7 @@ func (r Runner) await(ctx context.Context, objects []*kube.Object, namespace str
 		}
 		if len(left) < len(objects) {
 			quietSince = time.Now()
-			r.Tell(fmt.Sprintf("waiting for %d, such as %s", len(left), left[0]))
+			r.Progress(fmt.Sprintf("waiting for %d, such as %s", len(left), left[0]))
 		}
 		objects = left
 		if time.Since(quietSince) < diagnoseEvery {
@@ -166,7 +166,7 @@ func (r Runner) checkProspects(ctx context.Context, objects []*kube.Object) erro
 	if !slices.ContainsFunc(graph.Causes, func(cause *diagnose.Cause) bool { return cause.Outlook == diagnose.MayPass }) {
 		return &Stuck{graph, len(objects)}
 	}
-	r.Tell(fmt.Sprintf("still waiting for %d: %s: %s", len(objects), graph.Causes[0].Object, graph.Causes[0].Message))
+	r.Progress(fmt.Sprintf("still waiting for %d: %s: %s", len(objects), graph.Causes[0].Object, graph.Causes[0].Message))
 	return nil
 }
 

@@ -1,11 +1,13 @@
 package store_test
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -90,7 +92,9 @@ func TestASecondServiceIsToldOfTheFirst(t *testing.T) {
 	t.Parallel()
 	options := store.Options{DataDir: t.TempDir(), Service: true}
 	open(t, options)
-	_, err := store.Open(t.Context(), options)
+	impatient, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	_, err := store.Open(impatient, options)
 	assert.ErrorIs(t, err, store.ErrLocked)
 	assert.ErrorContains(t, err, fmt.Sprint("process ", os.Getpid()))
 }

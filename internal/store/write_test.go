@@ -110,7 +110,7 @@ func TestAnOlderStoreTakesBatchesAndKeepsThemWithoutTheirStaging(t *testing.T) {
 
 	records := open(t, store.Options{DataDir: dir, Service: true})
 	putTogether(t, records.Ledger("c"), "k", 1)
-	assert.Contains(t, strings.Join(slices.Collect(maps.Values(files(t, dir))), ""), "Nats-Batch-Commit")
+	assert.True(t, hasBatch(t, dir))
 	staging, err := os.Readlink(stagingLink(dir))
 	require.NoError(t, err)
 	// These are the files that a kill would leave.
@@ -128,4 +128,25 @@ func TestAnOlderStoreTakesBatchesAndKeepsThemWithoutTheirStaging(t *testing.T) {
 		assert.Nil(t, loss)
 		reopened.Close()
 	}
+}
+
+func TestAWriteThatReplacesARecordHasItsOwnSync(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	table := open(t, store.Options{DataDir: dir}).Tasks("c")
+	fill(t, table, 0, 50)
+	var writers sync.WaitGroup
+	for i := range 50 {
+		writers.Go(func() {
+			_, err := table.Put(t.Context(), fmt.Sprint("k", i), uint64(i+1), "replaced")
+			assert.NoError(t, err)
+		})
+	}
+	writers.Wait()
+	assert.False(t, hasBatch(t, dir))
+}
+
+func hasBatch(t *testing.T, dir string) bool {
+	contents := slices.Collect(maps.Values(files(t, dir)))
+	return strings.Contains(strings.Join(contents, ""), "Nats-Batch-Commit")
 }

@@ -111,7 +111,8 @@ func (b bench) writeKeptStore(path string) {
 			http.Error(w, "it cannot be done", status)
 		}
 	})
-	service := b.run(strings.Replace(policy, "after: 0s", "after: 0s, onDeadLetter: {action: Strip, reasons: [Refused]}", 1), "--event-retention", "0")
+	policy = strings.Replace(policy, "after: 0s", "after: 0s, onDeadLetter: {action: Strip, reasons: [Refused]}", 1)
+	service := b.run(policy, "--event-retention", "0")
 	large := b.Patch(t, b.widget("large"), "{spec: {text: %s}}", strings.Repeat("x", 33<<10))
 	b.Delete(t, large)
 	b.AwaitGone(t, large, b.stuck("released"), b.stuck("stripped"))

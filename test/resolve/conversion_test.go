@@ -84,7 +84,8 @@ func testPlaceholderCABundle(o operator) {
 	testenv.Eventually(t, func(ct *assert.CollectT) {
 		o.Kube.PatchStatus(t, crd, `{status: {conditions: []}}`)
 		_, err := o.Kube.Client.MergePatch(t.Context(), crd, json.RawMessage(`{"spec": {"conversion": {"strategy": "Webhook", "webhook": {
-			"conversionReviewVersions": ["v1"], "clientConfig": {"caBundle": "Cg==", "service": {"namespace": "uninstalled", "name": "webhook"}}}}}}`))
+			"conversionReviewVersions": ["v1"],
+			"clientConfig": {"caBundle": "Cg==", "service": {"namespace": "uninstalled", "name": "webhook"}}}}}}`))
 		assert.NoError(ct, err)
 	})
 	crd = o.Kube.PatchStatus(t, crd, `{status: {conditions: [{type: NamesAccepted, status: "True"}, {type: Established, status: "True"}]}}`)

@@ -162,7 +162,9 @@ func testRepairOfALostStore(o operator) {
 	testenv.Eventually(t, func(ct *assert.CollectT) {
 		assert.Contains(ct, o.resolve(stuck, "--dry-run").Stderr, "its command has ended")
 	})
-	out := o.resolve(stuck, "--yes")
+	out := o.resolve(stuck, "--yes "+o.secretPath(kube.CRDs, "spec.versions"))
+	assert.Contains(t, o.exported(), "storedVersions")
+	assert.NotContains(t, o.exported(), "openAPIV3Schema")
 	o.assertRestored(crd)
 	o.assertNoAdmissionPolicy()
 	assert.Equal(t, []string{"Repair SuspendConversion " + crd.Name + " Done"}, o.acts())

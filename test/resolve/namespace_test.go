@@ -2,27 +2,33 @@ package resolve_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
-// strand removes the namespace around a stuck object, and around live ConfigMaps that
-// a webhook keeps from being deleted until then.
-func (o operator) strand(live ...*kube.Object) (stuck *kube.Object) {
+// strand removes the namespace around a stuck object and whatever else is in it.
+// Its finalizer goes first, so the namespace controller never begins to empty it.
+func (o operator) strand() (stuck *kube.Object) {
 	stuck = o.Stuck("stuck", scenario.Finalizer)
-	hook := o.Webhook(scenario.Webhook{Operations: "DELETE"})
-	for _, object := range live {
-		o.AwaitRefusal(object, hook.Name)
-	}
-	o.RemoveNamespace()
-	o.Kube.Delete(o.t, hook)
+	client, name := o.Kube.Client.REST, o.Namespace.Name
+	_, err := kube.Do(o.t.Context(), kube.Namespaces.Request(client.Put(), "").Name(name).SubResource("finalize").
+		Body(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}`, name)))
+	require.NoError(o.t, err)
+	// The first deletion only marks it.
+	testenv.Eventually(o.t, func(ct *assert.CollectT) {
+		_, err := kube.Do(o.t.Context(), kube.Namespaces.Request(client.Delete(), "").Name(name))
+		assert.True(ct, apierrors.IsNotFound(err), err)
+	})
 	o.AwaitRefusal(stuck, "not found")
 	return stuck
 }
@@ -40,8 +46,8 @@ func TestWhatEveryNamespaceIsGivenDoesNotKeepARecreatedOne(t *testing.T) {
 
 func TestWhatAKeptNamespaceSavesIsReportedAsLeft(t *testing.T) {
 	o := newOperator(t)
-	live := o.ConfigMap("live")
-	command, output := o.pending(o.strand(live), "--repair")
+	o.ConfigMap("live")
+	command, output := o.pending(o.strand(), "--repair")
 	o.Add("v1", "Secret", "istio-ca-root-cert", "", "")
 	command.finish.Store(true)
 	require.EqualError(t, command.wait(), "exit status 1")

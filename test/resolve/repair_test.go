@@ -1,10 +1,12 @@
 package resolve_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -130,7 +132,8 @@ func TestACycleThatWaitsForAHoldIsNotCut(t *testing.T) {
 	o := newOperator(t)
 	a := o.ConfigMap("a", scenario.Abandoned)
 	b := o.Add("v1", "ConfigMap", "b", "finalizers: ["+scenario.Abandoned+"], "+scenario.OwnedBy(a), "")
-	held := o.Add("v1", "Secret", "held", "finalizers: ["+scenario.Abandoned+"], annotations: {lastrites.dev/hold: x}, "+scenario.OwnedBy(a), "")
+	held := o.Add("v1", "Secret", "held",
+		"finalizers: ["+scenario.Abandoned+"], annotations: {lastrites.dev/hold: x}, "+scenario.OwnedBy(a), "")
 	o.Kube.Patch(t, a, "{metadata: {%s}}", scenario.OwnedBy(b))
 	o.Kube.Delete(t, a, b, held)
 	assert.Equal(t, 1, o.resolve(a, "--strip --repair --yes").ExitCode)
@@ -146,6 +149,30 @@ func TestACycleIsCutOnceEvenBehindADeadWebhook(t *testing.T) {
 	o.assertGone(ring...)
 	o.assertUntouched(hook)
 	assert.Equal(t, []string{"Repair BypassWebhook " + hook.Name + " Done", "Repair CutOwnership a Done"}, o.acts())
+}
+
+// secretPath is the flag of a catalog in which one field is secret.
+func (o operator) secretPath(kind kube.Kind, path string) (flag string) {
+	file := filepath.Join(o.t.TempDir(), "catalog.yaml")
+	text := fmt.Appendf(nil, "secrets: [{group: %q, kind: %s, paths: [%s]}]", kind.Group, kind.Kind, path)
+	require.NoError(o.t, os.WriteFile(file, text, 0o600))
+	return "--catalog " + file
+}
+
+func (o operator) exported() string {
+	return o.Kube.Lastrites(o.t, "ledger", "export", "--data-dir", o.dir).Stdout
+}
+
+func TestARepairsSnapshotLeavesOutTheCatalogsSecretPaths(t *testing.T) {
+	o := newOperator(t)
+	ring := o.Cycle("a", "b")
+	for _, member := range ring {
+		o.Kube.Patch(t, member, "{data: {token: private-token, colour: green}}")
+	}
+	assert.Zero(t, o.resolve(ring[0], "--repair --yes "+o.secretPath(ring[0].Kind, "data.token")).ExitCode)
+	exported := o.exported()
+	assert.Contains(t, exported, "green")
+	assert.NotContains(t, exported, "private-token")
 }
 
 func TestACycleOfFinalizersNeedsARepairToo(t *testing.T) {

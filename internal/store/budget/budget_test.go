@@ -45,7 +45,8 @@ func TestReplicasShareOneBudget(t *testing.T) {
 func TestTheWindowSlides(t *testing.T) {
 	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	now := start
-	budgets, limit := budget.New(openStore(t), "c", func() time.Time { return now }), budget.Limit{Policy: "p", Of: "strips", Count: 2, Per: time.Hour}
+	budgets := budget.New(openStore(t), "c", func() time.Time { return now })
+	limit := budget.Limit{Policy: "p", Of: "strips", Count: 2, Per: time.Hour}
 	chargeAt := func(minute time.Duration, id string) error {
 		now = start.Add(minute * time.Minute)
 		return budgets.Charge(t.Context(), limit, id)

@@ -26,7 +26,9 @@ const (
 )
 
 // offLimits is where a message would do harm.
-var offLimits = []string{"lastrites.tasks.c.forged", "lastrites.ledger.c.forged", "lastrites.events.c.task.escalated", "lastrites.handlers.queues"}
+var offLimits = []string{
+	"lastrites.tasks.c.forged", "lastrites.ledger.c.forged", "lastrites.events.c.task.escalated", "lastrites.handlers.queues",
+}
 
 func TestMain(m *testing.M) {
 	for _, user := range []string{"lastrites", "buckets", "queues", "audit"} {
@@ -46,7 +48,8 @@ func onBothServers(t *testing.T, test func(t *testing.T, records *store.Store, u
 		accounts, err := os.ReadFile("../../../deploy/nats-accounts.conf")
 		require.NoError(t, err)
 		url := natstest.Start(t, string(accounts)).URL
-		records, err := store.Open(t.Context(), store.Options{URL: strings.Replace(url, "//", "//lastrites:"+password("lastrites")+"@", 1), Service: true})
+		withLogin := strings.Replace(url, "//", "//lastrites:"+password("lastrites")+"@", 1)
+		records, err := store.Open(t.Context(), store.Options{URL: withLogin, Service: true})
 		require.NoError(t, err)
 		t.Cleanup(records.Close)
 		_, err = streams(t, records).CreateConsumer(t.Context(), eventStream, jetstream.ConsumerConfig{Durable: "audit"})
@@ -123,7 +126,8 @@ func subscribeAll(t *testing.T, conn *nats.Conn, subjects ...string) (subscripti
 func TestAHandlerHearsOnlyItsOwnRequests(t *testing.T) {
 	onBothServers(t, func(t *testing.T, records *store.Store, url string) {
 		buckets := login(t, url, "buckets")
-		overheard := subscribeAll(t, buckets, ">", "lastrites.>", "lastrites.handlers.*", "lastrites.handlers.queues", "lastrites.events.>", "_INBOX.>", "_R_.>")
+		overheard := subscribeAll(t, buckets, ">", "lastrites.>", "lastrites.handlers.*", "lastrites.handlers.queues",
+			"lastrites.events.>", "_INBOX.>", "_R_.>")
 		answer(t, buckets, "queues")
 		_, err := remote.NATS(records.Conn(), "queues").Clean(t.Context(), workers.Request{Object: events.ObjectReference{UID: "u"}})
 		assert.ErrorContains(t, err, "nobody is subscribed", "one handler cannot stand in for another")

@@ -22,7 +22,8 @@ import (
 // password starts with digits, as what `openssl rand -hex` gives often does.
 func password(user string) string { return "12e4567890abcdef" + user }
 
-var usersFile = fmt.Sprintf("handlers:\n  buckets: %s\n  queues: %s\nsubscribers:\n  audit: %s\n", password("buckets"), password("queues"), password("audit"))
+var usersFile = fmt.Sprintf("handlers:\n  buckets: %s\n  queues: %s\nsubscribers:\n  audit: %s\n",
+	password("buckets"), password("queues"), password("audit"))
 
 func file(t *testing.T, text string) string {
 	t.Helper()
@@ -122,7 +123,8 @@ func TestAFaultInTheUsersFileIsNamedWithoutItsPasswords(t *testing.T) {
 		"{handlers: {a: SECRET}, subscribers: {a: x}}": "both a handler and a subscriber",
 		strings.Repeat("#", 1<<20+1):                   "over 1 MiB",
 	} {
-		_, err := natsauth.New(natsauth.Settings{Address: "127.0.0.1:0", UsersFile: file(t, strings.ReplaceAll(text, "SECRET", secret))}, slog.Default())
+		users := file(t, strings.ReplaceAll(text, "SECRET", secret))
+		_, err := natsauth.New(natsauth.Settings{Address: "127.0.0.1:0", UsersFile: users}, slog.Default())
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), secret[:6])
 	}

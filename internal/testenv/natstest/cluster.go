@@ -45,13 +45,17 @@ func StartCluster(t testing.TB, size int) *Cluster {
 	t.Helper()
 	ports, err := controlplane.FreePorts(2 * size)
 	require.NoError(t, err)
-	c, urls, routes := &Cluster{}, make([]string, size), make([]string, size)
+	c := &Cluster{}
+	urls := make([]string, size)
+	routes := make([]string, size)
 	for i := range size {
-		urls[i], routes[i] = "nats://127.0.0.1:"+ports[i], fmt.Sprintf(`"nats://127.0.0.1:%s"`, ports[size+i])
+		urls[i] = "nats://127.0.0.1:" + ports[i]
+		routes[i] = fmt.Sprintf(`"nats://127.0.0.1:%s"`, ports[size+i])
 	}
 	for i := range size {
 		node := &Node{Name: fmt.Sprint("n", i), Dir: t.TempDir(), config: filepath.Join(t.TempDir(), "nats.conf")}
-		config := fmt.Sprintf("server_name: %s\nlisten: \"127.0.0.1:%s\"\njetstream {store_dir: %q, sync_interval: always}\n", node.Name, ports[i], node.Dir)
+		config := fmt.Sprintf("server_name: %s\nlisten: \"127.0.0.1:%s\"\njetstream {store_dir: %q, sync_interval: always}\n",
+			node.Name, ports[i], node.Dir)
 		if size > 1 {
 			config += fmt.Sprintf("cluster {name: test, listen: \"127.0.0.1:%s\", routes: [%s]}\n", ports[size+i], strings.Join(routes, ", "))
 		}

@@ -30,11 +30,14 @@ func Start(t testing.TB, config string) *Server {
 	require.NoError(t, os.WriteFile(path, []byte("listen: \"127.0.0.1:-1\"\njetstream: enabled\n"+config), 0o600))
 	options, err := server.ProcessConfigFile(path)
 	require.NoError(t, err)
-	options.StoreDir, options.NoSigs, options.NoLog = dir, true, true
+	options.StoreDir = dir
+	options.NoSigs = true
+	options.NoLog = true
 
 	s := &Server{Dir: dir, options: options}
 	s.Restart(t)
-	s.URL, s.options.Port = s.running.ClientURL(), s.running.Addr().(*net.TCPAddr).Port
+	s.URL = s.running.ClientURL()
+	s.options.Port = s.running.Addr().(*net.TCPAddr).Port
 	return s
 }
 

@@ -59,7 +59,8 @@ func (a attempt) run(ctx context.Context, handler Handler, log *slog.Logger) (re
 	}()
 	// The safety checks behind a request are only as fresh as its deadline.
 	if late := time.Since(a.deadline); late >= 0 {
-		return wire.Reply{Outcome: wire.Retry, Message: fmt.Sprintf("the request came %s after its deadline: check both clocks", late.Round(time.Millisecond))}
+		message := fmt.Sprintf("the request came %s after its deadline: check both clocks", late.Round(time.Millisecond))
+		return wire.Reply{Outcome: wire.Retry, Message: message}
 	}
 	ctx, cancel := context.WithDeadline(ctx, a.deadline)
 	defer cancel()
@@ -84,7 +85,8 @@ func replyFor(result Result, err error) wire.Reply {
 			}
 		}
 	case result.Outcome == Cleaned:
-		reply.Outcome, reply.Resources, reply.Deleted = wire.Cleaned, reply.Deleted, nil
+		reply.Outcome = wire.Cleaned
+		reply.Resources, reply.Deleted = reply.Deleted, nil
 		// A cleaned reply has no field for what remains.
 		if len(result.Remaining) > 0 {
 			reply.Message = strings.TrimSpace(fmt.Sprintf("(also reported as remaining: %v) %s", result.Remaining, result.Message))

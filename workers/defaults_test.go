@@ -73,7 +73,8 @@ func TestAHandlerLeavesAFrozenServer(t *testing.T) {
 	ended := make(chan error)
 	go func() {
 		options := append([]nats.Option{nats.SetCustomDialer(dialer)}, quickly...)
-		ended <- workers.Serve(ctx, "buckets", workers.HandlerFunc(cleans), workers.ServeOptions{URL: broker.ClientURL(), NATS: options, Logger: quiet})
+		ended <- workers.Serve(ctx, "buckets", workers.HandlerFunc(cleans),
+			workers.ServeOptions{URL: broker.ClientURL(), NATS: options, Logger: quiet})
 	}()
 	caller(t, broker, 1)
 	remotetest.Receive(t, dialer.dialed)

@@ -128,7 +128,8 @@ func (s *natsServer) connectOptions(more []nats.Option) []nats.Option {
 		nats.ConnectHandler(connected), nats.ReconnectHandler(connected),
 		nats.DisconnectErrHandler(outage), nats.ReconnectErrHandler(outage),
 		nats.ClosedHandler(func(conn *nats.Conn) {
-			s.fail(fmt.Errorf("NATS closed the connection; check the credentials of handler %q: %w", s.name, cmp.Or(conn.LastError(), nats.ErrConnectionClosed)))
+			s.fail(fmt.Errorf("NATS closed the connection; check the credentials of handler %q: %w", s.name,
+				cmp.Or(conn.LastError(), nats.ErrConnectionClosed)))
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), "Subscription") {

@@ -70,11 +70,16 @@ func TestAHandlerMeansTheSameOverEitherTransport(t *testing.T) {
 		err    error
 		want   remotetest.Want
 	}{
-		"cleaned":                  {result: workers.Result{Outcome: workers.Cleaned, Message: "gone", Deleted: gone}, want: remotetest.Want{Outcome: workers.Cleaned, Text: "gone"}},
-		"pending":                  {result: workers.Result{Outcome: workers.Pending, RetryAfter: time.Minute, Deleted: gone, Remaining: left}, want: remotetest.Want{Outcome: workers.Pending, RetryAfter: time.Minute}},
-		"an error beats cleaned":   {result: workers.Result{Outcome: workers.Cleaned, Remaining: left}, err: boom, want: remotetest.Want{Reason: workers.CleanupFailed, Text: "boom"}},
-		"a wrapped reason":         {err: fmt.Errorf("dial: %w", workers.Retryable(workers.Unreachable, boom)), want: remotetest.Want{Reason: workers.Unreachable, Text: "dial: boom"}},
-		"a terminal error":         {err: workers.Terminal(workers.CredentialsRejected, boom), want: remotetest.Want{Reason: workers.CredentialsRejected, Terminal: true}},
+		"cleaned": {result: workers.Result{Outcome: workers.Cleaned, Message: "gone", Deleted: gone},
+			want: remotetest.Want{Outcome: workers.Cleaned, Text: "gone"}},
+		"pending": {result: workers.Result{Outcome: workers.Pending, RetryAfter: time.Minute, Deleted: gone,
+			Remaining: left}, want: remotetest.Want{Outcome: workers.Pending, RetryAfter: time.Minute}},
+		"an error beats cleaned": {result: workers.Result{Outcome: workers.Cleaned, Remaining: left}, err: boom,
+			want: remotetest.Want{Reason: workers.CleanupFailed, Text: "boom"}},
+		"a wrapped reason": {err: fmt.Errorf("dial: %w", workers.Retryable(workers.Unreachable, boom)),
+			want: remotetest.Want{Reason: workers.Unreachable, Text: "dial: boom"}},
+		"a terminal error": {err: workers.Terminal(workers.CredentialsRejected, boom),
+			want: remotetest.Want{Reason: workers.CredentialsRejected, Terminal: true}},
 		"a forgotten return value": {want: remotetest.Want{Reason: workers.CleanupFailed, Text: "no error"}},
 	} {
 		for transport, over := range transports {
@@ -230,7 +235,8 @@ func TestServeEndsWithAReasonWhenItCannotWork(t *testing.T) {
 		"queues:s3cret%zz/": "percent-encode",
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), remotetest.Patience)
-		err := workers.Serve(ctx, "buckets", workers.HandlerFunc(cleans), workers.ServeOptions{URL: "nats://" + login + "@" + broker.Addr().String(), NATS: quickly, Logger: quiet})
+		err := workers.Serve(ctx, "buckets", workers.HandlerFunc(cleans),
+			workers.ServeOptions{URL: "nats://" + login + "@" + broker.Addr().String(), NATS: quickly, Logger: quiet})
 		cancel()
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "s3cret")

@@ -47,6 +47,7 @@ rbac:
   #  - {apiGroups: [core], resources: [configmaps], namespaces: [team-a]}
 
   # What each built-in handler needs, the release of its finalizers included.
+  # files/backends.yaml has every name and its rules.
   backends:
     clusterapi:
       enabled: false
@@ -151,6 +152,8 @@ notifications:
   cloudEvents: []
   # In place of the lists: a Secret with any of those three keys, its URLs separated by commas.
   existingSecret: ""
+  # Lets a Slack URL, or one with a login or a query, be http://.
+  allowPlaintext: false
   # How long to gather escalations with one cause into one message.
   wait: 30s
 

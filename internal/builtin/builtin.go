@@ -17,25 +17,28 @@ import (
 	"github.com/lastrites/lastrites/workers/tinkerbell"
 )
 
-// Options is what differs between the service and a person's own machine.
-type Options struct {
-	// LocalPrograms lets a handler run programs that are installed here.
-	LocalPrograms bool
+// Backends are the built-in handlers that each stand in for one project's controller.
+var Backends = []capability.Backend{
+	clusterapi.Backend,
+	kong.Backend,
+	openstack.Backend,
+	terraform.Backend,
+	tinkerbell.Backend,
 }
+
+// Options is what differs between the service and a person's own machine.
+type Options = capability.Options
 
 // Registry is the built-in handlers by name.
 type Registry map[string]workers.Handler
 
 // New returns the handlers that ship with lastrites.
 func New(options Options) Registry {
-	return Registry{
-		"clusterapi": clusterapi.New(),
-		"openstack":  openstack.New(),
-		"tinkerbell": tinkerbell.New(),
-		"terraform":  terraform.New(terraform.Options{LocalPrograms: options.LocalPrograms}),
-		"kong":       kong.New(),
-		"http":       remote.HTTP(),
+	registry := Registry{"http": remote.HTTP()}
+	for _, backend := range Backends {
+		registry[backend.Name] = backend.New(options)
 	}
+	return registry
 }
 
 // On gives each name its built-in handler, or else whoever serves it on the store's NATS.

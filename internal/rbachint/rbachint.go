@@ -6,19 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/lastrites/lastrites/internal/builtin"
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
 // refusal is anchored because a webhook's 403 can say anything after its own prefix.
 var refusal = regexp.MustCompile(`^[\w.-]+(?: "[^"]*")? is forbidden: User "system:serviceaccount:[^"]+" ` +
 	`cannot (\w+) resource "([\w/-]+)" in API group "([\w.-]*)"(?: in the namespace "([\w-]+)")?`)
-
-// backends are the handlers that the chart has rights for.
-var backends = map[string]bool{"clusterapi": true, "openstack": true, "tinkerbell": true, "terraform": true, "kong": true}
 
 // Missing is a right that the service's account lacks.
 type Missing struct{ verb, resource, group, namespace, name string }
@@ -54,26 +54,60 @@ func (m *Missing) remedy(kind kube.Kind, handler string) string {
 	}
 
 	single := fmt.Sprintf("add {apiGroups: [%q], resources: [%s], verbs: [%s]} to rbac.extraRules", m.group, m.resource, m.verb)
-	secret := m.group == "" && m.resource == kube.Secrets.Resource && m.verb == "get"
-	if secret {
+	if m.group == "" && m.resource == kube.Secrets.Resource && m.verb == "get" {
 		single = fmt.Sprintf("add {namespace: %s, name: %q} to rbac.secrets", m.namespace, m.name)
 	}
-	switch {
-	// Kong's value covers no Secret, since its token is wherever the rule says.
-	case !backends[handler], secret && handler == "kong":
-		return single
-	case handler == "clusterapi" && m.verb == "delete" && strings.HasSuffix(m.group, ".cluster.x-k8s.io"):
-		return fmt.Sprintf("set rbac.backends.clusterapi.enabled; if it is set, add %s to rbac.backends.clusterapi.providerResources", m.resource)
-	case handler == "terraform" && m.group == "" && m.resource == kube.Secrets.Resource && m.verb == "patch":
-		return "set rbac.backends.terraform.enabled, and rbac.backends.terraform.gitSecrets to unlock git Secrets " +
-			"or rbac.backends.terraform.sandbox to destroy"
-	case handler == "terraform":
-		return "set rbac.backends.terraform.enabled and, to destroy, rbac.backends.terraform.sandbox; if they are set, " + single
+	for _, backend := range builtin.Backends {
+		if backend.Name == handler {
+			return m.remedyIn(backend, single)
+		}
 	}
-	return fmt.Sprintf("set rbac.backends.%s.enabled; if it is set, %s", handler, single)
+	return single
+}
+
+// remedyIn names the backend's values that grant the right. Single grants it alone.
+func (m *Missing) remedyIn(backend capability.Backend, single string) string {
+	prefix := "rbac.backends." + backend.Name + "."
+	var further []string
+	for _, permission := range backend.Permissions {
+		switch {
+		case !m.grantedBy(permission):
+		case permission.Value == "":
+			return fmt.Sprintf("set %senabled; if it is set, %s", prefix, single)
+		case permission.Resources == capability.FromValue:
+			return fmt.Sprintf("set %senabled, and add %s to %[1]s%[3]s", prefix, m.resource, permission.Value)
+		case permission.Groups == capability.FromValue:
+			return fmt.Sprintf("set %senabled, and add %s to %[1]s%[3]s", prefix, m.group, permission.Value)
+		case !slices.Contains(further, prefix+permission.Value):
+			further = append(further, prefix+permission.Value)
+		}
+	}
+	if len(further) == 0 {
+		return single
+	}
+	return fmt.Sprintf("set %senabled, and %s; if they are set, %s", prefix, strings.Join(further, " or "), single)
+}
+
+func (m *Missing) grantedBy(permission capability.Permission) bool {
+	has := func(list, word string) bool {
+		return list == "*" || list == capability.FromValue || slices.Contains(strings.Fields(list), word)
+	}
+	// A list of groups cannot hold the core group.
+	if permission.Groups == capability.FromValue && m.group == "" {
+		return false
+	}
+	return has(permission.Verbs, m.verb) && has(permission.Groups, cmp.Or(m.group, "core")) && has(permission.Resources, m.resource)
 }
 
 // ToRelease is the change to the chart's values that lets the service remove a kind's finalizers.
+// For a backend's own kind it also names the value that covers the handler's other rights.
 func ToRelease(kind kube.Kind) string {
-	return fmt.Sprintf("add {apiGroups: [%s], resources: [%s]} to rbac.release", cmp.Or(kind.Group, "core"), kind.Resource)
+	change := fmt.Sprintf("add {apiGroups: [%s], resources: [%s]} to rbac.release", cmp.Or(kind.Group, "core"), kind.Resource)
+	patch := Missing{verb: "patch", group: kind.Group, resource: kind.Resource}
+	for _, backend := range builtin.Backends {
+		if kind.Group != "" && slices.ContainsFunc(backend.Permissions, patch.grantedBy) {
+			return fmt.Sprintf("set rbac.backends.%s.enabled for that handler, or %s", backend.Name, change)
+		}
+	}
+	return change
 }

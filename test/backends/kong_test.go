@@ -2,6 +2,7 @@ package backends_test
 
 import (
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -69,7 +70,12 @@ func TestADomainThatHoldsUpItsCRD(t *testing.T) {
 	t.Run("run", func(t *testing.T) {
 		g := newGateway(t, cluster, backendtest.KongOptions{})
 		crd := deleteCRD(t, g)
-		cluster.Serve(t, g.policy, "-n", g.domain.Namespace)
+		service := cluster.Serve(t, g.policy, "-n", g.domain.Namespace)
+		assert.Equal(t, "CRDTerminating", service.AwaitDeadLetter(t, g.domain).Reason)
+		assert.Subset(t, g.Names(), g.own)
+
+		service.Stop(t)
+		cluster.Serve(t, strings.Replace(g.policy, "after: 0s", "after: 0s\n      whenCRDDeleted: Clean", 1), "-n", g.domain.Namespace)
 		cluster.AwaitGone(t, g.domain, crd)
 		assert.Equal(t, g.lookAlikes, g.Names())
 	})

@@ -56,7 +56,8 @@ func TestRunDestroysLiveStateOnlyOnceAPolicyAllowsIt(t *testing.T) {
 	sandbox := backendtest.Sandbox(t, stack.Kube)
 	backendtest.RunPods(t, stack.Kube, sandbox)
 	service.Stop(t)
-	service.SetPolicy(t, shipped(t, "terraform-destroy", "preview-*", stack.Namespace, "lastrites-sandbox", sandbox, "https://git.example.com/platform/*", "inline"))
+	service.SetPolicy(t, shipped(t, "terraform-destroy", "preview-*", stack.Namespace, "lastrites-sandbox", sandbox,
+		"https://git.example.com/platform/*", "inline"))
 	service.Start(t)
 	service.Must(t, "dlq", "replay", letter.ID, "--yes")
 	stack.Kube.AwaitGone(t, object)

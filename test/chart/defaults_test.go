@@ -125,4 +125,9 @@ func TestABackendGetsNoRightThatItsHandlerDoesNotUse(t *testing.T) {
 	release.Apply(t, "rbac: {backends: {clusterapi: {providerResources: [hcloudmachines]}, terraform: {gitSecrets: true}}}")
 	expect(true, "patch", "", "secrets")
 	expect(true, "delete", infrastructure, "hcloudmachines")
+
+	// These two write what they found on the machine, before they delete anything.
+	release.Apply(t, "rbac: {backends: {openstack: {enabled: true}, tinkerbell: {enabled: true}}}")
+	expect(true, "patch", infrastructure, "openstackmachines")
+	expect(true, "patch", infrastructure, "tinkerbellmachines")
 }

@@ -59,7 +59,8 @@ func TestTheExternalLayoutScalesEachRole(t *testing.T) {
 	release := installed(t, "testdata/external.yaml")
 	awaitPods(t, release.Kube, release.Namespace, "watcher", "watcher", "workers", "workers", "workers", "deadletter", "deadletter")
 	assert.Equal(t, []string{
-		"poddisruptionbudget.policy/cleaner-deadletter", "poddisruptionbudget.policy/cleaner-watcher", "poddisruptionbudget.policy/cleaner-workers",
+		"poddisruptionbudget.policy/cleaner-deadletter", "poddisruptionbudget.policy/cleaner-watcher",
+		"poddisruptionbudget.policy/cleaner-workers",
 	}, strings.Fields(kubectl(t, release.Kube, "get", "pdb,pvc", "-n", release.Namespace, "-o", "name")))
 	assert.NotContains(t, kubectl(t, release.Kube, "get", "deployments", "-n", release.Namespace, "-o", "yaml"), "password")
 }
@@ -113,7 +114,8 @@ func TestAnUpgradeRestoresTheCRDAndUninstallingKeepsIt(t *testing.T) {
 		return kubectl(t, release.Kube, "get", crd, "-o", "jsonpath={..additionalPrinterColumns}")
 	}
 	current := columns()
-	kubectl(t, release.Kube, "patch", crd, "--field-manager=helm", "--type=json", "-p", `[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]`)
+	kubectl(t, release.Kube, "patch", crd, "--field-manager=helm", "--type=json", "-p",
+		`[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]`)
 	require.NotEqual(t, current, columns())
 
 	release.Helm(t, "upgrade", charttest.Chart(), "--force-conflicts")

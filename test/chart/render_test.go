@@ -59,6 +59,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for values, named := range map[string]string{
 		"replicaCount: 2": "replicaCount",
+		"rbac: {backends: {kung: {enabled: true}}}":                                     "rbac.backends.kung: unknown backend",
 		"rbac: {backends: {openstack: {enable: true}}}":                                 "'enable'",
 		"rbac: {release: [{apiGroups: [example.com], resources: [Widget]}]}":            "/rbac/release/0/resources/0",
 		"rbac: {release: [{apiGroups: [core], resources: [pods], namespaces: []}]}":     "/rbac/release/0/namespaces",

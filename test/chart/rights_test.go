@@ -27,8 +27,9 @@ func may(t *testing.T, cluster *testenv.Cluster, user, namespace, verb, group, r
 	t.Helper()
 	resource, subresource, _ := strings.Cut(resource, "/")
 	review := authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User:               user,
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: group, Resource: resource, Subresource: subresource},
+		User: user,
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: group, Resource: resource,
+			Subresource: subresource},
 	}}
 	body, err := json.Marshal(review)
 	require.NoError(t, err)
@@ -54,10 +55,12 @@ func TestTheDefaultInstallCanOnlyReadAndReport(t *testing.T) {
 		for _, resource := range list.APIResources {
 			for _, verb := range resource.Verbs {
 				// A GET on pods/exec or nodes/proxy runs commands.
-				if verb == "list" || verb == "watch" || verb == "get" && !strings.Contains(resource.Name, "/") {
+				if verb == "list" || verb == "watch" || (verb == "get" && !strings.Contains(resource.Name, "/")) {
 					continue
 				}
-				if asked++; resource.Name != "finalizerpolicies/status" && may(t, release.Kube, release.Account(), release.Namespace, verb, group, resource.Name) {
+				asked++
+				if resource.Name != "finalizerpolicies/status" &&
+					may(t, release.Kube, release.Account(), release.Namespace, verb, group, resource.Name) {
 					granted = append(granted, verb+" "+resource.Name)
 				}
 			}
@@ -71,7 +74,8 @@ func TestTheDefaultInstallCanOnlyReadAndReport(t *testing.T) {
 // narrowed is a release that watches one namespace, and reads no Secret unless values say so.
 func narrowed(t *testing.T, namespace, groups, values string, args ...any) (*charttest.Release, func(policy string) *testenv.Service) {
 	release := newRelease(t)
-	release.Apply(t, "watch: {namespaces: [%s], groups: [%s]}\nrbac: {readSecrets: false, "+values+"}", append([]any{namespace, groups}, args...)...)
+	release.Apply(t, "watch: {namespaces: [%s], groups: [%s]}\nrbac: {readSecrets: false, "+values+"}",
+		append([]any{namespace, groups}, args...)...)
 	release.AwaitRight(t, namespace, "watch", "namespaces")
 	return release, func(policy string) *testenv.Service {
 		return release.Kube.As(t, release.Account()).Serve(t, policy, "-n", namespace, "--include-groups", groups)
@@ -84,16 +88,18 @@ func TestAMissingRightNamesTheValueThatGrantsIt(t *testing.T) {
 	namespace := cluster.Namespace(t)
 	kong := backendtest.NewKong(t, backendtest.KongOptions{Token: "any"})
 	cluster.Create(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: admin}, stringData: {token: any}}", namespace)
-	object := cluster.Create(t, "{apiVersion: v1, kind: Service, metadata: {namespace: %s, name: shop, finalizers: [kolihub.io/kong]}, spec: {ports: [{port: 80}]}}", namespace)
+	object := cluster.Create(t, "{apiVersion: v1, kind: Service, metadata: {namespace: %s, name: shop, finalizers: [kolihub.io/kong]}, "+
+		"spec: {ports: [{port: 80}]}}", namespace)
 	cluster.Delete(t, object)
 
 	release, serve := narrowed(t, namespace, "core", "")
 	service := serve(shipped(t, "kong", "url: http://kong-admin.kong-system.svc:8001",
-		"{url: '"+kong.URL+"', tokenSecret: {namespace: "+namespace+", name: admin, key: token}}", "after: 0s", "after: 0s\n      retry: {attempts: 1}"))
+		"{url: '"+kong.URL+"', tokenSecret: {namespace: "+namespace+", name: admin, key: token}}", "after: 0s",
+		"after: 0s\n      retry: {attempts: 1}"))
 	assert.False(t, may(t, cluster, release.Account(), namespace, "list", "", "secrets"))
 	assert.False(t, may(t, cluster, release.Account(), "default", "list", "", "services"))
 
-	for _, right := range []struct{ value, verb, resource string }{{"secrets", "get", "secrets/admin"}, {"release", "patch", "services"}} {
+	for _, right := range []struct{ value, verb, resource string }{{"release", "patch", "services"}, {"secrets", "get", "secrets/admin"}} {
 		letter := service.AwaitDeadLetter(t, object)
 		named := regexp.MustCompile(`add (\{.*\}) to rbac\.` + right.value).FindStringSubmatch(letter.LastError)
 		require.NotNil(t, named, letter.LastError)
@@ -127,7 +133,8 @@ func TestABackendsValueIsAllThatItsHandlerNeeds(t *testing.T) {
 		rack.Provisioning(metal)
 		cluster.Delete(t, root)
 
-		_, serve := narrowed(t, fleet.Namespace, "cluster.x-k8s.io,infrastructure.cluster.x-k8s.io", "backends: {clusterapi: {enabled: true}, tinkerbell: {enabled: true}}")
+		_, serve := narrowed(t, fleet.Namespace, "cluster.x-k8s.io,infrastructure.cluster.x-k8s.io",
+			"backends: {clusterapi: {enabled: true}, tinkerbell: {enabled: true}}")
 		serve(shipped(t, "tinkerbell") + "---\n" + shipped(t, "clusterapi", "deadline: 12h", "initial: 200ms"))
 		testenv.Eventually(t, func(ct *assert.CollectT) { assert.NotEmpty(ct, rack.Jobs()) })
 		rack.CompleteJobs()

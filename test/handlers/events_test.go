@@ -45,7 +45,8 @@ echo '{"message": "gone", "resources": ["a"]}'`
 
 func TestEvents(t *testing.T) {
 	t.Parallel()
-	s, requests := serve(t, policyFor("handler: {name: h, config: {region: north}}, onDeadLetter: {action: Strip, reasons: [Refused]}")), t.TempDir()
+	s, requests := serve(t, policyFor("handler: {name: h, config: {region: north}}, onDeadLetter: {action: Strip, reasons: [Refused]}")),
+		t.TempDir()
 	s.handle(t, "h", "sh", "-c", script, requests)
 	assert.Contains(t, s.Lastrites(t, "events").Stderr, "No events found.")
 

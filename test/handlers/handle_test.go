@@ -59,7 +59,8 @@ func TestALargeObjectIsCleanedOrRefusedWithTheRemedy(t *testing.T) {
 		t.Run(server, func(t *testing.T) {
 			s := serve(t, policyFor("handler: {name: blobs}, retry: {initial: 100ms}"), args...)
 			start(t, s.cluster.Command(t, append(append([]string{"handle", "blobs"}, s.Store...), "--", "true")...)).await(t, "connected to NATS")
-			object := s.cluster.Create(t, `{"apiVersion": %q, "kind": "Blob", "metadata": {"name": "b", "namespace": %q, "finalizers": ["example.com/cleanup"]}, "spec": %q}`,
+			object := s.cluster.Create(t, `{"apiVersion": %q, "kind": "Blob", "metadata": {"name": "b",
+				"namespace": %q, "finalizers": ["example.com/cleanup"]}, "spec": %q}`,
 				kind.APIVersion(), s.namespace, strings.Repeat("x", 1400<<10))
 			s.cluster.Delete(t, object)
 			if server == "embedded" {

@@ -55,7 +55,8 @@ func (s *site) urlFor(handler string) string {
 }
 
 func (s *site) configMap(t *testing.T, name, finalizer string) *kube.Object {
-	return s.cluster.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s, finalizers: [%s]}, data: {token: hunter2}}", name, s.namespace, finalizer)
+	return s.cluster.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s, finalizers: [%s]}, data: {token: "+
+		"hunter2}}", name, s.namespace, finalizer)
 }
 
 // stick leaves an object waiting on example.com/cleanup.
@@ -102,7 +103,8 @@ func start(t *testing.T, cmd *exec.Cmd) *process {
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
-		if assert.NotContains(t, read(t, log.Name()), "DATA RACE"); t.Failed() {
+		assert.NotContains(t, read(t, log.Name()), "DATA RACE")
+		if t.Failed() {
 			t.Logf("%s:\n%s", cmd, read(t, log.Name()))
 		}
 	})

@@ -8,23 +8,54 @@ package clusterapi
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
+const (
+	providerGroups = capi.InfrastructureGroup + " bootstrap." + capi.Group + " " + controlPlaneGroup
+	// providerResources are what a Cluster, a Machine or a MachinePool refers to, in the
+	// common providers. No template or identity is among them.
+	providerResources = `kubeadmconfigs kubeadmcontrolplanes rke2configs rke2controlplanes talosconfigs taloscontrolplanes
+		awsclusters awsmachines awsmachinepools awsmanagedclusters awsmanagedcontrolplanes awsmanagedmachinepools eksconfigs
+		azureclusters azuremachines azuremachinepools azuremanagedclusters azuremanagedcontrolplanes azuremanagedmachinepools
+		gcpclusters gcpmachines gcpmanagedclusters gcpmanagedcontrolplanes gcpmanagedmachinepools
+		dockerclusters dockermachines dockermachinepools metal3clusters metal3machines openstackclusters openstackmachines
+		tinkerbellclusters tinkerbellmachines vsphereclusters vspheremachines`
+)
+
+// Backend declares the handler to lastrites and to its chart.
+var Backend = capability.Backend{
+	Name: "clusterapi",
+	New:  func(capability.Options) workers.Handler { return New() },
+	Permissions: []capability.Permission{
+		{Verbs: "get list patch", Groups: capi.Group, Resources: "clusters"},
+		{Verbs: "get list patch delete", Groups: capi.Group, Resources: "machinedeployments machinesets machinepools machines"},
+		{Verbs: "patch", Groups: controlPlaneGroup, Resources: "kubeadmcontrolplanes"},
+		{Verbs: "list", Groups: providerGroups, Resources: "*"},
+		{Verbs: "delete", Groups: providerGroups, Resources: providerResources},
+		{Verbs: "list", Groups: runtimeGroup, Resources: "extensionconfigs", Scope: capability.Everywhere},
+		{Verbs: "delete", Groups: providerGroups, Resources: capability.FromValue, Value: "providerResources"},
+		{Verbs: "list delete", Groups: capability.FromValue, Resources: "*", Value: "providerGroups"},
+	},
+}
+
 // New returns the handler. It is also a [capability.ConfigChecker] and a
 // [capability.Planner].
 func New() workers.Handler { return handler{} }
 
-type handler struct{}
+type handler struct {
+	backend.Configured[config, *config]
+}
 
 type config struct {
 	// ProviderGroups are API groups, besides *.cluster.x-k8s.io, that a
@@ -34,22 +65,13 @@ type config struct {
 	SkipDrain bool `json:"skipDrain"`
 }
 
-func parseConfig(raw json.RawMessage) (config, error) {
-	var parsed config
-	if err := backend.DecodeConfig(raw, &parsed); err != nil {
-		return parsed, err
-	}
-	for i, group := range parsed.ProviderGroups {
+func (c *config) Complete() error {
+	for i, group := range c.ProviderGroups {
 		if len(validation.IsDNS1123Subdomain(group)) > 0 || !strings.Contains(group, ".") {
-			return parsed, fmt.Errorf(`field "providerGroups[%d]" must be an API group such as rke.cattle.io, not %q`, i, group)
+			return fmt.Errorf(`field "providerGroups[%d]" must be an API group such as rke.cattle.io, not %q`, i, group)
 		}
 	}
-	return parsed, nil
-}
-
-func (handler) CheckConfig(raw json.RawMessage) error {
-	_, err := parseConfig(raw)
-	return err
+	return nil
 }
 
 func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resource, error) {
@@ -57,15 +79,8 @@ func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resourc
 	if err != nil {
 		return nil, err
 	}
-	var plan []workers.Resource
-	for _, stage := range t.stages {
-		for _, child := range stage {
-			if child.ours && child.DeletionTimestamp == nil {
-				plan = append(plan, capi.Resource(child.object))
-			}
-		}
-	}
-	return plan, nil
+	doomed := slices.DeleteFunc(slices.Concat(t.stages...), func(c child) bool { return !c.ours || c.DeletionTimestamp != nil })
+	return backend.Resources(doomed, child.resource), nil
 }
 
 func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, error) {
@@ -75,9 +90,9 @@ func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, 
 	case err != nil:
 		return result, err
 	case capi.Orphaning(t.owner):
-		return capi.Wait(result, "the garbage collector to orphan the dependents of %s", t.owner), nil
+		return backend.Wait(result, "the garbage collector to orphan the dependents of %s", t.owner), nil
 	case t.hook != "":
-		return capi.Wait(result, "%s", t.hook), nil
+		return backend.Wait(result, "%s", t.hook), nil
 	}
 
 	for _, stage := range t.stages {
@@ -87,7 +102,7 @@ func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, 
 			}
 		}
 		if len(stage) > 0 {
-			return capi.Wait(result, "%s", capi.Some(stage)), nil
+			return backend.Wait(result, "%s", backend.Some(stage)), nil
 		}
 	}
 	return workers.Result{Outcome: workers.Cleaned, Message: t.evidence}, nil
@@ -97,16 +112,18 @@ func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, 
 func survey(ctx context.Context, req workers.Request) (*teardown, error) {
 	t := &teardown{kubernetes: req.Kubernetes}
 	var err error
-	if t.config, err = parseConfig(req.Config); err != nil {
-		return t, backend.BadConfig(err)
+	t.config, err = backend.Config[config](req)
+	if err != nil {
+		return t, err
 	}
-	if t.owner, err = backend.Decode[fields](req.Body); err != nil {
+	t.owner, err = backend.Decode[fields](req.Body)
+	if err != nil {
 		return t, err
 	}
 	// Another controller's finalizer on the same object guards something else.
 	order, known := orders[req.Finalizer]
 	if !known || t.owner.GroupVersionKind().GroupKind() != (schema.GroupKind{Group: order.group, Kind: order.kind}) {
-		return t, backend.Refuse("the clusterapi handler does not know what %s guards on %s; narrow the rule's match", req.Finalizer, t.owner)
+		return t, backend.RefuseUnknown("clusterapi", req)
 	}
 	return t, order.survey(t, ctx)
 }

@@ -149,7 +149,8 @@ func TestAMachineWaitsOutHooksThenDeletesInfrastructureThenBootstrap(t *testing.
 	infrastructure, bootstrap := f.OpenStackMachine("worker", machine, ""), f.Add("KubeadmConfig", "worker", machine, "")
 	task := f.delete(machine)
 
-	for _, hook := range []string{"pre-drain.delete.hook.machine.cluster.x-k8s.io/migrate", "pre-terminate.delete.hook.machine.cluster.x-k8s.io/backup"} {
+	for _, hook := range []string{"pre-drain.delete.hook.machine.cluster.x-k8s.io/migrate",
+		"pre-terminate.delete.hook.machine.cluster.x-k8s.io/backup"} {
 		f.Kube.Patch(t, machine, `metadata: {annotations: {%s: ""}}`, hook)
 		assert.Contains(t, task.Expect(workers.Pending).Message, hook)
 		f.requireUntouched(infrastructure)
@@ -189,7 +190,8 @@ func TestAManagedClusterWaitsForItsBeforeDeleteHook(t *testing.T) {
 func TestATopologyFinalizerGoesOnlyWithItsCluster(t *testing.T) {
 	f := newFleet(t)
 	cluster := f.Cluster()
-	set := f.Kube.Patch(t, f.Add("MachineSet", "workers", cluster, "clusterName: prod"), "metadata: {finalizers: [machineset.topology.cluster.x-k8s.io]}")
+	set := f.Kube.Patch(t, f.Add("MachineSet", "workers", cluster, "clusterName: prod"),
+		"metadata: {finalizers: [machineset.topology.cluster.x-k8s.io]}")
 
 	task := f.delete(set)
 	task.ExpectFailure(workers.Refused, "is not being deleted")
@@ -228,7 +230,8 @@ func TestAHeldChildIsNotDeleted(t *testing.T) {
 func (f fleet) thinMachine(spec string) workers.Request {
 	machine := f.Machine(testenv.Unique("thin"), nil)
 	request := f.delete(machine).Request()
-	request.Body = fmt.Appendf(nil, `{"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Machine", "metadata": {"namespace": %q, "name": %q, "uid": %q}, "spec": %s}`,
+	request.Body = fmt.Appendf(nil,
+		`{"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Machine", "metadata": {"namespace": %q, "name": %q, "uid": %q}, "spec": %s}`,
 		f.Namespace, machine.Name, machine.UID, spec)
 	return request
 }
@@ -237,13 +240,22 @@ func TestAMachineWithNothingBehindItIsReleased(t *testing.T) {
 	f := newFleet(t)
 	for spec, evidence := range map[string]string{
 		`{"clusterName": "trial"}`: "names no infrastructure object",
-		`{"providerID": "aws:///i-1", "infrastructureRef": {"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "NotInstalledMachine", "name": "a"}}`: `"aws:///i-1" is for the provider's own finalizer`,
+		`{"providerID": "aws:///i-1", "bootstrap": {"configRef": {"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": "None", "name": "a"}},
+		  "infrastructureRef": {"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "OpenStackMachine", "name": "a"}}`: "i-1",
 	} {
 		result, err := clusterapi.New().Clean(t.Context(), f.thinMachine(spec))
 		require.NoError(t, err)
 		assert.Equal(t, workers.Cleaned, result.Outcome)
 		assert.Contains(t, result.Message, evidence)
 	}
+}
+
+func TestAMachineWhoseProviderIsNotInstalledIsUnknown(t *testing.T) {
+	f := newFleet(t)
+	result, err := clusterapi.New().Clean(t.Context(), f.thinMachine(`{"providerID": "aws:///i-1",
+		"infrastructureRef": {"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "NotInstalledMachine", "name": "a"}}`))
+	capitest.RequireFailure(t, err, workers.Refused, "does not define")
+	assert.Equal(t, []workers.Resource{{Type: "kubernetes/NotInstalledMachine", ID: f.Namespace + "/a", Name: "aws:///i-1"}}, result.Remaining)
 }
 
 func TestAHostileReferenceDeletesNothing(t *testing.T) {
@@ -282,7 +294,8 @@ func TestARuleCanAdmitAProviderInAnotherGroup(t *testing.T) {
 apiVersion: rke.example.com/v1
 kind: CustomMachine
 metadata:
-  {namespace: %s, name: worker, finalizers: [rke.example.com/cleanup], ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, name: worker, uid: %s}]}
+  {namespace: %s, name: worker, finalizers: [rke.example.com/cleanup],
+    ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, name: worker, uid: %s}]}
 spec: {bootstrap: a field of the provider's own}`, f.Namespace, machine.UID)
 
 	f.delete(machine).ExpectFailure(workers.Refused, "providerGroups")
@@ -303,9 +316,11 @@ func TestAKindThatCannotBeListedIsNotTakenForEmpty(t *testing.T) {
 	f.Kube.Delete(t, set)
 	request := f.delete(set).Request()
 	user := testenv.Unique("nobody")
-	f.Kube.Create(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: kube-system, name: %[1]s}, rules: [{apiGroups: [""], resources: [namespaces], verbs: [get]}]}
+	f.Kube.Create(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: kube-system, name: %[1]s},
+		rules: [{apiGroups: [""], resources: [namespaces], verbs: [get]}]}
 ---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: kube-system, name: %[1]s}, roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, user)
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: kube-system, name: %[1]s},
+  roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, user)
 	limited := f.Kube.As(t, user)
 	testenv.Eventually(t, func(ct *assert.CollectT) {
 		_, err := limited.Client.ClusterID(t.Context())

@@ -9,7 +9,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -47,26 +46,17 @@ type drainFields struct {
 			PreTerminateStart metav1.Time `json:"waitForPreTerminateHookStartTime"`
 		} `json:"deletion"`
 		// Each version keeps the other's conditions beside its own.
-		conditions
-		V1Beta2    conditions `json:"v1beta2"`
+		backend.Status
+		V1Beta2    backend.Status `json:"v1beta2"`
 		Deprecated struct {
-			V1Beta1 conditions `json:"v1beta1"`
+			V1Beta1 backend.Status `json:"v1beta1"`
 		} `json:"deprecated"`
 	} `json:"status"`
 }
 
-type conditions struct {
-	Conditions []metav1.Condition `json:"conditions"`
-}
-
 // condition is empty if the Machine has none of that type.
 func (f *drainFields) condition(name string) metav1.Condition {
-	for _, c := range slices.Concat(f.Status.Conditions, f.Status.V1Beta2.Conditions, f.Status.Deprecated.V1Beta1.Conditions) {
-		if c.Type == name {
-			return c
-		}
-	}
-	return metav1.Condition{}
+	return cmp.Or(f.Status.Condition(name), f.Status.V1Beta2.Condition(name), f.Status.Deprecated.V1Beta1.Condition(name))
 }
 
 // requireDrained refuses to take a server from under its Pods.
@@ -134,8 +124,7 @@ func (t *teardown) clusterGoing(ctx context.Context) (bool, error) {
 	if name == "" {
 		return false, nil
 	}
-	key := related.Key{Group: capi.Group, Kind: "Cluster", Namespace: t.owner.Namespace, Name: name}
-	cluster, err := backend.Find[struct{}](ctx, t.kubernetes, key)
+	cluster, err := backend.Find[struct{}](ctx, t.kubernetes, capi.Key("Cluster", t.owner.Namespace, name))
 	switch {
 	case err != nil:
 		return false, err

@@ -52,11 +52,9 @@ func (t *teardown) controlPlaneGone(ctx context.Context) (bool, error) {
 	if ref == nil || ref.Kind != "KubeadmControlPlane" {
 		return false, nil
 	}
-	_, err := t.kubernetes.Get(ctx, related.Key{Group: controlPlaneGroup, Kind: ref.Kind, Namespace: t.owner.Namespace, Name: ref.Name})
-	if backend.Absent(err) {
-		return true, nil
-	}
-	return false, err
+	key := related.Key{Group: controlPlaneGroup, Kind: ref.Kind, Namespace: t.owner.Namespace, Name: ref.Name}
+	controlPlane, err := backend.Find[struct{}](ctx, t.kubernetes, key)
+	return controlPlane == nil && err == nil, err
 }
 
 // liftControlPlaneHook does what a control plane does when all of it is going.

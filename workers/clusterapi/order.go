@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
-const controlPlaneGroup = "controlplane." + capi.Group
+const (
+	controlPlaneGroup = "controlplane." + capi.Group
+	bootstrapRef      = ".bootstrap.configRef"
+)
 
 // orders gives each finalizer its kind, and its controller's order of deletion.
 var orders = map[string]struct {
@@ -123,7 +125,7 @@ func (t *teardown) thenBacking(ctx context.Context, field string, spec backing) 
 	if err := t.thenReferenced(ctx, field+".infrastructureRef", spec.InfrastructureRef); err != nil {
 		return err
 	}
-	return t.thenReferenced(ctx, field+".bootstrap.configRef", spec.Bootstrap.ConfigRef)
+	return t.thenReferenced(ctx, field+bootstrapRef, spec.Bootstrap.ConfigRef)
 }
 
 // templates stands in for the topology controller, which deletes templates
@@ -134,15 +136,10 @@ func (t *teardown) templates(ctx context.Context) error {
 	if name == "" {
 		return backend.Refuse("%s has no spec.clusterName, so its templates have no known owner", t.owner)
 	}
-	cluster, err := backend.Get[struct{}](ctx, t.kubernetes, related.Key{Group: capi.Group, Kind: "Cluster", Namespace: t.owner.Namespace, Name: name})
-	switch {
-	case backend.Absent(err):
-		return nil
-	case err != nil:
+	cluster, err := backend.Find[struct{}](ctx, t.kubernetes, capi.Key("Cluster", t.owner.Namespace, name))
+	if cluster == nil || cluster.DeletionTimestamp != nil {
 		return err
-	case cluster.DeletionTimestamp == nil:
-		return backend.Refuse("%s is not being deleted, and only its topology controller knows which templates of %s it still uses; "+
-			"restore that controller, or strip the finalizer and leave the templates", cluster, t.owner)
 	}
-	return nil
+	return backend.Refuse("%s is not being deleted, and only its topology controller knows which templates of %s it still uses; "+
+		"restore that controller, or strip the finalizer and leave the templates", cluster, t.owner)
 }

@@ -3,6 +3,7 @@ package clusterapi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -72,11 +73,11 @@ type child struct {
 	ours bool
 }
 
+func (c child) resource() workers.Resource { return capi.Resource(c.object) }
+
 func (t *teardown) then(stage []child) {
 	t.stages = append(t.stages, stage)
-	for _, child := range stage {
-		t.remaining = append(t.remaining, capi.Resource(child.object))
-	}
+	t.remaining = append(t.remaining, backend.Resources(stage, child.resource)...)
 }
 
 func (t *teardown) thenOwned(ctx context.Context, kind string) error {
@@ -128,26 +129,43 @@ func (t *teardown) thenReferenced(ctx context.Context, field string, ref referen
 	case ref.Namespace != "" && ref.Namespace != t.owner.Namespace:
 		return backend.Refuse("%s of %s points into namespace %q; lastrites stays in the object's own", field, t.owner, ref.Namespace)
 	case !strings.HasSuffix(group, "."+capi.Group) && !slices.Contains(t.config.ProviderGroups, group):
-		return backend.Refuse("%s of %s names kind %q of API group %q; if that is a provider's, add it to providerGroups in the rule's handler.config",
+		return backend.Refuse("%s of %s names kind %q of API group %q; if that is a provider's, "+
+			"add it to providerGroups in the rule's handler.config",
 			field, t.owner, ref.Kind, group)
 	case ref.Kind == "" || len(validation.IsDNS1123Subdomain(ref.Name)) > 0:
 		return backend.Refuse("%s of %s does not name an object: kind %q, name %q", field, t.owner, ref.Kind, ref.Name)
 	}
 
 	// A provider's spec is its own affair: only the metadata is decoded.
-	found, err := backend.Get[struct{}](ctx, t.kubernetes, related.Key{Group: group, Kind: ref.Kind, Namespace: t.owner.Namespace, Name: ref.Name})
-	if backend.Absent(err) {
+	key := related.Key{Group: group, Kind: ref.Kind, Namespace: t.owner.Namespace, Name: ref.Name}
+	found, err := backend.Get[struct{}](ctx, t.kubernetes, key)
+	switch {
+	case errors.Is(err, related.ErrNotFound):
 		return nil
-	}
-	if err != nil {
+	case errors.Is(err, related.ErrNoSuchKind):
+		return t.providerMissing(field, key)
+	case err != nil:
 		return err
 	}
-	target := child{&object{TypeMeta: found.TypeMeta, ObjectMeta: found.ObjectMeta, Raw: found.Raw}, capi.Owns(t.owner, found)}
+	target := child{&object{TypeMeta: found.TypeMeta, ObjectMeta: found.ObjectMeta, Raw: found.Raw}, backend.Owns(t.owner, found)}
 	if !target.ours && target.DeletionTimestamp == nil {
 		return capi.NotOwned(t.owner, target)
 	}
 	t.then([]child{target})
 	return nil
+}
+
+// providerMissing answers for a reference to a kind that is not installed. A bootstrap
+// object stands for nothing outside the cluster; what any other did is unknown.
+func (t *teardown) providerMissing(field string, key related.Key) error {
+	if strings.HasSuffix(field, bootstrapRef) {
+		return nil
+	}
+	t.remaining = append(t.remaining, workers.Resource{
+		Type: "kubernetes/" + key.Kind, ID: key.Namespace + "/" + key.Name, Name: t.owner.Fields.Spec.ProviderID,
+	})
+	return backend.Refuse("%s of %s names kind %q, which this cluster does not define, so its infrastructure may still exist; "+
+		"install the provider's CRD and replay, or check that it is gone and strip the finalizer", field, t.owner, key.Kind)
 }
 
 // members lists what belongs to a Cluster, directly or not.
@@ -159,7 +177,8 @@ func (t *teardown) members(ctx context.Context, cluster string, kinds ...string)
 			return nil, err
 		}
 		for _, c := range listed {
-			if c.ours || cluster != "" && (c.Labels[capi.ClusterNameLabel] == cluster || c.Fields.Spec.ClusterName == cluster) {
+			named := c.Labels[capi.ClusterNameLabel] == cluster || c.Fields.Spec.ClusterName == cluster
+			if c.ours || (cluster != "" && named) {
 				members = append(members, c)
 			}
 		}
@@ -168,10 +187,10 @@ func (t *teardown) members(ctx context.Context, cluster string, kinds ...string)
 }
 
 func (t *teardown) list(ctx context.Context, kind string) ([]child, error) {
-	objects, err := backend.List[fields](ctx, t.kubernetes, related.Key{Group: capi.Group, Kind: kind, Namespace: t.owner.Namespace}, "")
+	objects, err := backend.List[fields](ctx, t.kubernetes, capi.Key(kind, t.owner.Namespace, ""), "")
 	children := make([]child, len(objects))
 	for i, listed := range objects {
-		children[i] = child{listed, capi.Owns(t.owner, listed)}
+		children[i] = child{listed, backend.Owns(t.owner, listed)}
 	}
 	return children, err
 }

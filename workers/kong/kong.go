@@ -3,16 +3,15 @@ package kong
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
-	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
 // finalizer is the only one that is known to stand for entries in Kong.
@@ -21,11 +20,23 @@ const finalizer = "kolihub.io/kong"
 var errNoURL = errors.New(`field "url" is required, since no object records where Kong's Admin API is: ` +
 	`give a policy (--policy FILE) whose rule has handler: {name: kong, config: {url: "http://kong-admin:8001"}}`)
 
+// Backend declares the handler to lastrites and to its chart.
+var Backend = capability.Backend{
+	Name: "kong",
+	New:  func(capability.Options) workers.Handler { return New() },
+	Permissions: []capability.Permission{
+		{Verbs: "get list patch", Groups: "platform.koli.io", Resources: "domains"},
+		{Verbs: "get patch", Groups: "core", Resources: "services"},
+	},
+}
+
 // New returns the handler. It is also a [capability.ConfigChecker], a
 // [capability.Planner] and a [capability.Retrier].
 func New() workers.Handler { return handler{} }
 
-type handler struct{}
+type handler struct {
+	backend.Configured[config, *config]
+}
 
 type config struct {
 	backend.Endpoint
@@ -33,23 +44,14 @@ type config struct {
 	ClusterDNS string `json:"clusterDNS"`
 }
 
-func parseConfig(raw json.RawMessage) (config, error) {
-	var parsed config
-	if err := backend.DecodeConfig(raw, &parsed); err != nil {
-		return parsed, err
+func (c *config) Complete() error {
+	if c.URL == "" {
+		return errNoURL
 	}
-	if parsed.URL == "" {
-		return parsed, errNoURL
+	if c.ClusterDNS != "" && len(validation.IsDNS1123Subdomain(c.ClusterDNS)) > 0 {
+		return fmt.Errorf(`field "clusterDNS" must be a DNS name such as svc.cluster.local, not %q`, c.ClusterDNS)
 	}
-	if parsed.ClusterDNS != "" && len(validation.IsDNS1123Subdomain(parsed.ClusterDNS)) > 0 {
-		return parsed, fmt.Errorf(`field "clusterDNS" must be a DNS name such as svc.cluster.local, not %q`, parsed.ClusterDNS)
-	}
-	return parsed, parsed.Check()
-}
-
-func (handler) CheckConfig(raw json.RawMessage) error {
-	_, err := parseConfig(raw)
-	return err
+	return c.Endpoint.Complete()
 }
 
 func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, error) {
@@ -58,7 +60,7 @@ func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, 
 		return workers.Result{Remaining: c.unlisted()}, err
 	}
 	if c.heir != "" {
-		return workers.Result{Outcome: workers.Cleaned, Message: "left Kong alone: " + c.heir + " claims the same entries"}, nil
+		return backend.Cleaned("left Kong alone: %s claims the same entries", c.heir), nil
 	}
 	return c.delete(ctx)
 }
@@ -103,17 +105,18 @@ type cleanup struct {
 func survey(ctx context.Context, req workers.Request) (*cleanup, error) {
 	c := &cleanup{}
 	if req.Finalizer != finalizer {
-		return c, backend.Refuse("the kong handler does not know what %s guards on %s; narrow the rule's match", req.Finalizer, req.Object)
+		return c, backend.RefuseUnknown("kong", req)
 	}
 	if err := c.owner.identify(req); err != nil {
 		return c, err
 	}
-	settings, err := parseConfig(req.Config)
+	settings, err := backend.Config[config](req)
 	if err != nil {
-		return c, backend.BadConfig(err)
+		return c, err
 	}
 	c.owner.clusterDNS = settings.ClusterDNS
-	if c.heir, err = c.owner.heir(ctx, req.Kubernetes); err != nil || c.heir != "" {
+	c.heir, err = c.owner.heir(ctx, req.Kubernetes)
+	if err != nil || c.heir != "" {
 		return c, err
 	}
 	client, err := settings.Connect(ctx, req.Kubernetes, backend.TokenHeader{Name: "Kong-Admin-Token"})
@@ -164,11 +167,9 @@ func (c *cleanup) delete(ctx context.Context) (workers.Result, error) {
 			return workers.Result{Deleted: c.resources(c.entries[:done]), Remaining: c.resources(c.entries[done:])}, err
 		}
 	}
-	return workers.Result{
-		Outcome: workers.Cleaned,
-		Deleted: c.resources(c.entries),
-		Message: fmt.Sprintf("Kong at %s listed %d of this object's entries, and now has none of them", c.admin, len(c.entries)),
-	}, nil
+	result := backend.Cleaned("Kong at %s listed %d of this object's entries, and now has none of them", c.admin, len(c.entries))
+	result.Deleted = c.resources(c.entries)
+	return result, nil
 }
 
 func (c *cleanup) deleteOne(ctx context.Context, e entry) error {
@@ -208,7 +209,8 @@ func (c *cleanup) checkRecorded(ctx context.Context, orphan workers.Resource, re
 		if len(unrecorded) == 0 {
 			return nil
 		}
-		return backend.Refuse("Kong could not be listed in time, so no ID was recorded for %s; delete them in Kong, then retry", capi.Some(unrecorded))
+		return backend.Refuse("Kong could not be listed in time, so no ID was recorded for %s; delete them in Kong, then retry",
+			backend.Some(unrecorded))
 	case slices.ContainsFunc(c.entries, func(e entry) bool { return e.is(orphan) }):
 		return nil
 	}
@@ -220,11 +222,9 @@ func (c *cleanup) checkRecorded(ctx context.Context, orphan workers.Resource, re
 }
 
 func (c *cleanup) resources(entries []entry) []workers.Resource {
-	var resources []workers.Resource
-	for _, e := range entries {
-		resources = append(resources, workers.Resource{Type: e.kind.resourceType(), ID: e.ID, Name: e.Name, Location: c.admin.String()})
-	}
-	return resources
+	return backend.Resources(entries, func(e entry) workers.Resource {
+		return workers.Resource{Type: e.kind.resourceType(), ID: e.ID, Name: e.Name, Location: c.admin.String()}
+	})
 }
 
 // unlisted is what may remain when the survey did not finish.

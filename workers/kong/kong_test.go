@@ -31,8 +31,8 @@ type (
 )
 
 var (
-	handler   = kong.New()
-	reclaimer = handler.(capability.Retrier)
+	handler = kong.New()
+	retrier = handler.(capability.Retrier)
 )
 
 // site is a Domain for acme.example, and a Kong.
@@ -61,10 +61,12 @@ func stocked(t *testing.T, options options) *site {
 			s.api("notacme.example", "1"), s.api("acmeXexample", "1"), s.api("www.acme.example", "1"), s.api("acme.example.org", "1"),
 			"acme.example~elsewhere~300030", "acme.example",
 		}
-		s.AddAPIs(slices.Concat(s.others[:3], []string{s.api("acme.example", "300030")}, s.others[3:], []string{s.api("acme.example", "a1"), s.api("acme.example", "b2")})...)
+		s.AddAPIs(slices.Concat(s.others[:3], []string{s.api("acme.example", "300030")}, s.others[3:],
+			[]string{s.api("acme.example", "a1"), s.api("acme.example", "b2")})...)
 		return s
 	}
-	own, other := []string{"managed-by-ingress-controller", "k8s-uid:" + string(s.domain.UID)}, []string{"k8s-name:acme", "k8s-uid:" + string(s.domain.UID) + "0"}
+	own, other := []string{"managed-by-ingress-controller", "k8s-uid:" + string(s.domain.UID)}, []string{"k8s-name:acme",
+		"k8s-uid:" + string(s.domain.UID) + "0"}
 	s.others = []string{"other-upstream", "other-service", "other-route", "untagged-route"}
 	s.Add(
 		entry{Collection: "upstreams", Name: "other-upstream", Tags: other},
@@ -163,8 +165,10 @@ func TestEveryDeletionsAnswerIsLost(t *testing.T) {
 func TestAServiceLosesTheAPIsThatProxyToIt(t *testing.T) {
 	s := newSite(t, options{Legacy: true})
 	namespace := s.domain.Namespace
-	service := s.cluster.Create(t, "{apiVersion: v1, kind: Service, metadata: {namespace: %s, name: shop, finalizers: [kolihub.io/kong]}, spec: {ports: [{port: 80}]}}", namespace)
-	for i, upstream := range []string{"http://shop.%s.svc.cluster.local:80", "https://shop.%s.svc.cluster.local:443", "http://myshop.%s.svc.cluster.local:80", "http://shop.%s.svcs.example:80"} {
+	service := s.cluster.Create(t, "{apiVersion: v1, kind: Service, metadata: {namespace: %s, name: shop, finalizers: "+
+		"[kolihub.io/kong]}, spec: {ports: [{port: 80}]}}", namespace)
+	for i, upstream := range []string{"http://shop.%s.svc.cluster.local:80", "https://shop.%s.svc.cluster.local:443",
+		"http://myshop.%s.svc.cluster.local:80", "http://shop.%s.svcs.example:80"} {
 		s.Add(entry{Collection: "apis", Name: s.api("acme.example", fmt.Sprint(i)), UpstreamURL: fmt.Sprintf(upstream, namespace)})
 	}
 	backendtest.RequireCleaned(t, handler, backendtest.Delete(t, s.cluster, service, "url: "+s.URL), "listed 2")
@@ -181,7 +185,8 @@ func TestARouteThatWasCarriedOverFromAnAPIGoes(t *testing.T) {
 func TestAHostileDomainGainsNothing(t *testing.T) {
 	s := stocked(t, options{Legacy: true})
 	before, attacker := s.Names(), s.cluster.Namespace(t)
-	for i, spec := range []string{"primary: acme.example", `primary: ".*"`, fmt.Sprintf(`primary: "acme.example~%s"`, s.domain.Namespace), `primary: ""`, `primary: "../apis"`} {
+	for i, spec := range []string{"primary: acme.example", `primary: ".*"`, fmt.Sprintf(`primary: "acme.example~%s"`, s.domain.Namespace),
+		`primary: ""`, `primary: "../apis"`} {
 		hostile := backendtest.Domain(t, s.cluster, attacker, fmt.Sprint("d", i), spec)
 		backendtest.RequireCleaned(t, handler, backendtest.Delete(t, s.cluster, hostile, "url: "+s.URL), "listed 0")
 	}
@@ -270,7 +275,8 @@ func TestTokenAndCA(t *testing.T) {
 	request := s.delete(fmt.Sprintf("%s, ca: %q", token, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})))
 	s.requireFailure(request, workers.CredentialsMissing, "there is no Secret")
 
-	secret := s.cluster.Create(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: kong}, stringData: {token: wrong-token}}", s.domain.Namespace)
+	secret := s.cluster.Create(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: kong}, stringData: {token: "+
+		"wrong-token}}", s.domain.Namespace)
 	s.requireFailure(request, workers.CredentialsRejected, "Invalid credentials: [redacted]")
 
 	s.cluster.Patch(t, secret, `stringData: {token: "right-token\r\n"}`)
@@ -295,13 +301,13 @@ func stripped(t *testing.T, failing string) (*site, workers.Request, []workers.R
 	return s, request, orphans
 }
 
-func TestReclaim(t *testing.T) {
+func TestRetry(t *testing.T) {
 	t.Parallel()
 	t.Run("deletes the recorded IDs and no newer entry", func(t *testing.T) {
 		s, request, orphans := stripped(t, http.MethodDelete)
 		s.AddAPIs(s.api("acme.example", "c3"))
 		for range 2 {
-			result, err := reclaimer.Retry(t.Context(), request, orphans)
+			result, err := retrier.Retry(t.Context(), request, orphans)
 			require.NoError(t, err)
 			assert.Equal(t, workers.Cleaned, result.Outcome)
 			assert.Equal(t, append(s.others, s.api("acme.example", "c3")), s.Names())
@@ -310,7 +316,7 @@ func TestReclaim(t *testing.T) {
 	t.Run("leaves what a live Domain claims", func(t *testing.T) {
 		s, request, orphans := stripped(t, http.MethodDelete)
 		backendtest.Domain(t, s.cluster, s.domain.Namespace, "successor", "primary: acme.example")
-		_, err := reclaimer.Retry(t.Context(), request, orphans)
+		_, err := retrier.Retry(t.Context(), request, orphans)
 		capitest.RequireFailure(t, err, workers.Refused, "successor now claims")
 		assert.Len(t, s.Names(), len(s.others)+3)
 	})
@@ -320,18 +326,18 @@ func TestReclaim(t *testing.T) {
 			all[len(all)-1].Name = "adopted"
 			return all
 		})
-		_, err := reclaimer.Retry(t.Context(), request, orphans)
+		_, err := retrier.Retry(t.Context(), request, orphans)
 		capitest.RequireFailure(t, err, workers.Refused, "no longer marked")
 		assert.Len(t, s.Names(), len(s.others)+3)
 	})
 	t.Run("with no IDs names the entries, and closes once they are gone", func(t *testing.T) {
 		s, request, orphans := stripped(t, http.MethodGet)
-		_, err := reclaimer.Retry(t.Context(), request, orphans)
+		_, err := retrier.Retry(t.Context(), request, orphans)
 		capitest.RequireFailure(t, err, workers.Refused, s.api("acme.example", "a1"))
 		assert.Len(t, s.Names(), len(s.others)+3)
 
 		s.Edit(func([]entry) []entry { return nil })
-		result, err := reclaimer.Retry(t.Context(), request, orphans)
+		result, err := retrier.Retry(t.Context(), request, orphans)
 		require.NoError(t, err)
 		assert.Equal(t, workers.Cleaned, result.Outcome)
 	})

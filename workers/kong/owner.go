@@ -68,7 +68,8 @@ func (o *owner) identify(req workers.Request) error {
 	if err != nil {
 		return err
 	}
-	o.host, o.accepted = self.Fields.host(), self.Fields.accepted()
+	o.host = self.Fields.host()
+	o.accepted = self.Fields.accepted()
 	return nil
 }
 
@@ -116,23 +117,22 @@ func (o *owner) marks() string {
 
 // heir names another object that the same marks describe, or is empty.
 func (o *owner) heir(ctx context.Context, cluster related.Kubernetes) (string, error) {
-	switch {
-	case o.host != "":
+	if o.host != "" {
 		return o.otherDomain(ctx, cluster)
-	case o.kind() == serviceKind:
-		service, err := backend.Get[struct{}](ctx, cluster, related.Key{Version: "v1", Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
-		if err == nil && string(service.UID) != o.UID {
-			return "a new " + service.String(), nil
-		}
-		if !backend.Absent(err) {
-			return "", err
-		}
 	}
-	return "", nil
+	if o.kind() != serviceKind {
+		return "", nil
+	}
+	service, err := backend.Find[struct{}](ctx, cluster, related.Key{Version: "v1", Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
+	if service == nil || string(service.UID) == o.UID {
+		return "", err
+	}
+	return "a new " + service.String(), nil
 }
 
 func (o *owner) otherDomain(ctx context.Context, cluster related.Kubernetes) (string, error) {
-	neighbours, err := backend.List[struct{}](ctx, cluster, related.Key{Group: domainKind.Group, Kind: domainKind.Kind, Namespace: o.Namespace}, "")
+	domains := related.Key{Group: domainKind.Group, Kind: domainKind.Kind, Namespace: o.Namespace}
+	neighbours, err := backend.List[struct{}](ctx, cluster, domains, "")
 	for _, neighbour := range neighbours {
 		// A Domain that does not decode was never served by the controller.
 		other, malformed := backend.Decode[domain](neighbour.Raw)

@@ -2,7 +2,6 @@ package openstack
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,18 +25,13 @@ func (c *cleanup) releaseAddressClaim(ctx context.Context) error {
 	if c.object.Fields.Spec.FloatingIPPoolRef == nil {
 		return nil
 	}
-	key := related.Key{Group: addressClaimGroup, Kind: addressClaimKind, Namespace: c.object.Namespace, Name: c.object.Name + "-floating-ip-address"}
-	claim, err := backend.Get[struct{}](ctx, c.kubernetes, key)
-	if backend.Absent(err) {
-		return nil
-	}
-	if err != nil || !capi.Owns(c.object, claim) || !slices.Contains(claim.Finalizers, addressClaimFinalizer) {
+	name := c.object.Name + "-floating-ip-address"
+	key := related.Key{Group: addressClaimGroup, Kind: addressClaimKind, Namespace: c.object.Namespace, Name: name}
+	claim, err := backend.Find[struct{}](ctx, c.kubernetes, key)
+	if claim == nil || !backend.Owns(c.object, claim) || !slices.Contains(claim.Finalizers, addressClaimFinalizer) {
 		return err
 	}
-	if _, err := c.kubernetes.RemoveFinalizer(ctx, claim.Raw, addressClaimFinalizer); err != nil {
-		return fmt.Errorf("release %s: %w", claim, err)
-	}
-	return nil
+	return claim.RemoveFinalizer(ctx, c.kubernetes, addressClaimFinalizer)
 }
 
 // awaitAddressClaimOwner is the cleanup for a claim that is being deleted
@@ -47,18 +41,21 @@ func awaitAddressClaimOwner(ctx context.Context, req workers.Request) (workers.R
 	if err != nil {
 		return workers.Result{}, err
 	}
-	index := slices.IndexFunc(claim.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind == serverKind || ref.Kind == machineKind })
+	index := slices.IndexFunc(claim.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		return ref.Kind == serverKind || ref.Kind == machineKind
+	})
 	if claim.Kind != addressClaimKind || claim.GroupVersionKind().Group != addressClaimGroup || index < 0 {
-		return workers.Result{}, backend.Refuse("%s is not the address claim of an OpenStack server, so what %s guards is unknown", claim, req.Finalizer)
+		return workers.Result{}, backend.Refuse("%s is not the address claim of an OpenStack server, so what %s guards is unknown",
+			claim, req.Finalizer)
 	}
 
 	ref := claim.OwnerReferences[index]
-	owner, err := backend.Get[struct{}](ctx, req.Kubernetes, providerKey(ref.Kind, claim.Namespace, ref.Name))
-	switch {
-	case backend.Absent(err), err == nil && owner.UID != ref.UID:
-		return workers.Result{Outcome: workers.Cleaned, Message: fmt.Sprintf("its %s is gone; the address is its pool's to delete", ref.Kind)}, nil
-	case err != nil:
+	owner, err := backend.Find[struct{}](ctx, req.Kubernetes, providerKey(ref.Kind, claim.Namespace, ref.Name))
+	if err != nil {
 		return workers.Result{}, err
 	}
-	return capi.Wait(workers.Result{}, "%s, which uses the address", owner), nil
+	if owner == nil || owner.UID != ref.UID {
+		return backend.Cleaned("its %s is gone; the address is its pool's to delete", ref.Kind), nil
+	}
+	return backend.Wait(workers.Result{}, "%s, which uses the address", owner), nil
 }

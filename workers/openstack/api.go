@@ -186,16 +186,14 @@ func (s *session) list(ctx context.Context, k *kind, filter url.Values, keep fun
 // readPage takes only the marker from the link to the next page. The link may
 // point at another host, and Octavia's drops the filters.
 func readPage(k *kind, page map[string]json.RawMessage) (items []*item, marker string, err error) {
-	var decoded []item
-	if json.Unmarshal(page[k.key+"s"], &decoded) != nil {
+	if json.Unmarshal(page[k.key+"s"], &items) != nil {
 		return nil, "", errors.New("the reply is not such a list")
 	}
-	for i := range decoded {
-		if !validID.MatchString(decoded[i].ID) {
+	for _, i := range items {
+		if i == nil || !validID.MatchString(i.ID) {
 			return nil, "", errors.New("the reply has a malformed ID")
 		}
-		decoded[i].kind = k
-		items = append(items, &decoded[i])
+		i.kind = k
 	}
 
 	var links []gophercloud.Link
@@ -222,13 +220,15 @@ func (s *session) requestDeletion(ctx context.Context, i *item) (accepted bool, 
 	if err != nil {
 		return false, err
 	}
-	method, target := http.MethodDelete, client.ServiceURL(i.kind.path, i.ID)
+	method := http.MethodDelete
+	target := client.ServiceURL(i.kind.path, i.ID)
 	options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusAccepted, http.StatusNoContent}}
 	switch i.kind {
 	case loadBalancers:
 		target += "?cascade=true"
 	case routerInterfaces:
-		method, target = http.MethodPut, client.ServiceURL(routers.path, url.PathEscape(i.DeviceID), "remove_router_interface")
+		method = http.MethodPut
+		target = client.ServiceURL(routers.path, url.PathEscape(i.DeviceID), "remove_router_interface")
 		options.JSONBody = map[string]string{"port_id": i.ID}
 	}
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
-	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
 // claims is what the other objects, in every namespace, say is theirs. Where
@@ -73,8 +72,9 @@ func areRelated(a, b *object) bool {
 	if b.Kind == serverKind {
 		a, b = b, a
 	}
-	return a.Kind == serverKind && a.Namespace == b.Namespace &&
-		(b.Kind == machineKind && a.Name == b.Name || b.Kind == clusterKind && a.Name == bastionName(b) && capi.Owns(b, a))
+	ofMachine := b.Kind == machineKind && a.Name == b.Name
+	ofCluster := b.Kind == clusterKind && a.Name == bastionName(b) && backend.Owns(b, a)
+	return a.Kind == serverKind && a.Namespace == b.Namespace && (ofMachine || ofCluster)
 }
 
 // mentions lists the IDs and addresses that an object owns or relies on.
@@ -148,14 +148,15 @@ func (c *cleanup) refuseClaimed(ctx context.Context) error {
 		return err
 	}
 	// A server and its ports are named without the namespace.
-	namesake, recorded := c.claims.namesake, mentions(c.object)
-	contested := namesake != nil && namesake.Namespace != c.object.Namespace && len(mentions(namesake)) == 0 && len(recorded) == 0
+	namesake := c.claims.namesake
+	contested := namesake != nil && namesake.Namespace != c.object.Namespace && len(mentions(namesake)) == 0 && len(mentions(c.object)) == 0
 	for _, i := range c.doomed {
 		if rivals := c.claims.byRef[i.ref()]; rivals != nil {
 			return claimedBy(rivals[0], i)
 		}
 		if contested {
-			return backend.Refuse("%s could belong to %s or to %s, and neither has recorded an ID; delete it yourself if it is the former's", i, c.object, namesake)
+			return backend.Refuse("%s could belong to %s or to %s, and neither has recorded an ID; delete it yourself if it is the former's",
+				i, c.object, namesake)
 		}
 	}
 	return nil

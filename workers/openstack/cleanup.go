@@ -9,7 +9,6 @@ import (
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
-	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
 // cleanup is the state of one attempt.
@@ -34,16 +33,9 @@ type cleanup struct {
 	// What the cloud says.
 	authURL string
 	cloud   *session
-	// doomed exists and is the object's, in the order of deletion.
-	doomed []*item
-	// stranded exists, may be the object's, and is for a person to delete.
-	stranded []*item
-	// kept is what the provider made and would leave to the user.
-	kept []*item
+	findings
 	// knownServer is the ID of a server that the object has or once had.
 	knownServer string
-	// unseen is recorded, and unknown to the cloud under this login.
-	unseen []*item
 	// rightProject is set once the login is shown to be for the object's project.
 	rightProject bool
 
@@ -51,6 +43,18 @@ type cleanup struct {
 	remaining []*item
 	notes     []string
 	result    workers.Result
+}
+
+// findings are those of one survey.
+type findings struct {
+	// doomed exists and is the object's, in the order of deletion.
+	doomed []*item
+	// stranded exists, may be the object's, and is for a person to delete.
+	stranded []*item
+	// kept is what the provider made and would leave to the user.
+	kept []*item
+	// unseen is recorded, and unknown to the cloud under this login.
+	unseen []*item
 }
 
 func newCleanup(req workers.Request) *cleanup { return &cleanup{kubernetes: req.Kubernetes} }
@@ -90,7 +94,7 @@ func (c *cleanup) connect(ctx context.Context) error {
 
 // survey fills doomed, and changes nothing.
 func (c *cleanup) survey(ctx context.Context) error {
-	c.doomed, c.stranded, c.kept, c.unseen = nil, nil, nil, nil
+	c.findings = findings{}
 	if err := c.connect(ctx); err != nil {
 		return err
 	}
@@ -119,7 +123,7 @@ func (c *cleanup) refuseStranded() error {
 	if len(c.stranded) == 0 {
 		return nil
 	}
-	return backend.Refuse("all else of %s is deleted, but not %s: %s", c.object, capi.Some(c.stranded), c.stranded[0].obstacle)
+	return backend.Refuse("all else of %s is deleted, but not %s: %s", c.object, backend.Some(c.stranded), c.stranded[0].obstacle)
 }
 
 func containsRef(items []*item, ref string) bool {
@@ -144,7 +148,7 @@ func (c *cleanup) deleteDoomed(ctx context.Context) (gone bool, err error) {
 			return false, err
 		}
 		if !lingering.gone() {
-			c.result = capi.Wait(c.result, "%s to go; its state is %.40q", i, lingering.state())
+			c.result = backend.Wait(c.result, "%s to go; its state is %.40q", i, lingering.state())
 			return false, nil
 		}
 		c.remaining = slices.DeleteFunc(slices.Clone(c.remaining), func(other *item) bool { return other.ref() == i.ref() })
@@ -177,12 +181,4 @@ func (c *cleanup) succeed(what string) {
 
 func (c *cleanup) resource(i *item) workers.Resource {
 	return workers.Resource{Type: "openstack/" + i.kind.name, ID: i.ref(), Name: i.Name, Location: c.identity.location(c.authURL)}
-}
-
-func (c *cleanup) resources(items []*item) []workers.Resource {
-	var resources []workers.Resource
-	for _, i := range items {
-		resources = append(resources, c.resource(i))
-	}
-	return resources
 }

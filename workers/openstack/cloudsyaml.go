@@ -13,11 +13,13 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
 // login is everything that is taken from a Secret.
 type login struct {
-	source  secretName
+	source  backend.SecretName
 	authURL string
 	// region is the object's, or else namedRegion, which is the Secret's.
 	region, namedRegion string
@@ -81,19 +83,21 @@ func parseLogin(data map[string][]byte, cloudName string) (*login, error) {
 		return nil, fmt.Errorf("has no cloud %q in its clouds.yaml", cloudName)
 	}
 
+	authURL, err := keystoneURL(entry.Auth.AuthURL)
+	if err != nil {
+		return nil, fmt.Errorf("has an auth_url that %w", err)
+	}
 	parsed := &login{
+		authURL:     authURL,
 		namedRegion: entry.RegionName,
 		endpoints:   gophercloud.Availability(strings.TrimSuffix(cmp.Or(entry.EndpointType, entry.Interface, "public"), "URL")),
 		auth:        entry.Auth.options(),
 		tls:         &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: entry.Verify != nil && !*entry.Verify},
 	}
-	var err error
-	if parsed.authURL, err = keystoneURL(entry.Auth.AuthURL); err != nil {
-		return nil, fmt.Errorf("has an auth_url that %w", err)
-	}
 	scope, scopeErr := parsed.auth.ToTokenV3ScopeMap()
-	if _, err = parsed.auth.ToTokenV3CreateMap(scope); cmp.Or(err, scopeErr) != nil {
-		return nil, fmt.Errorf("has an incomplete login for cloud %q: %w", cloudName, cmp.Or(err, scopeErr))
+	_, err = parsed.auth.ToTokenV3CreateMap(scope)
+	if err := cmp.Or(err, scopeErr); err != nil {
+		return nil, fmt.Errorf("has an incomplete login for cloud %q: %w", cloudName, err)
 	}
 	// Like the provider, trust the system's roots if cacert holds no certificate.
 	if roots := x509.NewCertPool(); roots.AppendCertsFromPEM(data["cacert"]) {
@@ -156,7 +160,7 @@ func keystoneURL(text string) (string, error) {
 func plainURL(text string) (string, error) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Hostname() == "" || parsed.User != nil || strings.ContainsAny(text, "?#") ||
-		parsed.Scheme != "http" && parsed.Scheme != "https" {
+		(parsed.Scheme != "http" && parsed.Scheme != "https") {
 		return "", errors.New("must be an http:// or https:// URL with no user, query or fragment")
 	}
 	return strings.TrimRight(text, "/"), nil

@@ -90,10 +90,10 @@ type clusterMember struct {
 // clusterDependents waits for every machine, since they run on the cluster's
 // network and may need its credentials, and then deletes the bastion.
 func (c *cleanup) clusterDependents(ctx context.Context) error {
-	name, namespace := clusterName(c.object), c.object.Namespace
+	name := clusterName(c.object)
+	namespace := c.object.Namespace
 	for _, key := range []related.Key{
-		{Group: capi.Group, Kind: "Machine", Namespace: namespace},
-		providerKey(machineKind, namespace, ""), providerKey(serverKind, namespace, ""),
+		capi.Key("Machine", namespace, ""), providerKey(machineKind, namespace, ""), providerKey(serverKind, namespace, ""),
 	} {
 		listed, err := backend.List[clusterMember](ctx, c.kubernetes, key, "")
 		if err != nil {
@@ -142,33 +142,31 @@ func (c *cleanup) identifyLoadBalancer(ctx context.Context) (*item, error) {
 	if !c.cluster.Fields.hasLoadBalancer() {
 		return nil, nil
 	}
-	return c.identify(ctx, loadBalancers, c.cluster.Fields.loadBalancer().ID, loadBalancerName(c.cluster), described(createdBy(resourceName(c.cluster))))
+	proof := described(createdBy(resourceName(c.cluster)))
+	return c.identify(ctx, loadBalancers, c.cluster.Fields.loadBalancer().ID, loadBalancerName(c.cluster), proof)
 }
 
 // surveyNetwork orders the router's interfaces, the router, stray ports and
 // the network, whose subnets go with it.
 func (c *cleanup) surveyNetwork(ctx context.Context) error {
-	f, name := &c.object.Fields, networkName(c.object)
+	f := &c.object.Fields
 	if !f.managesNetwork() {
 		return nil
 	}
-	network, err := c.identify(ctx, networks, f.Status.Network.ID, name, c.hasOurSubnet)
+	network, err := c.identify(ctx, networks, f.Status.Network.ID, networkName(c.object), c.hasOurSubnet)
 	if err != nil {
 		return err
 	}
-	var router *item
-	routerIDs := []string{f.Status.Router.ID}
-	if !f.managesRouter() {
-		routerIDs = append(routerIDs, f.Spec.Router.ID)
-	} else if router, err = c.identify(ctx, routers, f.Status.Router.ID, name, described(createdBy(resourceName(c.object)))); err != nil {
+	router, routerIDs, err := c.identifyRouter(ctx)
+	if err != nil {
 		return err
-	} else if router != nil {
-		routerIDs = append(routerIDs, router.ID)
 	}
 
 	var strays []*item
 	if network != nil {
-		plugged, err := c.cloud.list(ctx, ports, url.Values{"network_id": {network.ID}}, func(port *item) bool { return port.NetworkID == network.ID })
+		plugged, err := c.cloud.list(ctx, ports, url.Values{"network_id": {network.ID}}, func(port *item) bool {
+			return port.NetworkID == network.ID
+		})
 		if err != nil {
 			return err
 		}
@@ -190,6 +188,19 @@ func (c *cleanup) surveyNetwork(ctx context.Context) error {
 	c.doom(strays...)
 	c.doom(network)
 	return nil
+}
+
+// identifyRouter returns the provider's router or nil, and the IDs of those that the network may be plugged into.
+func (c *cleanup) identifyRouter(ctx context.Context) (*item, []string, error) {
+	f := &c.object.Fields
+	if !f.managesRouter() {
+		return nil, []string{f.Status.Router.ID, f.Spec.Router.ID}, nil
+	}
+	router, err := c.identify(ctx, routers, f.Status.Router.ID, networkName(c.object), described(createdBy(resourceName(c.object))))
+	if router == nil {
+		return nil, []string{f.Status.Router.ID}, err
+	}
+	return router, []string{f.Status.Router.ID, router.ID}, nil
 }
 
 func (c *cleanup) hasOurSubnet(ctx context.Context, network *item) (bool, error) {

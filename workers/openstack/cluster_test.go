@@ -32,11 +32,13 @@ func (s *site) build() estate {
 	vip := s.add("ports", thing{Name: "vip", NetworkID: e.network.ID, DeviceID: "lb", DeviceOwner: "Octavia"})
 	e.plug = s.add("ports", thing{Name: "gateway", NetworkID: e.network.ID, DeviceID: e.router.ID, DeviceOwner: "network:router_interface"})
 	e.balancer = s.add("loadbalancers", thing{
-		Name: name + "-kubeapi", Description: description, VIPPortID: vip.ID, Pools: []link{{ID: string(uuid.NewUUID())}, {ID: string(uuid.NewUUID())}},
+		Name: name + "-kubeapi", Description: description, VIPPortID: vip.ID,
+		Pools: []link{{ID: string(uuid.NewUUID())}, {ID: string(uuid.NewUUID())}},
 	})
 	e.address = s.floatingIP(description, vip.ID)
 	for _, role := range []string{"controlplane", "worker"} {
-		e.groups = append(e.groups, s.add("security_groups", thing{Name: "k8s-cluster-" + resourceName + "-secgroup-" + role, Description: "Cluster API managed group"}))
+		e.groups = append(e.groups, s.add("security_groups",
+			thing{Name: "k8s-cluster-" + resourceName + "-secgroup-" + role, Description: "Cluster API managed group"}))
 	}
 	return e
 }
@@ -104,7 +106,8 @@ func TestAClusterSparesWhatTheUserBrought(t *testing.T) {
 	})
 	t.Run("all of it", func(t *testing.T) {
 		s := newSite(t)
-		object := s.Kube.Patch(t, s.recordEstate(s.OpenStackCluster(nil, managed), s.build()), "metadata: {annotations: {cluster.x-k8s.io/managed-by: terraform}}")
+		object := s.Kube.Patch(t, s.recordEstate(s.OpenStackCluster(nil, managed), s.build()),
+			"metadata: {annotations: {cluster.x-k8s.io/managed-by: terraform}}")
 		s.task(object).ExpectFailure(workers.Refused, "managed-by")
 		s.requireUnchanged()
 	})
@@ -149,7 +152,8 @@ func TestAClusterWaitsForItsMachinesAndThenItsBastion(t *testing.T) {
 func TestABastionWithNoObjectOfItsOwnGoesWithTheCluster(t *testing.T) {
 	s := newSite(t)
 	n, address := s.boot(capitest.ClusterName+"-bastion"), s.floatingIP(createdBy+s.Namespace+"-"+capitest.ClusterName, "")
-	s.finish(s.task(s.Status(s.OpenStackCluster(nil, ""), `bastion: {id: %s, floatingIP: "%s", resources: {ports: [{id: %s}]}}`, n.server.ID, address.Address, n.port.ID)))
+	s.finish(s.task(s.Status(s.OpenStackCluster(nil, ""), `bastion: {id: %s, floatingIP: "%s", resources: {ports: [{id: %s}]}}`,
+		n.server.ID, address.Address, n.port.ID)))
 	assert.Equal(t, did("delete", address, n.server, n.port), s.changed())
 }
 

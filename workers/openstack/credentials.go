@@ -3,7 +3,6 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -58,9 +57,8 @@ func identityAt(location string) identity {
 // that the rule binds to its namespace.
 func (c *cleanup) credentials(ctx context.Context) (*login, error) {
 	own, err := c.ownCredentials(ctx)
-	var failure *workers.Error
-	fallback := c.config.fallback(c.object.Namespace)
-	if fallback == nil || !errors.As(err, &failure) || failure.Reason != workers.CredentialsMissing {
+	fallback := backend.FallbackFor(c.config.FallbackCredentials, c.object.Namespace)
+	if fallback == nil || !backend.LacksCredentials(err) {
 		return own, err
 	}
 	c.note("used the rule's fall-back credentials, %s", fallback.Secret)
@@ -80,12 +78,14 @@ func (c *cleanup) ownCredentials(ctx context.Context) (*login, error) {
 	ref, namespace := c.identity, c.object.Namespace
 	switch {
 	case ref.Name == "":
-		return nil, missingCredentials("%s names no credentials and inherits none; bind fallbackCredentials to namespace %s in the rule", c.object, namespace)
+		return nil, missingCredentials("%s names no credentials and inherits none; bind fallbackCredentials to namespace %s in the rule",
+			c.object, namespace)
 	case ref.namespace != "" && ref.namespace != namespace:
-		if c.config.fallback(namespace) != nil {
+		if backend.FallbackFor(c.config.FallbackCredentials, namespace) != nil {
 			return nil, missingCredentials("the Secret of %s is in another namespace", c.object)
 		}
-		return nil, backend.Refuse("%s names a Secret in namespace %q, and lastrites reads only its own; bind fallbackCredentials to namespace %s in the rule",
+		return nil, backend.Refuse("%s names a Secret in namespace %q, and lastrites reads only its own; "+
+			"bind fallbackCredentials to namespace %s in the rule",
 			c.object, ref.namespace, namespace)
 	case ref.Type == "ClusterIdentity":
 		secret, err := c.clusterIdentitySecret(ctx, ref.Name)
@@ -97,7 +97,7 @@ func (c *cleanup) ownCredentials(ctx context.Context) (*login, error) {
 		return nil, backend.Refuse("%s has credentials of unknown type %q", c.object, ref.Type)
 	}
 
-	own, err := c.readLogin(ctx, secretName{namespace, ref.Name}, ref.CloudName)
+	own, err := c.readLogin(ctx, backend.SecretName{Namespace: namespace, Name: ref.Name}, ref.CloudName)
 	if err == nil && c.config.AuthURLs != nil && !slices.Contains(c.config.AuthURLs, own.authURL) {
 		return nil, backend.Refuse("%s names %s, which is not among the rule's authURLs", own.source, own.authURL)
 	}
@@ -106,23 +106,20 @@ func (c *cleanup) ownCredentials(ctx context.Context) (*login, error) {
 
 type clusterIdentity struct {
 	Spec struct {
-		SecretRef         secretName            `json:"secretRef"`
+		SecretRef         backend.SecretName    `json:"secretRef"`
 		NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
 	} `json:"spec"`
 }
 
 // clusterIdentitySecret follows an OpenStackClusterIdentity, which is an
 // administrator's object, if it admits the object's namespace.
-func (c *cleanup) clusterIdentitySecret(ctx context.Context, name string) (secretName, error) {
+func (c *cleanup) clusterIdentitySecret(ctx context.Context, name string) (backend.SecretName, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return secretName{}, missingCredentials("%q cannot name an OpenStackClusterIdentity", name)
+		return backend.SecretName{}, missingCredentials("%q cannot name an OpenStackClusterIdentity", name)
 	}
-	shared, err := backend.Get[clusterIdentity](ctx, c.kubernetes, providerKey("OpenStackClusterIdentity", "", name))
-	if backend.Absent(err) {
-		return secretName{}, missingCredentials("there is no OpenStackClusterIdentity %s; restore it", name)
-	}
-	if err != nil {
-		return secretName{}, err
+	shared, err := backend.Find[clusterIdentity](ctx, c.kubernetes, providerKey("OpenStackClusterIdentity", "", name))
+	if shared == nil {
+		return backend.SecretName{}, cmp.Or(err, missingCredentials("there is no OpenStackClusterIdentity %s; restore it", name))
 	}
 	spec := shared.Fields.Spec
 	if spec.NamespaceSelector == nil {
@@ -131,21 +128,21 @@ func (c *cleanup) clusterIdentitySecret(ctx context.Context, name string) (secre
 
 	selector, err := metav1.LabelSelectorAsSelector(spec.NamespaceSelector)
 	if err != nil {
-		return secretName{}, backend.Refuse("the namespaceSelector of %s: %w", shared, err)
+		return backend.SecretName{}, backend.Refuse("the namespaceSelector of %s: %w", shared, err)
 	}
-	namespace, err := backend.Get[struct{}](ctx, c.kubernetes, related.Key{Version: "v1", Kind: "Namespace", Name: c.object.Namespace})
+	namespace, err := backend.Find[struct{}](ctx, c.kubernetes, related.Key{Version: "v1", Kind: "Namespace", Name: c.object.Namespace})
 	switch {
-	case backend.Absent(err):
-		return secretName{}, missingCredentials("namespace %s is gone, so %s cannot be shown to admit it", c.object.Namespace, shared)
 	case err != nil:
-		return secretName{}, err
+		return backend.SecretName{}, err
+	case namespace == nil:
+		return backend.SecretName{}, missingCredentials("namespace %s is gone, so %s cannot be shown to admit it", c.object.Namespace, shared)
 	case !selector.Matches(labels.Set(namespace.Labels)):
-		return secretName{}, backend.Refuse("%s does not admit namespace %s", shared, c.object.Namespace)
+		return backend.SecretName{}, backend.Refuse("%s does not admit namespace %s", shared, c.object.Namespace)
 	}
 	return spec.SecretRef, nil
 }
 
-func (c *cleanup) readLogin(ctx context.Context, secret secretName, cloudName string) (*login, error) {
+func (c *cleanup) readLogin(ctx context.Context, secret backend.SecretName, cloudName string) (*login, error) {
 	data, err := backend.Secret(ctx, c.kubernetes, secret.Namespace, secret.Name)
 	if err != nil {
 		return nil, err

@@ -169,9 +169,11 @@ func (c *cloud) logIn(w http.ResponseWriter, r *http.Request) {
 	token := map[string]any{"expires_at": "2100-01-01T00:00:00Z"}
 	if scoped {
 		var catalog []any
-		for name, path := range map[string]string{"compute": "/nova/v2.1", "network": "/neutron", "volumev3": "/cinder/v3/" + user, "load-balancer": "/octavia"} {
+		for name, path := range map[string]string{"compute": "/nova/v2.1", "network": "/neutron", "volumev3": "/cinder/v3/" + user,
+			"load-balancer": "/octavia"} {
 			if !slices.Contains(c.without, name) {
-				catalog = append(catalog, map[string]any{"type": name, "endpoints": []any{map[string]string{"interface": "public", "region": "one", "url": c.URL + path}}})
+				catalog = append(catalog, map[string]any{"type": name,
+					"endpoints": []any{map[string]string{"interface": "public", "region": "one", "url": c.URL + path}}})
 			}
 		}
 		token["project"], token["catalog"] = link{ID: user}, catalog
@@ -209,7 +211,8 @@ func (c *cloud) add(collection string, t thing) *thing {
 	}
 	switch collection {
 	case "volumes":
-		if t.Status = "available"; len(t.Attachments) > 0 {
+		t.Status = "available"
+		if len(t.Attachments) > 0 {
 			t.Status = "in-use"
 		}
 	case "servers":

@@ -39,7 +39,8 @@ func (a api) fault(status int, message string) reply {
 	case "octavia":
 		return reply{status, map[string]any{"faultcode": "Client", "faultstring": message, "debuginfo": nil}}
 	}
-	key := map[int]string{http.StatusBadRequest: "badRequest", http.StatusNotFound: "itemNotFound", http.StatusConflict: "conflictingRequest"}[status]
+	key := map[int]string{http.StatusBadRequest: "badRequest", http.StatusNotFound: "itemNotFound",
+		http.StatusConflict: "conflictingRequest"}[status]
 	return reply{status, map[string]any{key: map[string]any{"code": status, "message": message}}}
 }
 

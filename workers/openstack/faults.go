@@ -34,11 +34,8 @@ type faultDetail struct {
 }
 
 func faultOf(err error) fault {
-	var (
-		reply  gophercloud.ErrUnexpectedResponseCode
-		parsed fault
-	)
-	if errors.As(err, &reply) {
+	var parsed fault
+	if reply, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		_ = json.Unmarshal(reply.Body, &parsed)
 	}
 	return parsed
@@ -46,8 +43,7 @@ func faultOf(err error) fault {
 
 // statusOf is the HTTP status of a failed request, or 0 if it has none.
 func statusOf(err error) int {
-	var reply gophercloud.ErrUnexpectedResponseCode
-	errors.As(err, &reply)
+	reply, _ := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
 	return reply.Actual
 }
 
@@ -55,8 +51,9 @@ func statusOf(err error) int {
 // resource. A 404 from a proxy, or for a path that is not served, does not.
 func notFound(err error) bool {
 	f := faultOf(err)
-	return statusOf(err) == http.StatusNotFound &&
-		(f.NotFound.Message != "" || f.Neutron.Type != "" && f.Neutron.Type != "HTTPNotFound" || f.Octavia != "" && f.Octavia != "Not Found")
+	fromNeutron := f.Neutron.Type != "" && f.Neutron.Type != "HTTPNotFound"
+	fromOctavia := f.Octavia != "" && f.Octavia != "Not Found"
+	return statusOf(err) == http.StatusNotFound && (f.NotFound.Message != "" || fromNeutron || fromOctavia)
 }
 
 // explain gives a failed request its reason. Only the message of an OpenStack

@@ -9,22 +9,12 @@ import (
 // surveyFloatingIPs takes those with the provider's description that are also
 // recorded, or on the bastion or the load balancer.
 func (c *cleanup) surveyFloatingIPs(ctx context.Context, balancer *item) error {
-	described, err := c.describedAddresses(ctx)
+	unproven, err := c.doomAddresses(ctx, func(ip *item) bool {
+		onBalancer := !balancer.gone() && ip.PortID != "" && ip.PortID == balancer.VIPPortID
+		return onBalancer || slices.Contains(c.object.Fields.addresses(), ip.Address)
+	})
 	if err != nil {
 		return err
-	}
-	var unproven []*item
-	for _, ip := range described {
-		onBastion, err := c.onBastion(ctx, ip)
-		if err != nil {
-			return err
-		}
-		onBalancer := !balancer.gone() && ip.PortID != "" && ip.PortID == balancer.VIPPortID
-		if onBastion || onBalancer || slices.Contains(c.object.Fields.addresses(), ip.Address) {
-			c.doom(ip)
-		} else {
-			unproven = append(unproven, ip)
-		}
 	}
 	unproven, err = c.withoutOthers(ctx, unproven)
 	for _, ip := range unproven {
@@ -39,29 +29,29 @@ func (c *cleanup) surveyBastionAddresses(ctx context.Context) error {
 	if err := c.connect(ctx); err != nil {
 		return err
 	}
-	described, err := c.describedAddresses(ctx)
-	if err != nil {
-		return err
-	}
+	_, err := c.doomAddresses(ctx, func(*item) bool { return false })
+	return err
+}
+
+// doomAddresses goes through those that the provider allocated for the cluster, less any
+// that the spec asks for. It returns those that are neither on the bastion nor proven.
+func (c *cleanup) doomAddresses(ctx context.Context, proven func(*item) bool) (unproven []*item, err error) {
+	description := createdBy(resourceName(c.object))
+	described, err := c.cloud.list(ctx, floatingIPs, url.Values{"description": {description}}, func(ip *item) bool {
+		return ip.Description == description && c.inProject(ip) && !c.object.Fields.broughtAddress(ip.Address)
+	})
 	for _, ip := range described {
 		onBastion, err := c.onBastion(ctx, ip)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if onBastion {
+		if onBastion || proven(ip) {
 			c.doom(ip)
+		} else {
+			unproven = append(unproven, ip)
 		}
 	}
-	return nil
-}
-
-// describedAddresses lists those that the provider allocated for the cluster,
-// less any that the spec asks for.
-func (c *cleanup) describedAddresses(ctx context.Context) ([]*item, error) {
-	description := createdBy(resourceName(c.object))
-	return c.cloud.list(ctx, floatingIPs, url.Values{"description": {description}}, func(ip *item) bool {
-		return ip.Description == description && c.inProject(ip) && !c.object.Fields.broughtAddress(ip.Address)
-	})
+	return unproven, err
 }
 
 func (c *cleanup) onBastion(ctx context.Context, ip *item) (bool, error) {

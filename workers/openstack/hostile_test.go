@@ -20,7 +20,9 @@ import (
 
 // offLimits is a server that no request may reach.
 func offLimits(t *testing.T) string {
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s %s was sent", r.Method, r.URL) }))
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("%s %s was sent", r.Method, r.URL)
+	}))
 	t.Cleanup(server.Close)
 	return server.URL
 }
@@ -61,7 +63,8 @@ func TestAForgedRecordDeletesNothingInASharedProject(t *testing.T) {
 
 func TestAForgedClusterDeletesNothingOfAnother(t *testing.T) {
 	s := newSite(t)
-	s.task(s.recordEstate(s.OpenStackCluster(nil, managed), siteOn(t, s.cloud).build())).ExpectFailure(workers.Refused, "may be someone else's")
+	s.task(s.recordEstate(s.OpenStackCluster(nil, managed), siteOn(t, s.cloud).build())).ExpectFailure(workers.Refused,
+		"may be someone else's")
 	s.requireUnchanged()
 }
 
@@ -88,7 +91,8 @@ func TestAMachineDeletesNoServerObjectThatIsNotItsOwn(t *testing.T) {
 func TestAnotherNamespacesSecretIsNotRead(t *testing.T) {
 	s := newSite(t)
 	victims, server := siteOn(t, s.cloud), s.add("servers", thing{Name: testenv.Unique("db")})
-	s.task(s.legacyMachine(server, "{name: cloud-login, namespace: "+victims.Namespace+"}")).ExpectFailure(workers.Refused, "reads only its own")
+	s.task(s.legacyMachine(server, "{name: cloud-login, namespace: "+victims.Namespace+"}")).ExpectFailure(workers.Refused,
+		"reads only its own")
 	s.task(s.OpenStackServer("sly", nil, "{cloudName: main, name: ../../"+victims.Namespace+"/secrets/cloud-login}", "")).
 		ExpectFailure(workers.CredentialsMissing, "cannot name a Secret")
 	s.with(func() { assert.Zero(t, s.requests) })
@@ -113,7 +117,8 @@ func TestAForeignURLIsNotCalled(t *testing.T) {
 	foreign, n := offLimits(t), s.node("")
 	task := s.task(n.object)
 
-	for _, authURL := range []string{foreign + "/reset?then=", foreign + "/reset#", "file:///etc", strings.Replace(foreign, "//", "//root:pw@", 1)} {
+	for _, authURL := range []string{foreign + "/reset?then=", foreign + "/reset#", "file:///etc",
+		strings.Replace(foreign, "//", "//root:pw@", 1)} {
 		s.setLogin(strings.Replace(s.login(tenant), s.URL, authURL, 1))
 		task.ExpectFailure(workers.CredentialsMissing, "must be an http:// or https:// URL")
 	}
@@ -151,6 +156,7 @@ func TestAForeignServersReplyIsNotQuoted(t *testing.T) {
 
 func TestItVouchesOnlyForItsOwnFinalizers(t *testing.T) {
 	s := newSite(t)
-	s.task(s.Kube.Patch(t, s.node("").object, "metadata: {finalizers: [example.com/backup]}")).ExpectFailure(workers.Refused, "does not know what example.com/backup guards")
+	s.task(s.Kube.Patch(t, s.node("").object, "metadata: {finalizers: [example.com/backup]}")).ExpectFailure(workers.Refused,
+		"does not know what example.com/backup guards")
 	s.requireUnchanged()
 }

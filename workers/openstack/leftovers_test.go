@@ -61,7 +61,7 @@ func TestADetachedVolumeStays(t *testing.T) {
 	})
 }
 
-func TestReclaimLeavesAVolumeThatWasDetachedAfterTheStrip(t *testing.T) {
+func TestRetryLeavesAVolumeThatWasDetachedAfterTheStrip(t *testing.T) {
 	s := newSite(t)
 	n := s.boot(testenv.Unique("node"))
 	volume := s.disk(n.server, link{ServerID: n.server.ID})
@@ -73,7 +73,7 @@ func TestReclaimLeavesAVolumeThatWasDetachedAfterTheStrip(t *testing.T) {
 	s.with(func() { volume.Attachments, volume.Status = nil, "available" })
 
 	for range 2 {
-		s.requireReclaims(func() (workers.Result, error) {
+		s.requireRetried(func() (workers.Result, error) {
 			return openstack.New().(capability.Retrier).Retry(t.Context(), request, orphans)
 		})
 		s.requireGone(n.server, n.port)

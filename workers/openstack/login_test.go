@@ -33,11 +33,13 @@ func TestACloudsYAMLIsReadAsPeopleSaveIt(t *testing.T) {
 	task := s.task(n.object)
 
 	for name, text := range map[string]string{
-		"on Windows":          "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"by PowerShell":       utf16,
-		"with a slash":        strings.Replace(clean, "/v3", "/v3/", 1),
-		"from Horizon":        s.loginWith("username: tenant, password: " + password + ", project_id: tenant, project_name: tenant, user_domain_name: Default"),
-		"with a credential":   s.loginWith("application_credential_id: tenant, application_credential_secret: " + password + ", project_id: tenant"),
+		"on Windows":    "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"by PowerShell": utf16,
+		"with a slash":  strings.Replace(clean, "/v3", "/v3/", 1),
+		"from Horizon": s.loginWith("username: tenant, password: " + password + ", project_id: tenant, project_name: tenant, " +
+			"user_domain_name: Default"),
+		"with a credential": s.loginWith("application_credential_id: tenant, application_credential_secret: " + password + ", " +
+			"project_id: tenant"),
 		"among other clouds":  clean + "  other: {profile: vexxhost}\n",
 		"with the old naming": clean + "    endpoint_type: publicURL\n    region_name: one\n    identity_api_version: 3\n",
 	} {
@@ -59,7 +61,8 @@ func TestALoginThatFailsSaysWhyAndQuotesNoSecret(t *testing.T) {
 		text   string
 	}{
 		{strings.Replace(clean, password, password+"x", 1), workers.CredentialsRejected, "status 401"},
-		{s.loginWith("application_credential_id: deleted, application_credential_secret: " + password), workers.CredentialsRejected, "status 404"},
+		{s.loginWith("application_credential_id: deleted, application_credential_secret: " + password), workers.CredentialsRejected,
+			"status 404"},
 		{strings.Replace(clean, "project_name", "unread", 1), workers.CredentialsRejected, "not a token for a project"},
 		{strings.Replace(clean, "main", "other", 1), workers.CredentialsMissing, `no cloud "main"`},
 		{strings.Replace(clean, "password", "unread", 1), workers.CredentialsMissing, "incomplete login"},
@@ -80,7 +83,8 @@ func TestALoginThatFailsSaysWhyAndQuotesNoSecret(t *testing.T) {
 func TestARejectedLoginDoesNotProveThatNoServerExists(t *testing.T) {
 	s := newSite(t)
 	s.setLogin(strings.Replace(s.login(tenant), password, "wrong", 1))
-	s.task(s.OpenStackServer(testenv.Unique("node"), nil, capitest.Identity, "")).ExpectFailure(workers.CredentialsRejected, "that none exists could not be verified")
+	s.task(s.OpenStackServer(testenv.Unique("node"), nil, capitest.Identity, "")).ExpectFailure(workers.CredentialsRejected,
+		"that none exists could not be verified")
 }
 
 func TestOnlySilenceIsUnreachableAndNoFailureIsGone(t *testing.T) {
@@ -177,7 +181,8 @@ func (c *cloud) certificate() []byte {
 
 // lending is a config that lends the site's Secret to namespaces.
 func (s *site) lending(namespaces string) string {
-	return fmt.Sprintf("fallbackCredentials: [{namespaces: [%q], secret: {namespace: %s, name: cloud-login}, cloudName: main}]", namespaces, s.Namespace)
+	return fmt.Sprintf("fallbackCredentials: [{namespaces: [%q], secret: {namespace: %s, name: cloud-login}, cloudName: main}]",
+		namespaces, s.Namespace)
 }
 
 func TestFallbackCredentialsServeOnlyTheirNamespacesAndOnlyInPlaceOfNone(t *testing.T) {
@@ -201,7 +206,8 @@ func TestAClusterIdentityServesOnlyTheNamespacesThatItAdmits(t *testing.T) {
 	operators, n := siteOn(t, s.cloud), s.boot(testenv.Unique("node"))
 	s.Force(s.secret)
 	shared := s.Add("OpenStackClusterIdentity", testenv.Unique("shared"), nil,
-		"secretRef: {namespace: %s, name: cloud-login}, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: elsewhere}}", operators.Namespace)
+		"secretRef: {namespace: %s, name: cloud-login}, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: elsewhere}}",
+		operators.Namespace)
 	task := s.task(s.record(s.OpenStackServer(n.server.Name, nil, "{type: ClusterIdentity, cloudName: main, name: "+shared.Name+"}", ""), n))
 	task.ExpectFailure(workers.Refused, "does not admit namespace")
 	s.requireUnchanged()
@@ -219,7 +225,8 @@ func TestCheckConfigNamesTheFieldAtFault(t *testing.T) {
 		`{"authURLs": ["keystone"]}`:   "authURLs[0]",
 		`{"timeout": "soon"}`:          "timeout",
 		`{"fallbackCredentials":[{}]}`: "fallbackCredentials[0]",
-		`{"fallbackCredentials": [{"namespaces": ["["], "secret": {"namespace": "a", "name": "b"}, "cloudName": "c"}]}`: "fallbackCredentials[0].namespaces",
+		`{"fallbackCredentials": [{"namespaces": ["["], "secret": {"namespace": "a", "name": "b"},
+			"cloudName": "c"}]}`: "fallbackCredentials[0].namespaces",
 	} {
 		assert.ErrorContains(t, checker.CheckConfig([]byte(config)), field)
 	}

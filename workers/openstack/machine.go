@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -16,7 +15,8 @@ func (c *cleanup) prepareMachine(ctx context.Context) (err error) {
 	if err := c.prepareServer(ctx); err != nil {
 		return err
 	}
-	if c.cluster, err = c.findCluster(ctx); c.cluster != nil && c.identity.Name == "" {
+	c.cluster, err = c.findCluster(ctx)
+	if c.cluster != nil && c.identity.Name == "" {
 		c.identity = c.cluster.Fields.Spec.IdentityRef
 	}
 	return err
@@ -33,16 +33,16 @@ type clusterReference struct {
 // findCluster returns the machine's OpenStackCluster, or nil. It does without
 // the Cluster, which someone may have forced away.
 func (c *cleanup) findCluster(ctx context.Context) (*object, error) {
-	name, namespace := capi.ClusterName(c.object), c.object.Namespace
+	name := capi.ClusterName(c.object)
 	if name == "" {
 		return nil, nil
 	}
-	candidates, err := backend.List[fields](ctx, c.kubernetes, providerKey(clusterKind, namespace, ""), "")
+	candidates, err := backend.List[fields](ctx, c.kubernetes, providerKey(clusterKind, c.object.Namespace, ""), "")
 	if err != nil || len(candidates) == 0 {
 		return nil, err
 	}
-	owner, err := backend.Get[clusterReference](ctx, c.kubernetes, related.Key{Group: capi.Group, Kind: "Cluster", Namespace: namespace, Name: name})
-	if err != nil && !backend.Absent(err) {
+	owner, err := backend.Find[clusterReference](ctx, c.kubernetes, capi.Key("Cluster", c.object.Namespace, name))
+	if err != nil {
 		return nil, err
 	}
 	c.clusterGoing = owner != nil && owner.DeletionTimestamp != nil
@@ -64,17 +64,12 @@ func (c *cleanup) machineDependents(ctx context.Context) error {
 
 // findChild looks for the OpenStackServer that the provider made for the object.
 func (c *cleanup) findChild(ctx context.Context, name string) error {
-	child, err := backend.Get[fields](ctx, c.kubernetes, providerKey(serverKind, c.object.Namespace, name))
-	switch {
-	case backend.Absent(err):
-		return nil
-	case err != nil:
-		return err
-	case child.DeletionTimestamp == nil && !capi.Owns(c.object, child):
+	child, err := backend.Find[fields](ctx, c.kubernetes, providerKey(serverKind, c.object.Namespace, name))
+	if child != nil && child.DeletionTimestamp == nil && !backend.Owns(c.object, child) {
 		return capi.NotOwned(c.object, child)
 	}
 	c.child = child
-	return nil
+	return err
 }
 
 // surveyMachine looks for the server too. Before v0.11 the provider made no
@@ -103,7 +98,9 @@ func (c *cleanup) surveyMembers(ctx context.Context) error {
 	}
 	name := regexp.MustCompile("^" + regexp.QuoteMeta(balancer.Name) + `-\d+-` + regexp.QuoteMeta(c.object.Name) + "$")
 	for _, pool := range balancer.Pools {
-		members, err := c.cloud.list(ctx, membersOf(url.PathEscape(pool.ID)), url.Values{}, func(member *item) bool { return name.MatchString(member.Name) })
+		members, err := c.cloud.list(ctx, membersOf(url.PathEscape(pool.ID)), url.Values{}, func(member *item) bool {
+			return name.MatchString(member.Name)
+		})
 		if err != nil {
 			return err
 		}

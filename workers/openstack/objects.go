@@ -115,9 +115,9 @@ type loadBalancerStatus struct {
 }
 
 type legacySpec struct {
-	Kind         string     `json:"kind"`
-	CloudName    string     `json:"cloudName"`
-	CloudsSecret secretName `json:"cloudsSecret"`
+	Kind         string             `json:"kind"`
+	CloudName    string             `json:"cloudName"`
+	CloudsSecret backend.SecretName `json:"cloudsSecret"`
 }
 
 type byID struct {

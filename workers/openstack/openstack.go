@@ -7,20 +7,40 @@ package openstack
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
+const providerResources = "openstackclusters openstackmachines openstackservers"
+
+// Backend declares the handler to lastrites and to its chart.
+var Backend = capability.Backend{
+	Name: "openstack",
+	New:  func(capability.Options) workers.Handler { return New() },
+	Permissions: []capability.Permission{
+		{Verbs: "get patch", Groups: capi.InfrastructureGroup, Resources: providerResources},
+		{Verbs: "delete", Groups: capi.InfrastructureGroup, Resources: "openstackservers"},
+		{Verbs: "get list patch", Groups: addressClaimGroup, Resources: "ipaddressclaims"},
+		{Verbs: "get", Groups: "core", Resources: "secrets"},
+		// An object in any namespace may claim the same resources.
+		{Verbs: "get list", Groups: capi.InfrastructureGroup, Resources: providerResources, Scope: capability.Everywhere},
+		{Verbs: "get list", Groups: capi.InfrastructureGroup, Resources: "openstackclusteridentities", Scope: capability.Everywhere},
+		{Verbs: "list", Groups: capi.Group + " " + legacyGroup, Resources: "machines", Scope: capability.Everywhere},
+	},
+}
+
 // New returns the handler. It is also a [capability.ConfigChecker], a
 // [capability.Planner] and a [capability.Retrier].
 func New() workers.Handler { return handler{} }
 
-type handler struct{}
+type handler struct {
+	backend.Configured[config, *config]
+}
 
 // procedure is the cleanup after one finalizer.
 type procedure struct {
@@ -62,21 +82,13 @@ var (
 	}
 )
 
-func (handler) CheckConfig(raw json.RawMessage) error {
-	_, err := parseConfig(raw)
-	return err
-}
-
 func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resource, error) {
 	if req.Finalizer == addressClaimFinalizer {
 		return nil, nil
 	}
 	c := newCleanup(req)
 	defer c.close()
-	if err := c.begin(ctx, req); err != nil {
-		return nil, err
-	}
-	if err := c.findDependents(ctx); err != nil {
+	if err := c.beginLive(ctx, req); err != nil {
 		return nil, err
 	}
 	if err := c.survey(ctx); err != nil {
@@ -85,7 +97,7 @@ func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resourc
 	if err := c.refuseClaimed(ctx); err != nil {
 		return nil, err
 	}
-	plan := c.resources(c.doomed)
+	plan := backend.Resources(c.doomed, c.resource)
 	if c.child != nil && c.child.DeletionTimestamp == nil {
 		plan = slices.Insert(plan, 0, capi.Resource(c.child))
 	}
@@ -99,19 +111,16 @@ func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, 
 	c := newCleanup(req)
 	defer c.close()
 	err := c.clean(ctx, req)
-	c.result.Remaining = c.resources(c.remaining)
+	c.result.Remaining = backend.Resources(c.remaining, c.resource)
 	return c.result, err
 }
 
 func (c *cleanup) clean(ctx context.Context, req workers.Request) error {
-	if err := c.begin(ctx, req); err != nil {
-		return err
-	}
-	if err := c.findDependents(ctx); err != nil {
+	if err := c.beginLive(ctx, req); err != nil {
 		return err
 	}
 	if len(c.awaited) > 0 {
-		c.result = capi.Wait(c.result, "%s", capi.Some(c.awaited))
+		c.result = backend.Wait(c.result, "%s", backend.Some(c.awaited))
 		return nil
 	}
 	if c.child != nil {
@@ -143,28 +152,27 @@ func (c *cleanup) clean(ctx context.Context, req workers.Request) error {
 
 // begin reads the request. It does not contact the cloud.
 func (c *cleanup) begin(ctx context.Context, req workers.Request) (err error) {
-	if c.object, err = backend.Decode[fields](req.Body); err != nil {
+	c.object, err = backend.Decode[fields](req.Body)
+	if err != nil {
 		return err
 	}
 	// Another controller's finalizer guards something else, and another
 	// version of the API records its resources in other fields.
 	c.procedure = procedures[req.Finalizer]
 	if c.object.Kind != c.procedure.kind || !slices.Contains(c.procedure.apiVersions, c.object.APIVersion) {
-		return backend.Refuse("the openstack handler does not know what %s guards on %s (%s); narrow the rule's match",
-			req.Finalizer, c.object, c.object.APIVersion)
+		return backend.RefuseUnknown("openstack", req)
 	}
 	if err := c.procedure.prepare(c, ctx); err != nil {
 		return err
 	}
-	if c.config, err = parseConfig(req.Config); err != nil {
-		return backend.BadConfig(err)
-	}
-	return nil
+	c.config, err = backend.Config[config](req)
+	return err
 }
 
-func (c *cleanup) findDependents(ctx context.Context) error {
-	if c.procedure.dependents == nil {
-		return nil
+// beginLive also finds the dependents, for an object that still exists.
+func (c *cleanup) beginLive(ctx context.Context, req workers.Request) error {
+	if err := c.begin(ctx, req); err != nil || c.procedure.dependents == nil {
+		return err
 	}
 	return c.procedure.dependents(c, ctx)
 }
@@ -177,7 +185,7 @@ func (c *cleanup) deleteChild(ctx context.Context) error {
 			return err
 		}
 	}
-	c.result = capi.Wait(c.result, "%s", c.child)
+	c.result = backend.Wait(c.result, "%s", c.child)
 	return nil
 }
 

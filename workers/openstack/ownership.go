@@ -6,7 +6,6 @@ import (
 	"regexp"
 
 	"github.com/lastrites/lastrites/workers/internal/backend"
-	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
 // proof looks for a sign, besides its name, that the provider made a resource
@@ -23,7 +22,8 @@ func (c *cleanup) identify(ctx context.Context, k *kind, recordedID, name string
 	if recordedID != "" {
 		found, err := c.fetch(ctx, k, recordedID)
 		if !found.gone() && found.Name != name {
-			return nil, backend.Refuse("%s records %s, which is not named %q and so may be someone else's; if it was renamed, rename it back and replay",
+			return nil, backend.Refuse("%s records %s, which is not named %q and so may be someone else's; if it was renamed, "+
+				"rename it back and replay",
 				c.object, found, name)
 		}
 		return found, err
@@ -76,8 +76,9 @@ func (c *cleanup) search(ctx context.Context, k *kind, name string, keep func(*i
 	case err != nil || len(candidates) == 0:
 		return nil, err
 	case len(candidates) > 1:
-		return nil, backend.Refuse("%d %ss are named %q (%s), and %s does not record which is its own; delete that one or rename the others, then replay",
-			len(candidates), k, name, capi.Some(candidates), c.object)
+		return nil, backend.Refuse("%d %ss are named %q (%s), and %s does not record which is its own; "+
+			"delete that one or rename the others, then replay",
+			len(candidates), k, name, backend.Some(candidates), c.object)
 	}
 	return candidates[0], nil
 }
@@ -92,5 +93,5 @@ func nameFilter(k *kind, name string) url.Values {
 // inProject allows for Cinder, which may hide a volume's project but lists
 // only the login's own.
 func (c *cleanup) inProject(i *item) bool {
-	return i.project() == c.cloud.project || i.kind == volumes && i.project() == ""
+	return i.project() == c.cloud.project || (i.kind == volumes && i.project() == "")
 }

@@ -40,9 +40,11 @@ func (c *cleanup) recordedPorts(ctx context.Context, serverID string) ([]*item, 
 		case port == nil:
 			continue
 		case usedElsewhere(port, serverID):
-			return nil, backend.Refuse("%s records %s, which now serves another device; detach it, or take it out of the status, then replay", c.object, port)
+			return nil, backend.Refuse("%s records %s, which now serves another device; detach it, or take it out of the status, then replay",
+				c.object, port)
 		case port.DeviceID == "" && !c.namedAfterServer(port) && !c.tagged(port):
-			return nil, backend.Refuse("%s records %s, which is not named after it and so may be someone else's; delete it, or take it out of the status, then replay",
+			return nil, backend.Refuse("%s records %s, which is not named after it and so may be someone else's; delete it, "+
+				"or take it out of the status, then replay",
 				c.object, port)
 		}
 		port.needsTag = !c.namedAfterServer(port)
@@ -56,7 +58,9 @@ func (c *cleanup) unrecordedPorts(ctx context.Context, serverID string) ([]*item
 	var found []*item
 	in := c.instance
 	for _, planned := range in.plannedPorts[min(len(in.portIDs), len(in.plannedPorts)):] {
-		port, err := c.search(ctx, ports, planned.Name, func(port *item) bool { return c.asPlanned(port, planned) && !usedElsewhere(port, serverID) })
+		port, err := c.search(ctx, ports, planned.Name, func(port *item) bool {
+			return c.asPlanned(port, planned) && !usedElsewhere(port, serverID)
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -33,7 +33,8 @@ func TestConformance(t *testing.T) {
 		s := newSite(t)
 		n, bystander := s.node(withVolumes), s.node("")
 		trunk, subport := s.trunk(n.port)
-		root := s.add("volumes", thing{Name: n.server.Name + "-root", Description: "Root volume for " + n.server.Name, Attachments: []link{{ServerID: n.server.ID}}})
+		root := s.add("volumes", thing{Name: n.server.Name + "-root", Description: "Root volume for " + n.server.Name,
+			Attachments: []link{{ServerID: n.server.ID}}})
 		own := []*thing{n.server, root, trunk, subport, n.port}
 		return workertest.Fixture{
 			Handler: openstack.New(), Request: s.task(n.object).Request(),
@@ -86,7 +87,8 @@ func TestAServerThatWasNeverRecordedIsKnownByItsPort(t *testing.T) {
 	bothWays(t, func(s *site, finish func(*capitest.Task)) {
 		name := testenv.Unique("web") + ".a"
 		// Nova's filter ignores case, so these fill the first pages.
-		for _, lookalike := range []string{strings.ToUpper(name), "W" + name[1:], name[:len(name)-1] + "A", strings.Replace(name, ".", "-", 1), name + "0"} {
+		for _, lookalike := range []string{strings.ToUpper(name), "W" + name[1:], name[:len(name)-1] + "A",
+			strings.Replace(name, ".", "-", 1), name + "0"} {
 			s.boot(lookalike)
 		}
 		s.add("servers", thing{Name: name, project: neighbour})
@@ -116,7 +118,8 @@ func TestAServerThatWasNeverCreatedLeavesVolumesAndPorts(t *testing.T) {
 		for range 2 * pageSize {
 			s.add("volumes", thing{Name: name + "-root", Description: "a backup"})
 		}
-		s.add("volumes", thing{Name: name + "-etcd", Description: "Additional block device for " + name, Attachments: []link{{ServerID: "another"}}})
+		s.add("volumes", thing{Name: name + "-etcd", Description: "Additional block device for " + name,
+			Attachments: []link{{ServerID: "another"}}})
 		root := s.add("volumes", thing{Name: name + "-root", Description: "Root volume for " + name})
 		port := s.add("ports", thing{Name: name + "-0", Description: portDescription})
 
@@ -163,14 +166,16 @@ func TestALockStopsEvenAnAdministratorsLogin(t *testing.T) {
 	s := newSite(t)
 	s.setLogin(s.login(admin))
 	server := s.add("servers", thing{Name: testenv.Unique("node"), project: admin, Locked: true})
-	s.task(s.Status(s.OpenStackServer(server.Name, nil, capitest.Identity, ""), "instanceID: %s", server.ID)).ExpectFailure(workers.Refused, "is locked")
+	s.task(s.Status(s.OpenStackServer(server.Name, nil, capitest.Identity, ""), "instanceID: %s",
+		server.ID)).ExpectFailure(workers.Refused, "is locked")
 	s.requireUnchanged()
 }
 
 func TestASoftDeletedServerCountsAsGoneAndKeepsItsVolumes(t *testing.T) {
 	s := newSite(t)
 	n := s.node(withVolumes)
-	s.add("volumes", thing{Name: n.server.Name + "-root", Description: "Root volume for " + n.server.Name, Attachments: []link{{ServerID: n.server.ID}}})
+	s.add("volumes", thing{Name: n.server.Name + "-root", Description: "Root volume for " + n.server.Name,
+		Attachments: []link{{ServerID: n.server.ID}}})
 	s.with(func() { n.server.Status = "SOFT_DELETED" })
 
 	assert.Contains(t, s.finish(s.task(n.object)).Message, "soft-deleted")

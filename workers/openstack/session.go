@@ -65,7 +65,8 @@ func (s *session) authenticate(ctx context.Context) error {
 		}
 	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
 		// A deleted application credential gives 404. Trying again could lock the account.
-		return workers.Terminal(workers.CredentialsRejected, fmt.Errorf("%s: rejected with status %d; correct the Secret and replay", action, status))
+		return workers.Terminal(workers.CredentialsRejected,
+			fmt.Errorf("%s: rejected with status %d; correct the Secret and replay", action, status))
 	default:
 		return failed(status, fmt.Errorf("%s: status %d", action, status))
 	}
@@ -73,7 +74,8 @@ func (s *session) authenticate(ctx context.Context) error {
 	project, projectErr := reply.ExtractProject()
 	catalog, catalogErr := reply.ExtractServiceCatalog()
 	if projectErr != nil || catalogErr != nil || project == nil || !validID.MatchString(project.ID) {
-		return workers.Terminal(workers.CredentialsRejected, fmt.Errorf("%s: the reply is not a token for a project; name one in clouds.yaml", action))
+		return workers.Terminal(workers.CredentialsRejected,
+			fmt.Errorf("%s: the reply is not a token for a project; name one in clouds.yaml", action))
 	}
 	s.project, s.catalog = project.ID, catalog
 	return s.provider.SetTokenAndAuthResult(reply)
@@ -93,7 +95,8 @@ func (s *session) client(ctx context.Context, svc *service) (*gophercloud.Servic
 	if svc.prefix != "" {
 		base = strings.TrimSuffix(strings.TrimSuffix(base, svc.prefix), "/v2") + svc.prefix
 	}
-	return &gophercloud.ServiceClient{ProviderClient: s.provider, Endpoint: base + "/", Type: svc.types[0], Microversion: svc.microversion}, nil
+	return &gophercloud.ServiceClient{ProviderClient: s.provider, Endpoint: base + "/", Type: svc.types[0],
+		Microversion: svc.microversion}, nil
 }
 
 // String names the project for messages.

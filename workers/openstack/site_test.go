@@ -78,7 +78,8 @@ func (s *site) finish(task *capitest.Task) workers.Result {
 	for range 20 {
 		result, err := task.Attempt()
 		require.NoError(s.t, err)
-		if deleted = append(deleted, result.Deleted...); result.Outcome == workers.Cleaned {
+		deleted = append(deleted, result.Deleted...)
+		if result.Outcome == workers.Cleaned {
 			require.Empty(s.t, result.Remaining)
 			result.Deleted = deleted
 			return result

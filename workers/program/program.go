@@ -67,8 +67,10 @@ func (p *program) Clean(ctx context.Context, req workers.Request) (workers.Resul
 	}
 	stdout, stderr := &tail{limit: call.MaxOutput}, &tail{limit: keptStderr}
 	cmd := exec.CommandContext(ctx, p.path, p.args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(question.Body, '\n')), stdout, stderr
-	cmd.Env, cmd.WaitDelay = environment(req), stopGrace
+	cmd.Stdin = bytes.NewReader(append(question.Body, '\n'))
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	cmd.Env = environment(req)
+	cmd.WaitDelay = stopGrace
 	err = runGroup(cmd)
 	if cmd.ProcessState == nil {
 		return workers.Result{}, fmt.Errorf("start %s: %w", p.path, err)
@@ -77,7 +79,8 @@ func (p *program) Clean(ctx context.Context, req workers.Request) (workers.Resul
 		p.log.Info("the program wrote to stderr", "object", req.Object.String(), "text", stderr.String())
 	}
 
-	output, ending := call.ReadOutput(stdout.text, ""), cmd.ProcessState.String()
+	output := call.ReadOutput(stdout.text, "")
+	ending := cmd.ProcessState.String()
 	reply := output.Reply(wire.Retry)
 	switch code := cmd.ProcessState.ExitCode(); {
 	// A script that traps SIGTERM may well exit 0 with its work half done.

@@ -53,7 +53,8 @@ func TestTheEventIsOnStdinAndNothingIsExpanded(t *testing.T) {
 	t.Setenv("LASTRITES_NATS_URL", "nats://buckets:secret@localhost")
 	saved, req := filepath.Join(t.TempDir(), "event"), remotetest.Request(`{"region":"north"}`)
 	req.Object.Name = "$(id); `id` *"
-	result, err := run(t.Context(), t, req, "sh", "-c", `cat >"$0"; printf %s "$1|$LASTRITES_OBJECT_NAME|$LASTRITES_NATS_URL"`, saved, "$HOME *")
+	result, err := run(t.Context(), t, req, "sh", "-c", `cat >"$0"; printf %s "$1|$LASTRITES_OBJECT_NAME|$LASTRITES_NATS_URL"`, saved,
+		"$HOME *")
 	require.NoError(t, err)
 	assert.Equal(t, "$HOME *|$(id); `id` *|", result.Message)
 

@@ -29,6 +29,8 @@ func TestAWebPageOrAContradictionReleasesNothing(t *testing.T) {
 		"a sign-in page":              {html, "<!DOCTYPE html><title>Sign in</title>", page},
 		"a page under another type":   {json, "\ufeff\n<html lang=en>", page},
 		"a fragment of a page":        {html, `Please <a href="/login">sign in</a>`, page},
+		"a page with no tags":         {html, "Please sign in", page},
+		"a proxy's one word":          {html, "Unauthorized", page},
 		"XHTML":                       {"application/xml", `<?xml version="1.0"?><html xmlns="x"></html>`, page},
 		"a long page":                 {html, "<html>" + padding, page},
 		"pending":                     {json, `{"outcome":"pending","resources":["b"]}`, pending},

@@ -1,18 +1,19 @@
+// Package remote asks a handler in another process, over HTTP or NATS. It is
+// the calling end of [workers.HTTPHandler] and [workers.Serve].
 package remote
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/related"
+	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/call"
@@ -32,78 +33,53 @@ import (
 // [capability.ConfigChecker].
 func HTTP() workers.Handler { return httpHandler{} }
 
-type httpHandler struct{}
+type httpHandler struct {
+	backend.Configured[httpConfig, *httpConfig]
+}
 
-// keptText is how many characters are kept of a body that is not JSON.
+// keptText is how many bytes are kept of a body that is not JSON.
 const keptText = 300
 
 type httpConfig struct {
 	backend.Endpoint
 	SigningKeyFile   string             `json:"signingKeyFile"`
 	SigningKeySecret *backend.SecretKey `json:"signingKeySecret"`
-
-	timeout time.Duration
 }
 
-func parseHTTPConfig(raw json.RawMessage) (config httpConfig, err error) {
-	if err := backend.DecodeConfig(raw, &config); err != nil {
-		return config, err
-	}
-	if err := config.Check(); err != nil {
-		return config, err
-	}
-	switch secret := config.SigningKeySecret; {
-	case secret == nil:
-	case config.SigningKeyFile != "":
-		return config, errors.New(`give field "signingKeyFile" or "signingKeySecret", not both`)
-	case secret.Namespace == "" || secret.Name == "" || secret.Key == "":
-		return config, errors.New(`field "signingKeySecret" needs namespace, name and key`)
-	}
-	config.timeout, err = backend.ParseDuration("timeout", config.Timeout, backend.DefaultTimeout)
-	return config, err
+func (c *httpConfig) signingKey() backend.Credential {
+	return backend.Credential{Name: "signingKey", File: c.SigningKeyFile, Secret: c.SigningKeySecret}
 }
 
-// signingKey reads the key as it is now. It is nil if calls are not signed.
-func (c httpConfig) signingKey(ctx context.Context, cluster related.Kubernetes) (key wire.Key, err error) {
-	var stored []byte
-	switch {
-	case c.SigningKeySecret != nil:
-		if stored, err = c.SigningKeySecret.Read(ctx, cluster); err != nil {
-			return nil, err
-		}
-	case c.SigningKeyFile != "":
-		if stored, err = os.ReadFile(c.SigningKeyFile); err != nil {
-			return nil, workers.Retryable(workers.CredentialsMissing, fmt.Errorf("read signingKeyFile: %w", err))
-		}
-	default:
-		return nil, nil
+func (c *httpConfig) Complete() error { return cmp.Or(c.Endpoint.Complete(), c.signingKey().Check()) }
+
+// readSigningKey is nil if calls are not signed.
+func (c *httpConfig) readSigningKey(ctx context.Context, cluster related.Kubernetes) (wire.Key, error) {
+	text, err := c.signingKey().Read(ctx, cluster)
+	if text == "" {
+		return nil, err
 	}
-	if key, err = wire.ParseKey(string(stored)); err != nil {
+	key, err := wire.ParseKey(text)
+	if err != nil {
 		return nil, workers.Retryable(workers.CredentialsMissing, err)
 	}
 	return key, nil
 }
 
-func (httpHandler) CheckConfig(raw json.RawMessage) error {
-	_, err := parseHTTPConfig(raw)
-	return err
-}
-
 func (httpHandler) Clean(ctx context.Context, req workers.Request) (workers.Result, error) {
-	config, err := parseHTTPConfig(req.Config)
+	config, err := backend.Config[httpConfig](req)
 	if err != nil {
-		return workers.Result{}, backend.BadConfig(err)
+		return workers.Result{}, err
 	}
 	client, err := config.Connect(ctx, req.Kubernetes, backend.TokenHeader{Name: "Authorization", Prefix: "Bearer "})
 	if err != nil {
 		return workers.Result{}, err
 	}
-	key, err := config.signingKey(ctx, req.Kubernetes)
+	key, err := config.readSigningKey(ctx, req.Kubernetes)
 	if err != nil {
 		return workers.Result{}, err
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, config.timeout)
+	ctx, cancel := context.WithTimeout(ctx, client.Timeout())
 	defer cancel()
 	question, err := call.Ask(call.ReplyBy(ctx), "http", req, nil)
 	if err != nil {
@@ -123,9 +99,9 @@ func (httpHandler) Clean(ctx context.Context, req workers.Request) (workers.Resu
 // httpAnswer takes in bodyErr why the body is lost, if it is.
 func httpAnswer(client *backend.Client, response backend.Reply, bodyErr error) (workers.Result, error) {
 	output := call.ReadOutput(response.Body, response.Header.Get("Content-Type"))
-	reply := scrubbed(client, output.Reply(outcomeOf(response.Status)))
+	reply := scrubbed(client.Scrub, output.Reply(outcomeOf(response.Status)))
 	if output.Text {
-		reply.Message = wire.Clip(strings.Join(strings.Fields(reply.Message), " "), keptText)
+		reply.Message = safetext.Clip(strings.Join(strings.Fields(reply.Message), " "), keptText)
 	}
 	if delay, given := retryAfter(response.Header); given {
 		reply.RetryAfter = delay
@@ -156,11 +132,11 @@ func outcomeOf(status int) string {
 }
 
 // scrubbed is a reply less any echo of our credentials.
-func scrubbed(client *backend.Client, reply wire.Reply) wire.Reply {
-	reply.Message = client.Scrub(reply.Message)
+func scrubbed(scrub func(string) string, reply wire.Reply) wire.Reply {
+	reply.Message = scrub(reply.Message)
 	for _, list := range [][]wire.Resource{reply.Resources, reply.Deleted} {
 		for i, r := range list {
-			list[i] = wire.Resource{Type: client.Scrub(r.Type), ID: client.Scrub(r.ID), Name: client.Scrub(r.Name), Location: client.Scrub(r.Location)}
+			list[i] = wire.Resource{Type: scrub(r.Type), ID: scrub(r.ID), Name: scrub(r.Name), Location: scrub(r.Location)}
 		}
 	}
 	return reply

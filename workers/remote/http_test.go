@@ -82,17 +82,22 @@ func TestTheBodyAddsDetailAndNeverReleases(t *testing.T) {
 		receiver http.HandlerFunc
 		want     remotetest.Want
 	}{
-		"200 with too long a body says so":     {answering(200, "", huge), remotetest.Want{Outcome: workers.Cleaned, Text: "over 262144 bytes"}},
-		"500 with too long a body says so":     {answering(500, "", huge), remotetest.Want{Reason: workers.CleanupFailed, Text: "over 262144 bytes"}},
-		"500 that says cleaned is retried":     {answering(500, "", `{"outcome":"cleaned"}`), failed},
-		"a plain error is quoted":              {answering(404, "", "no such\nroute"), remotetest.Want{Reason: workers.Refused, Terminal: true, Text: "404 Not Found: no such route"}},
-		"a proxy's reason is not ours":         {answering(503, "", `{"reason":"Unreachable"}`), failed},
-		"a handler's reason is kept":           {answering(503, "", `{"outcome":"retry","reason":"Unreachable","message":"no DNS"}`), remotetest.Want{Reason: workers.Unreachable, Text: "no DNS"}},
-		"a handler cannot claim NoHandler":     {answering(503, "", `{"outcome":"retry","reason":"NoHandler"}`), failed},
-		"Retry-After is seconds":               {answering(202, "90", `{"retryAfter":5}`), remotetest.Want{Outcome: workers.Pending, RetryAfter: 90 * time.Second}},
-		"a Retry-After in the past is none":    {answering(202, "Mon, 02 Jan 2006 15:04:05 GMT", ""), remotetest.Want{Outcome: workers.Pending}},
-		"a senseless Retry-After is none":      {answering(202, "-3", ""), remotetest.Want{Outcome: workers.Pending}},
-		"a vast Retry-After does not overflow": {answering(202, "99999999999999", ""), remotetest.Want{Outcome: workers.Pending, RetryAfter: 365 * 24 * time.Hour}},
+		"200 with too long a body says so": {answering(200, "", huge), remotetest.Want{Outcome: workers.Cleaned, Text: "over 262144 bytes"}},
+		"500 with too long a body says so": {answering(500, "", huge),
+			remotetest.Want{Reason: workers.CleanupFailed, Text: "over 262144 bytes"}},
+		"500 that says cleaned is retried": {answering(500, "", `{"outcome":"cleaned"}`), failed},
+		"a plain error is quoted": {answering(404, "", "no such\nroute"),
+			remotetest.Want{Reason: workers.Refused, Terminal: true, Text: "404 Not Found: no such route"}},
+		"a proxy's reason is not ours": {answering(503, "", `{"reason":"Unreachable"}`), failed},
+		"a handler's reason is kept": {answering(503, "", `{"outcome":"retry","reason":"Unreachable","message":"no DNS"}`),
+			remotetest.Want{Reason: workers.Unreachable, Text: "no DNS"}},
+		"a handler cannot claim NoHandler": {answering(503, "", `{"outcome":"retry","reason":"NoHandler"}`), failed},
+		"Retry-After is seconds": {answering(202, "90", `{"retryAfter":5}`),
+			remotetest.Want{Outcome: workers.Pending, RetryAfter: 90 * time.Second}},
+		"a Retry-After in the past is none": {answering(202, "Mon, 02 Jan 2006 15:04:05 GMT", ""), remotetest.Want{Outcome: workers.Pending}},
+		"a senseless Retry-After is none":   {answering(202, "-3", ""), remotetest.Want{Outcome: workers.Pending}},
+		"a vast Retry-After does not overflow": {answering(202, "99999999999999", ""),
+			remotetest.Want{Outcome: workers.Pending, RetryAfter: 365 * 24 * time.Hour}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result, err := post(t.Context(), listen(t, test.receiver), "")

@@ -88,12 +88,14 @@ func (h natsHandler) Clean(ctx context.Context, req workers.Request) (workers.Re
 			fmt.Errorf("nobody is subscribed to %s or %s: start handler %q, or correct its cluster ID or the rule's handler.name",
 				wire.Subject(h.name, ""), wire.Subject(h.name, req.Cluster), h.name))
 	case errors.Is(err, nats.ErrMaxPayload):
-		return workers.Result{}, backend.Refuse("%s makes a request of %d bytes, and this NATS server carries at most %d: raise its max_payload or use the http handler, then replay",
+		return workers.Result{}, backend.Refuse("%s makes a request of %d bytes, and this NATS server carries at most %d: "+
+			"raise its max_payload or use the http handler, then replay",
 			req.Object, len(question.Body), h.conn.MaxPayload())
 	// Policy may strip on Unreachable, and our own outage says nothing of the handler.
 	case errors.Is(err, context.DeadlineExceeded) && h.conn.IsConnected() && h.conn.Stats().Reconnects == reconnects:
 		return workers.Result{}, workers.Retryable(workers.Unreachable,
-			fmt.Errorf("handler %q gave no answer in time: have it answer pending, or raise the rule's config.timeout from %s (%w)", h.name, timeout, err))
+			fmt.Errorf("handler %q gave no answer in time: have it answer pending, or raise the rule's config.timeout from %s (%w)", h.name,
+				timeout, err))
 	}
 	return workers.Result{}, fmt.Errorf("ask handler %q over NATS: %w", h.name, err)
 }
@@ -140,11 +142,12 @@ func (h natsHandler) request(ctx context.Context, subject string, body []byte) (
 
 func (h natsHandler) answer(text []byte) (workers.Result, error) {
 	if len(text) > wire.MaxReply {
-		return workers.Result{}, fmt.Errorf("handler %q sent a reply of %d bytes, and the limit is %d: have it shorten its message and resources", h.name, len(text), wire.MaxReply)
+		return workers.Result{}, fmt.Errorf("handler %q sent a reply of %d bytes, and the limit is %d: "+
+			"have it shorten its message and resources", h.name, len(text), wire.MaxReply)
 	}
 	var reply wire.Reply
 	repeated, err := kjson.UnmarshalStrict(text, &reply, kjson.DisallowDuplicateFields)
-	if err = errors.Join(append(repeated, err)...); err != nil {
+	if err := errors.Join(append(repeated, err)...); err != nil {
 		return workers.Result{}, fmt.Errorf(`handler %q must reply with JSON such as {"outcome": "cleaned"}, not %.200q: %w`, h.name, text, err)
 	}
 	return call.Answer(reply, call.Quoting(fmt.Sprintf("handler %q answered %.40q", h.name, reply.Outcome), reply.Message))

@@ -81,7 +81,8 @@ func TestALateOrSecondAnswerCountsForNoAttempt(t *testing.T) {
 		for _, stale := range earlier {
 			_ = stale.Respond([]byte(`{"outcome":"cleaned"}`))
 		}
-		if earlier = append(earlier, msg); len(earlier) > 1 {
+		earlier = append(earlier, msg)
+		if len(earlier) > 1 {
 			_ = msg.Respond([]byte(`{"outcome":"retry"}`))
 			_ = msg.Respond([]byte(`{"outcome":"cleaned"}`))
 		}

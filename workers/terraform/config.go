@@ -2,7 +2,6 @@ package terraform
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -54,15 +53,11 @@ type jobConfig struct {
 
 func (c config) usesJob() bool { return c.Destroy != nil && c.Destroy.Job != nil }
 
-func parseConfig(raw json.RawMessage) (config, error) {
-	var parsed config
-	if err := backend.DecodeConfig(raw, &parsed); err != nil {
-		return parsed, err
+func (c *config) Complete() error {
+	if err := backend.CheckNamespaces("stateNamespaces", c.StateNamespaces...); err != nil || c.Destroy == nil {
+		return err
 	}
-	if err := backend.CheckNamespaces("stateNamespaces", parsed.StateNamespaces...); err != nil || parsed.Destroy == nil {
-		return parsed, err
-	}
-	return parsed, parsed.Destroy.complete()
+	return c.Destroy.complete()
 }
 
 // complete checks the settings and fills in their defaults.
@@ -80,8 +75,8 @@ func (d *destroyConfig) complete() error {
 		return fmt.Errorf(`field "destroy.moduleSources" takes %s, %s, or a repository's https URL, which may end in /*; not %q`,
 			inlineSource, configMapSource, d.ModuleSources[i])
 	}
-	for _, f := range d.FallbackCredentials {
-		if err := f.check(); err != nil {
+	for i, f := range d.FallbackCredentials {
+		if err := f.check(fmt.Sprintf("destroy.fallbackCredentials[%d]", i)); err != nil {
 			return err
 		}
 	}
@@ -95,14 +90,13 @@ func (j *jobConfig) complete() (err error) {
 	if len(validation.IsDNS1123Label(j.Namespace)) > 0 || j.Image == "" {
 		return errors.New(`field "destroy.job" needs an image, and the name of a sandbox namespace`)
 	}
-	if j.timeout, err = backend.ParseDuration("destroy.job.timeout", j.Timeout, defaultJobTimeout); err != nil {
-		return err
-	}
-	return j.completeResources()
+	j.timeout, err = backend.ParseDuration("destroy.job.timeout", j.Timeout, defaultJobTimeout)
+	return cmp.Or(err, j.completeResources())
 }
 
 func (j *jobConfig) completeResources() error {
-	limits, requests := maps.Clone(defaultLimits), maps.Clone(defaultRequests)
+	limits := maps.Clone(defaultLimits)
+	requests := maps.Clone(defaultRequests)
 	maps.Copy(limits, j.Resources.Limits)
 	for name, request := range requests {
 		if request.Cmp(limits[name]) > 0 {

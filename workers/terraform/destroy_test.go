@@ -140,7 +140,8 @@ func TestACrashAfterEveryStepOfAJob(t *testing.T) {
 
 func TestAMissingSandboxLeavesTheStateUnlocked(t *testing.T) {
 	s := applied(t)
-	requireFailure(t, s.delete("destroy: {job: {namespace: absent, image: tofu}, "+inlineModules+"}", ""), workers.CleanupFailed, `"absent" not found`)
+	requireFailure(t, s.delete("destroy: {job: {namespace: absent, image: tofu}, "+inlineModules+"}", ""), workers.CleanupFailed,
+		`"absent" not found`)
 	assert.Empty(t, s.lockHolder())
 }
 
@@ -183,7 +184,8 @@ func TestInATerminatingNamespace(t *testing.T) {
 
 	fallback := func(namespace string) workers.Request {
 		return backendtest.Delete(t, late.Kube, lateObject, late.jobRule(fmt.Sprintf(
-			"%s, fallbackCredentials: [{namespaces: [%q], secret: {namespace: %s, name: cloud-login}}]", inlineModules, namespace, anotherStack(t).Namespace)))
+			"%s, fallbackCredentials: [{namespaces: [%q], secret: {namespace: %s, name: cloud-login}}]", inlineModules, namespace,
+			anotherStack(t).Namespace)))
 	}
 	requireFailure(t, fallback("other-*"), workers.CredentialsMissing, "there is no Secret")
 	request := fallback("test-*")
@@ -196,7 +198,8 @@ func TestModuleVariablesAndWorkspace(t *testing.T) {
 		s := newStack(t)
 		s.putState("tfstate-prod-network", compress(t, s.liveState()))
 		s.putState(stateName, compress(t, stateOf(0)))
-		s.Kube.Create(t, `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: module}, data: {main.tf: %q, terraform.tfvars: 'tier = "file"', checks.tf: %q}}`,
+		s.Kube.Create(t, `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: module},
+			data: {main.tf: %q, terraform.tfvars: 'tier = "file"', checks.tf: %q}}`,
 			s.Namespace, s.Module, `
 variable "zones" { type = list(string) }
 variable "tier" {}
@@ -206,10 +209,12 @@ variable "note" {
     error_message = "Wrong input."
   }
 }`)
-		s.Kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: settings}, data: {cloud: b, tier: env, undeclared: x}}", s.Namespace)
+		s.Kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: settings}, data: {cloud: b, tier: env, "+
+			"undeclared: x}}", s.Namespace)
 		s.requireDestroyed(s.delete(rule(s, "moduleSources: [configMap]"), `credentials: null,
 			terraformModule: {inline: null, configMapSelector: {name: module}},
-			taskOptions: [{for: ["*"], envFrom: [{prefix: TF_VAR_, configMapRef: {name: settings}}, {secretRef: {name: absent, optional: true}}], env: [
+			taskOptions: [{for: ["*"], envFrom: [{prefix: TF_VAR_, configMapRef: {name: settings}},
+				{secretRef: {name: absent, optional: true}}], env: [
 				{name: TF_WORKSPACE, value: prod}, {name: PATH, value: /nowhere}, {name: TF_VAR_zones, value: '["a", "b"]'},
 				{name: TF_VAR_note, value: '$(TF_VAR_cloud) "${x}" $$(cloud)'},
 				{name: CLOUD_KEY, valueFrom: {secretKeyRef: {name: cloud-login, key: CLOUD_KEY}}}]},
@@ -222,7 +227,8 @@ func (s *stack) repository(token string) string {
 	dir := s.t.TempDir()
 	require.NoError(s.t, os.MkdirAll(filepath.Join(dir, "network"), 0o700))
 	require.NoError(s.t, os.WriteFile(filepath.Join(dir, "network", "main.tf"), []byte(s.Module), 0o600))
-	git := exec.Command("sh", "-ec", "git init -q -b stable; git add .; git -c user.name=test -c user.email=test@example.com commit -qm module; git update-server-info")
+	git := exec.Command("sh", "-ec",
+		"git init -q -b stable; git add .; git -c user.name=test -c user.email=test@example.com commit -qm module; git update-server-info")
 	git.Dir, git.Env = dir, []string{"PATH=" + os.Getenv("PATH")}
 	output, err := git.CombinedOutput()
 	require.NoError(s.t, err, "%s", output)
@@ -259,7 +265,8 @@ type remoteState struct {
 func (s *stack) useRemote(remote *remoteState) {
 	server := httptest.NewServer(remote)
 	s.t.Cleanup(server.Close)
-	s.Backend = fmt.Sprintf("terraform {\n backend \"http\" {\n address = %q\n lock_address = %[1]q\n unlock_address = %[1]q\n }\n}", server.URL)
+	s.Backend = fmt.Sprintf("terraform {\n backend \"http\" {\n address = %q\n lock_address = %[1]q\n unlock_address = %[1]q\n }\n}",
+		server.URL)
 }
 
 func (s *remoteState) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -321,27 +328,27 @@ func TestAHeldStateIsLeft(t *testing.T) {
 	assert.Equal(t, bothServers, s.Servers())
 }
 
-func TestReclaim(t *testing.T) {
+func TestRetry(t *testing.T) {
 	s := applied(t)
 	object := s.Object("network", "")
 	request := backendtest.Delete(t, s.Kube, object, locally)
 	orphans, err := handler.(capability.Planner).Plan(t.Context(), request)
 	require.NoError(t, err)
 	backendtest.Strip(t, s.Kube, object)
-	reclaimer := handler.(capability.Retrier)
+	retrier := handler.(capability.Retrier)
 
-	_, err = reclaimer.Retry(t.Context(), request, orphans[:1])
+	_, err = retrier.Retry(t.Context(), request, orphans[:1])
 	capitest.RequireFailure(t, err, workers.Refused, "terraform_data.web (id-web), which is not on the orphan record")
 
 	successor := s.Object("network", "")
-	result, err := reclaimer.Retry(t.Context(), request, orphans)
+	result, err := retrier.Retry(t.Context(), request, orphans)
 	capitest.RequireFailure(t, err, workers.Refused, "also uses state Secret")
 	assert.Equal(t, orphans, result.Remaining)
 	assert.Equal(t, bothServers, s.Servers())
 
 	s.Kube.Delete(t, successor)
 	backendtest.Strip(t, s.Kube, successor)
-	result, err = reclaimer.Retry(t.Context(), request, orphans)
+	result, err = retrier.Retry(t.Context(), request, orphans)
 	require.NoError(t, err)
 	assert.Equal(t, orphans, result.Deleted)
 	assert.Empty(t, s.Servers())

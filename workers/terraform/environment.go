@@ -3,7 +3,6 @@ package terraform
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -94,12 +93,14 @@ func (c *cleanup) loadEnvironment(ctx context.Context, into *environment) error 
 func (l *loader) declared() (sources []corev1.EnvFromSource, variables []corev1.EnvVar) {
 	for _, option := range l.object.Fields.Spec.TaskOptions {
 		if option.isFor(destroyTasks...) {
-			sources, variables = append(sources, option.EnvFrom...), append(variables, option.Env...)
+			sources = append(sources, option.EnvFrom...)
+			variables = append(variables, option.Env...)
 		}
 	}
 	for _, credential := range l.object.Fields.Spec.Credentials {
 		if name := credential.Secret.Name; name != "" {
-			sources = append(sources, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}})
+			secret := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}
+			sources = append(sources, corev1.EnvFromSource{SecretRef: secret})
 		}
 		if credential.AWS.IRSA+credential.AWS.KIAM != "" || len(credential.ServiceAccountAnnotations) > 0 {
 			l.missing = l.errServiceAccount()
@@ -193,9 +194,9 @@ func (l *loader) expand(variable corev1.EnvVar) error {
 func (l *loader) secret(ctx context.Context, name, key string, optional *bool) (map[string]string, error) {
 	data, err := l.ownSecret(ctx, name)
 	if _, found := data[key]; err == nil && key != "" && !found {
-		err = workers.Retryable(workers.CredentialsMissing, fmt.Errorf("there is no key %.100q in Secret %s/%s", key, l.object.Namespace, name))
+		err = backend.MissingCredentials("there is no key %.100q in Secret %s/%s", key, l.object.Namespace, name)
 	}
-	if failure, ok := errors.AsType[*workers.Error](err); !ok || failure.Reason != workers.CredentialsMissing {
+	if !backend.LacksCredentials(err) {
 		return data, err
 	}
 	if !ptr.Deref(optional, false) {
@@ -246,7 +247,7 @@ func (c *cleanup) configMap(ctx context.Context, name, key string, optional bool
 }
 
 func (l *loader) fallBack(ctx context.Context) error {
-	lender := l.config.Destroy.fallbackFor(l.object.Namespace)
+	lender := backend.FallbackFor(l.config.Destroy.FallbackCredentials, l.object.Namespace)
 	// An account of its own may carry its login, or only rights in this cluster.
 	// Where nothing is lent, its Secrets are tried.
 	if l.object.Fields.Spec.ServiceAccount != "" && (lender != nil || len(l.read) == 0) {
@@ -270,10 +271,10 @@ func (l *loader) vet() error {
 	for name := range l.values {
 		// A shell may not pass on a name such as TF_VAR_my-region.
 		portable := variableName.MatchString(name)
-		if strings.HasPrefix(name, "TF_CLI_ARGS") || strings.HasPrefix(name, variablePrefix) && !portable {
+		if strings.HasPrefix(name, "TF_CLI_ARGS") || (strings.HasPrefix(name, variablePrefix) && !portable) {
 			return backend.Refuse("%s sets %.100q, which cannot be passed on; %s", l.object, name, byHand)
 		}
-		if !portable || steering.MatchString(name) && !terraformInput.MatchString(name) {
+		if !portable || (steering.MatchString(name) && !terraformInput.MatchString(name)) {
 			delete(l.values, name)
 		}
 	}

@@ -159,7 +159,8 @@ func TestAddressesAndIDs(t *testing.T) {
 		`{"mode": "managed", "module": "module.net", "type": "aws_subnet", "name": "zone", "instances": [
 			{"index_key": "a", "attributes": {"id": "subnet-1"}}, {"index_key": "a", "deposed": "00ff", "attributes": {"id": 7}}]}`,
 		`{"mode": "managed", "type": "random_string", "name": "password", "instances": [{"index_key": 0, "attributes": {"id": "hunter2"}}]}`,
-		`{"mode": "managed", "type": "vault_token", "name": "ci", "instances": [{"attributes": {"id": "s.1"}, "sensitive_attributes": [[{"type": "get_attr", "value": "id"}]]}]}`))
+		`{"mode": "managed", "type": "vault_token", "name": "ci", "instances": [{"attributes": {"id": "s.1"},
+			"sensitive_attributes": [[{"type": "get_attr", "value": "id"}]]}]}`))
 	s.putState(stateName, compressed[:40])
 	s.putState(stateName+"-part-1", compressed[40:])
 
@@ -167,7 +168,8 @@ func TestAddressesAndIDs(t *testing.T) {
 	for _, resource := range requireFailure(t, s.delete(locally, ""), workers.Refused, "split over several Secrets").Remaining {
 		listed = append(listed, strings.TrimPrefix(resource.String(), "terraform/resource "))
 	}
-	assert.Equal(t, []string{`module.net.aws_subnet.zone["a"] (subnet-1)`, `module.net.aws_subnet.zone["a"] deposed 00ff`, "random_string.password[0]", "vault_token.ci"}, listed)
+	assert.Equal(t, []string{`module.net.aws_subnet.zone["a"] (subnet-1)`, `module.net.aws_subnet.zone["a"] deposed 00ff`,
+		"random_string.password[0]", "vault_token.ci"}, listed)
 }
 
 func TestALockIsNeverBroken(t *testing.T) {
@@ -186,13 +188,17 @@ func TestALockIsNeverBroken(t *testing.T) {
 func TestTheOtherGenerations(t *testing.T) {
 	t.Parallel()
 	for apiVersion, fields := range map[string]string{
-		"tf.isaaguilar.com/v1alpha1": `"kind": "Terraform", "spec": {"customBackend": %q, "terraformModule": "", "terraformModuleInline": %q, "env": %s, %s}`,
-		"tf.isaaguilar.com/v1alpha2": `"kind": "Terraform", "spec": {"backend": %q, "terraformModule": {"inline": %q}, "taskOptions": [{"for": ["*"], "env": %s}], %s}`,
-		"infra3.galleybytes.com/v1":  `"kind": "Tf", "spec": {"backend": %q, "tfModule": {"inline": %q}, "taskOptions": [{"for": ["plan-delete"], "env": %s}], %s}`,
+		"tf.isaaguilar.com/v1alpha1": `"kind": "Terraform", "spec": {"customBackend": %q, "terraformModule": "",
+			"terraformModuleInline": %q, "env": %s, %s}`,
+		"tf.isaaguilar.com/v1alpha2": `"kind": "Terraform", "spec": {"backend": %q, "terraformModule": {"inline": %q},
+			"taskOptions": [{"for": ["*"], "env": %s}], %s}`,
+		"infra3.galleybytes.com/v1": `"kind": "Tf", "spec": {"backend": %q, "tfModule": {"inline": %q},
+			"taskOptions": [{"for": ["plan-delete"], "env": %s}], %s}`,
 	} {
 		t.Run(apiVersion, func(t *testing.T) {
 			s := applied(t)
-			fields := fmt.Sprintf(fields, s.Backend, s.Module, `[{"name": "TF_VAR_cloud", "value": "any"}]`, `"credentials": [{"secretNameRef": {"name": "cloud-login"}}]`)
+			fields := fmt.Sprintf(fields, s.Backend, s.Module, `[{"name": "TF_VAR_cloud", "value": "any"}]`,
+				`"credentials": [{"secretNameRef": {"name": "cloud-login"}}]`)
 			s.requireDestroyed(rewritten(t, s.delete(locally, ""), fmt.Sprintf(`{"apiVersion": %q, %s}`, apiVersion, fields)))
 		})
 	}
@@ -209,7 +215,8 @@ func TestLockedGitSecrets(t *testing.T) {
 	const locked = "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: git, finalizers: [finalizer.tf.galleybytes.com/network]}}"
 	own, foreign := s.Kube.Create(t, locked, s.Namespace), s.Kube.Create(t, locked, s.Kube.Namespace(t))
 	object := s.Object("network", `ignoreDelete: true, scmAuthMethods: [
-		{host: a, git: {https: {tokenSecretRef: {name: git}}}}, {host: b, git: {ssh: {sshKeySecretRef: {namespace: %s, name: git}}}}]`, foreign.Namespace)
+		{host: a, git: {https: {tokenSecretRef: {name: git}}}}, {host: b, git: {ssh: {sshKeySecretRef: {namespace: %s, name: git}}}}]`,
+		foreign.Namespace)
 
 	secretRequest := backendtest.Delete(t, s.Kube, foreign, "")
 	requireFailure(t, secretRequest, workers.Refused, "needs this Secret")
@@ -226,7 +233,8 @@ func TestLockedGitSecrets(t *testing.T) {
 func TestConfig(t *testing.T) {
 	check := handler.(capability.ConfigChecker).CheckConfig
 	require.NoError(t, check(nil))
-	require.NoError(t, check([]byte(`{"destroy": {"local": true, "moduleSources": ["https://git.example/acme/*", "https://git.example/a.git"]}}`)))
+	require.NoError(t, check([]byte(`{"destroy": {"local": true, "moduleSources": ["https://git.example/acme/*",
+		"https://git.example/a.git"]}}`)))
 	const inline = `"moduleSources": ["inline"]`
 	for destroy, text := range map[string]string{
 		inline:                                                               `either "job" or "local: true"`,

@@ -1,24 +1,19 @@
 package terraform
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
+	"github.com/lastrites/lastrites/internal/wildcard"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
 // fallback is a Secret that stands in for the credentials of some namespaces,
 // and what their objects may choose about a run that has it.
 type fallback struct {
-	Namespaces []string `json:"namespaces"`
-	Secret     struct {
-		Namespace string `json:"namespace"`
-		Name      string `json:"name"`
-	} `json:"secret"`
+	backend.Fallback
 	// Variables are the object's that are passed on, besides its module's input.
 	Variables []string `json:"variables"`
 	// Backends are the remote states that may be opened.
@@ -31,45 +26,23 @@ type allowedBackend struct {
 	Settings map[string]string `json:"settings"`
 }
 
-func (f *fallback) check() error {
-	if len(f.Namespaces) == 0 || f.Secret.Namespace == "" || f.Secret.Name == "" {
-		return errors.New(`each of "destroy.fallbackCredentials" needs namespaces, secret.namespace and secret.name`)
-	}
-	patterns := slices.Concat(f.Namespaces, f.Variables)
+func (f *fallback) check(field string) error {
+	patterns := slices.Clone(f.Variables)
 	for _, allowed := range f.Backends {
 		if allowed.Type == "" {
-			return errors.New(`each of "destroy.fallbackCredentials.backends" needs a type, such as s3`)
+			return fmt.Errorf(`each of "%s.backends" needs a type, such as s3`, field)
 		}
 		patterns = slices.AppendSeq(patterns, maps.Values(allowed.Settings))
 	}
-	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return fmt.Errorf(`field "destroy.fallbackCredentials" takes names or patterns such as team-*, not %q`, pattern)
-		}
+	if err := wildcard.Check(patterns...); err != nil {
+		return fmt.Errorf("field %q has %w", field, err)
 	}
-	return nil
-}
-
-func matchesAny(text string, patterns ...string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, text)
-		return matched
-	})
-}
-
-// fallbackFor is nil if the rule lends nothing to the namespace.
-func (d *destroyConfig) fallbackFor(namespace string) *fallback {
-	for _, f := range d.FallbackCredentials {
-		if matchesAny(namespace, f.Namespaces...) {
-			return &f
-		}
-	}
-	return nil
+	return f.Check(field)
 }
 
 // passes is an allow-list, since any other variable may send the login elsewhere.
 func (f *fallback) passes(variable string) bool {
-	return strings.HasPrefix(variable, variablePrefix) || variable == workspaceVariable || matchesAny(variable, f.Variables...)
+	return strings.HasPrefix(variable, variablePrefix) || variable == workspaceVariable || wildcard.MatchAny(f.Variables, variable)
 }
 
 // checkLentBackend keeps an object from pointing a lent login at a server or a
@@ -101,7 +74,9 @@ func (a allowedBackend) admits(settings map[string]string) bool {
 		}
 	}
 	for name, pattern := range a.Settings {
-		if !matchesAny(settings[name], pattern) {
+		// A "*" that took in a "/" could end a URL's host early, or reach into another's folder.
+		sameDepth := strings.Count(settings[name], "/") == strings.Count(pattern, "/")
+		if !sameDepth || !wildcard.Match(pattern, settings[name]) {
 			return false
 		}
 	}

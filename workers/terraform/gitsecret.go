@@ -3,7 +3,6 @@ package terraform
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -74,20 +73,22 @@ func (c *cleanup) releaseGitSecrets(ctx context.Context) error {
 
 // cleanGitSecret answers for a locked Secret that is itself being deleted.
 func cleanGitSecret(ctx context.Context, req workers.Request) (workers.Result, error) {
-	if !slices.ContainsFunc(kinds, func(kind schema.GroupKind) bool { return strings.HasPrefix(req.Finalizer, "finalizer."+kind.Group+"/") }) {
-		return workers.Result{}, backend.Refuse("the terraform handler does not know what %s guards on %s; narrow the rule's match", req.Finalizer, req.Object)
+	operators := func(kind schema.GroupKind) bool { return strings.HasPrefix(req.Finalizer, "finalizer."+kind.Group+"/") }
+	if !slices.ContainsFunc(kinds, operators) {
+		return workers.Result{}, backend.RefuseUnknown("terraform", req)
 	}
-	users, err := secretUsers(ctx, req.Kubernetes, related.Key{Kind: "Secret", Namespace: req.Object.Namespace, Name: req.Object.Name}, req.Finalizer)
+	secret := related.Key{Kind: "Secret", Namespace: req.Object.Namespace, Name: req.Object.Name}
+	users, err := secretUsers(ctx, req.Kubernetes, secret, req.Finalizer)
 	if err != nil {
 		return workers.Result{}, err
 	}
 	if len(users) == 0 {
-		return workers.Result{Outcome: workers.Cleaned, Message: "the object that locked this Secret is gone, or no longer uses it"}, nil
+		return backend.Cleaned("the object that locked this Secret is gone, or no longer uses it"), nil
 	}
 	for _, user := range users {
 		if user.DeletionTimestamp == nil {
 			return workers.Result{}, backend.Refuse("%s needs this Secret to fetch its module; delete that first, then replay", user)
 		}
 	}
-	return workers.Result{Outcome: workers.Pending, RetryAfter: pollInterval, Message: fmt.Sprintf("waiting for %s, which needs this Secret", users[0])}, nil
+	return waiting("%s, which needs this Secret", users[0]), nil
 }

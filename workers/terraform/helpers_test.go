@@ -88,15 +88,18 @@ func (s *stack) liveState() string {
 			dependencies = `"terraform_data.db"`
 		}
 		s.touch(name)
-		resources = append(resources, fmt.Sprintf(`{"mode": "managed", "type": "terraform_data", "name": %q, "provider": "provider[\"terraform.io/builtin/terraform\"]",
-			"instances": [{"schema_version": 0, "dependencies": [%s], "attributes": {"id": "id-%[1]s", "input": {"value": %[3]q, "type": "string"}}}]}`,
+		resources = append(resources, fmt.Sprintf(`{"mode": "managed", "type": "terraform_data",
+			"name": %q, "provider": "provider[\"terraform.io/builtin/terraform\"]",
+			"instances": [{"schema_version": 0, "dependencies": [%s], "attributes": {"id": "id-%[1]s",
+				"input": {"value": %[3]q, "type": "string"}}}]}`,
 			name, dependencies, filepath.Join(s.Cloud, name)))
 	}
 	return stateOf(3, resources...)
 }
 
 func stateOf(serial int, resources ...string) string {
-	return fmt.Sprintf(`{"version": 4, "terraform_version": "1.5.7", "serial": %d, "lineage": "one", "resources": [%s]}`, serial, strings.Join(resources, ","))
+	return fmt.Sprintf(`{"version": 4, "terraform_version": "1.5.7", "serial": %d, "lineage": "one", "resources": [%s]}`, serial,
+		strings.Join(resources, ","))
 }
 
 func (s *stack) touch(name string) {
@@ -114,7 +117,8 @@ func compress(t *testing.T, text string) []byte {
 
 func (s *stack) putState(name string, data []byte) *kube.Object {
 	return s.Kube.Create(s.t, `{apiVersion: v1, kind: Secret, data: {tfstate: %q}, metadata: {namespace: %s, name: %s,
-		labels: {tfstate: "true", tfstateSecretSuffix: network, tfstateWorkspace: %s}}}`, base64.StdEncoding.EncodeToString(data), s.Namespace, name, strings.Split(name, "-")[1])
+		labels: {tfstate: "true", tfstateSecretSuffix: network, tfstateWorkspace: %s}}}`,
+		base64.StdEncoding.EncodeToString(data), s.Namespace, name, strings.Split(name, "-")[1])
 }
 
 func (s *stack) replaceState(text string) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
-	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
 const (
@@ -31,13 +30,11 @@ type pod struct {
 	Status corev1.PodStatus `json:"status"`
 }
 
-func ownedPods[T any](ctx context.Context, cluster related.Kubernetes, owner *backend.Object[T], selector string) ([]*backend.Object[pod], error) {
+func ownedPods[T any](
+	ctx context.Context, cluster related.Kubernetes, owner *backend.Object[T], selector string,
+) ([]*backend.Object[pod], error) {
 	pods, err := backend.List[pod](ctx, cluster, related.Key{Kind: "Pod", Namespace: owner.Namespace}, selector)
-	return slices.DeleteFunc(pods, func(p *backend.Object[pod]) bool { return !capi.Owns(owner, p) }), err
-}
-
-func (c *cleanup) operatorPods(ctx context.Context) ([]*backend.Object[pod], error) {
-	return ownedPods(ctx, c.cluster, c.object.Object, taskLabel)
+	return slices.DeleteFunc(pods, func(p *backend.Object[pod]) bool { return !backend.Owns(owner, p) }), err
 }
 
 // applying is a Pod that is changing the infrastructure now, or nil.
@@ -123,7 +120,8 @@ func (c *cleanup) everyRunEndedEarly(ctx context.Context, last int64) (string, e
 	)
 	for generation := int64(1); generation <= last; generation++ {
 		if how := c.earlyEnding(generation); how != "" {
-			runs, ending = append(runs, generation), how
+			runs = append(runs, generation)
+			ending = how
 			continue
 		}
 		pods := c.podsOf(generation)

@@ -54,18 +54,23 @@ func TestWhatIsRefusedStartsNothing(t *testing.T) {
 		"no module":                  {`"terraformModule": {"source": ""}`, "names no module"},
 		"code in the backend":        {backend(s.Backend + `module "network" { source = "./mine" }`), "more than a backend"},
 		"a file as the state":        {backend("terraform {\n backend \"local\" { path = \"" + victim.Cloud + "\" }\n}"), "on its own volume"},
-		"a kubeconfig":               {kubernetes("secret_suffix = \"network\"\n config_path = \"" + victim.Kube.Kubeconfig + "\""), "connection settings"},
-		"a selector as the suffix":   {kubernetes(`secret_suffix = "network,other"`), "do not spell out"},
-		"an expression":              {kubernetes(`secret_suffix = "${"net"}work"`), "do not spell out"},
-		"deep nesting":               {backend("a = " + strings.Repeat("[", 16000)), "not valid HCL"},
-		"a huge backend":             {backend(strings.Repeat("#", 20000)), "over 16 KiB"},
-		"arguments":                  {env(`{"name": "TF_CLI_ARGS_destroy", "value": "-lock=false"}`), "cannot be passed on"},
-		"a variable that doubles":    {env(`{"name": "A", "value": "xx"}` + strings.Repeat(`, {"name": "A", "value": "$(A)$(A)"}`, 64)), "over 1 MiB"},
-		"a script":                   {`"taskOptions": [{"for": ["preapply-delete"], "script": {"inline": "backup"}}]`, "scripts for its deletion"},
-		"a volume":                   {`"taskOptions": [{"for": ["*"], "volumes": [{"name": "host"}]}]`, "volumes"},
-		"an approval":                {`"requireApproval": true`, "requireApproval"},
-		"downloaded variables":       {`"setup": {"resourceDownloads": [{"useAsVar": true}]}`, "resourceDownloads"},
-		"another's git token": {fmt.Sprintf(`"scmAuthMethods": [{"host": "git.example", "git": {"https": {"tokenSecretRef": {"namespace": %q, "name": "cloud-login"}}}}]`,
+		"a kubeconfig": {kubernetes("secret_suffix = \"network\"\n config_path = \"" + victim.Kube.Kubeconfig + "\""),
+			"connection settings"},
+		"a selector as the suffix": {kubernetes(`secret_suffix = "network,other"`), "do not spell out"},
+		"an expression":            {kubernetes(`secret_suffix = "${"net"}work"`), "do not spell out"},
+		"deep nesting":             {backend("a = " + strings.Repeat("[", 16000)), "not valid HCL"},
+		"a huge backend":           {backend(strings.Repeat("#", 20000)), "over 16 KiB"},
+		"arguments":                {env(`{"name": "TF_CLI_ARGS_destroy", "value": "-lock=false"}`), "cannot be passed on"},
+		"a variable that doubles": {env(`{"name": "A", "value": "xx"}` + strings.Repeat(`, {"name": "A", "value": "$(A)$(A)"}`, 64)),
+			"over 1 MiB"},
+		"a script": {`"taskOptions": [{"for": ["preapply-delete"], "script": {"inline": "backup"}}]`,
+			"scripts for its deletion"},
+		"a volume":             {`"taskOptions": [{"for": ["*"], "volumes": [{"name": "host"}]}]`, "volumes"},
+		"an approval":          {`"requireApproval": true`, "requireApproval"},
+		"downloaded variables": {`"setup": {"resourceDownloads": [{"useAsVar": true}]}`, "resourceDownloads"},
+		"another's git " +
+			"token": {fmt.Sprintf(`"scmAuthMethods": [{"host": "git.example",
+				"git": {"https": {"tokenSecretRef": {"namespace": %q, "name": "cloud-login"}}}}]`,
 			victim.Namespace), "only its own is read"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -90,7 +95,8 @@ func TestAnErrorShowsNoCredential(t *testing.T) {
 	eachRunner(t, func(t *testing.T, rule runner) {
 		s := applied(t)
 		s.Module += "variable \"x\" {\n validation {\n condition = var.x == \"\"\n error_message = \"No.\\nError: bad key ${var.x}\"\n }\n}"
-		request := s.delete(rule(s, inlineModules), `taskOptions: [{for: ["*"], env: [{name: TF_VAR_cloud, value: any}, {name: TF_VAR_x, value: $(CLOUD_KEY)}]}]`)
+		request := s.delete(rule(s, inlineModules),
+			`taskOptions: [{for: ["*"], env: [{name: TF_VAR_cloud, value: any}, {name: TF_VAR_x, value: $(CLOUD_KEY)}]}]`)
 		requireFailure(t, request, workers.CleanupFailed, "bad key [redacted]")
 	})
 }

@@ -46,16 +46,7 @@ const (
 )
 
 type job struct {
-	Status batchv1.JobStatus `json:"status"`
-}
-
-func (j job) condition(name batchv1.JobConditionType) *batchv1.JobCondition {
-	for _, condition := range j.Status.Conditions {
-		if condition.Type == name && condition.Status == corev1.ConditionTrue {
-			return &condition
-		}
-	}
-	return nil
+	Status backend.Status `json:"status"`
 }
 
 // jobLock is the same for every attempt, so that one can finish what another began.
@@ -103,30 +94,32 @@ func (c *cleanup) findJob(ctx context.Context) error {
 
 // startJob creates the Job before its input, so that the credentials have an
 // owner to be collected with from the start.
-func (c *cleanup) startJob(ctx context.Context, r *run) (progress, error) {
+func (c *cleanup) startJob(ctx context.Context, r *run) (workers.Result, error) {
 	input := c.jobInput(r)
 	if size := input.size(); size > corev1.MaxSecretSize {
-		return progress{}, backend.Refuse("the module, environment and compressed state of %s take %d bytes, and a Job's input holds 1 MiB; %s", c.object, size, byHand)
+		return workers.Result{}, backend.Refuse("the module, environment and compressed state of %s take %d bytes, "+
+			"and a Job's input holds 1 MiB; %s", c.object, size, byHand)
 	}
 	security, err := c.podSecurity(ctx)
 	if err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	if err := c.lock(ctx, c.jobLock()); err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	started, err := backend.Create[job](ctx, c.cluster, c.jobManifest(r, input, security))
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || errors.Is(err, related.ErrHeld) {
 		// No Job exists, so nothing needs the lock.
-		return progress{}, cmp.Or(c.unlock(ctx, c.jobLock()), err)
-	} else if err != nil {
-		return progress{}, err
+		return workers.Result{}, cmp.Or(c.unlock(ctx, c.jobLock()), err)
+	}
+	if err != nil {
+		return workers.Result{}, err
 	}
 	c.job = started
 	return c.supply(ctx, input)
 }
 
-func (c *cleanup) supply(ctx context.Context, input jobInput) (progress, error) {
+func (c *cleanup) supply(ctx context.Context, input jobInput) (workers.Result, error) {
 	_, err := backend.Create[struct{}](ctx, c.cluster, input.secretOf(c.job))
 	if apierrors.IsAlreadyExists(err) {
 		err = nil
@@ -134,15 +127,15 @@ func (c *cleanup) supply(ctx context.Context, input jobInput) (progress, error) 
 	return waiting("%s to destroy what %s holds", c.job, c.where), err
 }
 
-func (c *cleanup) followJob(ctx context.Context) (progress, error) {
+func (c *cleanup) followJob(ctx context.Context) (workers.Result, error) {
 	input, err := backend.Find[backend.SecretData](ctx, c.cluster, related.Key{Kind: "Secret", Namespace: c.job.Namespace, Name: c.job.Name})
 	switch {
 	case err != nil:
-		return progress{}, err
-	case c.job.Fields.condition(batchv1.JobComplete) != nil:
+		return workers.Result{}, err
+	case c.job.Fields.Status.Is(string(batchv1.JobComplete)):
 		return c.jobSucceeded(ctx, input)
-	case c.job.Fields.condition(batchv1.JobFailed) != nil:
-		return progress{}, c.jobFailed(ctx, input)
+	case c.job.Fields.Status.Is(string(batchv1.JobFailed)):
+		return workers.Result{}, c.jobFailed(ctx, input)
 	case input != nil:
 		return waiting("%s to destroy what %s holds%s", c.job, c.where, c.jobObstacle(ctx)), nil
 	}
@@ -150,16 +143,16 @@ func (c *cleanup) followJob(ctx context.Context) (progress, error) {
 }
 
 // resupply serves a Job whose attempt was cut off before it made the input.
-func (c *cleanup) resupply(ctx context.Context) (progress, error) {
+func (c *cleanup) resupply(ctx context.Context) (workers.Result, error) {
 	if !c.jobHasCurrentState() || c.operatorsVerdict() != "" {
 		if err := c.job.Delete(ctx, c.cluster); err != nil {
-			return progress{}, err
+			return workers.Result{}, err
 		}
 		return waiting("%s to go: it never started, and is out of date", c.job), c.unlock(ctx, c.jobLock())
 	}
 	r, err := c.prepare(ctx)
 	if err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	return c.supply(ctx, c.jobInput(r))
 }
@@ -177,17 +170,17 @@ func (c *cleanup) jobHasCurrentState() bool {
 
 // jobSucceeded keeps the Job: if the state has gone with its namespace, the Job
 // is the only evidence for an attempt that has to be repeated.
-func (c *cleanup) jobSucceeded(ctx context.Context, input *backend.Object[backend.SecretData]) (progress, error) {
+func (c *cleanup) jobSucceeded(ctx context.Context, input *backend.Object[backend.SecretData]) (workers.Result, error) {
 	if c.state != nil && c.jobHasCurrentState() {
 		emptied, err := c.state.emptied()
 		if err == nil {
 			err = c.writeState(ctx, emptied)
 		}
 		if err != nil {
-			return progress{}, err
+			return workers.Result{}, err
 		}
 	}
-	if c.job.Annotations[backendAnnotation] != c.backendDigest() || c.state != nil && len(c.state.instances) > 0 {
+	if c.job.Annotations[backendAnnotation] != c.backendDigest() || c.holdsResources() {
 		return waiting("another destroy, since %s changed while %s ran", c.where, c.job), c.settle(ctx, input, settled)
 	}
 	c.deleted = []workers.Resource{c.where.resource()}
@@ -197,9 +190,9 @@ func (c *cleanup) jobSucceeded(ctx context.Context, input *backend.Object[backen
 		}
 	}
 	if err := c.tidy(ctx, input); err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
-	return done("%s destroyed all that %s held", c.job, c.where), nil
+	return backend.Cleaned("%s destroyed all that %s held", c.job, c.where), nil
 }
 
 func (c *cleanup) jobFailed(ctx context.Context, input *backend.Object[backend.SecretData]) error {
@@ -207,11 +200,13 @@ func (c *cleanup) jobFailed(ctx context.Context, input *backend.Object[backend.S
 	if err != nil {
 		return err
 	}
-	failed := c.job.Fields.condition(batchv1.JobFailed)
-	cause, code := failed.Reason+": "+failed.Message, int32(0)
+	failed := c.job.Fields.Status.Condition(string(batchv1.JobFailed))
+	cause := failed.Reason + ": " + failed.Message
+	var code int32
 	// Without the input, there is no telling what in the report is secret.
 	if exit := container.Terminated; exit != nil && input != nil {
-		cause, code = cmp.Or(givenEnvironment(input).failure(exit.Message), cause), exit.ExitCode
+		cause = cmp.Or(givenEnvironment(input).failure(exit.Message), cause)
+		code = exit.ExitCode
 	}
 	mark := settled
 	if code == exitMidway {
@@ -234,13 +229,7 @@ func (c *cleanup) settle(ctx context.Context, input *backend.Object[backend.Secr
 	if err := c.tidy(ctx, input); err != nil {
 		return err
 	}
-	var patch struct {
-		Metadata struct {
-			Annotations map[string]string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.Annotations = map[string]string{settledAnnotation: mark}
-	return c.job.Patch(ctx, c.cluster, patch)
+	return c.job.Annotate(ctx, c.cluster, map[string]string{settledAnnotation: mark})
 }
 
 // tidy gives back the lock and the credentials of a finished Job.

@@ -43,19 +43,19 @@ type localRun struct {
 	module *os.Root
 }
 
-func (c *cleanup) destroyLocally(ctx context.Context, r *run) (reached progress, err error) {
+func (c *cleanup) destroyLocally(ctx context.Context, r *run) (workers.Result, error) {
 	home, err := os.MkdirTemp("", "lastrites-destroy-")
 	if err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	defer os.RemoveAll(home)
 	local, err := newLocalRun(r, c.config.Destroy.Program, home)
 	if err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	defer local.module.Close()
 	if err := local.initialize(ctx, c.state); err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	if c.state == nil {
 		return c.destroyRemote(ctx, local)
@@ -63,13 +63,13 @@ func (c *cleanup) destroyLocally(ctx context.Context, r *run) (reached progress,
 
 	holder := "lastrites-" + strings.ToLower(rand.Text())
 	if err := regardless(ctx, func(ctx context.Context) error { return c.lock(ctx, holder) }); err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	err = errors.Join(c.destroyCopy(ctx, local), regardless(ctx, func(ctx context.Context) error { return c.unlock(ctx, holder) }))
 	if err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
-	return done("a local %s destroyed all that %s held", local.program, c.where), nil
+	return backend.Cleaned("a local %s destroyed all that %s held", local.program, c.where), nil
 }
 
 // destroyCopy stores what is left even if the destroy fails or is interrupted.
@@ -82,7 +82,9 @@ func (c *cleanup) destroyCopy(ctx context.Context, local *localRun) error {
 	if left == nil || left.version() == before.version() {
 		return failure
 	}
-	c.deleted = c.resources(slices.DeleteFunc(slices.Clone(before.instances), func(i instance) bool { return slices.Contains(left.instances, i) }))
+	c.deleted = c.resources(slices.DeleteFunc(slices.Clone(before.instances), func(i instance) bool {
+		return slices.Contains(left.instances, i)
+	}))
 	return errors.Join(failure, regardless(ctx, func(ctx context.Context) error {
 		// The Secret's metadata may have changed, as when its namespace is deleted.
 		stored := c.state
@@ -97,24 +99,24 @@ func (c *cleanup) destroyCopy(ctx context.Context, local *localRun) error {
 	}))
 }
 
-func (c *cleanup) destroyRemote(ctx context.Context, local *localRun) (progress, error) {
+func (c *cleanup) destroyRemote(ctx context.Context, local *localRun) (workers.Result, error) {
 	before, err := local.pull(ctx)
 	if err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
-	if before == nil || len(before.instances) == 0 && before.fresh() {
-		return progress{}, c.unknown(fmt.Errorf("%s is missing, or empty as init would have made it", c.where))
+	if before == nil || (len(before.instances) == 0 && before.fresh()) {
+		return workers.Result{}, c.unknown(fmt.Errorf("%s is missing, or empty as init would have made it", c.where))
 	}
 	if len(before.instances) > 0 {
 		if err := c.checkLogin(ctx, local); err != nil {
-			return progress{}, err
+			return workers.Result{}, err
 		}
 	}
 	if _, err := local.destroy(ctx); err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	c.deleted = c.resources(before.instances)
-	return done("a local %s destroyed all that %s held", local.program, c.where), nil
+	return backend.Cleaned("a local %s destroyed all that %s held", local.program, c.where), nil
 }
 
 func newLocalRun(r *run, program, home string) (*localRun, error) {
@@ -127,7 +129,8 @@ func newLocalRun(r *run, program, home string) (*localRun, error) {
 		return nil, err
 	}
 	local := &localRun{run: r, program: program}
-	if local.tf, err = tfexec.NewTerraform(dir, path); err != nil {
+	local.tf, err = tfexec.NewTerraform(dir, path)
+	if err != nil {
 		return nil, err
 	}
 	env := tfexec.CleanEnv(maps.Clone(r.values))
@@ -201,7 +204,8 @@ func (l *localRun) destroy(ctx context.Context) (left *state, err error) {
 		left, err = l.pull(ctx)
 		return err
 	})
-	if err = cmp.Or(failure, err); err == nil && (left == nil || len(left.instances) > 0) {
+	err = cmp.Or(failure, err)
+	if err == nil && (left == nil || len(left.instances) > 0) {
 		err = fmt.Errorf("%s destroy succeeded, but did not leave an empty state", l.program)
 	}
 	return left, err

@@ -58,7 +58,8 @@ func locate(o *object) location {
 	case where.backend == "kubernetes":
 		where.unusable = where.inCluster(block, cmp.Or(o.literalEnv("KUBE_NAMESPACE"), "default"))
 	default:
-		where.remote, where.settings = true, flatten(block)
+		where.remote = true
+		where.settings = flatten(block)
 		for _, name := range addressSettings {
 			if value := where.settings[name]; value != "" {
 				where.address += fmt.Sprintf(" %s=%.200s", name, value)
@@ -85,7 +86,7 @@ func (l *location) parse(text string) (*hclsyntax.Body, error) {
 			continue
 		}
 		for _, inner := range outer.Body.Blocks {
-			if inner.Type == "cloud" || inner.Type == "backend" && len(inner.Labels) == 1 {
+			if inner.Type == "cloud" || (inner.Type == "backend" && len(inner.Labels) == 1) {
 				found = append(found, inner)
 			} else {
 				l.onlyBackend = false
@@ -107,7 +108,8 @@ func (l *location) inCluster(settings *hclsyntax.Body, defaultNamespace string) 
 	if elsewhere {
 		return errors.New("its kubernetes backend has connection settings, so the state may be in another cluster")
 	}
-	namespace, suffix := literal(settings, "namespace"), literal(settings, "secret_suffix")
+	suffix := literal(settings, "secret_suffix")
+	namespace := literal(settings, "namespace")
 	if settings.Attributes["namespace"] == nil {
 		namespace = defaultNamespace
 	}

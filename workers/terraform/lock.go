@@ -12,7 +12,10 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
-const lockInfoAnnotation = "app.terraform.io/lock-info"
+const (
+	leaseGroup         = "coordination.k8s.io"
+	lockInfoAnnotation = "app.terraform.io/lock-info"
+)
 
 // lease is the kubernetes backend's lock.
 type lease struct {
@@ -43,7 +46,7 @@ type leaseChange struct {
 }
 
 func (c *cleanup) leaseKey() related.Key {
-	return related.Key{Group: "coordination.k8s.io", Kind: "Lease", Namespace: c.where.namespace, Name: "lock-" + c.where.secret()}
+	return related.Key{Group: leaseGroup, Kind: "Lease", Namespace: c.where.namespace, Name: "lock-" + c.where.secret()}
 }
 
 func (c *cleanup) readLock(ctx context.Context) (err error) {
@@ -57,7 +60,7 @@ func (c *cleanup) lockedBy(holder string) bool {
 
 // checkUnlocked is retried, since the holder may be at work.
 func (c *cleanup) checkUnlocked() error {
-	if c.lease == nil || c.lease.Fields.Spec.Holder == nil || c.config.usesJob() && c.lockedBy(c.jobLock()) {
+	if c.lease == nil || c.lease.Fields.Spec.Holder == nil || (c.config.usesJob() && c.lockedBy(c.jobLock())) {
 		return nil
 	}
 	var info lockInfo
@@ -65,7 +68,8 @@ func (c *cleanup) checkUnlocked() error {
 	if json.Unmarshal([]byte(c.lease.Annotations[lockInfoAnnotation]), &info) == nil {
 		detail = fmt.Sprintf(" by %.100q since %s", info.Who, info.Created.UTC().Format(time.RFC3339))
 	}
-	return fmt.Errorf("%s is locked%s, with lock ID %.100q; if that run is dead, force-unlock the state yourself", c.where, detail, *c.lease.Fields.Spec.Holder)
+	return fmt.Errorf("%s is locked%s, with lock ID %.100q; if that run is dead, force-unlock the state yourself", c.where, detail,
+		*c.lease.Fields.Spec.Holder)
 }
 
 // lock takes the lock as Terraform would, if the state is in this cluster. It
@@ -74,7 +78,8 @@ func (c *cleanup) lock(ctx context.Context, holder string) error {
 	if c.state == nil || c.lockedBy(holder) {
 		return nil
 	}
-	info, err := json.Marshal(lockInfo{ID: holder, Operation: "OperationTypeApply", Who: "lastrites, for " + c.object.String(), Created: time.Now().UTC()})
+	who := "lastrites, for " + c.object.String()
+	info, err := json.Marshal(lockInfo{ID: holder, Operation: "OperationTypeApply", Who: who, Created: time.Now().UTC()})
 	if err != nil {
 		return err
 	}
@@ -85,7 +90,8 @@ func (c *cleanup) lock(ctx context.Context, holder string) error {
 	}
 	key := c.leaseKey()
 	change.APIVersion, change.Kind = key.Group+"/v1", key.Kind
-	change.Metadata.Namespace, change.Metadata.Name, change.Metadata.Labels = key.Namespace, key.Name, c.state.secret.Labels
+	change.Metadata.Namespace, change.Metadata.Name = key.Namespace, key.Name
+	change.Metadata.Labels = c.state.secret.Labels
 	c.lease, err = backend.Create[lease](ctx, c.cluster, change)
 	if backend.NamespaceTerminating(err) {
 		// Nobody else can take the lock either.

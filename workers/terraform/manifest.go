@@ -63,7 +63,8 @@ func (c *cleanup) jobInput(r *run) jobInput {
 }
 
 func (j *jobInput) addFile(key, path string, content []byte) {
-	j.data[key], j.files = content, append(j.files, corev1.KeyToPath{Key: key, Path: path})
+	j.data[key] = content
+	j.files = append(j.files, corev1.KeyToPath{Key: key, Path: path})
 }
 
 func (j *jobInput) size() (bytes int) {
@@ -106,7 +107,9 @@ func (c *cleanup) podSecurity(ctx context.Context) (*corev1.PodSecurityContext, 
 		RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	}
 	if sandbox == nil || sandbox.Annotations[uidRangeAnnotation] == "" {
-		security.RunAsUser, security.RunAsGroup, security.FSGroup = new(int64(nobody)), new(int64(nobody)), new(int64(nobody))
+		security.RunAsUser = new(int64(nobody))
+		security.RunAsGroup = new(int64(nobody))
+		security.FSGroup = new(int64(nobody))
 	}
 	return security, nil
 }

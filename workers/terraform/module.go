@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lastrites/lastrites/internal/wildcard"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -25,7 +26,8 @@ const (
 )
 
 var (
-	gitSource     = regexp.MustCompile(`^(?:git::)?` + originPattern + `(` + pathPattern + `+)(?:/(` + pathPattern + `+))?/?(?:\?ref=(\w[\w./-]*))?$`)
+	gitSource = regexp.MustCompile(`^(?:git::)?` + originPattern + `(` + pathPattern + `+)(?:/(` +
+		pathPattern + `+))?/?(?:\?ref=(\w[\w./-]*))?$`)
 	sourcePattern = regexp.MustCompile(`^` + originPattern + pathPattern + `*(?:/\*|` + pathPattern + `)$`)
 )
 
@@ -35,12 +37,12 @@ func validSourcePattern(pattern string) bool {
 
 func (c *cleanup) permitSource(source string) error {
 	for _, pattern := range c.config.Destroy.ModuleSources {
-		prefix, wildcard := strings.CutSuffix(pattern, "*")
-		if wildcard && strings.HasPrefix(source, prefix) || strings.TrimSuffix(pattern, ".git") == strings.TrimSuffix(source, ".git") {
+		if wildcard.Match(pattern, source) || strings.TrimSuffix(pattern, ".git") == strings.TrimSuffix(source, ".git") {
 			return nil
 		}
 	}
-	return backend.Refuse("the module source of %s, %.200s, is not under destroy.moduleSources in the rule's handler.config; allow it and replay, or %s", c.object, source, byHand)
+	return backend.Refuse("the module source of %s, %.200s, is not under destroy.moduleSources in the rule's handler.config; "+
+		"allow it and replay, or %s", c.object, source, byHand)
 }
 
 // loadModule follows the operator's order of precedence. There has to be a
@@ -90,18 +92,19 @@ func (c *cleanup) loadRepository(ctx context.Context, r *run, source string) err
 		// The source is not quoted, since it may hold a password.
 		return backend.Refuse("the module source of %s is not of the form https://HOST/REPOSITORY[//DIRECTORY][?ref=REF]; %s", c.object, byHand)
 	}
-	origin, directory, ref := parts[1], parts[3], cmp.Or(parts[4], "master")
+	origin, directory := parts[1], parts[3]
 	repository := origin + parts[2]
 	if err := c.permitSource(repository); err != nil {
 		return err
 	}
 	if !c.where.onlyBackend {
-		return backend.Refuse("spec.backend of %s holds more than a backend, which could rewrite the module that the rule allows; %s", c.object, byHand)
+		return backend.Refuse("spec.backend of %s holds more than a backend, which could rewrite the module that the rule allows; %s",
+			c.object, byHand)
 	}
 	if directory != "" {
 		directory = "/" + directory
 	}
-	r.source = "git::" + repository + directory + "?ref=" + ref
+	r.source = "git::" + repository + directory + "?ref=" + cmp.Or(parts[4], "master")
 	return c.loadGitToken(ctx, r, origin)
 }
 

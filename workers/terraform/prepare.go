@@ -68,7 +68,7 @@ func (c *cleanup) prepare(ctx context.Context) (*run, error) {
 		r.files[localBackendFile] = localBackend
 	}
 	r.workspace = cmp.Or(r.values[workspaceVariable], c.where.workspace)
-	if !workspaceName.MatchString(r.workspace) || c.state != nil && r.workspace != c.where.workspace {
+	if !workspaceName.MatchString(r.workspace) || (c.state != nil && r.workspace != c.where.workspace) {
 		return nil, backend.Refuse("the TF_WORKSPACE of %s is not the workspace of %s; %s", c.object, c.where, byHand)
 	}
 	delete(r.values, workspaceVariable)
@@ -81,9 +81,11 @@ func (c *cleanup) prepare(ctx context.Context) (*run, error) {
 func (c *cleanup) checkRunner() error {
 	switch destroy := c.config.Destroy; {
 	case destroy.Local && !c.options.LocalPrograms:
-		return backend.Refuse("the rule destroys with a local %s, which the service never runs; use lastrites resolve on your own machine", destroy.Program)
+		return backend.Refuse("the rule destroys with a local %s, which the service never runs; use lastrites resolve on your own machine",
+			destroy.Program)
 	case destroy.Job != nil && destroy.Job.Namespace == c.object.Namespace:
-		return backend.Refuse("%s is in the sandbox namespace, where other objects' credentials pass through; choose another destroy.job.namespace", c.object)
+		return backend.Refuse("%s is in the sandbox namespace, where other objects' credentials pass through; "+
+			"choose another destroy.job.namespace", c.object)
 	}
 	return nil
 }
@@ -100,7 +102,7 @@ func (c *cleanup) checkState(ctx context.Context) error {
 
 // checkRecorded keeps a retry to the orphan record, since destroy takes all of a state.
 func (c *cleanup) checkRecorded() error {
-	if !c.reclaiming {
+	if !c.retrying {
 		return nil
 	}
 	if c.state == nil {
@@ -112,7 +114,8 @@ func (c *cleanup) checkRecorded() error {
 	}
 	for _, resource := range c.remaining() {
 		if !recorded[resource] {
-			return backend.Refuse("%s now holds %s, which is not on the orphan record; destroy what should go yourself, then dismiss the record", c.where, resource)
+			return backend.Refuse("%s now holds %s, which is not on the orphan record; destroy what should go yourself, then dismiss the record",
+				c.where, resource)
 		}
 	}
 	return nil
@@ -127,8 +130,9 @@ func (o *object) checkReproducible() error {
 	mounts := false
 	for _, option := range s.TaskOptions {
 		deletes := slices.ContainsFunc(option.For, isDeleteTask)
-		scripted = scripted || deletes && (option.Script.Source+option.Script.Inline != "" || option.Script.ConfigMap != nil)
-		mounts = mounts || option.isFor(destroyTasks...) && len(option.Volumes) > 0
+		hasScript := option.Script.Source+option.Script.Inline != "" || option.Script.ConfigMap != nil
+		scripted = scripted || (deletes && hasScript)
+		mounts = mounts || (option.isFor(destroyTasks...) && len(option.Volumes) > 0)
 	}
 	var feature string
 	switch {
@@ -155,7 +159,8 @@ func (c *cleanup) checkUnshared(ctx context.Context) error {
 		// Two that are both being deleted must not each leave it to the other.
 		leaving := other.DeletionTimestamp != nil && !other.Fields.Spec.IgnoreDelete && other.Namespace == c.object.Namespace
 		if other.UID != c.object.UID && !leaving && c.sharesState(other) {
-			return backend.Refuse("%s also uses %s, so it was left alone; set spec.ignoreDelete on %s, or strip its finalizer", other, c.where, c.object)
+			return backend.Refuse("%s also uses %s, so it was left alone; set spec.ignoreDelete on %s, or strip its finalizer",
+				other, c.where, c.object)
 		}
 	}
 	return err
@@ -189,7 +194,7 @@ func (e environment) failure(output string) string {
 func (e environment) scrub(text string) string {
 	for _, secret := range slices.SortedFunc(slices.Values(e.secrets), func(a, b string) int { return len(b) - len(a) }) {
 		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) >= shortestSecret {
+			if line := strings.TrimSpace(line); len(line) >= shortestSecret {
 				text = strings.ReplaceAll(text, line, "[redacted]")
 			}
 		}

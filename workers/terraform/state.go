@@ -72,10 +72,12 @@ func (c *cleanup) assemble(secrets []*backend.Object[backend.SecretData]) (*stor
 		if part == nil {
 			break
 		}
-		compressed, stored.split = append(compressed, part.Fields.Data[stateKey]...), true
+		compressed = append(compressed, part.Fields.Data[stateKey]...)
+		stored.split = true
 	}
 	var err error
-	if stored.state, err = decompressState(compressed); err != nil {
+	stored.state, err = decompressState(compressed)
+	if err != nil {
 		return nil, fmt.Errorf("%s %w", c.where, err)
 	}
 	return stored, nil

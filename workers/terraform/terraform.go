@@ -10,15 +10,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/related"
+	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
-	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
-const pollInterval = 2 * time.Second
+const operatorGroups = "tf.isaaguilar.com tf.galleybytes.com infra3.galleybytes.com"
 
 // Options is what the process allows, whatever a rule asks for.
 type Options struct {
@@ -27,15 +27,33 @@ type Options struct {
 	LocalPrograms bool
 }
 
+// Backend declares the handler to lastrites and to its chart.
+var Backend = capability.Backend{
+	Name: "terraform",
+	New:  func(options capability.Options) workers.Handler { return New(Options(options)) },
+	Permissions: []capability.Permission{
+		{Verbs: "get patch", Groups: operatorGroups, Resources: "terraforms tfs"},
+		{Verbs: "list", Groups: "core", Resources: "pods"},
+		{Verbs: "get list", Groups: "core", Resources: "secrets"},
+		{Verbs: "get", Groups: "core", Resources: "configmaps"},
+		{Verbs: "get", Groups: leaseGroup, Resources: "leases"},
+		{Verbs: "list", Groups: operatorGroups, Resources: "terraforms tfs", Scope: capability.Everywhere},
+		{Verbs: "patch", Groups: "core", Resources: "secrets", Value: "gitSecrets"},
+		{Verbs: "patch", Groups: "core", Resources: "secrets", Value: "sandbox"},
+		{Verbs: "create patch", Groups: leaseGroup, Resources: "leases", Value: "sandbox"},
+		{Verbs: "get list create patch delete", Groups: "batch", Resources: "jobs", Value: "sandbox", Scope: capability.InValue},
+		{Verbs: "get create delete", Groups: "core", Resources: "secrets", Value: "sandbox", Scope: capability.InValue},
+		{Verbs: "list", Groups: "core", Resources: "pods", Value: "sandbox", Scope: capability.InValue},
+	},
+}
+
 // New returns the handler. It is also a [capability.ConfigChecker], a
-// [capability.Planner] and a [capability.Retrier].
-func New(options Options) workers.Handler { return handler{options} }
+// [capability.Planner], a [capability.Retrier] and a [capability.StateKeeper].
+func New(options Options) workers.Handler { return handler{options: options} }
 
-type handler struct{ options Options }
-
-func (handler) CheckConfig(raw json.RawMessage) error {
-	_, err := parseConfig(raw)
-	return err
+type handler struct {
+	backend.Configured[config, *config]
+	options Options
 }
 
 func (h handler) Clean(ctx context.Context, req workers.Request) (workers.Result, error) {
@@ -78,18 +96,37 @@ func (h handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resou
 
 func (h handler) Retry(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
 	if isSecret(req) {
-		return workers.Result{Outcome: workers.Cleaned, Message: "a lock on a Secret leaves nothing behind"}, nil
+		return backend.Cleaned("a lock on a Secret leaves nothing behind"), nil
 	}
 	c, err := h.begin(req)
 	if err != nil {
 		return workers.Result{Remaining: orphans}, err
 	}
-	c.reclaiming, c.orphans = true, orphans
+	c.retrying, c.orphans = true, orphans
 	result, err := c.run(ctx)
 	if result.Outcome != workers.Cleaned {
-		result.Remaining = slices.DeleteFunc(slices.Clone(orphans), func(orphan workers.Resource) bool { return slices.Contains(result.Deleted, orphan) })
+		result.Remaining = slices.DeleteFunc(slices.Clone(orphans), func(orphan workers.Resource) bool {
+			return slices.Contains(result.Deleted, orphan)
+		})
 	}
 	return result, err
+}
+
+// StateOf names the Secrets and the Lease that hold an object's state, so that
+// the credential guard can keep them until the cleanup.
+func (handler) StateOf(body json.RawMessage) []related.Key {
+	o, err := decodeObject(body)
+	if err != nil {
+		return nil
+	}
+	c := cleanup{where: locate(o)}
+	if c.where.suffix == "" {
+		return nil
+	}
+	state := related.Key{Kind: "Secret", Namespace: c.where.namespace, Name: c.where.secret()}
+	parts := state
+	parts.Name += "-part-*"
+	return []related.Key{state, parts, c.leaseKey()}
 }
 
 // cleanup is one attempt on one object.
@@ -99,9 +136,9 @@ type cleanup struct {
 	config  config
 	object  *object
 	where   location
-	// orphans bounds what may be destroyed, when reclaiming.
-	reclaiming bool
-	orphans    []workers.Resource
+	// orphans bounds what may be destroyed, when retrying.
+	retrying bool
+	orphans  []workers.Resource
 
 	pods []*backend.Object[pod]
 	// state is nil unless it could be read, and then unread says why.
@@ -120,75 +157,64 @@ type cleanup struct {
 
 func (h handler) begin(req workers.Request) (c *cleanup, err error) {
 	c = &cleanup{cluster: req.Kubernetes, options: h.options}
-	if c.object, err = decodeObject(req.Body); err != nil {
+	c.object, err = decodeObject(req.Body)
+	if err != nil {
 		return nil, err
 	}
 	if req.Finalizer != c.object.finalizer() {
-		return nil, backend.Refuse("the terraform handler does not know what %s guards on %s; narrow the rule's match", req.Finalizer, c.object)
-	}
-	if c.config, err = parseConfig(req.Config); err != nil {
-		return nil, backend.BadConfig(err)
+		return nil, backend.RefuseUnknown("terraform", req)
 	}
 	c.where = locate(c.object)
-	return c, nil
+	c.config, err = backend.Config[config](req)
+	return c, err
 }
 
-// progress is how far an attempt got without failing.
-type progress struct {
-	done    bool
-	message string
+func waiting(format string, args ...any) workers.Result {
+	return backend.Wait(workers.Result{}, format, args...)
 }
 
-func done(format string, args ...any) progress {
-	return progress{done: true, message: fmt.Sprintf(format, args...)}
-}
-
-func waiting(format string, args ...any) progress {
-	return progress{message: "waiting for " + fmt.Sprintf(format, args...)}
-}
-
+// run finishes the destroy, and then unlocks the git Secrets.
 func (c *cleanup) run(ctx context.Context) (workers.Result, error) {
-	reached, err := c.advance(ctx)
-	if err == nil && reached.done {
+	result, err := c.advance(ctx)
+	result.Deleted = c.deleted
+	if result.Outcome != workers.Cleaned {
+		result.Remaining = c.remaining()
+	} else if err == nil {
 		err = c.releaseGitSecrets(ctx)
 	}
-	result := workers.Result{Message: reached.message, Deleted: c.deleted}
-	if !reached.done {
-		result.Remaining = c.remaining()
-	}
-	switch {
-	case err != nil:
-	case reached.done:
-		result.Outcome = workers.Cleaned
-	default:
-		result.Outcome, result.RetryAfter = workers.Pending, pollInterval
+	if err != nil {
+		result.Outcome, result.RetryAfter = "", 0
 	}
 	return result, err
 }
 
-func (c *cleanup) advance(ctx context.Context) (progress, error) {
+func (c *cleanup) advance(ctx context.Context) (workers.Result, error) {
 	verdict := c.operatorsVerdict()
 	if verdict != "" && !c.config.usesJob() {
-		return done("%s", verdict), nil
+		return backend.Cleaned("%s", verdict), nil
 	}
 	if err := c.survey(ctx); err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	if c.job != nil {
 		return c.followJob(ctx)
 	}
 	if verdict != "" {
-		return done("%s", verdict), c.unlock(ctx, c.jobLock())
+		return backend.Cleaned("%s", verdict), c.unlock(ctx, c.jobLock())
 	}
 	if running := c.applying(); running != nil {
 		return waiting("the operator's %s, which is still running", running), nil
 	}
-	if evidence, err := c.evidence(ctx); evidence != "" || err != nil {
-		return progress{done: err == nil, message: evidence}, err
+	evidence, err := c.evidence(ctx)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	if evidence != "" {
+		return backend.Cleaned("%s", evidence), nil
 	}
 	run, err := c.prepare(ctx)
 	if err != nil {
-		return progress{}, err
+		return workers.Result{}, err
 	}
 	if c.config.usesJob() {
 		return c.startJob(ctx, run)
@@ -199,10 +225,12 @@ func (c *cleanup) advance(ctx context.Context) (progress, error) {
 // survey reads the lock before the state: a run that ends in between is then
 // seen as a lock, not as a state that was empty a moment ago.
 func (c *cleanup) survey(ctx context.Context) (err error) {
-	if c.pods, err = c.operatorPods(ctx); err != nil {
+	c.pods, err = ownedPods(ctx, c.cluster, c.object.Object, taskLabel)
+	if err != nil {
 		return err
 	}
-	if c.unread = c.where.readableBy(c.object, c.config); c.unread == nil {
+	c.unread = c.where.readableBy(c.object, c.config)
+	if c.unread == nil {
 		if err := c.readLock(ctx); err != nil {
 			return err
 		}
@@ -231,7 +259,7 @@ func (c *cleanup) evidence(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	live := c.state != nil && len(c.state.instances) > 0
+	live := c.holdsResources()
 	// Resources that were once seen outweigh a status that says there never were any.
 	recorded := slices.ContainsFunc(c.orphans, func(orphan workers.Resource) bool { return orphan.Type == "terraform/resource" })
 	switch {
@@ -239,7 +267,8 @@ func (c *cleanup) evidence(ctx context.Context) (string, error) {
 	case history != "" && !live:
 		return "never applied: " + history, nil
 	case history != "":
-		return "", backend.Refuse("%s never applied (%s), yet %s; they may be an earlier object's, so destroy them yourself if they should go, then replay",
+		return "", backend.Refuse("%s never applied (%s), yet %s; they may be an earlier object's, "+
+			"so destroy them yourself if they should go, then replay",
 			c.object, history, c.holdings())
 	}
 	if err := c.checkUnlocked(); err != nil {
@@ -273,34 +302,28 @@ func (c *cleanup) emptyState() (string, error) {
 }
 
 func (c *cleanup) unknown(why error) error {
-	return backend.Refuse("what %s applied is unknown: %w. Mend that and replay, or destroy it yourself and strip the finalizer", c.object, why)
+	return backend.Refuse("what %s applied is unknown: %w. Mend that and replay, or destroy it yourself and strip the finalizer",
+		c.object, why)
 }
+
+func (c *cleanup) holdsResources() bool { return c.state != nil && len(c.state.instances) > 0 }
 
 func (c *cleanup) holdings() string {
-	return fmt.Sprintf("%s holds %s: %s", c.where, count(len(c.state.instances)), capi.Some(c.state.instances))
-}
-
-func count(resources int) string {
-	if resources == 1 {
-		return "1 resource"
-	}
-	return fmt.Sprintf("%d resources", resources)
+	return fmt.Sprintf("%s holds %s: %s", c.where, safetext.Count(len(c.state.instances), "resource"), backend.Some(c.state.instances))
 }
 
 // remaining is what the state holds or, where that is unknown, the state itself.
 func (c *cleanup) remaining() []workers.Resource {
-	if c.state == nil || len(c.state.instances) == 0 {
+	if !c.holdsResources() {
 		return []workers.Resource{c.where.resource()}
 	}
 	return c.resources(c.state.instances)
 }
 
 func (c *cleanup) resources(instances []instance) []workers.Resource {
-	resources := make([]workers.Resource, len(instances))
-	for i, each := range instances {
-		resources[i] = workers.Resource{Type: "terraform/resource", ID: each.address, Name: each.id, Location: c.where.String()}
-	}
-	return resources
+	return backend.Resources(instances, func(i instance) workers.Resource {
+		return workers.Resource{Type: "terraform/resource", ID: i.address, Name: i.id, Location: c.where.String()}
+	})
 }
 
 func isSecret(req workers.Request) bool {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/lastrites/lastrites/internal/related"
@@ -66,8 +65,8 @@ func (c *cleanup) free(ctx context.Context, server *backend.Object[hardware]) er
 // the machine's finalizer so that it outlasts the machine.
 func cleanHardware(ctx context.Context, req workers.Request) (workers.Result, error) {
 	claimed := workers.Result{Remaining: []workers.Resource{resource(hardwareKind.Kind, req.Object.Namespace, req.Object.Name)}}
-	if err := checkFinalizer(req); err != nil {
-		return workers.Result{}, err
+	if !slices.Contains(finalizers, req.Finalizer) {
+		return workers.Result{}, backend.RefuseUnknown("tinkerbell", req)
 	}
 	server, err := backend.Decode[hardware](req.Body)
 	if err != nil {
@@ -75,12 +74,12 @@ func cleanHardware(ctx context.Context, req workers.Request) (workers.Result, er
 	}
 	namespace, name := server.Labels[ownerNamespaceLabel], server.Labels[ownerNameLabel]
 	if namespace == "" || name == "" {
-		return workers.Result{Outcome: workers.Cleaned, Message: "no machine claims this Hardware"}, nil
+		return backend.Cleaned("no machine claims this Hardware"), nil
 	}
 	owner, err := backend.Get[struct{}](ctx, req.Kubernetes, key(machineKind, namespace, name))
 	switch {
 	case errors.Is(err, related.ErrNotFound):
-		return workers.Result{Outcome: workers.Cleaned, Message: fmt.Sprintf("power-off unverified: TinkerbellMachine %s/%s is gone", namespace, name)}, nil
+		return backend.Cleaned("power-off unverified: TinkerbellMachine %s/%s is gone", namespace, name), nil
 	case errors.Is(err, related.ErrNoSuchKind):
 		return claimed, backend.Refuse("this cluster does not define TinkerbellMachine, so %s/%s may be live in another; "+
 			"check that it is gone, then strip the finalizer", namespace, name)
@@ -89,6 +88,5 @@ func cleanHardware(ctx context.Context, req workers.Request) (workers.Result, er
 	case owner.DeletionTimestamp == nil:
 		return claimed, backend.Refuse("%s still runs on this Hardware; delete its Machine, which powers the server off", owner)
 	}
-	claimed.Outcome, claimed.RetryAfter, claimed.Message = workers.Pending, pollInterval, fmt.Sprintf("waiting for %s to free this Hardware", owner)
-	return claimed, nil
+	return backend.Wait(claimed, "%s to free this Hardware", owner), nil
 }

@@ -25,10 +25,8 @@ var hardOff = []jobTask{{PowerAction: "off"}}
 
 // job is a request to Rufio, Tinkerbell's BMC controller.
 type job struct {
-	Spec   jobSpec `json:"spec"`
-	Status struct {
-		Conditions []jobCondition `json:"conditions"`
-	} `json:"status"`
+	Spec   jobSpec        `json:"spec"`
+	Status backend.Status `json:"status"`
 }
 
 type jobSpec struct {
@@ -43,22 +41,6 @@ type bmcReference struct {
 
 type jobTask struct {
 	PowerAction string `json:"powerAction"`
-}
-
-type jobCondition struct {
-	Type    string `json:"type"`
-	Status  string `json:"status"`
-	Message string `json:"message"`
-}
-
-// condition returns the named condition if it is true.
-func (j job) condition(name string) *jobCondition {
-	for _, condition := range j.Status.Conditions {
-		if condition.Type == name && condition.Status == string(metav1.ConditionTrue) {
-			return &condition
-		}
-	}
-	return nil
 }
 
 func bmcOf(server *backend.Object[hardware]) bmcReference {
@@ -82,12 +64,12 @@ func (c *cleanup) powerOff(ctx context.Context, server *backend.Object[hardware]
 	switch {
 	case err != nil:
 		return false, err
-	case job != nil && job.Fields.condition(jobCompleted) != nil:
+	case job != nil && job.Fields.Status.Is(jobCompleted):
 		c.note("%s powered off %s", job, server)
 		return true, nil
-	case job != nil && job.Fields.condition(jobFailed) != nil:
+	case job != nil && job.Fields.Status.Is(jobFailed):
 		return false, backend.Refuse("BMC %s failed to power off %s: %q; mend the BMC, delete that Job and replay, or %s",
-			job, server, job.Fields.condition(jobFailed).Message, withoutPowerOff)
+			job, server, job.Fields.Status.Condition(jobFailed).Message, withoutPowerOff)
 	}
 	c.note("waiting for BMC Job %s/%s to power off %s", server.Namespace, name, server)
 	return false, nil
@@ -116,7 +98,8 @@ func (c *cleanup) findJob(ctx context.Context, server *backend.Object[hardware])
 
 func (c *cleanup) createJob(ctx context.Context, server *backend.Object[hardware], name string) error {
 	if name == "" {
-		return backend.Refuse("the BMC Jobs named %s-poweroff* in namespace %s do not power off %s; delete them and replay", c.machine.Name, server.Namespace, server)
+		return backend.Refuse("the BMC Jobs named %s-poweroff* in namespace %s do not power off %s; delete them and replay",
+			c.machine.Name, server.Namespace, server)
 	}
 	manifest := struct {
 		metav1.PartialObjectMetadata

@@ -49,14 +49,16 @@ func survey(ctx context.Context, req workers.Request) (c *cleanup, err error) {
 	if kindOf(req) != machineKind {
 		return c, backend.Refuse("the tinkerbell handler cleans up after a TinkerbellMachine, not %s", req.Object)
 	}
-	if err := checkFinalizer(req); err != nil {
+	if !slices.Contains(finalizers, req.Finalizer) {
+		return c, backend.RefuseUnknown("tinkerbell", req)
+	}
+	c.machine, err = backend.Decode[machine](req.Body)
+	if err != nil {
 		return c, err
 	}
-	if c.machine, err = backend.Decode[machine](req.Body); err != nil {
+	c.config, err = backend.Config[config](req)
+	if err != nil {
 		return c, err
-	}
-	if c.config, err = parseConfig(req.Config); err != nil {
-		return c, backend.BadConfig(err)
 	}
 	namespace, name := binding(c.machine)
 	if err := c.permit(namespace); err != nil {
@@ -131,7 +133,7 @@ func (c *cleanup) explainNoHardware(ctx context.Context, namespace, name string)
 		return err
 	}
 	job, _, err := c.findJob(ctx, server)
-	if job != nil && job.Fields.condition(jobCompleted) != nil {
+	if job != nil && job.Fields.Status.Is(jobCompleted) {
 		c.note("%s powered off %s, which is already freed", job, server)
 	} else {
 		c.note("power-off unverified: %s is not labelled as this machine's, and was left alone", server)
@@ -160,7 +162,7 @@ func (c *cleanup) findProvisioning(ctx context.Context, namespace string) error 
 // machine's own it takes the labels.
 func (c *cleanup) made(object metav1.ObjectMeta) bool {
 	if len(object.OwnerReferences) > 0 {
-		return slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == c.machine.UID })
+		return backend.Owns(c.machine, &object)
 	}
 	name, labelled := object.Labels[machineNameLabel]
 	if !labelled {

@@ -4,20 +4,17 @@ package tinkerbell
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
-
-const pollInterval = 2 * time.Second
 
 var (
 	machineKind  = schema.GroupKind{Group: "infrastructure.cluster.x-k8s.io", Kind: "TinkerbellMachine"}
@@ -27,11 +24,25 @@ var (
 	jobKind      = schema.GroupKind{Group: "bmc.tinkerbell.org", Kind: "Job"}
 )
 
+// Backend declares the handler to lastrites and to its chart.
+var Backend = capability.Backend{
+	Name: "tinkerbell",
+	New:  func(capability.Options) workers.Handler { return New() },
+	Permissions: []capability.Permission{
+		{Verbs: "get patch", Groups: machineKind.Group, Resources: "tinkerbellmachines"},
+		{Verbs: "get list patch", Groups: hardwareKind.Group, Resources: "hardware"},
+		{Verbs: "get delete", Groups: hardwareKind.Group, Resources: "templates workflows"},
+		{Verbs: "get create", Groups: jobKind.Group, Resources: "jobs"},
+	},
+}
+
 // New returns the handler. It is also a [capability.ConfigChecker], a
 // [capability.Planner] and a [capability.Retrier].
 func New() workers.Handler { return handler{} }
 
-type handler struct{}
+type handler struct {
+	backend.Configured[config, *config]
+}
 
 type config struct {
 	// HardwareNamespaces may hold a machine's Hardware, besides its own.
@@ -40,17 +51,8 @@ type config struct {
 	SkipPowerOff bool `json:"skipPowerOff"`
 }
 
-func parseConfig(raw json.RawMessage) (config, error) {
-	var parsed config
-	if err := backend.DecodeConfig(raw, &parsed); err != nil {
-		return parsed, err
-	}
-	return parsed, backend.CheckNamespaces("hardwareNamespaces", parsed.HardwareNamespaces...)
-}
-
-func (handler) CheckConfig(raw json.RawMessage) error {
-	_, err := parseConfig(raw)
-	return err
+func (c *config) Complete() error {
+	return backend.CheckNamespaces("hardwareNamespaces", c.HardwareNamespaces...)
 }
 
 func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, error) {
@@ -124,7 +126,8 @@ func (c *cleanup) run(ctx context.Context) (workers.Result, error) {
 		if err := object.Delete(ctx, c.cluster); err != nil {
 			return c.result(""), err
 		}
-		c.deleted, c.provisioning = append(c.deleted, resourceOf(object)), c.provisioning[1:]
+		c.deleted = append(c.deleted, resourceOf(object))
+		c.provisioning = c.provisioning[1:]
 	}
 	for _, server := range c.hardware {
 		off, err := c.powerOff(ctx, server)
@@ -132,21 +135,19 @@ func (c *cleanup) run(ctx context.Context) (workers.Result, error) {
 			return c.result(""), err
 		}
 		if !off {
-			return c.result(workers.Pending), nil
+			return backend.Wait(c.result(""), "%s to power off", server), nil
 		}
 		if err := c.free(ctx, server); err != nil {
 			return c.result(""), err
 		}
-		c.deleted, c.hardware = append(c.deleted, resourceOf(server)), c.hardware[1:]
+		c.deleted = append(c.deleted, resourceOf(server))
+		c.hardware = c.hardware[1:]
 	}
 	return c.result(workers.Cleaned), nil
 }
 
 func (c *cleanup) result(outcome workers.Outcome) workers.Result {
-	return workers.Result{
-		Outcome: outcome, RetryAfter: pollInterval, Message: strings.Join(c.notes, "; "),
-		Deleted: c.deleted, Remaining: c.remaining(),
-	}
+	return workers.Result{Outcome: outcome, Message: strings.Join(c.notes, "; "), Deleted: c.deleted, Remaining: c.remaining()}
 }
 
 func (c *cleanup) note(format string, args ...any) {
@@ -154,14 +155,7 @@ func (c *cleanup) note(format string, args ...any) {
 }
 
 func (c *cleanup) remaining() []workers.Resource {
-	var resources []workers.Resource
-	for _, object := range c.provisioning {
-		resources = append(resources, resourceOf(object))
-	}
-	for _, server := range c.hardware {
-		resources = append(resources, resourceOf(server))
-	}
-	return resources
+	return append(backend.Resources(c.provisioning, resourceOf), backend.Resources(c.hardware, resourceOf)...)
 }
 
 // suspected is what may remain when the survey did not finish.
@@ -198,11 +192,4 @@ func key(kind schema.GroupKind, namespace, name string) related.Key {
 
 func kindOf(req workers.Request) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(req.Object.APIVersion, req.Object.Kind).GroupKind()
-}
-
-func checkFinalizer(req workers.Request) error {
-	if slices.Contains(finalizers, req.Finalizer) {
-		return nil
-	}
-	return backend.Refuse("the tinkerbell handler does not know what %s guards on %s; narrow the rule's match", req.Finalizer, req.Object)
 }

@@ -264,25 +264,25 @@ func TestDeletedHardwareOutlastsItsMachine(t *testing.T) {
 	backendtest.RequireCleaned(t, handler, request, "power-off unverified")
 }
 
-func TestReclaim(t *testing.T) {
+func TestRetry(t *testing.T) {
 	s := newSite(t)
 	request := s.delete("")
 	orphans, err := handler.(capability.Planner).Plan(t.Context(), request)
 	require.NoError(t, err)
 	backendtest.Strip(t, s.Kube, s.machine)
-	reclaim := func() (workers.Result, error) {
+	retry := func() (workers.Result, error) {
 		return handler.(capability.Retrier).Retry(t.Context(), request, orphans[1:])
 	}
 
 	successor := s.Machine("worker", nil, "hardwareName: slot4")
-	_, err = reclaim()
+	_, err = retry()
 	capitest.RequireFailure(t, err, workers.Refused, "now claims")
 	s.requireUntouched()
 
 	s.Kube.Delete(t, successor)
 	backendtest.Strip(t, s.Kube, successor)
 	s.CompleteJobs()
-	result, err := backendtest.Settle(t, reclaim)
+	result, err := backendtest.Settle(t, retry)
 	require.NoError(t, err)
 	assert.Equal(t, workers.Cleaned, result.Outcome)
 	assert.False(t, s.claimed() || backendtest.Exists(t, s.Kube, s.workflow))

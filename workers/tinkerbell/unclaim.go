@@ -46,7 +46,8 @@ func unclaim(server *backend.Object[hardware], oldProvider bool) (hardwarePatch,
 		return patch, nil
 	}
 	var err error
-	if patch.Spec.Interfaces, err = allowNetboot(spec.Interfaces); err != nil {
+	patch.Spec.Interfaces, err = allowNetboot(spec.Interfaces)
+	if err != nil {
 		return patch, backend.Refuse("read spec.interfaces of %s: %w", server, err)
 	}
 	return patch, nil
@@ -71,7 +72,8 @@ func allowNetboot(interfaces []map[string]json.RawMessage) ([]map[string]json.Ra
 			continue
 		}
 		netboot["allowPXE"] = json.RawMessage("true")
-		if device["netboot"], err = json.Marshal(netboot); err != nil {
+		device["netboot"], err = json.Marshal(netboot)
+		if err != nil {
 			return nil, err
 		}
 	}

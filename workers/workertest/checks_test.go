@@ -73,35 +73,43 @@ func TestFaultyHandlersAreCaught(t *testing.T) {
 		clean   cleanup
 		want    string
 	}{
-		"one that fails the second time":     {check: twice, clean: failsWhenGone, want: "not idempotent"},
-		"one that fails on what is gone":     {check: gone, clean: failsWhenGone, want: "already gone, the handler failed: 404"},
-		"one that does nothing":              {check: twice, want: "while the resource exists", clean: func(context.Context, *server) (workers.Result, error) { return cleaned, nil }},
-		"one that forgets to give an answer": {check: twice, want: `outcome ""`, clean: func(context.Context, *server) (workers.Result, error) { return workers.Result{}, nil }},
-		"one that panics":                    {check: twice, want: "panicked: boom", clean: func(context.Context, *server) (workers.Result, error) { panic("boom") }},
-		"one that repeats a side effect": {check: twice, want: "refunded 2 times", clean: func(_ context.Context, s *server) (workers.Result, error) {
-			s.gone.Store(true)
-			s.refunds.Add(1)
-			return cleaned, nil
-		}},
-		"one that gives up when it meets itself": {check: concurrently, want: "gave up for good", clean: func(_ context.Context, s *server) (workers.Result, error) {
-			if s.calls.Add(1) > 1 {
-				return workers.Result{}, workers.Terminal(workers.Refused, errors.New("locked"))
-			}
-			return workers.Result{Outcome: workers.Pending}, nil
-		}},
-		"one that takes cancellation for success": {check: cancelled, want: "while the resource exists", clean: func(ctx context.Context, s *server) (workers.Result, error) {
-			if ctx.Err() == nil {
+		"one that fails the second time": {check: twice, clean: failsWhenGone, want: "not idempotent"},
+		"one that fails on what is gone": {check: gone, clean: failsWhenGone, want: "already gone, the handler failed: 404"},
+		"one that does nothing": {check: twice, want: "while the resource exists",
+			clean: func(context.Context, *server) (workers.Result, error) { return cleaned, nil }},
+		"one that forgets to give an answer": {check: twice, want: `outcome ""`,
+			clean: func(context.Context, *server) (workers.Result, error) { return workers.Result{}, nil }},
+		"one that panics": {check: twice, want: "panicked: boom",
+			clean: func(context.Context, *server) (workers.Result, error) { panic("boom") }},
+		"one that repeats a side effect": {check: twice, want: "refunded 2 times",
+			clean: func(_ context.Context, s *server) (workers.Result, error) {
 				s.gone.Store(true)
-			}
-			return cleaned, nil
-		}},
-		"one that ignores its context": {check: cancelled, timeout: 50 * time.Millisecond, want: "had not returned", clean: func(context.Context, *server) (workers.Result, error) {
-			<-t.Context().Done()
-			return workers.Result{}, nil
-		}},
-		"one that never finishes": {check: twice, timeout: time.Second, want: "still answers pending", clean: func(context.Context, *server) (workers.Result, error) {
-			return workers.Result{Outcome: workers.Pending}, nil
-		}},
+				s.refunds.Add(1)
+				return cleaned, nil
+			}},
+		"one that gives up when it meets itself": {check: concurrently, want: "gave up for good",
+			clean: func(_ context.Context, s *server) (workers.Result, error) {
+				if s.calls.Add(1) > 1 {
+					return workers.Result{}, workers.Terminal(workers.Refused, errors.New("locked"))
+				}
+				return workers.Result{Outcome: workers.Pending}, nil
+			}},
+		"one that takes cancellation for success": {check: cancelled, want: "while the resource exists",
+			clean: func(ctx context.Context, s *server) (workers.Result, error) {
+				if ctx.Err() == nil {
+					s.gone.Store(true)
+				}
+				return cleaned, nil
+			}},
+		"one that ignores its context": {check: cancelled, timeout: 50 * time.Millisecond, want: "had not returned",
+			clean: func(context.Context, *server) (workers.Result, error) {
+				<-t.Context().Done()
+				return workers.Result{}, nil
+			}},
+		"one that never finishes": {check: twice, timeout: time.Second, want: "still answers pending",
+			clean: func(context.Context, *server) (workers.Result, error) {
+				return workers.Result{Outcome: workers.Pending}, nil
+			}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fixture := fixtureFor(test.clean)

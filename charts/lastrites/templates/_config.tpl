@@ -12,6 +12,7 @@ CONCURRENCY: {{ .Values.concurrency }}
 KUBE_QPS: {{ .Values.kubeQPS }}
 SHUTDOWN_GRACE: {{ int .Values.shutdownGraceSeconds }}s
 NOTIFY_WAIT: {{ .Values.notifications.wait | quote }}
+NOTIFY_ALLOW_PLAINTEXT: {{ if .Values.notifications.allowPlaintext }}true{{ end }}
 PIN_GROUPS: {{ join "," .Values.guard.pinGroups | quote }}
 EVENT_RETENTION: {{ .Values.retention.events | quote }}
 LEDGER_RETENTION: {{ .Values.retention.ledger | quote }}

@@ -71,80 +71,16 @@ nodes/proxy runs commands. lastrites reads one object by listing it instead.
 {{- end }}
 {{- end }}
 
-{{/* Each backend's rules apply in the watched namespaces. */}}
-{{- define "lastrites.rules.clusterapi" -}}
-{{- $groups := list "infrastructure.cluster.x-k8s.io" "bootstrap.cluster.x-k8s.io" "controlplane.cluster.x-k8s.io" -}}
-- {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, patch]}
-- apiGroups: [cluster.x-k8s.io]
-  resources: [machinedeployments, machinesets, machinepools, machines]
-  verbs: [get, list, patch, delete]
-- {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes], verbs: [patch]}
-- {apiGroups: {{ toJson $groups }}, resources: ["*"], verbs: [list]}
-- apiGroups: {{ toJson $groups }}
-  resources: {{ concat (include "lastrites.providerResources" . | fromYamlArray) (.providerResources | default list) | toJson }}
-  verbs: [delete]
-{{- with .providerGroups }}
-- {apiGroups: {{ toJson . }}, resources: ["*"], verbs: [list, delete]}
+{{/*
+Takes (a backend's rules in files/backends.yaml, its values, scope), and gives those of
+that scope whose value is set. The value stands in for missing groups or resources.
+*/}}
+{{- define "lastrites.rules.backend" -}}
+{{- $settings := index . 1 }}{{ $scope := index . 2 }}
+{{- range index . 0 }}
+{{- $value := get $settings .value }}
+{{- if and $value (eq .scope $scope) }}
+- {apiGroups: {{ .apiGroups | default $value | toJson }}, resources: {{ .resources | default $value | toJson }}, verbs: {{ toJson .verbs }}}
 {{- end }}
-{{- end }}
-
-{{/* What a Cluster, a Machine or a MachinePool refers to, in the common providers. No template or identity is among them. */}}
-{{- define "lastrites.providerResources" -}}
-[kubeadmconfigs, kubeadmcontrolplanes, rke2configs, rke2controlplanes, talosconfigs, taloscontrolplanes,
- awsclusters, awsmachines, awsmachinepools, awsmanagedclusters, awsmanagedcontrolplanes, awsmanagedmachinepools, eksconfigs,
- azureclusters, azuremachines, azuremachinepools, azuremanagedclusters, azuremanagedcontrolplanes, azuremanagedmachinepools,
- gcpclusters, gcpmachines, gcpmanagedclusters, gcpmanagedcontrolplanes, gcpmanagedmachinepools,
- dockerclusters, dockermachines, dockermachinepools, metal3clusters, metal3machines, openstackclusters, openstackmachines,
- tinkerbellclusters, tinkerbellmachines, vsphereclusters, vspheremachines]
-{{- end }}
-
-{{- define "lastrites.rules.openstack" -}}
-- apiGroups: [infrastructure.cluster.x-k8s.io]
-  resources: [openstackclusters, openstackmachines, openstackservers]
-  verbs: [get, patch]
-- {apiGroups: [infrastructure.cluster.x-k8s.io], resources: [openstackservers], verbs: [delete]}
-- {apiGroups: [ipam.cluster.x-k8s.io], resources: [ipaddressclaims], verbs: [get, list, patch]}
-- {apiGroups: [""], resources: [secrets], verbs: [get]}
-{{- end }}
-
-{{- define "lastrites.rules.tinkerbell" -}}
-- {apiGroups: [infrastructure.cluster.x-k8s.io], resources: [tinkerbellmachines], verbs: [get, patch]}
-- {apiGroups: [tinkerbell.org], resources: [hardware], verbs: [get, list, patch]}
-- {apiGroups: [tinkerbell.org], resources: [templates, workflows], verbs: [get, delete]}
-- {apiGroups: [bmc.tinkerbell.org], resources: [jobs], verbs: [get, create]}
-{{- end }}
-
-{{- define "lastrites.rules.terraform" -}}
-- {apiGroups: [tf.isaaguilar.com, tf.galleybytes.com, infra3.galleybytes.com], resources: [terraforms, tfs], verbs: [get, patch]}
-- {apiGroups: [""], resources: [pods], verbs: [list]}
-- {apiGroups: [""], resources: [secrets], verbs: [get, list{{ if or .sandbox .gitSecrets }}, patch{{ end }}]}
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get{{ if .sandbox }}, create, patch{{ end }}]}
-- {apiGroups: [""], resources: [configmaps], verbs: [get]}
-{{- end }}
-
-{{- define "lastrites.rules.sandbox" -}}
-- {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete]}
-- {apiGroups: [""], resources: [secrets], verbs: [get, create, delete]}
-- {apiGroups: [""], resources: [pods], verbs: [list]}
-{{- end }}
-
-{{- define "lastrites.rules.kong" -}}
-- {apiGroups: [platform.koli.io], resources: [domains], verbs: [get, list, patch]}
-- {apiGroups: [""], resources: [services], verbs: [get, patch]}
-{{- end }}
-
-{{/* What the backends read outside the watched namespaces, mostly to find rival claims. */}}
-{{- define "lastrites.rules.backends" -}}
-{{- if .clusterapi.enabled }}
-- {apiGroups: [runtime.cluster.x-k8s.io], resources: [extensionconfigs], verbs: [list]}
-{{- end }}
-{{- if .openstack.enabled }}
-- {apiGroups: [cluster.x-k8s.io, cluster.k8s.io], resources: [machines], verbs: [list]}
-- apiGroups: [infrastructure.cluster.x-k8s.io]
-  resources: [openstackclusters, openstackmachines, openstackservers, openstackclusteridentities]
-  verbs: [get, list]
-{{- end }}
-{{- if .terraform.enabled }}
-- {apiGroups: [tf.isaaguilar.com, tf.galleybytes.com, infra3.galleybytes.com], resources: [terraforms, tfs], verbs: [list]}
 {{- end }}
 {{- end }}

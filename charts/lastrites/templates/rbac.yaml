@@ -7,14 +7,20 @@
 {{- include "lastrites.grant" (list $ (print "release-" $i) (include "lastrites.rules.release" $entry) ($entry.namespaces | default $watched)) }}
 {{- end }}
 
+{{- $declared := .Files.Get "files/backends.yaml" | fromYaml }}
 {{- range $backend, $settings := $rbac.backends }}
+{{- $rules := get $declared $backend }}
+{{- if not $rules }}
+{{- fail (printf "rbac.backends.%s: unknown backend; use %s" $backend (keys $declared | sortAlpha | join ", ")) }}
+{{- end }}
 {{- if $settings.enabled }}
-{{- include "lastrites.grant" (list $ $backend (include (print "lastrites.rules." $backend) $settings) $watched) }}
+{{- include "lastrites.grant" (list $ $backend (include "lastrites.rules.backend" (list $rules $settings "watched")) $watched) }}
+{{- include "lastrites.grant" (list $ (print $backend "-everywhere") (include "lastrites.rules.backend" (list $rules $settings "everywhere")) list) }}
+{{- /* A value that is some rules' scope names their namespace. */}}
+{{- range $name, $namespace := $settings }}
+{{- include "lastrites.grant" (list $ (print $backend "-" $name) (include "lastrites.rules.backend" (list $rules $settings $name)) (list $namespace)) }}
 {{- end }}
 {{- end }}
-{{- include "lastrites.grant" (list . "backends" (include "lastrites.rules.backends" $rbac.backends) list) }}
-{{- with $rbac.backends.terraform.sandbox }}
-{{- include "lastrites.grant" (list $ "sandbox" (include "lastrites.rules.sandbox" $) (list .)) }}
 {{- end }}
 
 {{- range $i, $secret := $rbac.secrets }}

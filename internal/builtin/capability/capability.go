@@ -1,4 +1,4 @@
-// Package capability is what a built-in handler may be able to do besides cleaning.
+// Package capability is how a built-in handler declares itself, and what it may be able to do besides cleaning.
 package capability
 
 import (

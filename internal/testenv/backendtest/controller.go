@@ -30,7 +30,8 @@ func control[Status any](t testing.TB, cluster *testenv.Cluster, kind kube.Kind,
 			if err == nil && status != nil {
 				finished[object.UID] = true
 				patch, _ := json.Marshal(map[string]*Status{"status": status})
-				_, err = kube.Do(ctx, kind.Request(cluster.Client.REST.Patch(types.MergePatchType), namespace).Name(object.Name).SubResource("status").Body(patch))
+				request := kind.Request(cluster.Client.REST.Patch(types.MergePatchType), namespace)
+				_, err = kube.Do(ctx, request.Name(object.Name).SubResource("status").Body(patch))
 			}
 			if err != nil && !kube.Absent(err) {
 				return err

@@ -148,14 +148,15 @@ func (k *Kong) list(w http.ResponseWriter, r *http.Request, collection string) {
 		Next   *string `json:"next"`
 	}
 	found := slices.DeleteFunc(slices.Clone(k.entries), func(e KongEntry) bool {
-		return e.Collection != collection || e.ID <= string(after) || query.Has("tags") && !slices.Contains(e.Tags, query.Get("tags"))
+		return e.Collection != collection || e.ID <= string(after) || (query.Has("tags") && !slices.Contains(e.Tags, query.Get("tags")))
 	})
 	if len(found) > kongPage {
 		found = found[:kongPage]
 		page.Offset = base64.StdEncoding.EncodeToString([]byte(found[kongPage-1].ID))
 		page.Next = new("/" + collection + "?offset=" + url.QueryEscape(page.Offset))
 	}
-	if page.Data = append([]KongEntry{}, found...); len(found) == 0 && k.options.Legacy {
+	page.Data = append([]KongEntry{}, found...)
+	if len(found) == 0 && k.options.Legacy {
 		page.Data = struct{}{}
 	}
 	_ = json.NewEncoder(w).Encode(page)

@@ -23,7 +23,8 @@ var podKind = kube.Kind{Version: "v1", Kind: "Pod", Resource: "pods", Namespaced
 // Sandbox creates a namespace that admits only restricted Pods.
 func Sandbox(t testing.TB, cluster *testenv.Cluster) string {
 	t.Helper()
-	return cluster.Create(t, `{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}`,
+	return cluster.Create(t, `{apiVersion: v1, kind: Namespace, metadata: {name: %s,
+		labels: {pod-security.kubernetes.io/enforce: restricted}}}`,
 		testenv.Unique("sandbox")).Name
 }
 

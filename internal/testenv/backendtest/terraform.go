@@ -64,13 +64,15 @@ func NewStack(t testing.TB, cluster *testenv.Cluster) *Stack {
 	define(t, cluster, "terraform-operator/tf.galleybytes.com_terraforms_crd.yaml", "tf.galleybytes.com", "v1beta1", "Terraform", "terraforms")
 	s := &Stack{Kube: cluster, Namespace: cluster.Namespace(t), Cloud: t.TempDir(), Module: Module, Workspace: "default", t: t}
 	s.Backend = KubernetesBackend(s.Namespace)
-	s.Login = cluster.Create(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: cloud-login}, stringData: {CLOUD_KEY: %s}}", s.Namespace, CloudKey)
+	s.Login = cluster.Create(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: cloud-login}, stringData: {CLOUD_KEY: "+
+		"%s}}", s.Namespace, CloudKey)
 	return s
 }
 
 // KubernetesBackend keeps the default workspace in the Secret tfstate-default-network.
 func KubernetesBackend(namespace string) string {
-	return fmt.Sprintf("terraform {\n  backend \"kubernetes\" {\n    secret_suffix = \"network\"\n    namespace = %q\n    in_cluster_config = true\n  }\n}\n", namespace)
+	return fmt.Sprintf("terraform {\n  backend \"kubernetes\" {\n    secret_suffix = \"network\"\n    namespace = %q\n    "+
+		"in_cluster_config = true\n  }\n}\n", namespace)
 }
 
 // Tofu runs the real OpenTofu on the stack as its operator would, after init.

@@ -49,7 +49,8 @@ func (r *Rack) Machine(name string, owner *kube.Object, spec string, args ...any
 		owners = ownerReference(owner)
 	}
 	return r.Kube.Create(r.t, `{apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: TinkerbellMachine,
-		metadata: {namespace: %s, name: %s, finalizers: [%s], ownerReferences: [%s]}, spec: {%s}}`, r.Namespace, name, r.Finalizer, owners, fmt.Sprintf(spec, args...))
+		metadata: {namespace: %s, name: %s, finalizers: [%s], ownerReferences: [%s]}, spec: {%s}}`,
+		r.Namespace, name, r.Finalizer, owners, fmt.Sprintf(spec, args...))
 }
 
 // Hardware creates a provisioned server with a BMC, claimed by a machine.
@@ -73,7 +74,8 @@ func (r *Rack) Provisioning(machine *kube.Object) (template, workflow *kube.Obje
 	r.t.Helper()
 	create := func(kind string) *kube.Object {
 		return r.Kube.Create(r.t, `{apiVersion: tinkerbell.org/v1alpha1, kind: %s, metadata: {namespace: %s, name: %s,
-			labels: {capt.tinkerbell.org/machine-name: %[3]s, capt.tinkerbell.org/machine-namespace: %s}}, spec: {}}`, kind, r.Namespace, machine.Name, machine.Namespace)
+			labels: {capt.tinkerbell.org/machine-name: %[3]s, capt.tinkerbell.org/machine-namespace: %s}}, spec: {}}`,
+			kind, r.Namespace, machine.Name, machine.Namespace)
 	}
 	return create("Template"), create("Workflow")
 }

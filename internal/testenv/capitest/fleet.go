@@ -49,14 +49,16 @@ func (f *Fleet) Add(kindName, name string, owner *kube.Object, spec string, args
 	}
 	if owner != nil {
 		ref := owner.Reference()
-		meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name, UID: owner.UID, Controller: new(true)}}
+		meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name, UID: owner.UID,
+			Controller: new(true)}}
 		if _, inherited := owner.Labels[ControlPlaneLabel]; inherited || ref.Kind == "KubeadmControlPlane" {
 			meta.Labels[ControlPlaneLabel] = ""
 		}
 	}
 	metadata, err := json.Marshal(meta)
 	require.NoError(f.t, err)
-	return f.Kube.Create(f.t, "apiVersion: %s/%s\nkind: %s\nmetadata: %s\nspec: {%s}", k.group, k.version, bare(kindName), metadata, fmt.Sprintf(spec, args...))
+	return f.Kube.Create(f.t, "apiVersion: %s/%s\nkind: %s\nmetadata: %s\nspec: {%s}", k.group, k.version, bare(kindName), metadata,
+		fmt.Sprintf(spec, args...))
 }
 
 // Status sets an object's status from YAML fields.
@@ -109,7 +111,8 @@ func (f *Fleet) OpenStackServer(name string, owner *kube.Object, identity, spec 
 // Credentials creates the Secret that [Identity] names.
 func (f *Fleet) Credentials(cloudsYAML string) *kube.Object {
 	f.t.Helper()
-	return f.Kube.Create(f.t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: cloud-login}, stringData: {clouds.yaml: %q}}", f.Namespace, cloudsYAML)
+	return f.Kube.Create(f.t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: cloud-login}, stringData: {clouds.yaml: "+
+		"%q}}", f.Namespace, cloudsYAML)
 }
 
 // Force deletes objects and removes their finalizers, as their controllers

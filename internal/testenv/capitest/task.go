@@ -25,7 +25,8 @@ func (f *Fleet) Delete(object *kube.Object, handler workers.Handler, configYAML 
 	f.t.Helper()
 	f.Kube.Delete(f.t, object)
 	object = f.Kube.Get(f.t, object)
-	return &Task{handler: handler, fleet: f, object: object, request: handlertest.Request(f.t, f.Kube, object, object.Finalizers[0], configYAML)}
+	return &Task{handler: handler, fleet: f, object: object,
+		request: handlertest.Request(f.t, f.Kube, object, object.Finalizers[0], configYAML)}
 }
 
 // Request carries the object as it is now.

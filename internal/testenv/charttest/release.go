@@ -51,7 +51,8 @@ type Release struct {
 // NewRelease makes the namespace. The flags go to every [Release.Apply].
 func NewRelease(t testing.TB, cluster *testenv.Cluster, flags ...string) *Release {
 	t.Helper()
-	namespace := cluster.Create(t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
+	namespace := cluster.Create(t,
+		"{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
 		testenv.Unique("lastrites"))
 	return &Release{Kube: cluster, Namespace: namespace.Name, flags: flags}
 }
@@ -67,7 +68,8 @@ func (r *Release) Helm(t testing.TB, command string, args ...string) string {
 // Apply installs the release, or upgrades it with values added to those that it has.
 func (r *Release) Apply(t testing.TB, values string, args ...any) (notes string) {
 	t.Helper()
-	return r.Helm(t, "upgrade", append([]string{Chart(), "--install", "--reuse-values", "--values", Values(t, values, args...)}, r.flags...)...)
+	return r.Helm(t, "upgrade", append([]string{Chart(), "--install", "--reuse-values", "--values", Values(t, values, args...)},
+		r.flags...)...)
 }
 
 // AwaitRight waits until the authorizer has seen that the release may do something

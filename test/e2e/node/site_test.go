@@ -74,8 +74,9 @@ func newSite(t *testing.T) *site {
 	colon := strings.LastIndex(image, ":")
 	require.Positive(t, colon, "E2E_IMAGE needs a tag")
 	s := &site{
-		Release: charttest.NewRelease(t, cluster, "--wait", "--timeout=3m", "--set-string", "image.repository="+image[:colon]+",image.tag="+image[colon+1:]),
-		tenant:  cluster.Namespace(t), toolbox: setting(t, "E2E_TOOLBOX_IMAGE"),
+		Release: charttest.NewRelease(t, cluster, "--wait", "--timeout=3m", "--set-string",
+			"image.repository="+image[:colon]+",image.tag="+image[colon+1:]),
+		tenant: cluster.Namespace(t), toolbox: setting(t, "E2E_TOOLBOX_IMAGE"),
 	}
 	s.deleteAfterwards(t, s.Namespace, s.tenant)
 	t.Cleanup(func() {
@@ -123,7 +124,8 @@ func (s *site) deleteAfterwards(t *testing.T, namespaces ...string) {
 func (s *site) lastrites(t *testing.T, args ...string) testenv.Output {
 	t.Helper()
 	cmd := exec.Command(testenv.Binary(t), args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.Kube.Kubeconfig, "XDG_STATE_HOME="+t.TempDir(), "LASTRITES_DATA_DIR=", "LASTRITES_NATS_URL=", "LASTRITES_INSTALLATION=")
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.Kube.Kubeconfig, "XDG_STATE_HOME="+t.TempDir(), "LASTRITES_DATA_DIR=",
+		"LASTRITES_NATS_URL=", "LASTRITES_INSTALLATION=")
 	return testenv.Run(t, cmd)
 }
 
@@ -158,14 +160,16 @@ func (s *site) awaitDeadLetter(t *testing.T, object *kube.Object, reason string)
 }
 
 func (s *site) stuck(t *testing.T, name string) *kube.Object {
-	object := s.Kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: %s, finalizers: [%s]}}", s.tenant, name, finalizer)
+	object := s.Kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: %s, finalizers: [%s]}}", s.tenant, name,
+		finalizer)
 	s.Kube.Delete(t, object)
 	return object
 }
 
 // rule gives the stuck objects to the handler "scratch".
 func (s *site) rule() string {
-	return fmt.Sprintf("{name: scratch, match: {namespaces: [%s], finalizers: [%s]}, after: 0s, retry: {attempts: 1}, handler: {name: scratch}}", s.tenant, finalizer)
+	return fmt.Sprintf("{name: scratch, match: {namespaces: [%s], finalizers: [%s]}, after: 0s, retry: {attempts: 1}, handler: {name: "+
+		"scratch}}", s.tenant, finalizer)
 }
 
 // toolboxPod starts a restricted Pod beside the release, and waits until it has logged a text.

@@ -106,7 +106,8 @@ policies:
 	})
 
 	step(t, "resolve writes to the installation's ledger", func(t *testing.T) {
-		s.Kube.Delete(t, s.Kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: by-hand, finalizers: [e2e.lastrites.dev/other]}}", s.tenant))
+		s.Kube.Delete(t, s.Kube.Create(t,
+			"{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: by-hand, finalizers: [e2e.lastrites.dev/other]}}", s.tenant))
 		s.must(t, "resolve", "configmap/by-hand", "-n", s.tenant, "--strip", "--yes")
 		acts = s.ledger(t)
 		for name, action := range map[string]ledger.Action{"first": ledger.Release, "network": ledger.Release, "by-hand": ledger.Strip} {
@@ -137,10 +138,12 @@ policies:
 
 	step(t, "on an external NATS each role has its own Pods", func(t *testing.T) {
 		s.kubectl(t, "delete", "pod", "-n", s.Namespace, "handler")
-		s.toolboxPod(t, "nats", "Server is ready", "command: [nats-server, --jetstream, --store_dir, /scratch, --user, lastrites, --pass, %s]", password)
+		s.toolboxPod(t, "nats", "Server is ready",
+			"command: [nats-server, --jetstream, --store_dir, /scratch, --user, lastrites, --pass, %s]", password)
 		s.kubectl(t, "expose", "-n", s.Namespace, "pod/nats", "--port=4222")
 		url := "nats://lastrites:" + password + "@nats:4222"
-		s.Apply(t, `{nats: {url: %q}, roles: {workers: {replicas: 1}, deadletter: {replicas: 1}}, rbac: {release: [{apiGroups: [core], resources: [configmaps]}]}}`, url)
+		s.Apply(t, `{nats: {url: %q}, roles: {workers: {replicas: 1}, deadletter: {replicas: 1}},
+			rbac: {release: [{apiGroups: [core], resources: [configmaps]}]}}`, url)
 
 		second := s.stuck(t, "second")
 		letter := s.awaitDeadLetter(t, second, "HandlerUnavailable")
@@ -164,7 +167,8 @@ policies:
         guard: {credentials: true, secrets: [data.login]}
 `, s.tenant)
 		secret := s.Kube.Create(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: login}}", s.tenant)
-		user := s.Kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: user, finalizers: [e2e.lastrites.dev/user]}, data: {login: login}}", s.tenant)
+		user := s.Kube.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: user, finalizers: "+
+			"[e2e.lastrites.dev/user]}, data: {login: login}}", s.tenant)
 		testenv.Until(t, func(ct *assert.CollectT) { assert.Contains(ct, s.Kube.Get(t, secret).Finalizers, marks.GuardFinalizer) })
 
 		s.Helm(t, "uninstall", "--wait")

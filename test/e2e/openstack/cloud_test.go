@@ -39,7 +39,8 @@ type login struct {
 
 // cloudsYAML has the login as the cloud "main".
 func (l login) cloudsYAML() string {
-	return fmt.Sprintf("clouds: {main: {auth: {auth_url: %q, username: %s, password: %s, project_name: %s, domain_name: Default}}}", l.URL, l.User, l.Password, l.Project)
+	return fmt.Sprintf("clouds: {main: {auth: {auth_url: %q, username: %s, password: %s, project_name: %s, domain_name: Default}}}", l.URL,
+		l.User, l.Password, l.Project)
 }
 
 func logIn(t *testing.T, name string) *project {
@@ -111,7 +112,8 @@ func (p *project) first(list, key string) string {
 // boot returns once the server is running on the port.
 func (p *project) boot(name string, port *resource) *resource {
 	p.t.Helper()
-	server := p.create("server", "name: %s, flavorRef: small, imageRef: %s, networks: [{port: %s}]", name, p.first(p.compute.ServiceURL("images"), "images"), port.ID)
+	server := p.create("server", "name: %s, flavorRef: small, imageRef: %s, networks: [{port: %s}]", name,
+		p.first(p.compute.ServiceURL("images"), "images"), port.ID)
 	server.Name = name
 	// Unlike the server's own page, this list costs Nova no calls to Neutron, which the boot needs.
 	running := p.compute.ServiceURL("servers") + "?" + url.Values{"status": {"ACTIVE"}, "name": {"^" + name + "$"}}.Encode()

@@ -33,7 +33,8 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	return &site{Fleet: capitest.NewFleet(t, testenv.SharedCluster(t)), project: logIn(t, "tenant"), store: []string{"--data-dir", t.TempDir()}}
+	return &site{Fleet: capitest.NewFleet(t, testenv.SharedCluster(t)), project: logIn(t, "tenant"),
+		store: []string{"--data-dir", t.TempDir()}}
 }
 
 // Edits to the shipped policies, as pairs of old and new text.
@@ -69,7 +70,8 @@ func (s *site) must(args ...string) string {
 }
 
 func (s *site) resolving(object *kube.Object, flags ...string) []string {
-	return append([]string{"resolve", object.Kind.Resource + "." + object.Kind.Group + "/" + object.Name, "-n", s.Namespace, "--timeout", "3m"}, flags...)
+	return append([]string{"resolve", object.Kind.Resource + "." + object.Kind.Group + "/" + object.Name, "-n", s.Namespace, "--timeout",
+		"3m"}, flags...)
 }
 
 func list[T any](s *site, noun string) []T {
@@ -80,7 +82,7 @@ func list[T any](s *site, noun string) []T {
 // removals are the releases and strips that took effect, oldest first.
 func (s *site) removals() []ledger.Act {
 	return slices.DeleteFunc(list[ledger.Act](s, "ledger"), func(act ledger.Act) bool {
-		return act.Outcome != ledger.Done || act.Action != ledger.Release && act.Action != ledger.Strip
+		return act.Outcome != ledger.Done || (act.Action != ledger.Release && act.Action != ledger.Strip)
 	})
 }
 
@@ -130,7 +132,9 @@ func (s *site) infrastructure(cluster *kube.Object) (*kube.Object, []*resource) 
 	address := s.create("floatingip", "description: %s, floating_network_id: %s", description, public)
 	group := s.create("security_group", "name: k8s-cluster-%s-secgroup-worker, description: Cluster API managed group", resourceName)
 
-	object := s.OpenStackCluster(cluster, "managedSubnets: [{cidr: 10.6.0.0/24}], controlPlaneEndpoint: {host: %s, port: 6443}", address.Address)
-	s.Status(object, "network: {id: %s, name: a}, router: {id: %s, name: a}, workerSecurityGroup: {id: %s, name: a}", network.ID, router.ID, group.ID)
+	object := s.OpenStackCluster(cluster, "managedSubnets: [{cidr: 10.6.0.0/24}], controlPlaneEndpoint: {host: %s, port: 6443}",
+		address.Address)
+	s.Status(object, "network: {id: %s, name: a}, router: {id: %s, name: a}, workerSecurityGroup: {id: %s, name: a}", network.ID,
+		router.ID, group.ID)
 	return object, []*resource{network, subnet, router, address, group}
 }

@@ -45,11 +45,13 @@ func (s *site) abandon() abandoned {
 	}
 	private := s.privateNetwork()
 	subport := s.create("port", "name: vlan, network_id: %s", private.ID)
-	trunk := s.create("trunk", "port_id: %s, sub_ports: [{port_id: %s, segmentation_type: vlan, segmentation_id: 7}]", own[len(own)-1].ID, subport.ID)
+	trunk := s.create("trunk", "port_id: %s, sub_ports: [{port_id: %s, segmentation_type: vlan, segmentation_id: 7}]", own[len(own)-1].ID,
+		subport.ID)
 
 	neighbour, name := logIn(s.t, "neighbour"), restored.machine.Name
 	lookalikePort := s.port(name+"0-0", private)
-	neighboursPort := neighbour.create("port", "name: %s-0, description: %s, network_id: %s", name, createdBy+capitest.ClusterName, neighbour.privateNetwork().ID)
+	neighboursPort := neighbour.create("port", "name: %s-0, description: %s, network_id: %s", name, createdBy+capitest.ClusterName,
+		neighbour.privateNetwork().ID)
 	return abandoned{
 		cluster: cluster,
 		chains: [][]*kube.Object{

@@ -23,7 +23,7 @@ func TestAConfigErrorNamesTheField(t *testing.T) {
 		`{"timeout": 5}`:           `field "timeout" cannot be a JSON number`,
 		`["x"]`:                    "must be a map of settings",
 	} {
-		assert.ErrorContains(t, backend.DecodeConfig([]byte(config), new(backend.Endpoint)), text)
+		assert.ErrorContains(t, backend.Configured[backend.Endpoint, *backend.Endpoint]{}.CheckConfig([]byte(config)), text)
 	}
 }
 
@@ -42,7 +42,9 @@ func echo(t *testing.T, tokenFile string) (*backend.Client, error) {
 	path := filepath.Join(t.TempDir(), "token")
 	require.NoError(t, os.WriteFile(path, []byte(tokenFile), 0o600))
 	url := strings.Replace(server.URL, "//", "//user:password@", 1) + "/base?key=private"
-	return backend.Endpoint{URL: url, TokenFile: path}.Connect(t.Context(), nil, backend.TokenHeader{Name: "Token"})
+	endpoint := backend.Endpoint{URL: url, TokenFile: path}
+	require.NoError(t, endpoint.Complete())
+	return endpoint.Connect(t.Context(), nil, backend.TokenHeader{Name: "Token"})
 }
 
 func TestAPathStaysUnderTheEndpointAndCredentialsStayOutOfText(t *testing.T) {
@@ -66,5 +68,11 @@ func TestAFileThatHoldsNoToken(t *testing.T) {
 		var failure *workers.Error
 		require.ErrorAs(t, err, &failure)
 		assert.Equal(t, workers.CredentialsMissing, failure.Reason)
+	}
+}
+
+func TestTextIsReadByItsByteOrderMark(t *testing.T) {
+	for _, written := range []string{"ok\r\n", "\xef\xbb\xbfok", "\xff\xfeo\x00k\x00", "\xfe\xff\x00o\x00k"} {
+		assert.Equal(t, "ok", string(backend.Text([]byte(written))))
 	}
 }

@@ -10,15 +10,6 @@ import (
 	"github.com/lastrites/lastrites/internal/related"
 )
 
-// Find is [Get], but nil for an object that is [Absent].
-func Find[T any](ctx context.Context, cluster related.Kubernetes, key related.Key) (*Object[T], error) {
-	object, err := Get[T](ctx, cluster, key)
-	if Absent(err) {
-		return nil, nil
-	}
-	return object, err
-}
-
 // Create stores a manifest, which is anything that encodes as an object.
 func Create[T any](ctx context.Context, cluster related.Kubernetes, manifest any) (*Object[T], error) {
 	body, err := json.Marshal(manifest)
@@ -53,6 +44,14 @@ func (o *Object[T]) Patch(ctx context.Context, cluster related.Kubernetes, patch
 		return fmt.Errorf("patch %s: %w", o, err)
 	}
 	return o.become(stored)
+}
+
+// Annotate sets annotations, unless o has them already.
+func (o *Object[T]) Annotate(ctx context.Context, cluster related.Kubernetes, annotations map[string]string) error {
+	if o.Annotated(annotations) {
+		return nil
+	}
+	return o.Patch(ctx, cluster, map[string]map[string]map[string]string{"metadata": {"annotations": annotations}})
 }
 
 // RemoveFinalizer removes one finalizer, and leaves o as it is now stored.

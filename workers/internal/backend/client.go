@@ -2,6 +2,7 @@ package backend
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 )
 
 const (
@@ -50,6 +52,9 @@ type Reply struct {
 	Body   []byte
 }
 
+// Timeout bounds each request.
+func (c *Client) Timeout() time.Duration { return c.http.Timeout }
+
 // String is the endpoint's URL without its user and query: safe to record.
 func (c *Client) String() string { return public(c.base) }
 
@@ -63,8 +68,7 @@ func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
 	action := request.Method + " " + public(request.URL)
 	response, err := c.http.Do(request)
 	if err != nil {
-		var quoted *url.Error
-		if errors.As(err, &quoted) {
+		if quoted, ok := errors.AsType[*url.Error](err); ok {
 			err = quoted.Err
 		}
 		return Reply{}, TransportError(scrubbed{action + ": " + c.Scrub(err.Error()), err})
@@ -72,10 +76,7 @@ func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
 	defer func() { _ = response.Body.Close() }()
 
 	reply := Reply{Status: response.StatusCode, Header: response.Header}
-	limit := call.MaxReply
-	if limit == 0 {
-		limit = DefaultMaxReply
-	}
+	limit := cmp.Or(call.MaxReply, DefaultMaxReply)
 	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
 	if err != nil {
 		return reply, scrubbed{action + ": the reply broke off: " + c.Scrub(err.Error()), err}

@@ -14,10 +14,36 @@ import (
 	"github.com/lastrites/lastrites/workers"
 )
 
-// DecodeConfig fills a struct from a rule's config, and leaves it as it is if
-// there is none. A field that is unknown, repeated or in the wrong case is an
-// error that names it.
-func DecodeConfig(config json.RawMessage, into any) error {
+// settings is a pointer to a handler's config struct.
+type settings[C any] interface {
+	*C
+	// Complete fills in defaults, or names the field at fault. It uses no network and no file.
+	Complete() error
+}
+
+// Configured makes the handler that embeds it a [capability.ConfigChecker] for a C.
+type Configured[C any, P settings[C]] struct{}
+
+// CheckConfig names the field at fault.
+func (Configured[C, P]) CheckConfig(raw json.RawMessage) error {
+	var config C
+	if err := decodeConfig(raw, &config); err != nil {
+		return err
+	}
+	return P(&config).Complete()
+}
+
+// Config reads a request's config. One that fails its check is [BadConfig].
+func Config[C any, P settings[C]](req workers.Request) (C, error) {
+	var config C
+	if err := decodeConfig(req.Config, &config); err != nil {
+		return config, BadConfig(err)
+	}
+	return config, BadConfig(P(&config).Complete())
+}
+
+// decodeConfig names a field that is unknown, repeated or in the wrong case.
+func decodeConfig(config json.RawMessage, into any) error {
 	if len(config) == 0 {
 		return nil
 	}
@@ -35,14 +61,12 @@ func DecodeConfig(config json.RawMessage, into any) error {
 	return errors.Join(unknown...)
 }
 
-// BadConfig is an attempt's answer to a config that fails its check.
+// BadConfig is an attempt's answer to a config that fails its check. It is nil if err is.
 func BadConfig(err error) error {
+	if err == nil {
+		return nil
+	}
 	return Refuse("the rule's handler.config: %w", err)
-}
-
-// Refuse formats an error that needs a person, not another attempt.
-func Refuse(format string, args ...any) error {
-	return workers.Terminal(workers.Refused, fmt.Errorf(format, args...))
 }
 
 // ParseDuration reads an optional config field such as "30s".

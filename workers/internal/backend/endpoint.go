@@ -3,6 +3,7 @@ package backend
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -14,7 +15,6 @@ import (
 	"unicode"
 
 	"github.com/lastrites/lastrites/internal/related"
-	"github.com/lastrites/lastrites/workers"
 )
 
 // DefaultTimeout bounds one request, reply included.
@@ -34,6 +34,9 @@ type Endpoint struct {
 	TokenSecret *SecretKey `json:"tokenSecret"`
 	// AllowPlaintext lets credentials go to an http:// URL off this machine.
 	AllowPlaintext bool `json:"allowPlaintext"`
+
+	base    *url.URL
+	timeout time.Duration
 }
 
 // TokenHeader says how a server wants its token.
@@ -43,78 +46,69 @@ type TokenHeader struct {
 	Prefix string
 }
 
-// Check names the field at fault. It uses no network and no file.
-func (e Endpoint) Check() error {
-	_, _, err := e.parse()
-	return err
-}
-
-func (e Endpoint) parse() (*url.URL, time.Duration, error) {
+// Complete names the field at fault. It uses no network and no file.
+func (e *Endpoint) Complete() error {
 	// The parser's error is dropped because it quotes the URL, password and all.
 	base, err := url.Parse(e.URL)
-	secret := e.TokenSecret
 	switch {
 	case e.URL == "":
-		return nil, 0, errors.New(`field "url" is required`)
+		return errors.New(`field "url" is required`)
 	case err != nil || base.Hostname() == "" || (base.Scheme != "http" && base.Scheme != "https"):
-		return nil, 0, errors.New(`field "url" must be a URL that starts with http:// or https:// and a host`)
+		return errors.New(`field "url" must be a URL that starts with http:// or https:// and a host`)
 	case e.CA != "" && e.CAFile != "":
-		return nil, 0, errors.New(`give field "ca" or "caFile", not both`)
+		return errors.New(`give field "ca" or "caFile", not both`)
 	case e.CA+e.CAFile != "" && base.Scheme != "https":
-		return nil, 0, errors.New(`fields "ca" and "caFile" need a "url" that starts with https://`)
-	case e.TokenFile != "" && secret != nil:
-		return nil, 0, errors.New(`give field "tokenFile" or "tokenSecret", not both`)
-	case secret != nil && (secret.Namespace == "" || secret.Name == "" || secret.Key == ""):
-		return nil, 0, errors.New(`field "tokenSecret" needs namespace, name and key`)
+		return errors.New(`fields "ca" and "caFile" need a "url" that starts with https://`)
+	case e.CA != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(e.CA)):
+		return fmt.Errorf(`field "ca" %w`, errNoCertificate)
 	}
-	if e.CA != "" {
-		if _, err := certificates(e.CA); err != nil {
-			return nil, 0, fmt.Errorf(`field "ca" %w`, err)
-		}
-	}
-	timeout, err := ParseDuration("timeout", e.Timeout, DefaultTimeout)
-	return base, timeout, err
+	e.base = base
+	e.timeout, err = ParseDuration("timeout", e.Timeout, DefaultTimeout)
+	return cmp.Or(e.token().Check(), err)
 }
 
-// Connect reads the CA and the token as they are now. Call it for each attempt;
-// connections outlive the client. Its errors carry their reason.
-func (e Endpoint) Connect(ctx context.Context, cluster related.Kubernetes, header TokenHeader) (*Client, error) {
-	base, timeout, err := e.parse()
-	if err != nil {
-		return nil, BadConfig(err)
-	}
-	// This is no part of Check, since an invalid policy would stop its other rules too.
-	if e.exposesCredentials(base) {
+func (e *Endpoint) token() Credential {
+	return Credential{Name: "token", File: e.TokenFile, Secret: e.TokenSecret}
+}
+
+// Connect reads the CA and the token of a completed endpoint as they are now. Call
+// it for each attempt; connections outlive the client. Its errors carry their reason.
+func (e *Endpoint) Connect(ctx context.Context, cluster related.Kubernetes, header TokenHeader) (*Client, error) {
+	// This is no part of Complete, since an invalid policy would stop its other rules too.
+	if e.exposesCredentials() {
 		return nil, Refuse("credentials would go to %s unencrypted: in the rule's handler.config, use https:// or set allowPlaintext: true",
-			public(base))
+			public(e.base))
 	}
 	transport, err := e.transport()
 	if err != nil {
 		return nil, err
 	}
-	token, err := e.token(ctx, cluster)
+	token, err := e.token().Read(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{base: base, token: token, header: header, http: http.Client{
+	if strings.ContainsFunc(token, unicode.IsControl) {
+		return nil, MissingCredentials("%s must hold a token, on one line of UTF-8", e.token())
+	}
+	return &Client{base: e.base, token: token, header: header, http: http.Client{
 		Transport: transport,
-		Timeout:   timeout,
+		Timeout:   e.timeout,
 		// A redirect would carry the token to a server that nobody configured.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
 }
 
-func (e Endpoint) exposesCredentials(base *url.URL) bool {
-	if base.Scheme == "https" || e.AllowPlaintext {
+func (e *Endpoint) exposesCredentials() bool {
+	if e.base.Scheme == "https" || e.AllowPlaintext {
 		return false
 	}
-	if host := base.Hostname(); host == "localhost" || net.ParseIP(host).IsLoopback() {
+	if host := e.base.Hostname(); host == "localhost" || net.ParseIP(host).IsLoopback() {
 		return false
 	}
-	return e.TokenFile != "" || e.TokenSecret != nil || base.User != nil
+	return e.TokenFile != "" || e.TokenSecret != nil || e.base.User != nil
 }
 
-func (e Endpoint) transport() (*http.Transport, error) {
+func (e *Endpoint) transport() (*http.Transport, error) {
 	if e.CAFile == "" {
 		return transportTrusting(e.CA)
 	}
@@ -128,31 +122,4 @@ func (e Endpoint) transport() (*http.Transport, error) {
 		return nil, fmt.Errorf("caFile %s %w", e.CAFile, err)
 	}
 	return transport, nil
-}
-
-func (e Endpoint) token(ctx context.Context, cluster related.Kubernetes) (string, error) {
-	var (
-		stored []byte
-		source string
-		err    error
-	)
-	switch {
-	case e.TokenSecret != nil:
-		source = "tokenSecret " + e.TokenSecret.Namespace + "/" + e.TokenSecret.Name
-		if stored, err = e.TokenSecret.Read(ctx, cluster); err != nil {
-			return "", err
-		}
-	case e.TokenFile != "":
-		source = "tokenFile " + e.TokenFile
-		if stored, err = os.ReadFile(e.TokenFile); err != nil {
-			return "", workers.Retryable(workers.CredentialsMissing, fmt.Errorf("read tokenFile: %w", err))
-		}
-	default:
-		return "", nil
-	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(stored), "\ufeff"))
-	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
-		return "", workers.Retryable(workers.CredentialsMissing, fmt.Errorf("%s must hold a token, on one line of UTF-8", source))
-	}
-	return token, nil
 }

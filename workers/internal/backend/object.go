@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/lastrites/lastrites/internal/related"
@@ -26,6 +29,35 @@ type Object[T any] struct {
 // String gives the kind, the namespace if there is one, and the name.
 func (o *Object[T]) String() string { return o.Kind + " " + path.Join(o.Namespace, o.Name) }
 
+// Annotated reports whether o has all these annotations, with these values.
+func (o *Object[T]) Annotated(annotations map[string]string) bool {
+	for name, value := range annotations {
+		if o.Annotations[name] != value {
+			return false
+		}
+	}
+	return true
+}
+
+// Owns reports whether child names owner in an owner reference. Only who can
+// write the child can make that so, unlike a reference in the owner's spec.
+func Owns(owner, child metav1.Object) bool {
+	return slices.ContainsFunc(child.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
+}
+
+// Status is a status of which only the conditions are read.
+type Status struct {
+	Conditions []metav1.Condition `json:"conditions"`
+}
+
+// Condition is empty if there is none of that type.
+func (s Status) Condition(name string) metav1.Condition {
+	return ptr.Deref(meta.FindStatusCondition(s.Conditions, name), metav1.Condition{})
+}
+
+// Is reports whether a condition is true.
+func (s Status) Is(name string) bool { return meta.IsStatusConditionTrue(s.Conditions, name) }
+
 // Decode reads an object as the API server does, case-sensitively: where a kind
 // has no schema, a field named "Metadata" must not stand in for the real one.
 // A field of the wrong type is a terminal error.
@@ -41,13 +73,22 @@ func Decode[T any](raw json.RawMessage) (*Object[T], error) {
 	return object, nil
 }
 
-// Get reads one object. See [Absent] for its errors.
+// Get reads one object. Its errors tell a missing object from a missing kind.
 func Get[T any](ctx context.Context, cluster related.Kubernetes, key related.Key) (*Object[T], error) {
 	raw, err := cluster.Get(ctx, key)
 	if err != nil {
 		return nil, fmt.Errorf("read %s %s: %w", key.Kind, path.Join(key.Namespace, key.Name), err)
 	}
 	return Decode[T](raw)
+}
+
+// Find is [Get], but nil where the cluster has no such object, or no such kind.
+func Find[T any](ctx context.Context, cluster related.Kubernetes, key related.Key) (*Object[T], error) {
+	object, err := Get[T](ctx, cluster, key)
+	if errors.Is(err, related.ErrNotFound) || errors.Is(err, related.ErrNoSuchKind) {
+		return nil, nil
+	}
+	return object, err
 }
 
 // List reads the objects that match a label selector. A kind that the cluster
@@ -63,15 +104,10 @@ func List[T any](ctx context.Context, cluster related.Kubernetes, key related.Ke
 	}
 	objects := make([]*Object[T], len(items))
 	for i, raw := range items {
-		if objects[i], err = Decode[T](raw); err != nil {
+		objects[i], err = Decode[T](raw)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return objects, nil
-}
-
-// Absent reports whether err is the API server's word that there is no such
-// object, or no such kind.
-func Absent(err error) bool {
-	return errors.Is(err, related.ErrNotFound) || errors.Is(err, related.ErrNoSuchKind)
 }

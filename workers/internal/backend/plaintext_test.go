@@ -26,7 +26,7 @@ func TestCredentialsLeaveTheMachineUnencryptedOnlyWhenAsked(t *testing.T) {
 		{URL: "http://localhost:8080", TokenFile: token}:                        false,
 		{URL: "http://[::1]:8080", TokenFile: token}:                            false,
 	} {
-		require.NoError(t, endpoint.Check(), "a stored policy stays valid")
+		require.NoError(t, endpoint.Complete(), "a stored policy stays valid")
 		_, err := endpoint.Connect(t.Context(), nil, backend.TokenHeader{Name: "Token"})
 		if !refused {
 			assert.NoError(t, err, endpoint.URL)

@@ -15,6 +15,8 @@ import (
 
 const idleConnectionsPerHost = 64
 
+var errNoCertificate = errors.New("holds no PEM certificate")
+
 // TransportError gives a reason to the error of a request that got no HTTP
 // reply. Policy may strip on [workers.Unreachable], so that is kept for
 // silence: a bad certificate or another protocol is something answering.
@@ -50,27 +52,18 @@ var transports sync.Map
 
 // transportTrusting trusts the PEM bundle alone or, with none, the system's.
 func transportTrusting(bundle string) (*http.Transport, error) {
-	cached, found := transports.Load(bundle)
-	if !found {
-		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.MaxIdleConns = 0
-		transport.MaxIdleConnsPerHost = idleConnectionsPerHost
-		if bundle != "" {
-			roots, err := certificates(bundle)
-			if err != nil {
-				return nil, err
-			}
-			transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	if cached, found := transports.Load(bundle); found {
+		return cached.(*http.Transport), nil
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns = 0
+	transport.MaxIdleConnsPerHost = idleConnectionsPerHost
+	if bundle != "" {
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(bundle)) {
+			return nil, errNoCertificate
 		}
-		cached, _ = transports.LoadOrStore(bundle, transport)
 	}
+	cached, _ := transports.LoadOrStore(bundle, transport)
 	return cached.(*http.Transport), nil
-}
-
-func certificates(bundle string) (*x509.CertPool, error) {
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM([]byte(bundle)) {
-		return nil, errors.New("holds no PEM certificate")
-	}
-	return roots, nil
 }

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/wire"
 )
 
@@ -55,10 +57,12 @@ var reasons = []workers.Reason{
 func Answer(reply wire.Reply, failure string) (workers.Result, error) {
 	result := workers.Result{Message: reply.Message, Deleted: resources(reply.Deleted)}
 	if reply.Outcome == wire.Cleaned {
-		result.Outcome, result.Deleted = workers.Cleaned, append(result.Deleted, resources(reply.Resources)...)
+		result.Outcome = workers.Cleaned
+		result.Deleted = append(result.Deleted, resources(reply.Resources)...)
 		return result, nil
 	}
 	result.Remaining = resources(reply.Resources)
+	result.RetryAfter = time.Duration(reply.RetryAfter)
 
 	reason := workers.Reason(reply.Reason)
 	if !slices.Contains(reasons, reason) {
@@ -66,10 +70,9 @@ func Answer(reply wire.Reply, failure string) (workers.Result, error) {
 	}
 	switch reply.Outcome {
 	case wire.Pending:
-		result.Outcome, result.RetryAfter = workers.Pending, time.Duration(reply.RetryAfter)
+		result.Outcome = workers.Pending
 		return result, nil
 	case wire.Retry:
-		result.RetryAfter = time.Duration(reply.RetryAfter)
 		return result, workers.Retryable(cmp.Or(reason, workers.CleanupFailed), errors.New(failure))
 	case wire.Refused:
 		return result, workers.Terminal(cmp.Or(reason, workers.Refused), errors.New(failure))
@@ -78,11 +81,7 @@ func Answer(reply wire.Reply, failure string) (workers.Result, error) {
 }
 
 func resources(named []wire.Resource) []workers.Resource {
-	var converted []workers.Resource
-	for _, resource := range named {
-		converted = append(converted, workers.Resource(resource))
-	}
-	return converted
+	return backend.Resources(named, func(resource wire.Resource) workers.Resource { return workers.Resource(resource) })
 }
 
 // Quoting adds a handler's own words, if it gave any.
@@ -90,5 +89,5 @@ func Quoting(text, message string) string {
 	if message == "" {
 		return text
 	}
-	return text + ": " + wire.Clip(message, 2000)
+	return text + ": " + safetext.Clip(message, 2000)
 }

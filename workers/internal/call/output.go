@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/wire"
 )
 
@@ -27,7 +28,8 @@ type Output struct {
 
 var (
 	pageTag = regexp.MustCompile(`(?i)<(!doctype html|/?html|/?body|form|script|meta)[\s>]`)
-	anyTag  = regexp.MustCompile(`(?i)</?[a-z][a-z0-9]*[\s/>]`)
+	// bareWord is all that an answer may say under a content type of HTML.
+	bareWord = regexp.MustCompile(`(?i)^(ok|done|cleaned|deleted|success|pending|retry|refused)?$`)
 	// spokenOutcome finds a reply among a log's lines or in broken JSON, and a bare word.
 	spokenOutcome = regexp.MustCompile(`(?i)["']outcome["']\s*:\s*["'](\w+)|^"?(pending|retry|refused)"?$`)
 )
@@ -36,7 +38,7 @@ var (
 // The message says what it had to leave.
 func ReadOutput(text []byte, contentType string) Output {
 	size := len(text)
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	text = backend.Text(text)
 	var output Output
 	if bytes.HasPrefix(text, []byte("{")) && json.Valid(text) {
 		output.details = readFields(text)
@@ -52,11 +54,11 @@ func ReadOutput(text []byte, contentType string) Output {
 	return output
 }
 
-// isPage does not go by the content type alone, since many frameworks call a
-// bare "ok" HTML.
+// isPage allows for frameworks that call a bare "ok" HTML. Any other text of that
+// type may be a proxy's, such as "Please sign in", with or without tags.
 func isPage(text []byte, contentType string) bool {
 	if strings.Contains(strings.ToLower(contentType), "html") {
-		return anyTag.Match(text) || bytes.HasPrefix(text, []byte("<"))
+		return !bareWord.Match(text)
 	}
 	return pageTag.Match(text) || strings.HasPrefix(http.DetectContentType(text), "text/html")
 }
@@ -104,7 +106,8 @@ func (o Output) Reply(outcome string) wire.Reply {
 		return reply
 	}
 	if o.page {
-		return wire.Reply{Outcome: wire.Retry, Message: "the answer is a web page, such as a proxy's sign-in page, which confirms no cleanup"}
+		return wire.Reply{Outcome: wire.Retry, Message: "the answer is a web page, such as a proxy's sign-in page, which confirms no cleanup; " +
+			"a handler answers in JSON or plain text"}
 	}
 	switch said := strings.ToLower(o.details.Outcome); said {
 	case "", wire.Cleaned:

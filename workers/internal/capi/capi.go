@@ -9,7 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -26,17 +25,6 @@ const (
 	ClusterNameLabel  = Group + "/cluster-name"
 	ControlPlaneLabel = Group + "/control-plane"
 )
-
-const (
-	pollInterval = 2 * time.Second
-	namesShown   = 5
-)
-
-// Owns reports whether child names owner in an owner reference. Only who can
-// write the child can make that so, unlike a reference in the owner's spec.
-func Owns(owner, child metav1.Object) bool {
-	return slices.ContainsFunc(child.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
-}
 
 // ClusterName is the Cluster that an object belongs to, or empty.
 func ClusterName(object metav1.Object) string {
@@ -67,10 +55,7 @@ func NotOwned(owner, child fmt.Stringer) error {
 
 // Resource is how an object appears in a result.
 func Resource[T any](object *backend.Object[T]) workers.Resource {
-	return workers.Resource{
-		Type: "kubernetes/" + object.Kind,
-		ID:   path.Join(object.Namespace, object.Name),
-	}
+	return workers.Resource{Type: "kubernetes/" + object.Kind, ID: path.Join(object.Namespace, object.Name)}
 }
 
 // Delete asks for an object's deletion unless that has begun, and notes it in
@@ -90,24 +75,7 @@ func Delete[T any](ctx context.Context, cluster related.Kubernetes, object *back
 	return nil
 }
 
-// Wait makes result a pending one. A message that it already has is kept.
-func Wait(result workers.Result, format string, args ...any) workers.Result {
-	result.Outcome, result.RetryAfter = workers.Pending, pollInterval
-	if result.Message == "" {
-		result.Message = "waiting for " + fmt.Sprintf(format, args...)
-	}
-	return result
-}
-
-// Some names the first few of a list, for a message.
-func Some[T fmt.Stringer](list []T) string {
-	var names []string
-	for _, element := range list[:min(len(list), namesShown)] {
-		names = append(names, element.String())
-	}
-	text := strings.Join(names, ", ")
-	if more := len(list) - len(names); more > 0 {
-		text += fmt.Sprintf(" and %d more", more)
-	}
-	return text
+// Key names an object of one of Cluster API's own kinds, or with no name all of them.
+func Key(kind, namespace, name string) related.Key {
+	return related.Key{Group: Group, Kind: kind, Namespace: namespace, Name: name}
 }

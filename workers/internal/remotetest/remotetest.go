@@ -2,6 +2,7 @@
 package remotetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"testing"
@@ -73,10 +74,10 @@ func Receive[T any](t testing.TB, from <-chan T) (value T) {
 // Server starts a real NATS server, on a free loopback port unless one is given.
 func Server(t testing.TB, options server.Options) *server.Server {
 	t.Helper()
-	options.Host, options.NoSigs, options.AuthTimeout = "127.0.0.1", true, Patience.Seconds()
-	if options.Port == 0 {
-		options.Port = server.RANDOM_PORT
-	}
+	options.Host = "127.0.0.1"
+	options.Port = cmp.Or(options.Port, server.RANDOM_PORT)
+	options.NoSigs = true
+	options.AuthTimeout = Patience.Seconds()
 	started, err := server.NewServer(&options)
 	require.NoError(t, err)
 	started.Start()

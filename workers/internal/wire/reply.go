@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // MaxReply is the longest answer that lastrites reads.
@@ -38,8 +40,10 @@ type Reply struct {
 // Encode gives at most [MaxReply] bytes. It keeps the outcome at the cost of
 // detail, and the message says what was left out.
 func (r Reply) Encode() []byte {
-	message, named := Clip(r.Message, 8000), len(r.Resources)+len(r.Deleted)
-	r.Message, r.Reason = message, fmt.Sprintf("%.100s", r.Reason)
+	named := len(r.Resources) + len(r.Deleted)
+	message := safetext.Clip(r.Message, 8000)
+	r.Message = message
+	r.Reason = fmt.Sprintf("%.100s", r.Reason)
 	for {
 		// Strings and a Delay cannot fail to encode.
 		if text, _ := json.Marshal(r); len(text) <= MaxReply {
@@ -90,15 +94,6 @@ func (t *Text) UnmarshalJSON(value []byte) error {
 	}
 	*t = Text(value)
 	return nil
-}
-
-// Clip cuts text to so many characters, and marks the cut.
-func Clip(text string, limit int) string {
-	clipped := fmt.Sprintf("%.*s", limit, text)
-	if len(clipped) < len(text) {
-		return clipped + "…"
-	}
-	return text
 }
 
 // Delay is a number of seconds, or a duration such as "1m30s".

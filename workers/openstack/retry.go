@@ -11,25 +11,26 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
-// reclaimPatience is how long one call waits for slow deletions. With no object
+// retryPatience is how long one call waits for slow deletions. With no object
 // to note the project on, a later call may be unable to trust a 404.
-const reclaimPatience = time.Minute
+const retryPatience = time.Minute
 
 // Retry puts the snapshot through the same survey as a live object, because
 // an orphan record holds IDs that were never checked against the cloud.
 func (handler) Retry(ctx context.Context, req workers.Request, orphans []workers.Resource) (workers.Result, error) {
 	if len(orphans) == 0 {
-		return workers.Result{}, backend.Refuse("no ID was recorded for %s, so there is nothing to retry; look in the cloud yourself, then dismiss the record", req.Object)
+		return workers.Result{}, backend.Refuse("no ID was recorded for %s, so there is nothing to retry; look in the cloud yourself, "+
+			"then dismiss the record", req.Object)
 	}
 	c := newCleanup(req)
 	defer c.close()
 	left := orphans
-	err := c.reclaim(ctx, req, &left)
+	err := c.retry(ctx, req, &left)
 	c.result.Remaining = left
 	return c.result, err
 }
 
-func (c *cleanup) reclaim(ctx context.Context, req workers.Request, left *[]workers.Resource) error {
+func (c *cleanup) retry(ctx context.Context, req workers.Request, left *[]workers.Resource) error {
 	if err := c.begin(ctx, req); err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func (c *cleanup) reclaim(ctx context.Context, req workers.Request, left *[]work
 		}
 	}
 
-	for patience := time.After(reclaimPatience); ; {
+	for patience := time.After(retryPatience); ; {
 		c.claims, c.result.Message = nil, ""
 		if err := c.surveyOrphans(ctx, orphans); err != nil {
 			return err
@@ -106,7 +107,8 @@ func (c *cleanup) surveyOrphans(ctx context.Context, orphans []workers.Resource)
 			return err
 		}
 		if !found.gone() {
-			return backend.Refuse("%s still exists, and no longer looks like a resource of %s; delete it yourself if it is, then dismiss the record", found, c.object)
+			return backend.Refuse("%s still exists, and no longer looks like a resource of %s; delete it yourself if it is, "+
+				"then dismiss the record", found, c.object)
 		}
 	}
 	return c.requireRightProject(ctx)
@@ -122,7 +124,8 @@ func (c *cleanup) refuseLiveRelatives() error {
 			case slices.Contains(claimed, i.ref()):
 				return claimedBy(relative, i)
 			case len(claimed) == 0:
-				return backend.Refuse("%s records nothing yet and may be about to adopt %s, so nothing was deleted; retry once it has a status", relative, i)
+				return backend.Refuse("%s records nothing yet and may be about to adopt %s, so nothing was deleted; retry once it has a status",
+					relative, i)
 			}
 		}
 	}

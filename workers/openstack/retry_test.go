@@ -26,7 +26,7 @@ func (s *site) strip(object *kube.Object) func() (workers.Result, error) {
 	}
 }
 
-func (s *site) requireReclaims(retry func() (workers.Result, error)) workers.Result {
+func (s *site) requireRetried(retry func() (workers.Result, error)) workers.Result {
 	s.t.Helper()
 	result, err := retry()
 	require.NoError(s.t, err)
@@ -42,38 +42,38 @@ func (s *site) requireRefuses(retry func() (workers.Result, error), text string)
 	s.requireUnchanged()
 }
 
-func TestReclaimDeletesWhatWasRecordedAndNothingThatItFinds(t *testing.T) {
+func TestRetryDeletesWhatWasRecordedAndNothingThatItFinds(t *testing.T) {
 	s := newSite(t)
 	n := s.node(withVolumes)
 	trunk, subport := s.trunk(n.port)
 	volume := s.add("volumes", thing{Name: n.server.Name + "-root", Description: "Root volume for " + n.server.Name})
 	retry := s.strip(n.object)
 
-	result := s.requireReclaims(retry)
+	result := s.requireRetried(retry)
 	assert.Equal(t, ids(n.server, trunk, n.port), capitest.IDs(result.Deleted))
 	assert.Contains(t, result.Message, "left volume "+volume.ID)
 	s.requireKept(volume, subport)
-	assert.Empty(t, s.requireReclaims(retry).Deleted)
+	assert.Empty(t, s.requireRetried(retry).Deleted)
 }
 
-func TestReclaimTakesDownACluster(t *testing.T) {
+func TestRetryTakesDownACluster(t *testing.T) {
 	s := newSite(t)
 	e := s.build()
-	s.requireReclaims(s.strip(s.recordEstate(s.OpenStackCluster(nil, managed), e)))
+	s.requireRetried(s.strip(s.recordEstate(s.OpenStackCluster(nil, managed), e)))
 	assert.Equal(t, e.teardown(), s.changed())
 }
 
-func TestReclaimRemembersTheLoginThatAMachineInherited(t *testing.T) {
+func TestRetryRemembersTheLoginThatAMachineInherited(t *testing.T) {
 	s := newSite(t)
 	cluster, n := s.OpenStackCluster(nil, ""), s.boot(testenv.Unique("node"))
 	retry := s.strip(s.Status(s.OpenStackMachine(n.server.Name, nil, ""), "instanceID: %s", n.server.ID))
 	s.Force(cluster)
 
-	s.requireReclaims(retry)
+	s.requireRetried(retry)
 	s.requireGone(n.server)
 }
 
-func TestReclaimLeavesWhatALiveObjectClaims(t *testing.T) {
+func TestRetryLeavesWhatALiveObjectClaims(t *testing.T) {
 	s := newSite(t)
 	n := s.node("")
 	retry := s.strip(n.object)
@@ -88,10 +88,10 @@ func TestReclaimLeavesWhatALiveObjectClaims(t *testing.T) {
 	s.requireRefuses(retry, "also claims")
 
 	s.Status(machine, "instanceID: %s", s.boot(n.server.Name).server.ID)
-	assert.Equal(t, ids(n.server, n.port), capitest.IDs(s.requireReclaims(retry).Deleted))
+	assert.Equal(t, ids(n.server, n.port), capitest.IDs(s.requireRetried(retry).Deleted))
 }
 
-func TestReclaimNeedsTheSameEvidenceAsACleanup(t *testing.T) {
+func TestRetryNeedsTheSameEvidenceAsACleanup(t *testing.T) {
 	s := newSite(t)
 	n := s.node("")
 	retry := s.strip(n.object)

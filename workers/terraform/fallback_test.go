@@ -65,6 +65,7 @@ func TestALentLoginOpensOnlyBackendsThatTheRuleAllows(t *testing.T) {
 		"a setting that is omitted": {rule: allowed, backend: remoteBackend(http, "")},
 		"an expression":             {rule: allowed, backend: remoteBackend(http, ours+"; retry_max = var.x")},
 		"a path that climbs":        {rule: allowed, backend: remoteBackend(http, `address = "https://states.example/a/..%2fb"`)},
+		"a deeper path":             {rule: allowed, backend: remoteBackend(http, `address = "https://states.example/a/b/c"`)},
 		"another workspace":         {rule: allowed, backend: remoteBackend(http, ours), workspace: "prod"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -26,7 +26,7 @@ type Permission struct {
 	Value string
 }
 
-// FromValue, as a permission's Groups or Resources, stands for the list in its Value.
+// FromValue makes a permission's Groups or Resources the list in its Value.
 const FromValue = "$value"
 
 // Scope is where a permission is granted. The zero value is the watched namespaces.

@@ -19,6 +19,55 @@ linters:
   settings:
     depguard:
       rules:
+        # The layers, from the top. Each rule keeps its layer from the files of all lower ones.
+        # A package that no rule names is at the bottom.
+        testenv:
+          files: ["!$test", "!**/hack/demo/*", "!**/internal/testenv/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/testenv}]
+        cli:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/cli}, {pkg: github.com/lastrites/lastrites/internal/view}]
+        service:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/service}]
+        ops:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/ops}]
+        prevent:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/prevent}]
+        pipeline:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/pipeline}, {pkg: github.com/lastrites/lastrites/internal/invoke}]
+        monitor:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/monitor}]
+        remove:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/remove}]
+        diagnose:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/diagnose}]
+        builtin:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/builtin}]
+        policy:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin,policy,catalog,expr}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/policy}, {pkg: github.com/lastrites/lastrites/internal/catalog}, {pkg: github.com/lastrites/lastrites/internal/expr}]
+        store:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin,policy,catalog,expr,store}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/store}]
+        watcher:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin,policy,catalog,expr,store}/**", "!**/watcher/*"]
+          deny: [{pkg: github.com/lastrites/lastrites/watcher}]
+        kube:
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin,policy,catalog,expr,store,kube,rbachint}/**", "!**/watcher/*"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/kube}, {pkg: github.com/lastrites/lastrites/internal/rbachint}]
+        public-api:
+          files: ["**/{workers,events}/*.go", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: a handler's module should stay small}
+            - {pkg: github.com/nats-io/nats-server, desc: a handler's module should stay small}
         backends:
           files: ["**/workers/**", "**/events/**", "!$test", "!**/workers/**/internal/**"]
           deny:
@@ -33,6 +82,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt]
 
 issues:
   max-issues-per-linter: 0

@@ -1,6 +1,17 @@
 TOOLS := $(or $(LASTRITES_TOOLS),$(CURDIR)/.tools)/bin
 
-.PHONY: build demo test race e2e e2e-node e2e-openstack e2e-faults manifests dist mutants lint bench
+# As in the image, so that every target and the image's build share what they compile.
+export CGO_ENABLED := 0
+race race-quick race-compile: export CGO_ENABLED := 1
+
+# The packages whose tests start no control plane and no NATS cluster.
+QUICK = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{.TestImports}} {{.XTestImports}}{{end}}' ./... | \
+	grep -Ev 'internal/testenv(/natstest)?[] ]' | cut -d ' ' -f 1)
+
+# The packages in which goroutines share state.
+CONCURRENT := ./internal/batch ./internal/diagnose ./internal/pipeline/... ./internal/remove ./internal/store/... ./watcher
+
+.PHONY: build demo test test-quick race race-quick race-compile e2e e2e-node e2e-openstack e2e-faults manifests dist mutants lint bench
 
 build:
 	go build -o bin/lastrites ./cmd/lastrites
@@ -15,10 +26,17 @@ test race:
 	hack/tools.sh kubernetes etcd tofu helm monitoring
 	go test $(if $(filter race,$@),-race) $(if $(KUBERNETES_VERSION),-count=1) -vet=off -p 3 -parallel 8 -timeout 20m ./...
 
-e2e: e2e-openstack e2e-node e2e-faults
+test-quick:
+	@go test -vet=off $(TESTFLAGS) $(QUICK)
 
-# As in the image, so that these and its build share what they compile.
-test lint bench mutants e2e-faults e2e-openstack e2e-node: export CGO_ENABLED := 0
+race-quick:
+	hack/tools.sh kubernetes etcd
+	go test -race -vet=off -p 3 -parallel 8 $(TESTFLAGS) $(CONCURRENT)
+
+race-compile:
+	go list -race -test -export $(CONCURRENT) >/dev/null
+
+e2e: e2e-openstack e2e-node e2e-faults
 
 # On a node of its own, or with E2E_CONTEXT on a cluster of yours: see docs/install.md.
 e2e-node:
@@ -44,10 +62,9 @@ mutants:
 	$(if $(TESTFLAGS),hack/tools.sh kubernetes etcd)
 	go test -vet=off -tags mutants -count=1 ./test/mutants $(TESTFLAGS)
 
+# It includes gofmt and go vet.
 lint:
 	hack/tools.sh golangci-lint
-	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); [ -z "$$unformatted" ] || { echo "run gofmt on:" $$unformatted; exit 1; }
-	go vet ./...
 	$(TOOLS)/golangci-lint run
 
 e2e-faults:

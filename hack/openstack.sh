@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A real, throw-away OpenStack on 127.0.0.1, from Debian 12's packages.
 #   hack/openstack.sh COMMAND…   start the cloud, run COMMAND, and stop the cloud
+#   hack/openstack.sh --unpack   only fetch the packages
 # COMMAND finds the clouds "admin", "tenant" and "neighbour" in $OS_CLIENT_CONFIG_FILE.
 # OPENSTACK_PORT is the first of five consecutive ports (default 15000).
 set -euo pipefail
@@ -28,7 +29,7 @@ unpack() {
 }
 
 if (($# == 0)); then
-  echo "usage: $0 COMMAND…" >&2
+  echo "usage: $0 (COMMAND… | --unpack)" >&2
   exit 2
 fi
 if ! grep -qsx VERSION_CODENAME=bookworm /etc/os-release || [[ ! -x /usr/bin/python3 ]]; then
@@ -36,4 +37,5 @@ if ! grep -qsx VERSION_CODENAME=bookworm /etc/os-release || [[ ! -x /usr/bin/pyt
   exit 1
 fi
 [[ -f $root/packages && $(<"$root/packages") == "${packages[*]}" ]] || unpack
+[[ $1 != --unpack ]] || exit 0
 exec /usr/bin/python3 -B "$here/openstack/cloud.py" "$(realpath "$root")" "$@"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests, the demo and the linter run into .tools/bin.
-#   hack/tools.sh kubernetes kubelet coredns etcd helm tofu golangci-lint
+#   hack/tools.sh kubernetes kubelet coredns etcd helm tofu monitoring golangci-lint
 # With micromamba they come from conda-forge; without it, from their makers' releases.
 set -euo pipefail
 

@@ -11,6 +11,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -69,14 +70,22 @@ linters:
             - {pkg: k8s.io/client-go, desc: a handler's module should stay small}
             - {pkg: github.com/nats-io/nats-server, desc: a handler's module should stay small}
         backends:
-          files: ["**/workers/**", "**/events/**", "!$test", "!**/workers/**/internal/**"]
+          files: ["**/workers/**", "**/events/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/lastrites/lastrites/internal/builtin/capability
+            - github.com/lastrites/lastrites/internal/related
+            - github.com/lastrites/lastrites/internal/safetext
+            - github.com/lastrites/lastrites/internal/wildcard
           deny:
             - pkg: github.com/lastrites/lastrites/internal
-              desc: handlers are written on the public API alone
+              desc: a handler reaches the cluster only through package related, which checks holds and writes the ledger
         build-time:
           deny:
             - pkg: k8s.io/client-go/metadata/metadatainformer
               desc: it imports an informer for every built-in kind, which is over a quarter of a cold build
+    lll:
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true

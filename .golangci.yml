@@ -47,23 +47,23 @@ linters:
           files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/remove}]
         diagnose:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose}/**"]
-          deny: [{pkg: github.com/lastrites/lastrites/internal/diagnose}]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint}/**"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/diagnose}, {pkg: github.com/lastrites/lastrites/internal/rbachint}]
         builtin:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin}/**", "!**/workers/*/*"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/builtin}]
         policy:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin,policy,catalog,expr}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/policy}, {pkg: github.com/lastrites/lastrites/internal/catalog}, {pkg: github.com/lastrites/lastrites/internal/expr}]
         store:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin,policy,catalog,expr,store}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr,store}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/store}]
         watcher:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin,policy,catalog,expr,store}/**", "!**/watcher/*"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr,store}/**", "!**/watcher/*"]
           deny: [{pkg: github.com/lastrites/lastrites/watcher}]
         kube:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,builtin,policy,catalog,expr,store,kube,rbachint}/**", "!**/watcher/*"]
-          deny: [{pkg: github.com/lastrites/lastrites/internal/kube}, {pkg: github.com/lastrites/lastrites/internal/rbachint}]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr,store,kube}/**", "!**/watcher/*"]
+          deny: [{pkg: github.com/lastrites/lastrites/internal/kube}]
         public-api:
           files: ["**/{workers,events}/*.go", "!$test"]
           deny:

@@ -11,7 +11,6 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
-    - lll
     - misspell
     - nolintlint
     - revive
@@ -84,8 +83,6 @@ linters:
           deny:
             - pkg: k8s.io/client-go/metadata/metadatainformer
               desc: it imports an informer for every built-in kind, which is over a quarter of a cold build
-    lll:
-      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -79,3 +79,22 @@ func TestADecisionCoversOnlyWhatThePersonSaw(t *testing.T) {
 	require.Len(t, acts, 1)
 	assert.Equal(t, same.ID(), acts[0].Task)
 }
+
+func TestAnApprovalDoesNotCoverAHandlerThatThePersonNeverSaw(t *testing.T) {
+	actions := newActions(t)
+	seen := stored(t, actions.Tasks, "over-budget", task.Waiting)
+	seen.Wait = &task.Wait{Reason: task.OverBudget}
+	seen.Spent = &task.SpentBudget{Policy: "p", Of: "cleanups"}
+	seen.HandlerKey = "shown"
+	changed := *seen
+	changed.HandlerKey = "another"
+	require.NoError(t, actions.Tasks.Put(t.Context(), &changed))
+	require.True(t, changed.AwaitsApproval())
+
+	left := dlq.Each(t.Context(), actions.Tasks, []*task.Task{seen}, actions.Approve, func(*task.Task, dlq.Outcome, error) {})
+
+	assert.Equal(t, 1, left)
+	current, err := actions.Tasks.Get(t.Context(), seen.ID())
+	require.NoError(t, err)
+	assert.True(t, current.AwaitsApproval())
+}

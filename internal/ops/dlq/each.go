@@ -60,10 +60,17 @@ func decideAsSeen(ctx context.Context, tasks *task.Store, seen *task.Task, decid
 	if err != nil {
 		return err
 	}
-	if current.Round != seen.Round {
-		return errors.New("it has been replayed in the meantime")
+	if !asSeen(current, seen) {
+		return errChanged
 	}
 	return decide(ctx, current)
+}
+
+var errChanged = errors.New("it has been replayed in the meantime, or given another handler or config")
+
+// asSeen reports whether a task still stands for the same try at the same cleanup.
+func asSeen(current, seen *task.Task) bool {
+	return current.Round == seen.Round && current.HandlerKey == seen.HandlerKey
 }
 
 func outcomeOf(err error) Outcome {

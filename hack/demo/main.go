@@ -3,27 +3,27 @@
 package main
 
 import (
+	"bytes"
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/signal"
-	"strings"
+	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	cloudevents "github.com/cloudevents/sdk-go/v2/protocol/http"
+
+	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
 
-var (
-	//go:embed crd.yaml
-	crd string
-	//go:embed objects.yaml
-	objects string
-	//go:embed policy.yaml
-	policy string
-)
+//go:embed *.yaml
+var manifests embed.FS
 
 func main() {
 	if len(os.Args) != 2 {
@@ -51,14 +51,17 @@ func demo(lastrites string) error {
 	cloud := &cloud{}
 	cleaner := httptest.NewServer(cloud)
 	defer cleaner.Close()
-	s, err := newShell(ctx, lastrites, plane.Kubeconfig, map[string]string{
-		"crd.yaml": crd, "objects.yaml": objects, "policy.yaml": strings.ReplaceAll(policy, "CLEANER", cleaner.URL),
-	})
+	s, err := newShell(ctx, lastrites, plane.Kubeconfig)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 
+	for _, name := range []string{"crd.yaml", "objects.yaml", "policy.yaml"} {
+		content, err := manifests.ReadFile(name)
+		s.fail(err)
+		s.fail(os.WriteFile(filepath.Join(s.dir, name), bytes.ReplaceAll(content, []byte("CLEANER"), []byte(cleaner.URL)), 0o600))
+	}
 	tell(s, cloud)
 	return s.err
 }
@@ -98,4 +101,25 @@ func tell(s *shell, cloud *cloud) {
 
 	s.say("Everything that was done is in the ledger.")
 	s.run("lastrites ledger list")
+}
+
+// cloud is the HTTP handler that deletes the demo's servers.
+type cloud struct{ unlocked atomic.Bool }
+
+func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var request events.Data
+	event, err := cloudevents.NewEventFromHTTPRequest(r)
+	if err == nil {
+		err = event.DataAs(&request)
+	}
+	switch name := request.Object.Name; {
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	case name == "flaky" && request.Attempt < 3:
+		http.Error(w, "the hypervisor is busy", http.StatusServiceUnavailable)
+	case name == "locked" && !c.unlocked.Load():
+		http.Error(w, "the server has deletion protection", http.StatusConflict)
+	case name == "lost":
+		panic(http.ErrAbortHandler)
+	}
 }

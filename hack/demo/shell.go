@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 )
@@ -19,14 +18,15 @@ import (
 // error it does nothing more.
 type shell struct {
 	ctx      context.Context
+	stop     context.CancelFunc
 	dir      string
 	env      []string
 	programs map[string]string
-	service  *exec.Cmd
+	service  sync.WaitGroup
 	err      error
 }
 
-func newShell(ctx context.Context, lastrites, kubeconfig string, files map[string]string) (*shell, error) {
+func newShell(ctx context.Context, lastrites, kubeconfig string) (*shell, error) {
 	kubectl, err := controlplane.Tool("kubectl")
 	if err != nil {
 		return nil, err
@@ -35,27 +35,26 @@ func newShell(ctx context.Context, lastrites, kubeconfig string, files map[strin
 	if err != nil {
 		return nil, err
 	}
-	s := &shell{ctx: ctx, programs: map[string]string{"kubectl": kubectl, "lastrites": lastrites}}
+	s := &shell{programs: map[string]string{"kubectl": kubectl, "lastrites": lastrites}}
+	s.ctx, s.stop = context.WithCancel(ctx)
 	s.dir, err = os.MkdirTemp("", "lastrites-demo-")
-	if err != nil {
-		return nil, err
-	}
 	// Nothing of the user's own cluster or store is in reach.
 	s.env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + s.dir}
-	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600); err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
+	return s, err
 }
 
 func (s *shell) close() {
-	if s.service != nil {
-		_ = s.service.Process.Kill()
-		_ = s.service.Wait()
-	}
+	s.stop()
+	s.service.Wait()
 	_ = os.RemoveAll(s.dir)
+}
+
+// fail keeps the first error, and lets no command start after it.
+func (s *shell) fail(err error) {
+	if err != nil && s.err == nil {
+		s.err = err
+		s.stop()
+	}
 }
 
 func (s *shell) command(line string) *exec.Cmd {
@@ -66,64 +65,49 @@ func (s *shell) command(line string) *exec.Cmd {
 	return cmd
 }
 
-func (s *shell) say(text string) {
+func (s *shell) printf(format string, args ...any) {
 	if s.err == nil {
-		fmt.Printf("\n# %s\n", text)
+		fmt.Printf(format, args...)
 	}
 }
 
+func (s *shell) say(text string) { s.printf("\n# %s\n", text) }
+func (s *shell) run(line string) { s.printf("$ %s\n%s", line, s.quiet(line)) }
+
 func (s *shell) quiet(line string) string {
-	if s.err != nil {
-		return ""
-	}
 	var stderr strings.Builder
 	cmd := s.command(line)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		s.err = fmt.Errorf("%s: %w\n%s", line, err, &stderr)
+		s.fail(fmt.Errorf("%s: %w\n%s", line, err, &stderr))
 	}
 	return string(out)
 }
 
-func (s *shell) run(line string) {
-	if s.err == nil {
-		fmt.Printf("$ %s\n%s", line, s.quiet(line))
-	}
-}
-
 // start returns once the service has its store, so that no command takes it first.
 func (s *shell) start(line string) {
-	if s.err != nil {
-		return
-	}
-	fmt.Printf("$ %s &\n", line)
+	s.printf("$ %s &\n", line)
 	service := s.command(line)
 	service.Stderr = os.Stderr
-	s.err = service.Start()
-	if s.err == nil {
-		s.service = service
-		s.await("kubectl get servers/flaky --ignore-not-found", "^$")
-	}
+	s.fail(service.Start())
+	s.service.Go(func() { _ = service.Wait() })
+	s.await("kubectl get servers/flaky --ignore-not-found", "^$")
 }
 
 // await repeats a command until its output matches, and returns the last group.
-func (s *shell) await(line, pattern string) (found string) {
-	if s.err != nil {
-		return ""
-	}
+func (s *shell) await(line, pattern string) string {
 	wanted := regexp.MustCompile(pattern)
-	var out []byte
-	if err := wait.PollUntilContextCancel(s.ctx, 200*time.Millisecond, true, func(context.Context) (bool, error) {
-		var err error
-		out, err = s.command(line).Output()
-		groups := wanted.FindStringSubmatch(string(out))
-		if groups != nil {
-			found = groups[len(groups)-1]
+	for {
+		out, err := s.command(line).Output()
+		if groups := wanted.FindStringSubmatch(string(out)); err == nil && groups != nil {
+			return groups[len(groups)-1]
 		}
-		return err == nil && groups != nil, nil
-	}); err != nil {
-		s.err = fmt.Errorf("%s never matched %s: %w\n%s", line, pattern, err, out)
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-s.ctx.Done():
+			s.fail(fmt.Errorf("%s never matched %s: %w\n%s", line, pattern, s.ctx.Err(), out))
+			return ""
+		}
 	}
-	return found
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
@@ -46,30 +48,94 @@ func (a *app) restConfig() (*rest.Config, error) {
 	return config, nil
 }
 
-func (a *app) client() (*kube.Client, error) {
-	config, err := a.restConfig()
-	if err != nil {
-		return nil, err
-	}
-	return kube.New(config)
+// cluster is what the kubeconfig reaches.
+type cluster struct {
+	client *kube.Client
+	// namespace is -n, or else the context's own.
+	namespace string
 }
 
-// withClient runs a command on the kubeconfig's cluster.
-func (a *app) withClient(run func(ctx context.Context, client *kube.Client, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) connect() (c cluster, err error) {
+	config, err := a.restConfig()
+	if err != nil {
+		return c, err
+	}
+	c.namespace, _, err = a.kubeFlags.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return c, err
+	}
+	c.client, err = kube.New(config)
+	return c, err
+}
+
+// scope is empty with -A.
+func (c cluster) scope(everywhere bool) string {
+	if everywhere {
+		return ""
+	}
+	return c.namespace
+}
+
+type runFunc = func(*cobra.Command, []string) error
+
+// runWith runs a command on what open returns.
+func runWith[T any](open func() (T, error), run func(ctx context.Context, opened T, args []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
-		client, err := a.client()
+		opened, err := open()
 		if err != nil {
 			return err
 		}
-		return run(cmd.Context(), client, args)
+		return run(cmd.Context(), opened, args)
 	}
-}
-
-// namespace is -n, or else the context's own.
-func (a *app) namespace() (string, error) {
-	namespace, _, err := a.kubeFlags.ToRawKubeConfigLoader().Namespace()
-	return namespace, err
 }
 
 // catalog is the built-in catalog with whatever --catalog adds.
 func (a *app) catalog() (*catalog.Catalog, error) { return catalog.Load(a.catalogFile) }
+
+// diagnoser is a cluster, with the means to say why things in it are stuck.
+type diagnoser struct {
+	cluster
+	diagnose.Diagnoser
+}
+
+// diagnoser writes remedies that reach the same cluster, as the same user, as this command does.
+func (a *app) diagnoser() (d diagnoser, err error) {
+	known, err := a.catalog()
+	if err != nil {
+		return d, err
+	}
+	d.cluster, err = a.connect()
+	d.Diagnoser = diagnose.Diagnoser{Client: d.client, Catalog: known, Command: a.name}
+	for _, flag := range []struct{ name, value string }{
+		{"kubeconfig", *a.kubeFlags.KubeConfig}, {"context", *a.kubeFlags.Context},
+		{"cluster", *a.kubeFlags.ClusterName}, {"server", *a.kubeFlags.APIServer}, {"user", *a.kubeFlags.AuthInfoName},
+	} {
+		if flag.value != "" {
+			d.Flags = append(d.Flags, "--"+flag.name+"="+flag.value)
+		}
+	}
+	if a.catalogFile != "" {
+		d.OwnFlags = []string{"--catalog=" + a.catalogFile}
+	}
+	return d, err
+}
+
+// target reads the object that TYPE/NAME or TYPE NAME names, with its body. It
+// is being deleted, or stranded in a namespace that is gone. The error for a
+// missing object is a [kube.ErrNotFound], and for a live one a
+// [diagnose.ErrNotTerminating].
+func (d diagnoser) target(ctx context.Context, args []string) (*kube.Object, error) {
+	typeName, name, err := splitTarget(args)
+	if err != nil {
+		return nil, err
+	}
+	return d.Target(ctx, typeName, d.namespace, name)
+}
+
+func splitTarget(args []string) (typeName, name string, err error) {
+	words := strings.Split(strings.Join(args, "/"), "/")
+	if len(words) != 2 || words[0] == "" || words[1] == "" {
+		return "", "", errors.New("name one object, as TYPE/NAME or TYPE NAME: for example namespace/staging, or pvc data -n orders")
+	}
+	return words[0], words[1], nil
+}

@@ -36,8 +36,8 @@ func (a *app) completeContext(_ *cobra.Command, _ []string, typed string) ([]str
 }
 
 func (a *app) completeNamespace(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return a.completeFromCluster(cmd, typed, func(ctx context.Context, client *kube.Client, _ string) ([]string, error) {
-		namespaces, err := client.ListMetadata(ctx, kube.Namespaces, kube.Query{})
+	return a.completeFromCluster(cmd, typed, func(ctx context.Context, c cluster) ([]string, error) {
+		namespaces, err := c.client.ListMetadata(ctx, kube.Namespaces, kube.Query{})
 		return view.Each(namespaces, func(namespace *kube.Object) string { return namespace.Name }), err
 	})
 }
@@ -55,15 +55,15 @@ func (a *app) completeTarget(cmd *cobra.Command, args []string, typed string) ([
 	case len(args) > 0:
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return a.completeFromCluster(cmd, typed, func(ctx context.Context, client *kube.Client, namespace string) ([]string, error) {
-		discovery, err := client.Discover(ctx)
+	return a.completeFromCluster(cmd, typed, func(ctx context.Context, c cluster) ([]string, error) {
+		discovery, err := c.client.Discover(ctx)
 		if err != nil {
 			return nil, err
 		}
 		kinds, err := diagnose.KindsNamed(discovery, typeName)
 		var names []string
 		for _, kind := range kinds {
-			objects, _ := client.ListMetadata(ctx, kind.Kind, kube.Query{Namespace: namespace}) // Another kind may still be listed.
+			objects, _ := c.client.ListMetadata(ctx, kind.Kind, kube.Query{Namespace: c.namespace}) // Another kind may still be listed.
 			for _, object := range objects {
 				if object.Terminating() {
 					names = append(names, prefix+object.Name)
@@ -74,8 +74,8 @@ func (a *app) completeTarget(cmd *cobra.Command, args []string, typed string) ([
 	})
 }
 
-func typeNames(ctx context.Context, client *kube.Client, _ string) ([]string, error) {
-	discovery, err := client.Discover(ctx)
+func typeNames(ctx context.Context, c cluster) ([]string, error) {
+	discovery, err := c.client.Discover(ctx)
 	var names []string
 	for _, kind := range discovery.Kinds {
 		if kind.Can("get", "delete") {
@@ -86,20 +86,16 @@ func typeNames(ctx context.Context, client *kube.Client, _ string) ([]string, er
 }
 
 func (a *app) completeFromCluster(
-	cmd *cobra.Command, typed string, candidates func(ctx context.Context, client *kube.Client, namespace string) ([]string, error),
+	cmd *cobra.Command, typed string, candidates func(ctx context.Context, c cluster) ([]string, error),
 ) ([]string, cobra.ShellCompDirective) {
 	const failed = cobra.ShellCompDirectiveError | cobra.ShellCompDirectiveNoFileComp
-	client, err := a.client()
-	if err != nil {
-		return nil, failed
-	}
-	namespace, err := a.namespace()
+	c, err := a.connect()
 	if err != nil {
 		return nil, failed
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	names, err := candidates(ctx, client, namespace)
+	names, err := candidates(ctx, c)
 	if err != nil {
 		return nil, failed
 	}

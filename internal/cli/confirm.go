@@ -14,16 +14,16 @@ import (
 
 var errDeclined = errors.New("not confirmed; nothing was changed")
 
-func addYesFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().BoolP("yes", "y", false, "Do not ask for confirmation")
+func (a *app) addYesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "Do not ask for confirmation")
 }
 
 // confirm passes only on --yes or on a yes typed at a terminal.
-func (a *app) confirm(ctx context.Context, yes bool, question string) error {
-	if yes {
+func (a *app) confirm(ctx context.Context, question string) error {
+	if a.yes {
 		return nil
 	}
-	if !isTerminal(a.In) {
+	if file, isFile := a.In.(*os.File); !isFile || !term.IsTerminal(int(file.Fd())) {
 		return errors.New("there is no terminal to ask on, so nothing was changed; pass --yes to go ahead")
 	}
 	fmt.Fprintf(a.ErrOut, "%s [y/N] ", question)
@@ -41,9 +41,4 @@ func (a *app) confirm(ctx context.Context, yes bool, question string) error {
 		fmt.Fprintln(a.ErrOut)
 	}
 	return errDeclined
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/duration"
+
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/view"
@@ -35,6 +37,11 @@ func (d *description) section(heading string, lines ...string) {
 func (d *description) print(out io.Writer) error {
 	_, err := io.WriteString(out, d.page.String())
 	return err
+}
+
+// describe writes value in the format that was asked for, and else its description.
+func (a *app) describe(value any, d *description) error {
+	return a.print(value, func() error { return d.print(a.Out) })
 }
 
 // indented sets another's text apart, so that its lines cannot pass for ours.
@@ -70,7 +77,8 @@ func (e entry) key() string {
 const maxAlike = 10
 
 // fold puts a crowd of alike entries under one heading, at the place of the last, which keeps leaves first.
-func fold(entries []entry) (lines []string) {
+func fold[T any](items []T, entryOf func(T) entry) (lines []string) {
+	entries := view.Each(items, entryOf)
 	alike := map[string][]int{}
 	for i, e := range entries {
 		alike[e.key()] = append(alike[e.key()], i)
@@ -97,7 +105,7 @@ func moment(t time.Time) string {
 		return ""
 	}
 	if t.After(time.Now()) {
-		return fmt.Sprintf("%s (in %s)", t.UTC().Format(time.RFC3339), age(time.Now().Add(-time.Until(t))))
+		return fmt.Sprintf("%s (in %s)", t.UTC().Format(time.RFC3339), duration.HumanDuration(time.Until(t)))
 	}
 	return fmt.Sprintf("%s (%s ago)", t.UTC().Format(time.RFC3339), age(t))
 }

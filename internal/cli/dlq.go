@@ -54,7 +54,7 @@ type prepare func(context.Context, *records, []*task.Task) (dlq.Decide, error)
 // recorded prepares a decision that changes only the store.
 func recorded(method func(dlq.Actions, context.Context, *task.Task) error) prepare {
 	return func(ctx context.Context, r *records, _ []*task.Task) (dlq.Decide, error) {
-		actions := dlq.Actions{Tasks: r.tasks(), Ledger: r.ledger(), User: actor(ctx, r.client)}
+		actions := dlq.Actions{Tasks: r.tasks(), Ledger: r.ledger(), User: r.actor(ctx)}
 		return func(ctx context.Context, t *task.Task) error { return method(actions, ctx, t) }, nil
 	}
 }
@@ -70,10 +70,8 @@ func (a *app) stripCommand(flags *storeFlags) *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			return dlq.Strip(ctx, dlq.StripConfig{
-				Store: r.Store, Cluster: r.cluster, Client: r.client, Catalog: known,
-				User: actor(ctx, r.client), AllowProtected: allowProtected,
-			}, confirmed), nil
+			config := dlq.StripConfig{Editor: r.editor(ctx, known), Store: r.Store, Cluster: r.cluster, AllowProtected: allowProtected}
+			return dlq.Strip(ctx, config, confirmed), nil
 		},
 	})
 	cmd.Flags().StringSliceVar(&allowProtected, "allow-protected", nil, "Exact name of a protected finalizer that may be stripped")
@@ -83,8 +81,8 @@ func (a *app) stripCommand(flags *storeFlags) *cobra.Command {
 func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 	cmd := &cobra.Command{Use: d.verb + " (ID... | --all)", Short: d.short}
 	all := cmd.Flags().Bool("all", false, "Every open "+d.about.Noun+" that the filters keep")
-	only := a.addFilterFlags(cmd)
-	yes := addYesFlag(cmd)
+	a.addFilterFlags(cmd)
+	a.addYesFlag(cmd)
 	cmd.Args = func(_ *cobra.Command, ids []string) error {
 		if *all == (len(ids) > 0) {
 			return fmt.Errorf("give either the IDs to %s or --all", d.verb)
@@ -92,7 +90,7 @@ func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 		return nil
 	}
 	cmd.RunE = a.withRecords(flags, d.need, func(ctx context.Context, r *records, ids []string) error {
-		items, err := d.about.Choose(ctx, r.tasks(), ids, only, a.warn)
+		items, err := d.about.Choose(ctx, r.tasks(), ids, &a.filter, a.warn)
 		if err != nil {
 			return err
 		}
@@ -100,10 +98,8 @@ func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 			a.notef("No %ss found.", d.about.Noun)
 			return nil
 		}
-		if (*all || d.final) && !*yes {
-			if err := a.confirmDecision(ctx, d, items); err != nil {
-				return err
-			}
+		if err := a.confirmDecision(ctx, d, items, *all); err != nil {
+			return err
 		}
 		apply, err := d.prepare(ctx, r, items)
 		if err != nil {
@@ -114,7 +110,10 @@ func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 	return cmd
 }
 
-func (a *app) confirmDecision(ctx context.Context, d decision, items []*task.Task) error {
+func (a *app) confirmDecision(ctx context.Context, d decision, items []*task.Task, all bool) error {
+	if a.yes || (!all && !d.final) {
+		return nil
+	}
 	shown := view.Each(items[:min(len(items), maxShown)], view.TaskOf)
 	if err := taskTable(d.about.Noun).print(a, a.ErrOut, shown); err != nil {
 		return err
@@ -122,22 +121,22 @@ func (a *app) confirmDecision(ctx context.Context, d decision, items []*task.Tas
 	if len(items) > maxShown {
 		a.notef("and %d more", len(items)-maxShown)
 	}
-	return a.confirm(ctx, false, fmt.Sprintf(d.question, safetext.Count(len(items), d.about.Noun)))
+	return a.confirm(ctx, fmt.Sprintf(d.question, safetext.Count(len(items), d.about.Noun)))
 }
 
 // decideEach reports on every dead letter, and fails if any was left as it was.
 func (a *app) decideEach(ctx context.Context, r *records, items []*task.Task, d decision, apply dlq.Decide) error {
 	left := dlq.Each(ctx, r.tasks(), items, apply, func(t *task.Task, outcome dlq.Outcome, err error) {
-		name := safetext.Line(fmt.Sprintf("%s (%s)", t.ID(), t.Object()))
+		name := fmt.Sprintf("%s (%s)", t.ID(), t.Object())
 		switch outcome {
 		case dlq.Done:
-			fmt.Fprintln(a.Out, name, d.done)
+			a.reportf("%s %s", name, d.done)
 		case dlq.DoneAlready:
-			fmt.Fprintln(a.Out, name, "is done already")
+			a.reportf("%s is done already", name)
 		case dlq.Unclear:
-			a.notef("%s may or may not be %s, and its ledger entry stays open: %s", name, d.done, safetext.Line(err.Error()))
+			a.notef("%s may or may not be %s, and its ledger entry stays open: %s", name, d.done, err)
 		case dlq.Failed:
-			a.notef("%s was not %s: %s", name, d.done, safetext.Line(err.Error()))
+			a.notef("%s was not %s: %s", name, d.done, err)
 		}
 	})
 	if left > 0 {

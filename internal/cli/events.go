@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -50,8 +48,9 @@ With -o json, each line is one CloudEvent as it was published.`,
 		Args: cobra.NoArgs,
 	}
 	flags := addRecordFlags(cmd.Flags())
-	only := &eventFilter{Filter: a.addFilterFlags(cmd)}
-	output := addFormatFlag(cmd)
+	only := &eventFilter{Filter: &a.filter}
+	a.addFilterFlags(cmd)
+	a.addFormatFlag(cmd)
 	follow := cmd.Flags().BoolP("follow", "f", false, "Go on showing events as they happen")
 	cmd.Flags().StringSliceVar(&only.types, "type", nil, "Only these types, such as task.escalated")
 	cmd.Flags().StringVar(&only.name, "name", "", "Only objects of this name")
@@ -62,7 +61,7 @@ With -o json, each line is one CloudEvent as it was published.`,
 		if only.Since > 0 {
 			feed.Since = time.Now().Add(-only.Since)
 		}
-		err := a.printEvents(ctx, r.Store, feed, only, output)
+		err := a.printEvents(ctx, r.Store, feed, only)
 		if *follow && ctx.Err() != nil {
 			return nil
 		}
@@ -92,7 +91,7 @@ func (f *eventFilter) keepsEvent(event storedEvent) bool {
 // rowsAligned is how many rows are held back, to align their columns.
 const rowsAligned = 1000
 
-func (a *app) printEvents(ctx context.Context, records *store.Store, feed store.Feed, only *eventFilter, output *format) error {
+func (a *app) printEvents(ctx context.Context, records *store.Store, feed store.Feed, only *eventFilter) error {
 	aligned := printers.GetNewTabWriter(a.Out)
 	shown := 0
 	err := records.ReadEvents(ctx, feed, func(item store.FeedItem) (err error) {
@@ -101,9 +100,9 @@ func (a *app) printEvents(ctx context.Context, records *store.Store, feed store.
 		case json.Unmarshal(item.Data, &event) != nil || event.Type == "":
 			a.notef("warning: skipped a message that is not an event")
 		case !only.keepsEvent(event):
-		case output.name != "":
+		case a.format != "":
 			shown++
-			err = printEventDocument(a.Out, output, item.Data)
+			err = a.printEventDocument(item.Data)
 		default:
 			shown++
 			if shown == 1 {
@@ -122,17 +121,12 @@ func (a *app) printEvents(ctx context.Context, records *store.Store, feed store.
 	return errors.Join(err, aligned.Flush())
 }
 
-func printEventDocument(out io.Writer, output *format, event json.RawMessage) error {
-	if output.name == "yaml" {
-		fmt.Fprintln(out, "---")
-		return output.print(out, event, nil)
+func (a *app) printEventDocument(event json.RawMessage) error {
+	if a.format == "json" {
+		return printJSONLine(a.Out, event)
 	}
-	var line bytes.Buffer
-	if err := json.Compact(&line, event); err != nil {
-		return err
-	}
-	_, err := out.Write(append(escapeJSON(line.Bytes()), '\n'))
-	return err
+	fmt.Fprintln(a.Out, "---")
+	return a.print(event, nil)
 }
 
 func eventRow(event storedEvent) string {

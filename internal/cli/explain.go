@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -24,31 +25,28 @@ func (a *app) explainCommand() *cobra.Command {
 with its evidence, a remedy, and the cost of forcing it. Nothing is changed.`,
 		ValidArgsFunction: a.completeTarget,
 	}
-	output := addFormatFlag(cmd, "mermaid")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if _, _, err := splitTarget(args); err != nil {
-			return err
-		}
-		diagnoser, _, err := a.diagnoser()
+	a.addFormatFlag(cmd, "mermaid")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		_, _, err := splitTarget(args)
+		return err
+	}
+	cmd.RunE = runWith(a.diagnoser, func(ctx context.Context, d diagnoser, args []string) error {
+		object, err := d.target(ctx, args)
 		if err != nil {
 			return err
 		}
-		object, err := a.target(cmd.Context(), diagnoser, args)
-		if err != nil {
-			return err
-		}
-		graph, err := diagnoser.Explain(cmd.Context(), object)
+		graph, err := d.Explain(ctx, object)
 		if err != nil {
 			return err
 		}
 		defer a.warnings(graph.Warnings...)
-		return output.print(a.Out, view.ExplanationOf(graph), func() error {
-			if output.name == "mermaid" {
+		return a.print(view.ExplanationOf(graph), func() error {
+			if a.format == "mermaid" {
 				return render.Mermaid(a.Out, graph)
 			}
 			return render.Tree(a.Out, graph, a.textWidth())
 		})
-	}
+	})
 	return cmd
 }
 

@@ -14,14 +14,14 @@ import (
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/prevent/guard"
-	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/view"
 )
 
 func (a *app) guardCommand() *cobra.Command {
 	cmd := group("guard", "See and release what the credential guard keeps")
 	cmd.PersistentFlags().BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
-	cmd.AddCommand(a.guardListCommand(), a.guardReleaseCommand())
+	list := a.listCommand("List the guarded objects, and who needs them", runWith(a.connect, a.listGuarded))
+	cmd.AddCommand(list, a.guardReleaseCommand())
 	return cmd
 }
 
@@ -32,17 +32,12 @@ var guardedTable = table[view.Guarded]{"guarded objects", "NAMESPACE\tOBJECT\tNE
 	return []string{guarded.Object.Namespace, objectCell(guarded.Object), strings.Join(slices.Compact(users), ", ")}
 }}
 
-func (a *app) guardListCommand() *cobra.Command {
-	cmd := listCommand("List the guarded objects, and who needs them")
-	output := addFormatFlag(cmd)
-	cmd.RunE = a.withClient(func(ctx context.Context, client *kube.Client, _ []string) error {
-		objects, err := guard.Guarded(ctx, client, *a.kubeFlags.Namespace)
-		if err != nil {
-			return err
-		}
-		return guardedTable.list(a, output, view.Each(objects, view.GuardedOf))
-	})
-	return cmd
+func (a *app) listGuarded(ctx context.Context, c cluster, _ []string) error {
+	objects, err := guard.Guarded(ctx, c.client, a.filter.Namespace)
+	if err != nil {
+		return err
+	}
+	return guardedTable.list(a, view.Each(objects, view.GuardedOf))
 }
 
 func (a *app) guardReleaseCommand() *cobra.Command {
@@ -53,7 +48,7 @@ func (a *app) guardReleaseCommand() *cobra.Command {
 back on what is not being deleted yet, for as long as a rule asks for that.`,
 	}
 	all := cmd.Flags().Bool("all", false, "Every guarded object")
-	yes := addYesFlag(cmd)
+	a.addYesFlag(cmd)
 	account := cmd.Flags().String("account", "", "Only the guards that were set by the lastrites with this user name")
 	excluded := cmd.Flags().StringSlice("exclude-namespaces", nil, "Leave the guards in these namespaces")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -62,8 +57,8 @@ back on what is not being deleted yet, for as long as a rule asks for that.`,
 		}
 		return nil
 	}
-	cmd.RunE = a.withClient(func(ctx context.Context, client *kube.Client, args []string) error {
-		objects, err := a.guardedNamed(ctx, client, args)
+	cmd.RunE = runWith(a.connect, func(ctx context.Context, c cluster, args []string) error {
+		objects, err := a.guardedNamed(ctx, c, args)
 		if err != nil {
 			return err
 		}
@@ -72,25 +67,25 @@ back on what is not being deleted yet, for as long as a rule asks for that.`,
 			a.notef("No guarded objects found.")
 			return nil
 		}
-		if *all && !*yes {
+		if *all && !a.yes {
 			if err := guardedTable.print(a, a.ErrOut, view.Each(objects, view.GuardedOf)); err != nil {
 				return err
 			}
-			if err := a.confirm(ctx, false, "Stop guarding these?"); err != nil {
+			if err := a.confirm(ctx, "Stop guarding these?"); err != nil {
 				return err
 			}
 		}
 		var failures []error
 		for _, object := range objects {
-			if err := guard.Release(ctx, client, object, *account); err != nil {
+			if err := guard.Release(ctx, c.client, object, *account); err != nil {
 				failures = append(failures, err)
 				continue
 			}
-			outcome := object.String() + " is no longer guarded"
-			if *account != "" {
-				outcome += " by " + *account
+			if *account == "" {
+				a.reportf("%s is no longer guarded", object)
+			} else {
+				a.reportf("%s is no longer guarded by %s", object, *account)
 			}
-			fmt.Fprintln(a.Out, safetext.Line(outcome))
 		}
 		return errors.Join(failures...)
 	})
@@ -98,22 +93,18 @@ back on what is not being deleted yet, for as long as a rule asks for that.`,
 }
 
 // guardedNamed returns the object that args name or, with none, all in -n or in the cluster.
-func (a *app) guardedNamed(ctx context.Context, client *kube.Client, args []string) ([]*kube.Object, error) {
+func (a *app) guardedNamed(ctx context.Context, c cluster, args []string) ([]*kube.Object, error) {
 	if len(args) == 0 {
-		return guard.Guarded(ctx, client, *a.kubeFlags.Namespace)
+		return guard.Guarded(ctx, c.client, *a.kubeFlags.Namespace)
 	}
 	typeName, name, err := splitTarget(args)
 	if err != nil {
 		return nil, err
 	}
-	namespace, err := a.namespace()
-	if err != nil {
-		return nil, err
-	}
-	objects, err := guard.Guarded(ctx, client, namespace)
+	objects, err := guard.Guarded(ctx, c.client, c.namespace)
 	objects = slices.DeleteFunc(objects, func(o *kube.Object) bool { return o.Name != name || !query.NamesKind(typeName, o.Kind) })
 	if err == nil && len(objects) == 0 {
-		err = fmt.Errorf("%s/%s in namespace %s is not guarded", typeName, name, namespace)
+		err = fmt.Errorf("%s/%s in namespace %s is not guarded", typeName, name, c.namespace)
 	}
 	return objects, err
 }

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/builtin"
+	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/program"
 )
@@ -41,16 +43,13 @@ asked only while the store holds one cluster.`,
 			return nil
 		},
 	}
-	store := addStoreFlags(cmd.Flags())
+	flags := addStoreFlags(cmd.Flags())
 	concurrency := cmd.Flags().Int("concurrency", 8, "Copies of the program that may run at once")
 	clusterID := cmd.Flags().String("cluster-id", "", "The one cluster to serve: the UID of its kube-system namespace")
 	logFormat := cmd.Flags().String("log-format", "text", "text or json")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = runWith(flags.options, func(ctx context.Context, options store.Options, args []string) (err error) {
 		if *concurrency < 1 {
 			return errors.New("--concurrency must be at least 1")
-		}
-		if *clusterID == "" && cmd.Flags().Changed("cluster-id") {
-			return errors.New("--cluster-id is empty: give the UID of the cluster's kube-system namespace")
 		}
 		serve := workers.ServeOptions{ClusterID: *clusterID, Concurrency: *concurrency}
 		serve.Logger, err = a.logger("info", *logFormat)
@@ -61,15 +60,11 @@ asked only while the store holds one cluster.`,
 		if err != nil {
 			return err
 		}
-		options, err := store.options()
-		if err != nil {
-			return err
-		}
 		serve.URL, serve.NATS, err = options.Route()
 		if err != nil {
 			return err
 		}
-		return workers.Serve(cmd.Context(), args[0], handler, serve)
-	}
+		return workers.Serve(ctx, args[0], handler, serve)
+	})
 	return cmd
 }

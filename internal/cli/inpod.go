@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/relay"
 )
 
@@ -20,14 +21,9 @@ import (
 // Other versions of it do too, so its name and its streams cannot change.
 func (a *app) relayCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "relay", Short: "Join stdin and stdout to the store", Args: cobra.NoArgs, Hidden: true}
-	store := addStoreFlags(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		options, err := store.options()
-		if err != nil {
-			return err
-		}
-		return relay.Serve(cmd.Context(), options, a.In, a.Out)
-	}
+	cmd.RunE = runWith(addStoreFlags(cmd.Flags()).options, func(ctx context.Context, options store.Options, _ []string) error {
+		return relay.Serve(ctx, options, a.In, a.Out)
+	})
 	return cmd
 }
 
@@ -40,7 +36,7 @@ func (a *app) probeCommand() *cobra.Command {
 		// A new Pod's network policy, or a new endpoint's route, can lag.
 		var err error
 		_ = wait.PollUntilContextTimeout(cmd.Context(), time.Second, probeTimeout, true, func(context.Context) (bool, error) {
-			err = probe(cmd.Context(), args[0])
+			err = probe(args[0])
 			return err == nil, nil
 		})
 		return err
@@ -48,12 +44,8 @@ func (a *app) probeCommand() *cobra.Command {
 	return cmd
 }
 
-func probe(ctx context.Context, url string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := (&http.Client{Timeout: probeTimeout / 6}).Do(request)
+func probe(url string) error {
+	response, err := (&http.Client{Timeout: probeTimeout / 6}).Get(url)
 	if err != nil {
 		return err
 	}

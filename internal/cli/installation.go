@@ -26,14 +26,14 @@ func (a *app) tunnel(ctx context.Context, flags *storeFlags, local string) (*sto
 	case !flags.flags.Changed("installation") && (flags.DataDir != "" || flags.URL != ""):
 		return nil, nil
 	}
-	client, err := a.client()
+	c, err := a.connect()
 	if errors.Is(err, errNoCluster) && flags.Installation == "" {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	found, err := a.findInstallation(ctx, client, flags.Installation)
+	found, err := a.findInstallation(ctx, c.client, flags.Installation)
 	if errors.Is(err, installation.ErrNone) {
 		return nil, nil
 	}
@@ -45,7 +45,7 @@ func (a *app) tunnel(ctx context.Context, flags *storeFlags, local string) (*sto
 	}
 	return &store.Tunnel{
 		Name: "the store of the installation " + found.String(),
-		Open: func() (net.Conn, error) { return found.Dial(ctx, client) },
+		Open: func() (net.Conn, error) { return found.Dial(ctx, c.client) },
 	}, nil
 }
 
@@ -82,8 +82,5 @@ func (a *app) installedPolicies(ctx context.Context, client *kube.Client, named 
 		return nil, err
 	}
 	charted, err := found.Policies(ctx, client, options)
-	if err != nil {
-		return nil, err
-	}
-	return append(objects, charted...), nil
+	return append(objects, charted...), err
 }

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/lastrites/lastrites/internal/ops/maintenance"
-	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/view"
 )
@@ -21,7 +20,10 @@ import (
 func (a *app) ledgerCommand() *cobra.Command {
 	cmd := group("ledger", "See what was done, by whom, and on what evidence")
 	store := addRecordFlags(cmd.PersistentFlags())
-	cmd.AddCommand(a.ledgerListCommand(store), a.ledgerShowCommand(store), a.ledgerExportCommand(store))
+	list := listRecords(a, store, "List the acts, oldest first", actTable, func(ctx context.Context, r *records) ([]*ledger.Act, error) {
+		return r.ledger().List(ctx, a.filter.KeepsAct)
+	})
+	cmd.AddCommand(list, a.ledgerShowCommand(store), a.ledgerExportCommand(store))
 	cmd.AddCommand(a.ledgerPruneCommand(store), a.ledgerAcceptLossCommand(store))
 	return cmd
 }
@@ -36,29 +38,15 @@ var actTable = table[*ledger.Act]{
 	},
 }
 
-func (a *app) ledgerListCommand(store *storeFlags) *cobra.Command {
-	cmd := listCommand("List the acts, oldest first")
-	only := a.addFilterFlags(cmd)
-	output := addFormatFlag(cmd)
-	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
-		acts, err := r.ledger().List(ctx, only.KeepsAct)
-		if query.Fatal(err) {
-			return err
-		}
-		return errors.Join(err, actTable.list(a, output, acts))
-	})
-	return cmd
-}
-
 func (a *app) ledgerShowCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show one act, with the object as it was", Args: cobra.ExactArgs(1)}
-	output := addFormatFlag(cmd)
+	a.addFormatFlag(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, args []string) error {
 		act, err := r.ledger().Get(ctx, args[0])
 		if act == nil {
 			return err
 		}
-		return errors.Join(err, output.print(a.Out, view.ActOf(act), func() error { return describeAct(act).print(a.Out) }))
+		return errors.Join(err, a.describe(view.ActOf(act), describeAct(act)))
 	})
 	return cmd
 }
@@ -102,16 +90,10 @@ func yamlLines(document json.RawMessage) []string {
 
 func (a *app) ledgerExportCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "export", Short: "Write every act with its snapshot, as one JSON object a line", Args: cobra.NoArgs}
-	only := a.addFilterFlags(cmd)
+	a.addFilterFlags(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
 		out := bufio.NewWriter(a.Out)
-		err := r.ledger().Export(ctx, only.KeepsAct, func(act *ledger.Act) error {
-			line, err := json.Marshal(view.ActOf(act))
-			if err == nil {
-				_, err = out.Write(append(escapeJSON(line), '\n'))
-			}
-			return err
-		})
+		err := r.ledger().Export(ctx, a.filter.KeepsAct, func(act *ledger.Act) error { return printJSONLine(out, view.ActOf(act)) })
 		return errors.Join(err, out.Flush())
 	})
 	return cmd
@@ -122,7 +104,7 @@ func (a *app) ledgerPruneCommand(store *storeFlags) *cobra.Command {
 		Use: "prune --older-than DURATION", Short: "Erase old acts to make room; open orphans and open acts stay", Args: cobra.NoArgs,
 	}
 	age := cmd.Flags().Duration("older-than", 0, "Erase the acts that are older than this")
-	yes := addYesFlag(cmd)
+	a.addYesFlag(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if *a.kubeFlags.Namespace != "" {
 			return errors.New("a prune covers every namespace: leave out -n")
@@ -133,8 +115,8 @@ func (a *app) ledgerPruneCommand(store *storeFlags) *cobra.Command {
 		return nil
 	}
 	cmd.RunE = a.withRecords(store, prunes, func(ctx context.Context, r *records, _ []string) error {
-		erased, err := maintenance.Prune(ctx, r.ledger(), time.Now().Add(-*age), actor(ctx, r.client), func(what string) error {
-			return a.confirm(ctx, *yes, "Erase "+what+", for good?")
+		erased, err := maintenance.Prune(ctx, r.ledger(), time.Now().Add(-*age), r.actor(ctx), func(what string) error {
+			return a.confirm(ctx, "Erase "+what+", for good?")
 		})
 		if erased != "" {
 			fmt.Fprintln(a.Out, "erased", erased)
@@ -148,10 +130,10 @@ func (a *app) ledgerPruneCommand(store *storeFlags) *cobra.Command {
 
 func (a *app) ledgerAcceptLossCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "accept-loss", Short: "Go on with a ledger that has lost records, and record that", Args: cobra.NoArgs}
-	yes := addYesFlag(cmd)
+	a.addYesFlag(cmd)
 	cmd.RunE = a.withRecords(store, decides, func(ctx context.Context, r *records, _ []string) error {
-		accepted, err := maintenance.AcceptLoss(ctx, r.Store, r.cluster, actor(ctx, r.client), func(what string) error {
-			return a.confirm(ctx, *yes, "Accept "+what+"? Any orphans among them will be forgotten.")
+		accepted, err := maintenance.AcceptLoss(ctx, r.Store, r.cluster, r.actor(ctx), func(what string) error {
+			return a.confirm(ctx, "Accept "+what+"? Any orphans among them will be forgotten.")
 		})
 		if accepted != "" {
 			fmt.Fprintln(a.Out, "accepted", accepted)

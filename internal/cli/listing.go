@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -11,8 +12,12 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/view"
+	"github.com/lastrites/lastrites/workers"
 )
 
 // group is a command that only has subcommands. A misspelt one is an error.
@@ -24,22 +29,25 @@ func group(name, short string) *cobra.Command {
 }
 
 // listCommand is the "list" of a group.
-func listCommand(short string) *cobra.Command {
-	return &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: short, Args: cobra.NoArgs}
+func (a *app) listCommand(short string, run runFunc) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: short, Args: cobra.NoArgs, RunE: run}
+	a.addFormatFlag(cmd)
+	return cmd
 }
 
-type runOnRecords func(ctx context.Context, r *records, args []string) error
-
-// withRecords runs a command on an open store.
-func (a *app) withRecords(store *storeFlags, need access, run runOnRecords) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		r, err := a.openRecords(cmd.Context(), store, need)
-		if err != nil {
+// listRecords is the "list" of what read finds. Past records that cannot be read, it shows the rest and then fails.
+func listRecords[T any](
+	a *app, flags *storeFlags, short string, t table[T], read func(context.Context, *records) ([]T, error),
+) *cobra.Command {
+	cmd := a.listCommand(short, a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) error {
+		items, err := read(ctx, r)
+		if query.Fatal(err) && !errors.Is(err, store.ErrNewerFormat) {
 			return err
 		}
-		defer r.Close()
-		return run(cmd.Context(), r, args)
-	}
+		return errors.Join(err, t.list(a, items))
+	}))
+	a.addFilterFlags(cmd)
+	return cmd
 }
 
 // table is how people read a listing.
@@ -65,8 +73,8 @@ func (t table[T]) print(a *app, out io.Writer, items []T) error {
 }
 
 // list writes the items in the format that was asked for.
-func (t table[T]) list(a *app, output *format, items []T) error {
-	return output.print(a.Out, view.ListOf(items), func() error { return t.print(a, a.Out, items) })
+func (t table[T]) list(a *app, items []T) error {
+	return a.print(view.ListOf(items), func() error { return t.print(a, a.Out, items) })
 }
 
 // tableRow keeps every cell plain text.
@@ -79,4 +87,18 @@ func objectCell(object events.ObjectReference) string {
 		return ""
 	}
 	return fmt.Sprintf("%s/%s", strings.ToLower(object.Kind), object.Name)
+}
+
+// addFilterFlags narrows a listing. Without -n it covers every namespace, whatever the context's own is.
+func (a *app) addFilterFlags(cmd *cobra.Command) {
+	f := &a.filter
+	flags := cmd.Flags()
+	reasons := view.Each(deadletter.Reasons(), func(reason workers.Reason) string { return string(reason) })
+	flags.BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
+	flags.StringVar(&f.Kind, "kind", "", "Only this kind, such as Widget or widgets.example.com")
+	flags.StringVar(&f.Finalizer, "finalizer", "", "Only this finalizer")
+	flags.Var(choice{&f.Reason, "reason", reasons}, "reason", "Only this dead-letter reason")
+	flags.DurationVar(&f.OlderThan, "older-than", 0, "Only entries at least this old")
+	flags.DurationVar(&f.Since, "since", 0, "Only entries at most this old")
+	completeWith(cmd, "reason", reasons)
 }

@@ -23,6 +23,8 @@ var (
 		"allow-protected", "note", "output", "http-addr", "pin-groups", "notify-slack", "notify-alertmanager", "notify-cloudevents",
 		"nats-creds", "nats-ca", "nats-cert", "nats-key", "nats-listen", "nats-users", "nats-listen-cert", "nats-listen-key",
 	}
+	// positiveFlags are durations that cannot be zero, which would mean no limit or no time.
+	positiveFlags = []string{"since", "timeout", "for"}
 	// runLimits are the flags of run whose variables say where it may act.
 	runLimits = []string{
 		"kubeconfig", "context", "policy", "include-namespaces", "exclude-namespaces", "include-groups", "exclude-groups",
@@ -52,9 +54,8 @@ func checkFlagValues(cmd *cobra.Command, words []string) error {
 		if hasBlank(flag, value) && !slices.Contains(optionalFlags, flag.Name) {
 			return fmt.Errorf("--%s is empty, or has an empty entry: give it a value, or leave it out", flag.Name)
 		}
-		// A filter takes zero for no limit.
-		if since, _ := time.ParseDuration(value); flag.Name == "since" && since <= 0 {
-			return errors.New("--since must be more than zero")
+		if given, _ := time.ParseDuration(value); given <= 0 && slices.Contains(positiveFlags, flag.Name) {
+			return fmt.Errorf("--%s must be more than zero", flag.Name)
 		}
 		return nil
 	})
@@ -98,12 +99,4 @@ func checkNamespaceFlags(cmd *cobra.Command) error {
 		return errors.New("--all-namespaces=false needs -n")
 	}
 	return nil
-}
-
-// scopeNamespace is empty with -A, and otherwise -n or the context's own.
-func (a *app) scopeNamespace(everywhere bool) (string, error) {
-	if everywhere {
-		return "", nil
-	}
-	return a.namespace()
 }

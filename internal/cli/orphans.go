@@ -9,10 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/ops/orphans"
-	"github.com/lastrites/lastrites/internal/ops/query"
-	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/view"
@@ -22,7 +19,8 @@ import (
 func (a *app) orphansCommand() *cobra.Command {
 	cmd := group("orphans", "See what strips may have left behind")
 	store := addRecordFlags(cmd.PersistentFlags())
-	cmd.AddCommand(a.orphansListCommand(store), a.orphansRetryCommand(store), a.orphansDismissCommand(store))
+	list := listRecords(a, store, "List the orphan records that are still open", orphanTable, a.openOrphans)
+	cmd.AddCommand(list, a.orphansRetryCommand(store), a.orphansDismissCommand(store))
 	return cmd
 }
 
@@ -30,19 +28,10 @@ var orphanTable = table[view.Orphan]{"orphans", "ID\tNAMESPACE\tOBJECT\tFINALIZE
 	return []string{o.ID, o.Object.Namespace, objectCell(o.Object), o.Finalizer, string(o.Reason), resourcesCell(o.Resources), age(o.Time)}
 }}
 
-func (a *app) orphansListCommand(store *storeFlags) *cobra.Command {
-	cmd := listCommand("List the orphan records that are still open")
-	only := a.addFilterFlags(cmd)
-	output := addFormatFlag(cmd)
-	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
-		open, err := r.ledger().Orphans(ctx)
-		if query.Fatal(err) {
-			return err
-		}
-		open = slices.DeleteFunc(open, func(orphan *ledger.Act) bool { return !only.KeepsAct(orphan) })
-		return errors.Join(err, orphanTable.list(a, output, view.Each(open, view.OrphanOf)))
-	})
-	return cmd
+func (a *app) openOrphans(ctx context.Context, r *records) ([]view.Orphan, error) {
+	open, err := r.ledger().Orphans(ctx)
+	open = slices.DeleteFunc(open, func(orphan *ledger.Act) bool { return !a.filter.KeepsAct(orphan) })
+	return view.Each(open, view.OrphanOf), err
 }
 
 func resourcesCell(resources []workers.Resource) string {
@@ -61,11 +50,11 @@ func (a *app) orphansDismissCommand(store *storeFlags) *cobra.Command {
 		Use: "dismiss ID...", Short: "Close orphan records that you have dealt with; the ledger keeps them", Args: cobra.MinimumNArgs(1),
 	}
 	note := cmd.Flags().String("note", "", "Why, for the ledger")
-	addYesFlag(cmd)
+	a.addYesFlag(cmd)
 	cmd.RunE = a.withRecords(store, decides, func(ctx context.Context, r *records, ids []string) error {
-		dismissed, err := orphans.Dismiss(ctx, r.ledger(), ids, actor(ctx, r.client), *note)
+		dismissed, err := orphans.Dismiss(ctx, r.ledger(), ids, r.actor(ctx), *note)
 		for _, orphan := range dismissed {
-			fmt.Fprintf(a.Out, "%s (%s) dismissed\n", orphan.ID, safetext.Line(orphan.Object.String()))
+			a.reportf("%s (%s) dismissed", orphan.ID, orphan.Object)
 		}
 		return err
 	})
@@ -82,26 +71,21 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 		Args: cobra.ExactArgs(1),
 	}
 	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "How long to wait for the backend")
-	yes := addYesFlag(cmd)
+	a.addYesFlag(cmd)
 	cmd.RunE = a.withRecords(store, acts, func(ctx context.Context, r *records, ids []string) error {
-		if *timeout <= 0 {
-			return errors.New("--timeout must be above zero")
-		}
 		known, err := a.catalog()
 		if err != nil {
 			return err
 		}
-		retry, err := orphans.Prepare(ctx, orphans.Config{
-			Editor:  remove.Editor{Client: r.client, Catalog: known, Ledger: r.ledger(), Actor: actor(ctx, r.client)},
-			Cluster: r.cluster, Handlers: builtin.New(builtin.Options{LocalPrograms: true}),
-		}, ids[0])
+		config := orphans.Config{Editor: r.editor(ctx, known), Cluster: r.cluster, Handlers: localHandlers()}
+		retry, err := orphans.Prepare(ctx, config, ids[0])
 		if errors.Is(err, orphans.ErrCannot) {
 			return fmt.Errorf("%w\nClean up by hand, then run: %s orphans dismiss %s%s", err, a.name, safetext.Word(ids[0]), store.storeArgs())
 		}
 		if err != nil {
 			return err
 		}
-		if err := a.confirmRetry(ctx, retry.Strip, *yes); err != nil {
+		if err := a.confirmRetry(ctx, retry.Strip); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("not done within %s", *timeout))
@@ -111,7 +95,7 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 	return cmd
 }
 
-func (a *app) confirmRetry(ctx context.Context, strip *ledger.Act, yes bool) error {
+func (a *app) confirmRetry(ctx context.Context, strip *ledger.Act) error {
 	var d description
 	d.field("Object", strip.Object.String())
 	d.field("Finalizer", strip.Finalizer)
@@ -122,19 +106,19 @@ func (a *app) confirmRetry(ctx context.Context, strip *ledger.Act, yes bool) err
 		return err
 	}
 	a.notef("")
-	return a.confirm(ctx, yes, fmt.Sprintf("Delete %s?", safetext.Count(len(strip.Remaining), "recorded resource")))
+	return a.confirm(ctx, fmt.Sprintf("Delete %s?", safetext.Count(len(strip.Remaining), "recorded resource")))
 }
 
 func (a *app) runRetry(ctx context.Context, retry *orphans.Retry) error {
-	result, err := retry.Run(ctx, func(message string) { a.notef("%s", safetext.Line(message)) })
+	result, err := retry.Run(ctx, a.note)
 	for _, resource := range result.Deleted {
-		fmt.Fprintln(a.Out, safetext.Line(resource.String()), "deleted")
+		a.reportf("%s deleted", resource)
 	}
 	name := safetext.Line(fmt.Sprintf("%s (%s)", retry.Strip.ID, retry.Strip.Object))
 	if err != nil {
 		return fmt.Errorf("%s was not reclaimed: %s", name, safetext.Line(err.Error()))
 	}
-	a.notef("%s", safetext.Line(result.Message))
-	fmt.Fprintln(a.Out, name, "reclaimed")
+	a.note(result.Message)
+	a.reportf("%s reclaimed", name)
 	return nil
 }

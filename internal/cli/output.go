@@ -18,34 +18,35 @@ import (
 	"github.com/lastrites/lastrites/internal/safetext"
 )
 
-// format is the value of -o. Its name is empty for the form that people read.
-type format struct {
-	name    string
+// choice is a flag that refuses a misspelt value.
+type choice struct {
+	value   *string
+	kind    string
 	allowed []string
 }
 
-// addFormatFlag offers json, yaml and any more.
-func addFormatFlag(cmd *cobra.Command, more ...string) *format {
-	f := &format{allowed: append([]string{"json", "yaml"}, more...)}
-	cmd.Flags().VarP(f, "output", "o", "Output format: "+strings.Join(f.allowed, ", "))
-	completeWith(cmd, "output", f.allowed)
-	return f
-}
+func (c choice) String() string { return *c.value }
+func (c choice) Type() string   { return c.kind }
 
-func (f *format) String() string { return f.name }
-func (f *format) Type() string   { return "format" }
-
-func (f *format) Set(name string) error {
-	if !slices.Contains(f.allowed, name) {
-		return fmt.Errorf("use one of %s", strings.Join(f.allowed, ", "))
+func (c choice) Set(name string) error {
+	at := slices.IndexFunc(c.allowed, func(known string) bool { return strings.EqualFold(known, name) })
+	if at < 0 {
+		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
 	}
-	f.name = name
+	*c.value = c.allowed[at]
 	return nil
 }
 
+// addFormatFlag offers json, yaml and any more.
+func (a *app) addFormatFlag(cmd *cobra.Command, more ...string) {
+	allowed := append([]string{"json", "yaml"}, more...)
+	cmd.Flags().VarP(choice{&a.format, "format", allowed}, "output", "o", "Output format: "+strings.Join(allowed, ", "))
+	completeWith(cmd, "output", allowed)
+}
+
 // print writes value as JSON or YAML if that was asked for, and else calls human.
-func (f *format) print(out io.Writer, value any, human func() error) error {
-	if f.name != "json" && f.name != "yaml" {
+func (a *app) print(value any, human func() error) error {
+	if a.format != "json" && a.format != "yaml" {
 		return human()
 	}
 	text, err := json.MarshalIndent(value, "", "  ")
@@ -53,7 +54,7 @@ func (f *format) print(out io.Writer, value any, human func() error) error {
 		return err
 	}
 	text = append(escapeJSON(text), '\n')
-	if f.name == "yaml" {
+	if a.format == "yaml" {
 		text, err = yaml.JSONToYAML(text)
 		if err != nil {
 			return err
@@ -61,7 +62,15 @@ func (f *format) print(out io.Writer, value any, human func() error) error {
 		// YAML counts direction overrides as printable.
 		text = []byte(safetext.Lines(string(text)))
 	}
-	_, err = out.Write(text)
+	_, err = a.Out.Write(text)
+	return err
+}
+
+func printJSONLine(out io.Writer, value any) error {
+	line, err := json.Marshal(value)
+	if err == nil {
+		_, err = out.Write(append(escapeJSON(line), '\n'))
+	}
 	return err
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/prevent/pin"
-	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/view"
 )
 
@@ -46,9 +45,6 @@ func (a *app) holderCommand(cmd *cobra.Command, lasts *time.Duration, do changeP
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var expires time.Time
 		if cmd.Flags().Changed("for") {
-			if *lasts <= 0 {
-				return errors.New("--for must be more than zero")
-			}
 			expires = time.Now().Add(*lasts + time.Second).Truncate(time.Second)
 		}
 		p, err := pin.New(*holder, expires)
@@ -59,16 +55,16 @@ func (a *app) holderCommand(cmd *cobra.Command, lasts *time.Duration, do changeP
 		if err != nil {
 			return err
 		}
-		client, err := a.client()
+		c, err := a.connect()
 		if err != nil {
 			return err
 		}
 		for _, name := range names {
-			outcome, err := do(cmd.Context(), client, name, p)
+			outcome, err := do(cmd.Context(), c.client, name, p)
 			if err != nil {
 				return err
 			}
-			fmt.Fprintln(a.Out, safetext.Line("crd/"+name+" "+outcome))
+			a.reportf("crd/%s %s", name, outcome)
 		}
 		return nil
 	}
@@ -114,9 +110,9 @@ var pinTable = table[view.Pin]{"pins", "CRD\tHOLDER\tEXPIRES", func(p view.Pin) 
 
 func (a *app) pinsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pins", Short: "List the pins on CRDs", Args: cobra.NoArgs}
-	output := addFormatFlag(cmd)
-	cmd.RunE = a.withClient(func(ctx context.Context, client *kube.Client, _ []string) error {
-		crds, err := client.ListMetadata(ctx, kube.CRDs, kube.Query{})
+	a.addFormatFlag(cmd)
+	cmd.RunE = runWith(a.connect, func(ctx context.Context, c cluster, _ []string) error {
+		crds, err := c.client.ListMetadata(ctx, kube.CRDs, kube.Query{})
 		if err != nil {
 			return err
 		}
@@ -129,7 +125,7 @@ func (a *app) pinsCommand() *cobra.Command {
 				a.warnings(fmt.Sprintf("%s has the annotation %s, so no pin protects it", crd.Name, pin.Override))
 			}
 		}
-		return pinTable.list(a, output, items)
+		return pinTable.list(a, items)
 	})
 	return cmd
 }

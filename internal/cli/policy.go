@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/builtin"
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/ops/policycheck"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/safetext"
@@ -30,9 +31,9 @@ No handler is called and nothing is changed.`,
 	check.Flags().BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
 	named := check.Flags().String("installation", os.Getenv("LASTRITES_INSTALLATION"),
 		"NAMESPACE/RELEASE of the lastrites whose policies apply too (default: the cluster's only one)")
-	output := addFormatFlag(check)
+	a.addFormatFlag(check)
 	check.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.checkPolicy(cmd.Context(), args[0], *named, *offline, output)
+		return a.checkPolicy(cmd.Context(), args[0], *named, *offline)
 	}
 
 	cmd := group("policy", "Work with policies")
@@ -40,12 +41,19 @@ No handler is called and nothing is changed.`,
 	return cmd
 }
 
-func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool, output *format) error {
+// localHandlers may run programs, since they have only the person's own rights.
+func localHandlers() builtin.Registry { return builtin.New(builtin.Options{LocalPrograms: true}) }
+
+func policyOptions(known *catalog.Catalog) policy.Options {
+	return policy.Options{Catalog: known, CheckHandler: localHandlers().Check}
+}
+
+func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool) error {
 	known, err := a.catalog()
 	if err != nil {
 		return err
 	}
-	options := policy.Options{Catalog: known, CheckHandler: builtin.New(builtin.Options{LocalPrograms: true}).Check}
+	options := policyOptions(known)
 	policies, err := policy.ReadFile(path, options)
 	if err != nil {
 		return err
@@ -57,7 +65,7 @@ func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool,
 		report.Warnings = append(report.Warnings, p.Warnings...)
 		rules += len(p.Rules)
 	}
-	a.notef("%s is valid: %s.", safetext.Line(path), safetext.Count(rules, "rule"))
+	a.notef("%s is valid: %s.", path, safetext.Count(rules, "rule"))
 
 	if !offline {
 		err = a.forecast(ctx, named, policies, options, &report)
@@ -69,7 +77,7 @@ func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool,
 		report.Warnings = append(report.Warnings, "cannot show what it would do: "+err.Error())
 	}
 	a.warnings(report.Warnings...)
-	return output.print(a.Out, report, func() error {
+	return a.print(report, func() error {
 		if offline || err != nil {
 			return nil
 		}
@@ -87,17 +95,17 @@ var forecastTable = table[policycheck.Item]{
 func (a *app) forecast(
 	ctx context.Context, named string, policies []policy.Policy, options policy.Options, report *view.PolicyCheck,
 ) error {
-	client, err := a.client()
+	c, err := a.connect()
 	if err != nil {
 		return err
 	}
-	installed, err := a.installedPolicies(ctx, client, named, options)
+	installed, err := a.installedPolicies(ctx, c.client, named, options)
 	if err != nil {
 		return err
 	}
 	installed = slices.DeleteFunc(installed, func(p policy.Policy) bool { return slices.Contains(report.Policies, p.Name) })
 	all := policy.NewSet(slices.Concat(policies, installed)...)
-	items, warnings, err := policycheck.Of(ctx, client, options.Catalog, all, *a.kubeFlags.Namespace)
+	items, warnings, err := policycheck.Of(ctx, c.client, options.Catalog, all, *a.kubeFlags.Namespace)
 	report.Items = append(report.Items, items...)
 	report.Warnings = append(report.Warnings, warnings...)
 	return errors.Join(err, ctx.Err())

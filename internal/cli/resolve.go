@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
@@ -28,9 +27,7 @@ type resolveFlags struct {
 	policy                  string
 	all, everywhere, dryRun bool
 	olderThan               time.Duration
-	yes                     *bool
 	store                   *storeFlags
-	output                  *format
 }
 
 func (a *app) resolveCommand() *cobra.Command {
@@ -43,7 +40,9 @@ and all else in the plan are gone. A hold is never overridden.`,
 		ValidArgsFunction: a.completeTarget,
 	}
 	flags := cmd.Flags()
-	f := &resolveFlags{yes: addYesFlag(cmd), store: addStoreFlags(flags).addInstallationFlag(), output: addFormatFlag(cmd)}
+	f := &resolveFlags{store: addStoreFlags(flags).addInstallationFlag()}
+	a.addYesFlag(cmd)
+	a.addFormatFlag(cmd)
 	flags.BoolVar(&f.all, "all", false, "Every deletion that is waiting in the namespace")
 	flags.BoolVarP(&f.everywhere, "all-namespaces", "A", false, "With --all, in the whole cluster")
 	flags.DurationVar(&f.olderThan, "older-than", 0, "With --all, only deletions that have waited this long")
@@ -60,8 +59,6 @@ and all else in the plan are gone. A hold is never overridden.`,
 
 func (f *resolveFlags) check(args []string) error {
 	switch {
-	case f.Timeout <= 0:
-		return errors.New("--timeout must be more than zero")
 	case f.all && len(args) > 0:
 		return errors.New("give either an object or --all")
 	case f.all:
@@ -73,8 +70,9 @@ func (f *resolveFlags) check(args []string) error {
 	return err
 }
 
-func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err error) {
-	if err := a.configureResolve(ctx, f); err != nil {
+func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) error {
+	d, err := a.configureResolve(ctx, f)
+	if err != nil {
 		return err
 	}
 	var r *records
@@ -85,10 +83,10 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 		}
 		defer r.Close()
 		a.recoverRepairs(ctx, r)
-		a.warn(resolve.Settle(ctx, f.Config, r.Store, actor(ctx, r.client)))
+		a.warn(resolve.Settle(ctx, f.Config, r.Store, r.actor(ctx)))
 	}
 	a.adoptRepairs(ctx, f.Client, f.Catalog, r)
-	targets, err := a.resolveTargets(ctx, f, args)
+	targets, err := a.resolveTargets(ctx, d, f, args)
 	if err != nil {
 		return err
 	}
@@ -99,7 +97,7 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 	}
 	if f.dryRun {
 		a.warnings(plan.Warnings...)
-		return f.output.print(a.Out, view.PlanOf(plan), func() error { return printPlan(a.Out, plan) })
+		return a.print(view.PlanOf(plan), func() error { return printPlan(a.Out, plan) })
 	}
 
 	// Progress must not run into a question.
@@ -107,7 +105,7 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 	confirm := func(ctx context.Context, plan *resolve.Plan) error {
 		terminal.Lock()
 		defer terminal.Unlock()
-		return a.confirmPlan(ctx, f, plan)
+		return a.confirmPlan(ctx, plan)
 	}
 	if err := confirm(ctx, plan); err != nil {
 		return err
@@ -117,7 +115,7 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	result, err := session.Run(ctx, r.Store, resolve.User{
-		Name: actor(ctx, r.client),
+		Name: r.actor(ctx),
 		Confirm: func(ctx context.Context, plan *resolve.Plan) error {
 			a.notef("More has come to light.")
 			return confirm(ctx, plan)
@@ -133,45 +131,45 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) (err 
 	return a.reportResult(f, result, err)
 }
 
-func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (err error) {
-	f.Handlers = builtin.New(builtin.Options{LocalPrograms: true})
-	f.Preview = f.dryRun || !*f.yes
+func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnoser, err error) {
 	f.Catalog, err = a.catalog()
 	if err != nil {
-		return err
+		return d, err
 	}
-	options := policy.Options{Catalog: f.Catalog, CheckHandler: f.Handlers.Check}
 	var policies []policy.Policy
 	if f.policy != "" {
-		policies, err = policy.ReadFile(f.policy, options)
+		policies, err = policy.ReadFile(f.policy, policyOptions(f.Catalog))
 		if err != nil {
-			return err
+			return d, err
 		}
 	}
-	f.Diagnoser, f.Client, err = a.diagnoser()
+	d, err = a.diagnoser()
 	if err != nil {
-		return err
+		return d, err
 	}
-	f.Cluster, err = f.Client.ClusterID(ctx)
+	f.Cluster, err = d.client.ClusterID(ctx)
 	if err != nil {
-		return err
+		return d, err
 	}
 	if f.policy == "" {
-		policies, err = a.installedPolicies(ctx, f.Client, f.store.Installation, options)
+		policies, err = a.installedPolicies(ctx, d.client, f.store.Installation, policyOptions(f.Catalog))
 		if err != nil {
-			return fmt.Errorf("the cluster's policies may forbid this and cannot be read; give the rules with --policy FILE: %w", err)
+			return d, fmt.Errorf("the cluster's policies may forbid this and cannot be read; give the rules with --policy FILE: %w", err)
 		}
 	}
+	f.Diagnoser, f.Client = d.Diagnoser, d.client
+	f.Handlers = localHandlers()
+	f.Preview = f.dryRun || !a.yes
 	// A strip never skips a cleanup that lastrites could have done.
 	f.OnlyPolicies = f.policy != "" && !f.Strip
 	f.Policies = policy.NewSet(policies...)
-	return nil
+	return d, nil
 }
 
 func (a *app) recoverRepairs(ctx context.Context, r *records) {
 	recovered, err := repair.New(r.client, r.Store, r.cluster, "").RecoverAll(ctx)
 	for _, act := range recovered {
-		a.notef("Settled repair %s of %s, which an interrupted command had left open.", act.ID, safetext.Line(act.Object.String()))
+		a.notef("Settled repair %s of %s, which an interrupted command had left open.", act.ID, act.Object)
 	}
 	a.warn(err)
 }
@@ -184,11 +182,11 @@ func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, known *cata
 		undone := false
 		if r != nil {
 			var failure error
-			undone, failure = repair.New(client, r.Store, r.cluster, actor(ctx, client)).Adopt(ctx, marked, known)
+			undone, failure = repair.New(client, r.Store, r.cluster, r.actor(ctx)).Adopt(ctx, marked, known)
 			err = errors.Join(err, failure)
 		}
 		if undone {
-			a.notef("Undid repair %s, which a command of %s had left in force.", safetext.Line(marked.ID), safetext.Line(marked.Actor))
+			a.notef("Undid repair %s, which a command of %s had left in force.", marked.ID, marked.Actor)
 		} else {
 			a.warnings(marked.String())
 		}
@@ -196,16 +194,12 @@ func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, known *cata
 	a.warn(err)
 }
 
-func (a *app) resolveTargets(ctx context.Context, f *resolveFlags, args []string) (targets []*kube.Object, err error) {
+func (a *app) resolveTargets(ctx context.Context, d diagnoser, f *resolveFlags, args []string) (targets []*kube.Object, err error) {
 	if !f.all {
-		target, err := a.target(ctx, f.Diagnoser, args)
+		target, err := d.target(ctx, args)
 		return []*kube.Object{target}, err
 	}
-	namespace, err := a.scopeNamespace(f.everywhere)
-	if err != nil {
-		return nil, err
-	}
-	graph, err := f.Diagnoser.Scan(ctx, namespace, f.olderThan)
+	graph, err := d.Scan(ctx, d.scope(f.everywhere), f.olderThan)
 	if err != nil {
 		return nil, err
 	}
@@ -217,9 +211,9 @@ func (a *app) resolveTargets(ctx context.Context, f *resolveFlags, args []string
 }
 
 // confirmPlan asks nothing about a plan that changes nothing.
-func (a *app) confirmPlan(ctx context.Context, f *resolveFlags, plan *resolve.Plan) error {
+func (a *app) confirmPlan(ctx context.Context, plan *resolve.Plan) error {
 	out := a.Out
-	if f.output.name != "" {
+	if a.format != "" {
 		out = a.ErrOut
 	}
 	a.warnings(plan.Warnings...)
@@ -230,12 +224,12 @@ func (a *app) confirmPlan(ctx context.Context, f *resolveFlags, plan *resolve.Pl
 		return err
 	}
 	a.notef("")
-	return a.confirm(ctx, *f.yes, "Go ahead?")
+	return a.confirm(ctx, "Go ahead?")
 }
 
 // reportResult passes on an error that stopped the work only if it matters.
 func (a *app) reportResult(f *resolveFlags, result *resolve.Result, stopped error) error {
-	if err := f.output.print(a.Out, view.ResultOf(result), func() error { return a.printResult(result, f.store) }); err != nil {
+	if err := a.describe(view.ResultOf(result), a.describeResult(result, f.store)); err != nil {
 		return err
 	}
 	finished := result.Gone && len(result.Left) == 0

@@ -8,7 +8,6 @@ import (
 
 	"github.com/lastrites/lastrites/internal/ops/resolve"
 	"github.com/lastrites/lastrites/internal/safetext"
-	"github.com/lastrites/lastrites/internal/view"
 )
 
 func printPlan(out io.Writer, plan *resolve.Plan) error {
@@ -19,18 +18,10 @@ func printPlan(out io.Writer, plan *resolve.Plan) error {
 	}
 	d.section("Repair", repairs...)
 
-	var going []entry
-	var staying []*resolve.Item
-	for _, item := range plan.Items {
-		if item.Stays != "" {
-			staying = append(staying, item)
-		}
-		if lines := stepLines(item); len(lines) > 0 {
-			going = append(going, entry{item.Object.Reference(), lines})
-		}
-	}
-	d.section("Finish, leaves first", fold(going)...)
-	d.section("Leave", fold(view.Each(staying, stayEntry))...)
+	going := slices.DeleteFunc(slices.Clone(plan.Items), func(item *resolve.Item) bool { return len(stepLines(item)) == 0 })
+	d.section("Finish, leaves first", fold(going, stepEntry)...)
+	staying := slices.DeleteFunc(slices.Clone(plan.Items), func(item *resolve.Item) bool { return item.Stays == "" })
+	d.section("Leave", fold(staying, stayEntry)...)
 	if len(plan.Items) == 0 {
 		d.page.WriteString("Nothing is waiting to be deleted.\n")
 	}
@@ -59,6 +50,7 @@ func stepLines(item *resolve.Item) (lines []string) {
 	return lines
 }
 
+func stepEntry(item *resolve.Item) entry { return entry{item.Object.Reference(), stepLines(item)} }
 func stayEntry(item *resolve.Item) entry { return entry{item.Object.Reference(), []string{item.Stays}} }
 
 func removalEntry(removal resolve.Removal) entry {
@@ -69,16 +61,16 @@ func removalEntry(removal resolve.Removal) entry {
 	return entry{removal.Object, lines}
 }
 
-func (a *app) printResult(result *resolve.Result, store *storeFlags) error {
+func (a *app) describeResult(result *resolve.Result, store *storeFlags) *description {
 	d := &description{}
-	d.section("Released", fold(view.Each(result.Released, removalEntry))...)
-	d.section("Stripped", fold(view.Each(result.Stripped, removalEntry))...)
-	d.section("Left", fold(view.Each(result.Left, stayEntry))...)
+	d.section("Released", fold(result.Released, removalEntry)...)
+	d.section("Stripped", fold(result.Stripped, removalEntry)...)
+	d.section("Left", fold(result.Left, stayEntry)...)
 
 	fmt.Fprintf(&d.page, "\n%d released, %d stripped, %s, %d left.\n",
 		len(result.Released), len(result.Stripped), safetext.Count(len(result.Repaired), "repair"), len(result.Left))
 	if len(result.Stripped) > 0 {
 		fmt.Fprintf(&d.page, "See what may remain with: %s orphans list%s\n", a.name, store.storeArgs())
 	}
-	return d.print(a.Out)
+	return d
 }

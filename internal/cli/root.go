@@ -30,6 +30,9 @@ type app struct {
 	catalogFile string
 	// filter is what a listing was narrowed to. Its namespace is -n.
 	filter query.Filter
+	// format is -o, and empty for the form that people read.
+	format string
+	yes    bool
 }
 
 // Main runs the command line and returns its exit code.
@@ -53,7 +56,7 @@ func Main() int {
 		return 2
 	}
 	if err != nil {
-		a.notef("error: %s", safetext.Lines(err.Error()))
+		fmt.Fprintln(a.ErrOut, "error:", safetext.Lines(err.Error()))
 		return 1
 	}
 	return 0
@@ -109,9 +112,14 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// notef tells the user something that is not data.
-func (a *app) notef(format string, args ...any) {
-	fmt.Fprintf(a.ErrOut, format+"\n", args...)
+// notef tells the user something that is not data, as one line of plain text.
+func (a *app) notef(format string, args ...any) { a.note(fmt.Sprintf(format, args...)) }
+
+func (a *app) note(text string) { fmt.Fprintln(a.ErrOut, safetext.Line(text)) }
+
+// reportf says what a command has done, as one line of plain text.
+func (a *app) reportf(format string, args ...any) {
+	fmt.Fprintln(a.Out, safetext.Line(fmt.Sprintf(format, args...)))
 }
 
 // warn does nothing for a nil error.
@@ -123,6 +131,6 @@ func (a *app) warn(err error) {
 
 func (a *app) warnings(texts ...string) {
 	for _, text := range texts {
-		a.notef("warning: %s", safetext.Line(text))
+		a.notef("warning: %s", text)
 	}
 }

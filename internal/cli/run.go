@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/kelseyhightower/envconfig"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -25,33 +26,29 @@ type runSettings struct {
 	Kubeconfig string `envconfig:"LASTRITES_KUBECONFIG"`
 	Context    string `envconfig:"LASTRITES_CONTEXT"`
 
-	Policy            string        `envconfig:"LASTRITES_POLICY"`
-	Roles             []string      `envconfig:"LASTRITES_ROLES"`
-	LeaderElect       bool          `envconfig:"LASTRITES_LEADER_ELECT"`
-	HTTPAddr          string        `envconfig:"LASTRITES_HTTP_ADDR"`
-	Namespaces        []string      `envconfig:"LASTRITES_INCLUDE_NAMESPACES"`
-	ExcludeNamespaces []string      `envconfig:"LASTRITES_EXCLUDE_NAMESPACES"`
-	Groups            []string      `envconfig:"LASTRITES_INCLUDE_GROUPS"`
-	ExcludeGroups     []string      `envconfig:"LASTRITES_EXCLUDE_GROUPS"`
-	Concurrency       int           `envconfig:"LASTRITES_CONCURRENCY"`
-	QPS               float32       `envconfig:"LASTRITES_KUBE_QPS"`
-	Grace             time.Duration `envconfig:"LASTRITES_SHUTDOWN_GRACE"`
-	Replicas          int           `envconfig:"LASTRITES_NATS_REPLICAS"`
-	Listen            string        `envconfig:"LASTRITES_NATS_LISTEN"`
-	UsersFile         string        `envconfig:"LASTRITES_NATS_USERS"`
-	ListenCert        string        `envconfig:"LASTRITES_NATS_LISTEN_CERT"`
-	ListenKey         string        `envconfig:"LASTRITES_NATS_LISTEN_KEY"`
-	ListenPlaintext   bool          `envconfig:"LASTRITES_NATS_LISTEN_ALLOW_PLAINTEXT"`
-	EventRetention    time.Duration `envconfig:"LASTRITES_EVENT_RETENTION"`
-	LedgerRetention   time.Duration `envconfig:"LASTRITES_LEDGER_RETENTION"`
-	SlackURLs         []string      `envconfig:"LASTRITES_NOTIFY_SLACK"`
-	AlertmanagerURLs  []string      `envconfig:"LASTRITES_NOTIFY_ALERTMANAGER"`
-	CloudEventsURLs   []string      `envconfig:"LASTRITES_NOTIFY_CLOUDEVENTS"`
-	NotifyWait        time.Duration `envconfig:"LASTRITES_NOTIFY_WAIT"`
-	NotifyPlaintext   bool          `envconfig:"LASTRITES_NOTIFY_ALLOW_PLAINTEXT"`
-	PinGroups         []string      `envconfig:"LASTRITES_PIN_GROUPS"`
-	LogLevel          string        `envconfig:"LASTRITES_LOG_LEVEL"`
-	LogFormat         string        `envconfig:"LASTRITES_LOG_FORMAT"`
+	Policy            string          `envconfig:"LASTRITES_POLICY"`
+	Roles             []string        `envconfig:"LASTRITES_ROLES"`
+	LeaderElect       bool            `envconfig:"LASTRITES_LEADER_ELECT"`
+	HTTPAddr          string          `envconfig:"LASTRITES_HTTP_ADDR"`
+	Namespaces        []string        `envconfig:"LASTRITES_INCLUDE_NAMESPACES"`
+	ExcludeNamespaces []string        `envconfig:"LASTRITES_EXCLUDE_NAMESPACES"`
+	Groups            []string        `envconfig:"LASTRITES_INCLUDE_GROUPS"`
+	ExcludeGroups     []string        `envconfig:"LASTRITES_EXCLUDE_GROUPS"`
+	Concurrency       int             `envconfig:"LASTRITES_CONCURRENCY"`
+	QPS               float32         `envconfig:"LASTRITES_KUBE_QPS"`
+	Grace             time.Duration   `envconfig:"LASTRITES_SHUTDOWN_GRACE"`
+	Replicas          int             `envconfig:"LASTRITES_NATS_REPLICAS"`
+	Listen            string          `envconfig:"LASTRITES_NATS_LISTEN"`
+	UsersFile         string          `envconfig:"LASTRITES_NATS_USERS"`
+	ListenCert        string          `envconfig:"LASTRITES_NATS_LISTEN_CERT"`
+	ListenKey         string          `envconfig:"LASTRITES_NATS_LISTEN_KEY"`
+	ListenPlaintext   bool            `envconfig:"LASTRITES_NATS_LISTEN_ALLOW_PLAINTEXT"`
+	EventRetention    time.Duration   `envconfig:"LASTRITES_EVENT_RETENTION"`
+	LedgerRetention   time.Duration   `envconfig:"LASTRITES_LEDGER_RETENTION"`
+	Notify            notify.Settings `envconfig:"LASTRITES_NOTIFY"`
+	PinGroups         []string        `envconfig:"LASTRITES_PIN_GROUPS"`
+	LogLevel          string          `envconfig:"LASTRITES_LOG_LEVEL"`
+	LogFormat         string          `envconfig:"LASTRITES_LOG_FORMAT"`
 }
 
 func (s *runSettings) addFlags(flags *pflag.FlagSet) {
@@ -76,11 +73,11 @@ func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 		"How long events are kept; 0 is forever. Unset, a store keeps its own")
 	flags.DurationVar(&s.LedgerRetention, "ledger-retention", 0,
 		"How long this cluster's acts are kept, but for open orphans (default: forever)")
-	flags.StringSliceVar(&s.SlackURLs, "notify-slack", nil, "URLs of Slack-compatible webhooks to tell of escalations")
-	flags.StringSliceVar(&s.AlertmanagerURLs, "notify-alertmanager", nil, "URLs of Alertmanagers to tell")
-	flags.StringSliceVar(&s.CloudEventsURLs, "notify-cloudevents", nil, "URLs of CloudEvents sinks to tell")
-	flags.DurationVar(&s.NotifyWait, "notify-wait", 30*time.Second, "How long to gather escalations with one cause into one message")
-	flags.BoolVar(&s.NotifyPlaintext, "notify-allow-plaintext", false, "Let a URL with a credential be http:// on another machine")
+	flags.StringSliceVar(&s.Notify.Slack, "notify-slack", nil, "URLs of Slack-compatible webhooks to tell of escalations")
+	flags.StringSliceVar(&s.Notify.Alertmanager, "notify-alertmanager", nil, "URLs of Alertmanagers to tell")
+	flags.StringSliceVar(&s.Notify.CloudEvents, "notify-cloudevents", nil, "URLs of CloudEvents sinks to tell")
+	flags.DurationVar(&s.Notify.Wait, "notify-wait", 30*time.Second, "How long to gather escalations with one cause into one message")
+	flags.BoolVar(&s.Notify.AllowPlaintext, "notify-allow-plaintext", false, "Let a URL with a credential be http:// on another machine")
 	flags.StringSliceVar(&s.PinGroups, "pin-groups", nil, "API groups whose CRDs are pinned while they have objects")
 	flags.StringVar(&s.LogLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&s.LogFormat, "log-format", "text", "text or json")
@@ -181,19 +178,11 @@ func (a *app) serviceConfig(s *runSettings, flags *storeFlags) (config service.C
 	if err != nil {
 		return config, err
 	}
-	config.Notify, err = notify.NewConfig(notify.Settings{
-		Slack: s.SlackURLs, Alertmanager: s.AlertmanagerURLs, CloudEvents: s.CloudEventsURLs,
-		Wait: s.NotifyWait, AllowPlaintext: s.NotifyPlaintext,
-	})
-	if err != nil {
-		return config, err
-	}
-	config.Roles, err = service.ParseRoles(s.Roles)
-	if err != nil {
-		return config, err
-	}
-	config.Catalog, err = a.catalog()
-	if err != nil {
+	var notifyErr, rolesErr, catalogErr error
+	config.Notify, notifyErr = notify.NewConfig(s.Notify)
+	config.Roles, rolesErr = service.ParseRoles(s.Roles)
+	config.Catalog, catalogErr = a.catalog()
+	if err := cmp.Or(notifyErr, rolesErr, catalogErr); err != nil {
 		return config, err
 	}
 
@@ -221,4 +210,16 @@ func (a *app) logger(levelName, format string) (*slog.Logger, error) {
 		return slog.New(slog.NewJSONHandler(a.ErrOut, options)), nil
 	}
 	return nil, fmt.Errorf("unknown log format %q: use text or json", format)
+}
+
+// fromEnv fills settings from their variables. Call it after their flags are
+// defined and before they are parsed: a flag then wins, and the help shows the
+// real defaults and never a variable's password. Tags spell out the whole name,
+// because with a prefix envconfig also reads the name without it.
+func fromEnv(settings any) error {
+	err := envconfig.Process("", settings)
+	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
+		return fmt.Errorf("%s: %q is not a valid %s", bad.KeyName, bad.Value, bad.TypeName)
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"runtime/debug"
 	"time"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/view"
 )
 
@@ -26,35 +26,28 @@ no longer exists, grouped by root cause. Nothing is changed.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	output := addFormatFlag(cmd)
+	a.addFormatFlag(cmd)
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Scan every namespace, and cluster-scoped objects")
 	olderThan := cmd.Flags().Duration("older-than", 5*time.Minute, "Count a deletion as stuck after this long")
 	exitCode := cmd.Flags().Bool("exit-code", false, "Exit with 2 if anything is stuck")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = runWith(a.diagnoser, func(ctx context.Context, d diagnoser, _ []string) error {
 		if *olderThan < 0 {
 			return errors.New("--older-than cannot be negative")
 		}
 		// A scan keeps nearly all that it allocates until it ends, so collecting gains little.
 		debug.SetGCPercent(400)
-		diagnoser, _, err := a.diagnoser()
+		namespace := d.scope(*everywhere)
+		graph, err := d.Scan(ctx, namespace, *olderThan)
 		if err != nil {
 			return err
 		}
-		namespace, err := a.scopeNamespace(*everywhere)
-		if err != nil {
-			return err
-		}
-		graph, err := diagnoser.Scan(cmd.Context(), namespace, *olderThan)
-		if err != nil {
-			return err
-		}
-		err = output.print(a.Out, view.ScanOf(graph), func() error { return a.printScan(graph, namespace, *olderThan) })
+		err = a.print(view.ScanOf(graph), func() error { return a.printScan(graph, namespace, *olderThan) })
 		a.warnings(graph.Warnings...)
 		if err == nil && *exitCode && len(graph.Roots) > 0 {
 			return errStuck
 		}
 		return err
-	}
+	})
 	return cmd
 }
 
@@ -67,7 +60,7 @@ func (a *app) printScan(graph *diagnose.Graph, namespace string, olderThan time.
 	case namespace == "":
 		a.notef("Found nothing stuck.")
 	default:
-		a.notef("Found nothing stuck in namespace %s. -A scans the whole cluster.", safetext.Line(namespace))
+		a.notef("Found nothing stuck in namespace %s. -A scans the whole cluster.", namespace)
 	}
 	if graph.Recent > 0 {
 		a.notef("Not counted: %d deleted within the last %s. --older-than 0s includes them.", graph.Recent, duration.HumanDuration(olderThan))

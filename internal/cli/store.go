@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -105,6 +109,36 @@ type records struct {
 func (r *records) tasks() *task.Store     { return task.NewStore(r.Store, r.cluster) }
 func (r *records) ledger() *ledger.Ledger { return ledger.New(r.Store, r.cluster) }
 
+// editor changes objects as the person.
+func (r *records) editor(ctx context.Context, known *catalog.Catalog) remove.Editor {
+	return remove.Editor{Client: r.client, Catalog: known, Ledger: r.ledger(), Actor: r.actor(ctx)}
+}
+
+// actor names the person for the ledger: as the cluster knows them, or else as this machine does.
+func (r *records) actor(ctx context.Context) string {
+	if r.client != nil {
+		if name, err := r.client.User(ctx); err == nil {
+			return name
+		}
+	}
+	if local, err := user.Current(); err == nil {
+		return "local:" + local.Username
+	}
+	return "local:unknown"
+}
+
+// withRecords runs a command on an open store.
+func (a *app) withRecords(flags *storeFlags, need access, run func(ctx context.Context, r *records, args []string) error) runFunc {
+	return func(cmd *cobra.Command, args []string) error {
+		r, err := a.openRecords(cmd.Context(), flags, need)
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		return run(cmd.Context(), r, args)
+	}
+}
+
 // openRecords says on stderr which store it has opened.
 func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (*records, error) {
 	options, err := flags.options()
@@ -133,7 +167,7 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 	}
 	r.Store, err = store.Open(ctx, options)
 	if errors.Is(err, store.ErrNoStore) && unused(flags, options) {
-		a.notef("There is no store in %s yet.", safetext.Line(options.DataDir))
+		a.notef("There is no store in %s yet.", options.DataDir)
 		r.Store, err = store.OpenEmpty(ctx, options.DataDir)
 	}
 	if err != nil {
@@ -145,9 +179,9 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 			r.Close()
 			return nil, err
 		}
-		a.notef("Showing the store's only cluster, because %s.", safetext.Line(contactErr.Error()))
+		a.notef("Showing the store's only cluster, because %s.", contactErr.Error())
 	}
-	a.notef("Using %s, for cluster %s.", safetext.Line(r.String()), safetext.Line(r.cluster))
+	a.notef("Using %s, for cluster %s.", r.String(), r.cluster)
 	return r, nil
 }
 
@@ -166,18 +200,18 @@ func (a *app) contact(ctx context.Context, r *records, need access) error {
 	if r.cluster != "" && need != acts {
 		return nil
 	}
-	client, err := a.client()
+	c, err := a.connect()
 	if err != nil {
 		return err
 	}
-	id, err := client.ClusterID(ctx)
+	id, err := c.client.ClusterID(ctx)
 	if err != nil {
 		return err
 	}
 	if r.cluster != "" && r.cluster != id {
 		return fmt.Errorf("the kubeconfig reaches cluster %s, not %s", id, r.cluster)
 	}
-	r.cluster, r.client = id, client
+	r.cluster, r.client = id, c.client
 	return nil
 }
 

@@ -2,31 +2,30 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/dlq"
 	"github.com/lastrites/lastrites/internal/ops/query"
-	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/pipeline"
+	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/view"
+	"github.com/lastrites/lastrites/workers"
 )
 
 // taskListCommand lists the tasks that keep accepts, and calls them noun.
 func (a *app) taskListCommand(flags *storeFlags, noun string, keep func(*task.Task) bool) *cobra.Command {
-	cmd := listCommand("List " + noun)
-	only := a.addFilterFlags(cmd)
-	output := addFormatFlag(cmd)
-	cmd.RunE = a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) error {
-		tasks, err := query.Tasks(ctx, r.tasks(), func(t *task.Task) bool { return keep(t) && only.KeepsTask(t) }, a.warn)
-		if err != nil && !errors.Is(err, store.ErrNewerFormat) {
-			return err
-		}
-		return errors.Join(err, taskTable(noun).list(a, output, view.Each(tasks, view.TaskOf)))
+	return listRecords(a, flags, "List "+noun, taskTable(noun), func(ctx context.Context, r *records) ([]view.Task, error) {
+		tasks, err := query.Tasks(ctx, r.tasks(), func(t *task.Task) bool { return keep(t) && a.filter.KeepsTask(t) }, a.warn)
+		return view.Each(tasks, view.TaskOf), err
 	})
-	return cmd
 }
 
 func taskTable(noun string) table[view.Task] {
@@ -47,4 +46,89 @@ func (a *app) tasksCommand() *cobra.Command {
 			prepare: recorded(dlq.Actions.Approve),
 		}))
 	return cmd
+}
+
+func (a *app) taskShowCommand(store *storeFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "show ID", Short: "Show what was tried, each error, and what to do next", Args: cobra.ExactArgs(1)}
+	a.addFormatFlag(cmd)
+	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, args []string) error {
+		t, err := query.Task(ctx, r.tasks(), args[0])
+		if err != nil {
+			return err
+		}
+		detail := view.DetailOf(t)
+		if len(detail.RootCauses) == 0 && r.client != nil {
+			detail.RootCauses = a.diagnoseNow(ctx, r.client, t)
+		}
+		return a.describe(detail, a.describeTask(detail, store))
+	})
+	return cmd
+}
+
+// diagnoseNow stands in for the diagnosis that a task does not carry.
+func (a *app) diagnoseNow(ctx context.Context, client *kube.Client, t *task.Task) []task.Cause {
+	known, catalogErr := a.catalog()
+	object, err := remove.Blocked(ctx, client, t.Target)
+	if err != nil || catalogErr != nil {
+		return []task.Cause{}
+	}
+	return view.NonNil(pipeline.Causes(ctx, diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}, object))
+}
+
+func (a *app) describeTask(t view.TaskDetail, store *storeFlags) *description {
+	d := &description{}
+	d.field("ID", t.ID)
+	d.field("Object", fmt.Sprintf("%s (%s)", t.Object, t.Object.APIVersion))
+	d.field("Finalizer", t.Finalizer)
+	d.field("Deleted", moment(t.DeletionTimestamp))
+	d.field("State", string(t.State))
+	if t.State.Dead() {
+		d.field("Given up", moment(t.DeadLetteredAt))
+		d.field("Reason", t.Reason+": "+deadletter.Meaning(workers.Reason(t.Reason)))
+	}
+	d.field("Waiting", t.Waiting)
+	d.field("Rule", t.Rule)
+	d.field("Handler", t.Handler)
+	d.field("Strip at", moment(t.StripAt))
+
+	var tried []string
+	for _, failure := range t.Failures {
+		at := failure.Time.Format(time.RFC3339)
+		tried = append(tried, fmt.Sprintf("%s  attempt %d  %s  %s", at, failure.Attempt, failure.Handler, failure.Reason))
+		tried = append(tried, indented(failure.Message)...)
+	}
+	d.section("Attempts", tried...)
+	if last := len(t.Failures) - 1; t.LastError != "" && (last < 0 || t.Failures[last].Message != t.LastError) {
+		d.section("Error", indented(t.LastError)...)
+	}
+	if t.Message != t.LastError {
+		d.section("The handler says", indented(t.Message)...)
+	}
+	d.section("Deleted so far", resourceLines(t.Deleted)...)
+	d.section("May remain", resourceLines(t.Remaining)...)
+
+	var causes []string
+	for _, cause := range t.RootCauses {
+		causes = append(causes, fmt.Sprintf("%s: %s", cause.Reason, cause.Object))
+		causes = append(causes, indented(cause.Message+"\n"+cause.Remedy)...)
+	}
+	d.section("Why it is stuck", causes...)
+	d.section("Next", a.nextSteps(t, store)...)
+	return d
+}
+
+func (a *app) nextSteps(t view.TaskDetail, store *storeFlags) []string {
+	var steps []string
+	if t.Advice != "" {
+		steps = append(steps, t.Advice)
+	}
+	if !t.State.Dead() {
+		return steps
+	}
+	for _, step := range [][2]string{
+		{"replay ", "try again"}, {"strip  ", "remove the finalizer with no cleanup"}, {"discard", "leave the object as it is"},
+	} {
+		steps = append(steps, fmt.Sprintf("%s dlq %s %s%s  # %s", a.name, step[0], t.ID, store.storeArgs(), step[1]))
+	}
+	return steps
 }

@@ -12,16 +12,12 @@ import (
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/teardown"
-	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/safetext"
-	"github.com/lastrites/lastrites/internal/view"
 )
 
 type teardownFlags struct {
 	teardown.Scope
 	dryRun, withoutController bool
 	timeout                   time.Duration
-	yes                       *bool
 	store                     *storeFlags
 }
 
@@ -35,7 +31,8 @@ the context's namespace, unless you give -n or -A. No finalizer is removed.`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	f := &teardownFlags{yes: addYesFlag(cmd), store: addStoreFlags(flags).addInstallationFlag()}
+	f := &teardownFlags{store: addStoreFlags(flags).addInstallationFlag()}
+	a.addYesFlag(cmd)
 	flags.StringSliceVar(&f.Groups, "group", nil, "API group whose objects to delete; may be repeated")
 	flags.StringVarP(&f.Selector, "selector", "l", "", "Only objects with these labels")
 	everywhere := flags.BoolP("all-namespaces", "A", false, "Cover every namespace, and cluster-scoped objects")
@@ -44,29 +41,18 @@ the context's namespace, unless you give -n or -A. No finalizer is removed.`,
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the plan, and change nothing")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Minute, "How long to wait in all")
 	cobra.CheckErr(cmd.MarkFlagRequired("group"))
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if f.timeout <= 0 {
-			return errors.New("--timeout must be more than zero")
-		}
-		namespace, err := a.scopeNamespace(*everywhere)
-		if err != nil {
-			return err
-		}
-		f.Namespace = namespace
+	cmd.RunE = runWith(a.diagnoser, func(ctx context.Context, d diagnoser, _ []string) error {
+		f.Namespace = d.scope(*everywhere)
 		if !*everywhere {
-			a.notef("Covering only namespace %s. -A covers every namespace, and cluster-scoped objects.", safetext.Line(namespace))
+			a.notef("Covering only namespace %s. -A covers every namespace, and cluster-scoped objects.", f.Namespace)
 		}
-		return a.teardown(cmd.Context(), f)
-	}
+		return a.teardown(ctx, d, f)
+	})
 	return cmd
 }
 
-func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
-	diagnoser, client, err := a.diagnoser()
-	if err != nil {
-		return err
-	}
-	plan, err := teardown.NewPlan(ctx, client, diagnoser, f.Scope)
+func (a *app) teardown(ctx context.Context, d diagnoser, f *teardownFlags) error {
+	plan, err := teardown.NewPlan(ctx, d.client, d.Diagnoser, f.Scope)
 	if err != nil {
 		return err
 	}
@@ -80,7 +66,7 @@ func (a *app) teardown(ctx context.Context, f *teardownFlags) error {
 	}
 	if len(plan.Waves)+len(plan.DeletedCRDs) == 0 {
 		a.notef("There is nothing to delete.")
-	} else if err := a.runTeardown(ctx, f, diagnoser, plan); err != nil {
+	} else if err := a.runTeardown(ctx, f, d.Diagnoser, plan); err != nil {
 		return err
 	}
 	if plan.Held {
@@ -95,18 +81,16 @@ func (a *app) runTeardown(ctx context.Context, f *teardownFlags, diagnoser diagn
 		return err
 	}
 	defer r.Close()
-	if err := a.confirm(ctx, *f.yes, "Delete these?"); err != nil {
+	if err := a.confirm(ctx, "Delete these?"); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %s", f.timeout))
 	defer cancel()
-	kept, err := teardown.Runner{
-		Editor:    remove.Editor{Client: r.client, Catalog: diagnoser.Catalog, Ledger: r.ledger(), Actor: actor(ctx, r.client)},
-		Diagnoser: diagnoser, Progress: func(message string) { a.notef("%s", safetext.Line(message)) },
-	}.Run(ctx, plan)
+	runner := teardown.Runner{Editor: r.editor(ctx, diagnoser.Catalog), Diagnoser: diagnoser, Progress: a.note}
+	kept, err := runner.Run(ctx, plan)
 
 	d := &description{}
-	d.section("Kept after all", keptLines(kept)...)
+	d.section("Kept after all", fold(kept, keptEntry)...)
 	if stuck, ok := errors.AsType[*teardown.Stuck](err); ok && stuck.Graph != nil {
 		d.page.WriteString("\n")
 		err = errors.Join(err, render.Findings(&d.page, stuck.Graph, a.textWidth()))
@@ -119,12 +103,12 @@ func (a *app) runTeardown(ctx context.Context, f *teardownFlags, diagnoser diagn
 func describeTeardown(plan *teardown.Plan) *description {
 	d := &description{}
 	for i, wave := range plan.Waves {
-		d.section(fmt.Sprintf("Delete, wave %d", i+1), objectLines(wave)...)
+		d.section(fmt.Sprintf("Delete, wave %d", i+1), fold(wave, objectEntry)...)
 	}
-	d.section("Delete last", objectLines(plan.DeletedCRDs)...)
-	d.section("Keep", append(keptLines(plan.Kept), keptLines(plan.KeptCRDs)...)...)
-	d.section("Destroyed by the controller, for good", fold(view.Each(plan.Losses, lossEntry))...)
-	d.section("Would stick", fold(view.Each(plan.Unattended, unattendedEntry))...)
+	d.section("Delete last", fold(plan.DeletedCRDs, objectEntry)...)
+	d.section("Keep", append(fold(plan.Kept, keptEntry), fold(plan.KeptCRDs, keptEntry)...)...)
+	d.section("Destroyed by the controller, for good", fold(plan.Losses, lossEntry)...)
+	d.section("Would stick", fold(plan.Unattended, unattendedEntry)...)
 	return d
 }
 
@@ -136,10 +120,6 @@ func unattendedEntry(u diagnose.Unattended) entry {
 	return entry{u.Object.Reference(), []string{fmt.Sprintf("%s: %s: %s", u.Finalizer, u.Reason, u.Message)}}
 }
 
-func objectLines(objects []*kube.Object) []string {
-	return fold(view.Each(objects, func(object *kube.Object) entry { return entry{object: object.Reference()} }))
-}
+func objectEntry(object *kube.Object) entry { return entry{object: object.Reference()} }
 
-func keptLines(kept []teardown.Kept) []string {
-	return fold(view.Each(kept, func(k teardown.Kept) entry { return entry{k.Object.Reference(), []string{k.Why}} }))
-}
+func keptEntry(kept teardown.Kept) entry { return entry{kept.Object.Reference(), []string{kept.Why}} }

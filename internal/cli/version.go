@@ -20,14 +20,14 @@ type versionInfo struct {
 
 func (a *app) versionCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
-	output := addFormatFlag(cmd)
+	a.addFormatFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		info := versionInfo{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 		if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 			info.Version = build.Main.Version
 		}
 		info.Version = cmp.Or(version, info.Version)
-		return output.print(a.Out, info, func() error {
+		return a.print(info, func() error {
 			_, err := fmt.Fprintln(a.Out, "lastrites", info.Version, info.Go, info.Platform)
 			return err
 		})

@@ -52,14 +52,14 @@ func (f *folder) branch(edge diagnose.Edge, depth int) *branch {
 	}
 	b.causes = f.oneOfEach(edge.Causes)
 	for _, group := range f.siblings(edge.Node) {
+		shown := group
 		if len(group) > fewSiblings {
-			child := f.branch(group[0], depth+1)
-			child.alike = len(group) - 1
-			b.children = append(b.children, child)
-			continue
+			shown = group[:1]
 		}
-		for _, sibling := range group {
-			b.children = append(b.children, f.branch(sibling, depth+1))
+		for _, sibling := range shown {
+			child := f.branch(sibling, depth+1)
+			child.alike = len(group) - len(shown)
+			b.children = append(b.children, child)
 		}
 	}
 	return b

@@ -12,7 +12,7 @@ import (
 
 // Mermaid writes the tree under a graph's first root as a flowchart.
 func Mermaid(out io.Writer, graph *diagnose.Graph) error {
-	chart := flowchart{findings: numbered(findingsOf(graph.Causes)), ids: map[*diagnose.Node]int{}}
+	chart := flowchart{findings: findingsOf(graph.Causes), ids: map[*diagnose.Node]int{}}
 	chart.WriteString("flowchart TD\n")
 	chart.branch(fold(graph.Roots[0], chart.findings))
 	for i, finding := range chart.all {

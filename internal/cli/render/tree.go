@@ -14,7 +14,7 @@ import (
 // Tree writes the tree under a graph's first root, and then each root cause in full.
 func Tree(out io.Writer, graph *diagnose.Graph, width int) error {
 	p := &page{width: width}
-	f := numbered(findingsOf(graph.Causes))
+	f := findingsOf(graph.Causes)
 	p.branch(fold(graph.Roots[0], f), f, nil, "", "")
 	for i, finding := range f.all {
 		p.blank()

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
@@ -111,11 +113,8 @@ func (b *Backlog) readTasks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	slices.Sort(ids)
-	maps.DeleteFunc(b.open, func(id string, _ Entry) bool {
-		_, stored := slices.BinarySearch(ids, id)
-		return !stored
-	})
+	stored := sets.New(ids...)
+	maps.DeleteFunc(b.open, func(id string, _ Entry) bool { return !stored.Has(id) })
 	return nil
 }
 

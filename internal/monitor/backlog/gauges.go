@@ -136,19 +136,15 @@ func reportStuck(set report, entries []Entry, policies *policy.Set) {
 	ranked := slices.SortedFunc(maps.Keys(counts), func(a, b labels) int {
 		return cmp.Or(counts[b]-counts[a], cmp.Compare(a.kind, b.kind), cmp.Compare(a.finalizer, b.finalizer))
 	})
-	var otherCount, otherAge int
-	for i, series := range ranked {
-		if i >= maxSeries {
-			otherCount += counts[series]
-			otherAge = max(otherAge, ages[series])
-			continue
-		}
-		set(stuck, counts[series], series.kind, series.finalizer)
-		set(oldest, ages[series], series.kind, series.finalizer)
+	other := labels{"(other)", "(other)"}
+	for _, series := range ranked[min(len(ranked), maxSeries):] {
+		counts[other] += counts[series]
+		ages[other] = max(ages[other], ages[series])
+		delete(counts, series)
 	}
-	if otherCount > 0 {
-		set(stuck, otherCount, "(other)", "(other)")
-		set(oldest, otherAge, "(other)", "(other)")
+	for series, count := range counts {
+		set(stuck, count, series.kind, series.finalizer)
+		set(oldest, ages[series], series.kind, series.finalizer)
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
-	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lastrites/lastrites/internal/monitor/backlog"
 	"github.com/lastrites/lastrites/internal/monitor/metrics"
@@ -91,9 +91,7 @@ func (n Notifier) inform(ctx context.Context, seen map[string]sighting) error {
 	}
 	groups := groupsOf(n.Cluster, count)
 	maps.DeleteFunc(seen, func(key string, _ sighting) bool { return groups[key] == nil && records[key].revision == 0 })
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(groups)), maps.Keys(records))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
+	for _, key := range sets.List(sets.KeySet(groups).Union(sets.KeySet(records))) {
 		// Orphans that went with the ledger's records are not resolved.
 		if count.Lost > 0 && groups[key] == nil && records[key].Notice.Reason == orphaned {
 			continue

@@ -25,6 +25,7 @@ const (
 	// no longer repeat lasts through an ordinary outage.
 	alertRefresh = time.Minute
 	alertLife    = time.Hour
+	alertPath    = "/api/v2/alerts"
 )
 
 // Config is whom to tell.
@@ -36,19 +37,19 @@ type Config struct {
 
 // Sink is one receiver. Its URL is a credential, and is never logged or stored.
 type Sink struct {
-	kind string
-	url  *url.URL
+	kind, contentType string
+	url               *url.URL
 	// refresh is how often a notice must be repeated, or zero.
 	refresh time.Duration
-	encode  func(Notice, bool) (contentType string, body []byte, err error)
+	encode  func(n Notice, resolved bool) ([]byte, error)
 }
 
-// Settings has the URLs of each kind of sink.
+// Settings has the URLs of each kind of sink. Its fields give their names to the LASTRITES_NOTIFY_ variables.
 type Settings struct {
 	Slack, Alertmanager, CloudEvents []string
 	Wait                             time.Duration
 	// AllowPlaintext lets a URL with a credential be http:// on another machine.
-	AllowPlaintext bool
+	AllowPlaintext bool `split_words:"true"`
 }
 
 // NewConfig checks the settings. No error repeats more of a URL than its host.
@@ -62,9 +63,9 @@ func NewConfig(settings Settings) (Config, error) {
 		urls []string
 		path string
 	}{
-		{Sink{kind: "slack", encode: slackMessage}, settings.Slack, ""},
-		{Sink{kind: "alertmanager", encode: alert, refresh: alertRefresh}, settings.Alertmanager, "/api/v2/alerts"},
-		{Sink{kind: "cloudevents", encode: cloudEvent}, settings.CloudEvents, ""},
+		{Sink{kind: "slack", contentType: event.ApplicationJSON, encode: slackMessage}, settings.Slack, ""},
+		{Sink{kind: "alertmanager", contentType: event.ApplicationJSON, encode: alert, refresh: alertRefresh}, settings.Alertmanager, alertPath},
+		{Sink{kind: "cloudevents", contentType: events.ContentType, encode: cloudEvent}, settings.CloudEvents, ""},
 	} {
 		for _, address := range kind.urls {
 			address = strings.TrimSpace(address)
@@ -109,7 +110,7 @@ var client = &http.Client{
 }
 
 func (s Sink) send(ctx context.Context, notice Notice, resolved bool) error {
-	contentType, body, err := s.encode(notice, resolved)
+	body, err := s.encode(notice, resolved)
 	if err != nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func (s Sink) send(ctx context.Context, notice Notice, resolved bool) error {
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Content-Type", contentType)
+	request.Header.Set("Content-Type", s.contentType)
 	response, err := client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return failure.Err
@@ -132,26 +133,21 @@ func (s Sink) send(ctx context.Context, notice Notice, resolved bool) error {
 	return nil
 }
 
-func asJSON(value any) (string, []byte, error) {
-	body, err := json.Marshal(value)
-	return "application/json", body, err
-}
-
 // slackMessage puts every name in a code block, where no client makes a link of it.
-func slackMessage(n Notice, resolved bool) (string, []byte, error) {
+func slackMessage(n Notice, resolved bool) ([]byte, error) {
 	heading := "lastrites: " + inert(n.Reason)
 	lines := slices.Concat([]string{n.Message}, n.objectLines(), []string{"Run: " + n.Command})
 	if resolved {
 		heading += " resolved"
 		lines = []string{"Nothing with the finalizer " + inert(n.Finalizer) + " needs you for this reason any more."}
 	}
-	return asJSON(struct {
+	return json.Marshal(struct {
 		Text        string `json:"text"`
 		UnfurlLinks bool   `json:"unfurl_links"`
 	}{Text: fmt.Sprintf("%s, in cluster %s\n```\n%s\n```", heading, n.Cluster, strings.Join(lines, "\n"))})
 }
 
-func alert(n Notice, resolved bool) (string, []byte, error) {
+func alert(n Notice, resolved bool) ([]byte, error) {
 	type postable struct {
 		Labels      map[string]string `json:"labels"`
 		Annotations map[string]string `json:"annotations"`
@@ -173,10 +169,10 @@ func alert(n Notice, resolved bool) (string, []byte, error) {
 	if resolved {
 		a.EndsAt = time.Now()
 	}
-	return asJSON([]postable{a})
+	return json.Marshal([]postable{a})
 }
 
-func cloudEvent(n Notice, resolved bool) (string, []byte, error) {
+func cloudEvent(n Notice, resolved bool) ([]byte, error) {
 	name := "firing"
 	if resolved {
 		name = "resolved"
@@ -187,9 +183,8 @@ func cloudEvent(n Notice, resolved bool) (string, []byte, error) {
 	e.SetSubject(n.key())
 	e.SetTime(time.Now())
 	if err := e.SetData(event.ApplicationJSON, n); err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	e.SetID(fmt.Sprintf("%s.%.12x", name, sha256.Sum256(e.Data())))
-	body, err := json.Marshal(e)
-	return events.ContentType, body, err
+	return json.Marshal(e)
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/pipeline"
+	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -94,12 +96,12 @@ func requireDead(t *task.Task) error {
 // onLatest repeats a decision that lost to the pipeline's bookkeeping, as long
 // as the task is still the one that the person saw.
 func onLatest(ctx context.Context, tasks *task.Store, t *task.Task, require, decide func(*task.Task) error) error {
-	for round, handlerKey := t.Round, t.HandlerKey; ; {
+	for seen := *t; ; {
 		if err := require(t); err != nil {
 			return err
 		}
-		if t.Round != round || t.HandlerKey != handlerKey {
-			return errors.New("it has been replayed in the meantime")
+		if !asSeen(t, &seen) {
+			return errChanged
 		}
 		err := decide(t)
 		if !errors.Is(err, store.ErrConflict) {
@@ -112,5 +114,34 @@ func onLatest(ctx context.Context, tasks *task.Store, t *task.Task, require, dec
 		if err != nil {
 			return err
 		}
+	}
+}
+
+// StripConfig is what a person's strip works with.
+type StripConfig struct {
+	// Editor has the person's own name and rights.
+	remove.Editor
+	Store   *store.Store
+	Cluster string
+	// AllowProtected holds the exact names of protected finalizers that may be stripped.
+	AllowProtected []string
+}
+
+// Strip returns the decision to remove finalizers with no cleanup. It covers the confirmed tasks and no other.
+func Strip(ctx context.Context, config StripConfig, confirmed []*task.Task) Decide {
+	scope := &remove.Selection{Listing: remove.NewListing(config.Client)}
+	for _, t := range confirmed {
+		scope.Confirm(t.ID())
+	}
+	none := policy.NewSet()
+	checker := remove.NewChecker(remove.Config{
+		Client: config.Client, Catalog: config.Catalog, Rules: func() remove.Rules { return none },
+		Scope: scope, Overrides: remove.ByPerson(policy.StripAll, config.AllowProtected),
+	})
+	p := pipeline.New(pipeline.Config{Records: config.Store, Cluster: config.Cluster, Checker: checker, Actor: config.Actor, Attended: true})
+	open, _ := p.Ledger.Follow().Open(ctx)
+	p.SettleAbandoned(ctx, open)
+	return func(ctx context.Context, t *task.Task) error {
+		return onLatest(ctx, p.Tasks, t, requireDead, func(t *task.Task) error { return p.Strip(ctx, t) })
 	}
 }

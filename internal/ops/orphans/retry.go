@@ -40,8 +40,7 @@ type Retry struct {
 	Strip *ledger.Act
 
 	handler  capability.Retrier
-	editor   remove.Editor
-	cluster  string
+	config   Config
 	target   task.Target
 	snapshot *kube.Object
 }
@@ -67,10 +66,7 @@ func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
 		return nil, fmt.Errorf("orphan %s %w: its snapshot is not of an object that was being deleted", id, ErrCannot)
 	}
 
-	target := task.On(snapshot, strip.Finalizer)
-	r := &Retry{
-		Strip: strip, handler: handler, editor: config.Editor, cluster: config.Cluster, target: target, snapshot: snapshot,
-	}
+	r := &Retry{Strip: strip, handler: handler, config: config, target: task.On(snapshot, strip.Finalizer), snapshot: snapshot}
 	if err := r.check(ctx); err != nil {
 		return nil, err
 	}
@@ -81,7 +77,7 @@ func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
 // on what is left of the object, its namespace or its Cluster.
 func (r *Retry) check(ctx context.Context) error {
 	object := r.snapshot
-	current, err := r.editor.Client.Get(ctx, r.target.Kind, r.target.Namespace, r.target.Name)
+	current, err := r.config.Editor.Client.Get(ctx, r.target.Kind, r.target.Namespace, r.target.Name)
 	switch {
 	case kube.Absent(err), err == nil && current.UID != r.snapshot.UID:
 	case err != nil:
@@ -92,19 +88,19 @@ func (r *Retry) check(ctx context.Context) error {
 	default:
 		object = current
 	}
-	return remove.NotHeld(ctx, object, r.editor.Client.Lookup)
+	return remove.NotHeld(ctx, object, r.config.Editor.Client.Lookup)
 }
 
 // Run calls the handler until it has an outcome, and tells waiting what each new
 // pending answer says. The record closes only if the error is nil. The result
 // has all that was deleted, with an error too.
 func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.Result, error) {
-	acts := r.editor.Ledger
+	acts := r.config.Editor.Ledger
 	// The question may have stood for a long time.
 	if _, err := findOpen(ctx, acts, r.Strip.ID); err != nil {
 		return workers.Result{}, err
 	}
-	act := ledger.FollowUp(ledger.Reclaim, r.Strip, r.editor.Actor)
+	act := ledger.FollowUp(ledger.Reclaim, r.Strip, r.config.Editor.Actor)
 	act.Rule, act.Handler = r.Strip.Rule, r.Strip.Handler
 	if err := acts.Begin(ctx, act); err != nil {
 		return workers.Result{}, err
@@ -121,7 +117,7 @@ func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.
 
 func (r *Retry) poll(ctx context.Context, waiting func(string)) (total workers.Result, err error) {
 	t := &task.Task{Target: r.target, Rule: r.Strip.Rule, Handler: r.Strip.Handler}
-	call := invoke.Call{Cluster: r.cluster, Task: t, Object: r.snapshot, Config: r.Strip.Config, Kubernetes: r.editor.Related(t)}
+	call := invoke.Call{Cluster: r.config.Cluster, Task: t, Object: r.snapshot, Config: r.Strip.Config, Kubernetes: r.config.Editor.Related(t)}
 	for {
 		if err := r.check(ctx); err != nil {
 			return total, err

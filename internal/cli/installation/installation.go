@@ -1,4 +1,4 @@
-// Package installation reaches the store of the lastrites that runs in a
+// Package installation reaches the store and the policies of the lastrites that runs in a
 // cluster, with nothing but a kubeconfig.
 package installation
 
@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/policy"
 )
 
 // The chart puts these on a ClusterRole. A mark on anything namespaced would
@@ -60,4 +62,33 @@ func Find(ctx context.Context, client *kube.Client) (Installation, error) {
 		return Parse(names[0])
 	}
 	return Installation{}, fmt.Errorf("the cluster has several installations (%s)", strings.Join(names, ", "))
+}
+
+const policyKey = "policies.yaml"
+
+var configMaps = kube.Kind{Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true}
+
+// Policies reads the chart's `policies`, which the service has as its file.
+func (i Installation) Policies(ctx context.Context, client *kube.Client, options policy.Options) ([]policy.Policy, error) {
+	listed, err := client.List(ctx, configMaps, kube.Query{Namespace: i.Namespace, Labels: i.selector()})
+	if err != nil {
+		return nil, fmt.Errorf("read the policies of the installation %s: %w", i, err)
+	}
+	var policies []policy.Policy
+	for _, object := range listed {
+		var files corev1.ConfigMap
+		if err := object.Decode(&files); err != nil {
+			return nil, err
+		}
+		text, has := files.Data[policyKey]
+		if !has {
+			continue
+		}
+		parsed, err := policy.Parse("the installation "+i.String(), []byte(text), options)
+		if err != nil {
+			return nil, err
+		}
+		policies = append(policies, parsed...)
+	}
+	return policies, nil
 }

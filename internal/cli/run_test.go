@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,4 +26,16 @@ func TestOnlyWhatWasSetReachesTheStreams(t *testing.T) {
 	assert.Equal(t, store.Retention{Replicas: 1}, retention("--nats-replicas", "1"))
 	t.Setenv("LASTRITES_EVENT_RETENTION", "0")
 	assert.Equal(t, store.Retention{Events: new(time.Duration(0))}, retention())
+}
+
+func TestEveryFlagOfRunIsAlsoAVariable(t *testing.T) {
+	var settings runSettings
+	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
+	settings.addFlags(flags)
+	samples := map[string]string{"bool": "true", "duration": "7s"}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		t.Setenv("LASTRITES_"+strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_")), cmp.Or(samples[flag.Value.Type()], "7"))
+	})
+	require.NoError(t, fromEnv(&settings))
+	flags.VisitAll(func(flag *pflag.Flag) { assert.NotEqual(t, flag.DefValue, flag.Value.String(), flag.Name) })
 }

@@ -23,8 +23,7 @@ const (
 
 // definesKinds reports whether a change to such an object can change discovery.
 func definesKinds(resource schema.GroupResource) bool {
-	return resource == kube.CRDs.GVR().GroupResource() ||
-		resource == schema.GroupResource{Group: "apiregistration.k8s.io", Resource: "apiservices"}
+	return resource == kube.CRDs.GVR().GroupResource() || resource == kube.APIServices.GVR().GroupResource()
 }
 
 // followKinds repeats discovery after each sign of change, until ctx ends.
@@ -73,12 +72,13 @@ func (w *Watcher) discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	maps.DeleteFunc(found.Failed, func(version schema.GroupVersion, _ error) bool { return !w.scope.groups.passes(version.Group) })
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.noteFailedVersions(found.Failed)
 	wanted := w.targets(found.Kinds)
 	for target, s := range w.streams {
-		if _, served := wanted[target]; !served && !w.groupFailed(target.resource.Group) {
+		if _, served := wanted[target]; !served && found.FailureOf(target.resource.Group) == nil {
 			s.missed()
 		}
 	}
@@ -112,7 +112,6 @@ func (w *Watcher) targets(kinds []kube.Served) map[target]kube.Served {
 }
 
 func (w *Watcher) noteFailedVersions(failed map[schema.GroupVersion]error) {
-	maps.DeleteFunc(failed, func(version schema.GroupVersion, _ error) bool { return !w.scope.groups.passes(version.Group) })
 	for version, err := range failed {
 		w.troubles.raise(discovery{version}, groupTrouble(version.Group), err)
 	}
@@ -128,15 +127,6 @@ func (w *Watcher) noteFailedVersions(failed map[schema.GroupVersion]error) {
 		}
 	}
 	w.failedVersions = failed
-}
-
-func (w *Watcher) groupFailed(group string) bool {
-	for version := range w.failedVersions {
-		if version.Group == group {
-			return true
-		}
-	}
-	return false
 }
 
 // retire forgets a stream, unless its kind has just come back.

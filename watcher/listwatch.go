@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,20 +145,17 @@ func (s *stream) watch(ctx context.Context, kind kube.Kind, patience time.Durati
 	})
 	if isExpired(err) {
 		s.position = position{}
-		if worked {
-			s.w.troubles.expired(s.resource)
-		}
 	}
-	switch {
-	case !worked && err == nil:
-		err = errClosedAtOnce
-	case worked && err != nil && ctx.Err() == nil:
+	if !worked {
+		return fmt.Errorf("watch %s at %s: %w", kind, kind.Version, cmp.Or(err, errClosedAtOnce))
+	}
+	if isExpired(err) {
+		s.w.troubles.expired(s.resource)
+	}
+	if err != nil && ctx.Err() == nil {
 		s.w.onError(s.resource.String())
 	}
-	if worked {
-		return nil
-	}
-	return fmt.Errorf("watch %s at %s: %w", kind, kind.Version, err)
+	return nil
 }
 
 // receive handles one watch's events until it ends.

@@ -35,10 +35,6 @@ type server struct {
 	everReady bool
 }
 
-func newServer(client *kube.Client, troubles *troubles) *server {
-	return &server{client: client, troubles: troubles, wentDown: newSignal()}
-}
-
 // ready asks the API server, unless it has just been asked.
 func (s *server) ready(ctx context.Context) bool {
 	s.mu.Lock()

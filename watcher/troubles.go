@@ -69,10 +69,6 @@ type troubles struct {
 	lastExpiry time.Time
 }
 
-func newTroubles(log *slog.Logger) *troubles {
-	return &troubles{log: log, held: map[holder]trouble{}}
-}
-
 func (t *troubles) raise(by holder, what trouble, cause error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
@@ -95,12 +96,9 @@ func New(config Config, observer Observer) (*Watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", connection.Host, err)
 	}
-	w.dynamic, err = dynamic.NewForConfig(w.client.Config())
-	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", connection.Host, err)
-	}
-	w.troubles = newTroubles(w.log)
-	w.server = newServer(w.client, w.troubles)
+	w.dynamic = dynamic.New(w.client.REST)
+	w.troubles = &troubles{log: w.log, held: map[holder]trouble{}}
+	w.server = &server{client: w.client, troubles: w.troubles, wentDown: newSignal()}
 	return w, nil
 }
 
@@ -204,4 +202,28 @@ func (s signal) send() {
 	case s <- struct{}{}:
 	default:
 	}
+}
+
+// Covers reports whether the config's namespaces and groups include an object.
+func (w *Watcher) Covers(ref events.ObjectReference) bool {
+	object := kube.Object{Kind: kube.Kind{
+		Group: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Namespaced: ref.Namespace != "",
+	}}
+	object.Namespace, object.Name = ref.Namespace, ref.Name
+	return w.scope.hasKind(object.Kind) && w.scope.hasObject(object.Kind, &object.ObjectMeta)
+}
+
+// Failing lists the resources that should be watched in a namespace, or in any
+// if it is empty, and are not. Their deletions go unseen.
+func (w *Watcher) Failing(namespace string) map[schema.GroupResource]error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	failing := map[schema.GroupResource]error{}
+	for _, s := range w.streams {
+		elsewhere := namespace != "" && s.namespace != "" && s.namespace != namespace
+		if err := s.failure(); err != nil && !s.unreported && !elsewhere {
+			failing[s.resource] = err
+		}
+	}
+	return failing
 }

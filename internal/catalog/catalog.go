@@ -3,7 +3,11 @@
 package catalog
 
 import (
+	"cmp"
+	"errors"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/wildcard"
 )
@@ -68,6 +72,9 @@ func (c *Catalog) Lookup(finalizer string) *Entry {
 	return nil
 }
 
+// EntryOf is Lookup with an empty entry for an unknown finalizer, which then needs no case of its own.
+func (c *Catalog) EntryOf(finalizer string) *Entry { return cmp.Or(c.Lookup(finalizer), &Entry{}) }
+
 // Protected reports whether removing a finalizer takes its exact name and
 // explicit permission.
 func (c *Catalog) Protected(finalizer string) bool {
@@ -76,3 +83,28 @@ func (c *Catalog) Protected(finalizer string) bool {
 
 // Covers reports whether a finalizer is one of the entry's.
 func (e *Entry) Covers(finalizer string) bool { return wildcard.MatchAny(e.Finalizers, finalizer) }
+
+// SecretFields names the fields of a kind that can hold a credential.
+type SecretFields struct {
+	Group string `yaml:"group"`
+	Kind  string `yaml:"kind"`
+	// Paths are dotted, and go through every item of a list.
+	Paths []string `yaml:"paths"`
+}
+
+// SecretPaths lists the fields of a kind that must be stored nowhere.
+func (c *Catalog) SecretPaths(kind schema.GroupKind) (paths []string) {
+	for _, fields := range c.Secrets {
+		if fields.Group == kind.Group && fields.Kind == kind.Kind {
+			paths = append(paths, fields.Paths...)
+		}
+	}
+	return paths
+}
+
+func (s SecretFields) validate() error {
+	if s.Kind == "" || len(s.Paths) == 0 {
+		return errors.New("kind and paths are required")
+	}
+	return nil
+}

@@ -65,7 +65,7 @@ func (c Controller) Recognises(w Workload) bool {
 	return slices.ContainsFunc(c.Workloads, w.isNamed) ||
 		slices.ContainsFunc(c.Labels, w.isSelected) ||
 		slices.ContainsFunc(w.Containers, func(name string) bool { return wildcard.MatchAny(c.Containers, name) }) ||
-		slices.ContainsFunc(w.Images, func(image string) bool { return wildcard.MatchAny(c.Images, ImageName(image)) })
+		slices.ContainsFunc(w.Images, func(image string) bool { return wildcard.MatchAny(c.Images, imageName(image)) })
 }
 
 // isNamed tries the namespace only if the pattern has one, or "keda*" would match all of keda/.
@@ -104,8 +104,8 @@ func Provides(workload, group string) bool {
 	return name[len(name)-1] == words[len(words)-1] && !slices.Contains(name, "family")
 }
 
-// ImageName is an image without its registry, path, tag and digest.
-func ImageName(image string) string {
+// imageName is an image without its registry, path, tag and digest.
+func imageName(image string) string {
 	image, _, _ = strings.Cut(image, "@")
 	name, _, _ := strings.Cut(path.Base(image), ":")
 	return name

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,10 +32,11 @@ type Dependents struct {
 // Selection is [Dependents] worked out for one owner.
 type Selection struct {
 	Kind schema.GroupKind
+	// Name is set if the owner has a reference to its one dependent.
+	Name string
 
 	owner *kube.Object
 	label string
-	name  string
 }
 
 // Of works out the selection for an owner, which needs its body. It returns
@@ -55,10 +57,8 @@ func (d Dependents) Of(owner *kube.Object) (*Selection, error) {
 		return nil, nil
 	}
 	kind := schema.FromAPIVersionAndKind(reference["apiVersion"], reference["kind"]).GroupKind()
-	if group := reference["apiGroup"]; group != "" {
-		kind.Group = group
-	}
-	return &Selection{Kind: kind, owner: owner, name: reference["name"]}, nil
+	kind.Group = cmp.Or(reference["apiGroup"], kind.Group)
+	return &Selection{Kind: kind, owner: owner, Name: reference["name"]}, nil
 }
 
 // Includes reports whether an object of the selection's kind is a dependent.
@@ -66,8 +66,8 @@ func (s *Selection) Includes(object *kube.Object) bool {
 	switch {
 	case object.Namespace != s.owner.Namespace || object.UID == s.owner.UID:
 		return false
-	case s.name != "":
-		return object.Name == s.name
+	case s.Name != "":
+		return object.Name == s.Name
 	case s.label != "" && object.Labels[s.label] == s.owner.Name:
 		return true
 	}

@@ -27,15 +27,12 @@ type Destruction struct {
 // Destroys says what a finalizer's cleanup destroys. Without the object's body
 // it gives the most that the cleanup can.
 func (c *Catalog) Destroys(object *kube.Object, finalizer string) Destruction {
-	entry := c.Lookup(finalizer)
-	if entry == nil || entry.CleanupDestroys == "" {
-		return Destruction{}
-	}
+	entry := c.EntryOf(finalizer)
 	destruction := Destruction{What: entry.CleanupDestroys}
-	if entry.LeftBehind == "" {
+	if entry.CleanupDestroys == "" || entry.LeftBehind == "" {
 		return destruction
 	}
-	items, err := evaluate[[]map[string]string](entry.LeftBehind, scope{"object": object})
+	items, err := evaluate[[]map[string]string](entry.LeftBehind, nil, scope{"object": object})
 	if err != nil {
 		return destruction
 	}

@@ -2,28 +2,20 @@ package catalog
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/lastrites/lastrites/internal/expr"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/memo"
 )
 
 // Expression is CEL over `object`, which has the finalizer, and `user`.
 type Expression string
 
 // programs holds each Expression once it is first wanted, so that a command pays only for those that it uses.
-var programs sync.Map
+var programs memo.Map[Expression, *expr.Program]
 
 func (e Expression) compile() (*expr.Program, error) {
-	if program, compiled := programs.Load(e); compiled {
-		return program.(*expr.Program), nil
-	}
-	program, err := expr.Compile(string(e), "object", "user")
-	if err != nil {
-		return nil, err
-	}
-	programs.Store(e, program)
-	return program, nil
+	return programs.Get(e, func() (*expr.Program, error) { return expr.Compile(string(e), "object", "user") })
 }
 
 func (e Expression) validate() error {
@@ -37,7 +29,11 @@ func (e Expression) validate() error {
 // scope gives objects, with their bodies, to the variables of an expression.
 type scope map[string]*kube.Object
 
-func evaluate[T any](e Expression, objects scope) (result T, err error) {
+// evaluate gives unset for an expression that was left out.
+func evaluate[T any](e Expression, unset T, objects scope) (result T, err error) {
+	if e == "" {
+		return unset, nil
+	}
 	program, err := e.compile()
 	if err != nil {
 		return result, err

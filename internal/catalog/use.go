@@ -36,11 +36,8 @@ type Use struct {
 
 // UsesOf lists the ways in which an object can be in use under a finalizer.
 func (c *Catalog) UsesOf(object *kube.Object, finalizer string) []Use {
-	entry := c.Lookup(finalizer)
-	if entry == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(entry.UsedBy), func(use Use) bool { return use.Of != "" && use.Of != object.Kind.Kind })
+	uses := slices.Clone(c.EntryOf(finalizer).UsedBy)
+	return slices.DeleteFunc(uses, func(use Use) bool { return use.Of != "" && use.Of != object.Kind.Kind })
 }
 
 // GroupKind is the users' kind, unless Family is set.
@@ -53,31 +50,22 @@ func InFamily(group string, object *kube.Object) bool {
 
 // NamespaceFor is where an object's users are, or empty for everywhere.
 func (u Use) NamespaceFor(object *kube.Object) (string, error) {
-	if u.Namespace == "" {
-		return object.Namespace, nil
-	}
-	return evaluate[string](u.Namespace, scope{"object": object})
+	return evaluate(u.Namespace, object.Namespace, scope{"object": object})
 }
 
 // KeyOf is what an object's users call it.
 func (u Use) KeyOf(object *kube.Object) (string, error) {
-	if u.Key == "" {
-		return object.Name, nil
-	}
-	return evaluate[string](u.Key, scope{"object": object})
+	return evaluate(u.Key, object.Name, scope{"object": object})
 }
 
-// NamedBy lists the names that a user gives. Names must be set.
+// NamedBy lists the names that a user gives.
 func (u Use) NamedBy(user *kube.Object) ([]string, error) {
-	return evaluate[[]string](u.Names, scope{"user": user})
+	return evaluate[[]string](u.Names, nil, scope{"user": user})
 }
 
 // Holds reports whether a candidate meets When.
 func (u Use) Holds(user, object *kube.Object) (bool, error) {
-	if u.When == "" {
-		return true, nil
-	}
-	return evaluate[bool](u.When, scope{"user": user, "object": object})
+	return evaluate(u.When, true, scope{"user": user, "object": object})
 }
 
 func (u Use) validate() error {

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lastrites/lastrites/internal/kube"
 )
 
 // APIServiceUnavailable is an aggregated API that does not answer. It names the APIService.
@@ -22,7 +24,7 @@ func (w *walk) checkAPIServices(n *Node) {
 		return
 	}
 	all, err := w.apiServices()
-	w.couldNot("list", apiServiceKind.String(), err)
+	w.couldNot("list", kube.APIServices.String(), err)
 
 	dead := w.silentAPIs(n.lists, all)
 	for _, name := range slices.Sorted(maps.Keys(dead)) {
@@ -61,7 +63,7 @@ func (w *walk) silentAPIs(lists []*listing, all map[string]*apiService) map[stri
 
 // deadAPIService offers a repair only on proof that the API's Service does not exist.
 func (w *walk) deadAPIService(n *Node, name string, api *apiService) *Cause {
-	object := named(apiServiceKind, "", name)
+	object := named(kube.APIServices, "", name)
 	cause := newCause(APIServiceUnavailable, object, namespaceFinalizer,
 		"This aggregated API does not answer, and no namespace can be finished until it does.",
 		advise("Get its server running. Do not delete the APIService of a server that is only down: that can set off garbage collection.",

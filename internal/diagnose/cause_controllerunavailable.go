@@ -1,8 +1,6 @@
 package diagnose
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // ControllerUnavailable is a controller with no ready replica. It names the workload.
 const ControllerUnavailable Reason = "ControllerUnavailable"

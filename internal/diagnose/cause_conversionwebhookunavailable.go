@@ -21,9 +21,6 @@ func init() {
 	register(definition{reason: ConversionWebhookUnavailable, Traits: Traits{Repairable, Lasts}, ofObject: (*walk).checkConversion})
 }
 
-// cacheNotReady is all that an API server before 1.33 says of a cache that does not fill.
-const cacheNotReady = "storage is (re)initializing"
-
 // checkConversion blames a dead conversion webhook only if this object needs
 // it. A dry run cannot tell, since it passes where the write fails.
 func (w *walk) checkConversion(n *Node) {
@@ -37,7 +34,7 @@ func (w *walk) checkConversion(n *Node) {
 	if builtIn(kind) || (!n.Object.Terminating() && !n.due) {
 		return
 	}
-	failure := w.conversions.value(kind, func() error { return w.tryConversion(n.Object) })
+	failure := w.conversions.Value(kind, func() error { return w.tryConversion(n.Object) })
 	if failure != nil {
 		w.obstruct(n, w.deadConversion(n, kind, failure))
 	}
@@ -48,7 +45,7 @@ func (w *walk) checkConversion(n *Node) {
 func (w *walk) checkListable(n *Node, list *listing) {
 	failure := list.preferredErr
 	hangs := timedOut(failure) && w.crdOf(list.kind.Kind).converts()
-	if !conversionFailed(failure) && !hangs {
+	if !kube.ConversionFailed(failure) && !hangs {
 		return
 	}
 	unreached := n.Object.Kind.Is(kube.Namespaces) && !slices.ContainsFunc(list.objects, (*kube.Object).Terminating)
@@ -70,12 +67,12 @@ func (w *walk) checkCaches(n *Node) {
 			continue
 		}
 		// With one version served, the namespace's conditions give the hint.
-		if len(kind.Versions) > 1 || mentions(kind.APIVersion()+", Kind="+kind.Kind.Kind) || mentions(cacheNotReady) {
+		if len(kind.Versions) > 1 || mentions(kind.APIVersion()+", Kind="+kind.Kind.Kind) || mentions(kube.CacheNotReady) {
 			suspects = append(suspects, kind)
 		}
 	}
 	refusals := batch.Map(parallelLists, suspects, func(kind kube.Served) error {
-		return w.caches.value(kind.Kind, func() error {
+		return w.caches.Value(kind.Kind, func() error {
 			ctx, cancel := context.WithTimeout(w.ctx, w.Timeout)
 			defer cancel()
 			return w.Client.ProbeCache(ctx, kind.Kind, n.Object.Name)
@@ -95,14 +92,14 @@ func (w *walk) whyUncached(kind kube.Served, refusal error) error {
 	switch {
 	case !apierrors.IsTooManyRequests(refusal):
 		return nil
-	case conversionFailed(refusal):
+	case kube.ConversionFailed(refusal):
 		return refusal
-	case !strings.Contains(refusal.Error(), cacheNotReady) || !w.crdOf(kind.Kind).converts():
+	case !strings.Contains(refusal.Error(), kube.CacheNotReady) || !w.crdOf(kind.Kind).converts():
 		return nil
 	}
 	failure := w.list(kind, "", false).preferredErr
 	switch {
-	case conversionFailed(failure), timedOut(failure):
+	case kube.ConversionFailed(failure), timedOut(failure):
 		return failure
 	case failure != nil && w.conversionTrouble(kind.Kind) != "":
 		return refusal
@@ -131,7 +128,7 @@ func (w *walk) tryConversion(object *kube.Object) error {
 		case version == object.Kind.Version:
 		case slices.Contains(kind.Versions, version):
 			_, err := w.get(kind.At(version), object.Namespace, object.Name)
-			if conversionFailed(err) || (timedOut(err) && defined.converts()) {
+			if kube.ConversionFailed(err) || (timedOut(err) && defined.converts()) {
 				return err
 			}
 		case w.conversionTrouble(object.Kind) != "":

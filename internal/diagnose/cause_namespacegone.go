@@ -1,8 +1,6 @@
 package diagnose
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // NamespaceGone is a namespace that was removed with objects inside. It names the stranded object.
 const NamespaceGone Reason = "NamespaceGone"

@@ -45,22 +45,18 @@ func (w *walk) checkNode(n *Node) {
 
 // nodeTrouble is empty for a Node that is ready, or of which nothing is known.
 func nodeTrouble(object *kube.Object) string {
-	var node struct {
-		Status struct {
-			Conditions []condition `json:"conditions"`
-		} `json:"status"`
-	}
+	var node corev1.Node
 	if object == nil || object.Decode(&node) != nil {
 		return ""
 	}
 	for _, c := range node.Status.Conditions {
-		if c.Type != string(corev1.NodeReady) {
+		if c.Type != corev1.NodeReady {
 			continue
 		}
-		if c.Status == "True" {
+		if c.Status == corev1.ConditionTrue {
 			return ""
 		}
-		return c.String()
+		return condition{string(c.Type), string(c.Status), c.Reason, c.Message}.String()
 	}
 	return "The Node has never reported that it is ready."
 }

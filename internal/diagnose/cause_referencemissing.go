@@ -1,12 +1,9 @@
 package diagnose
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -34,7 +31,7 @@ type needCheck struct {
 }
 
 func (w *walk) checkReferences(n *Node, finalizer Finalizer) bool {
-	entry := w.entryOf(finalizer.Name)
+	entry := w.Catalog.EntryOf(finalizer.Name)
 	if len(entry.Needs) == 0 || !w.loadBody(n) {
 		return false
 	}
@@ -102,26 +99,17 @@ func (c *needCheck) remedy(absent *kube.Object) Remedy {
 func (w *walk) infrastructureOf(object *kube.Object) []*kube.Object {
 	var all []*kube.Object
 	for _, name := range marks.ClusterNames(object) {
-		var body struct {
-			Spec struct {
-				Ref struct {
-					APIVersion string `json:"apiVersion"`
-					APIGroup   string `json:"apiGroup"`
-					Kind       string `json:"kind"`
-					Name       string `json:"name"`
-				} `json:"infrastructureRef"`
-			} `json:"spec"`
-		}
 		cluster, err := w.find(marks.Clusters, object.Namespace, name)
 		w.couldNot("read the Cluster", name, err)
-		if err != nil || cluster.Decode(&body) != nil || body.Spec.Ref.Name == "" {
+		if err != nil {
 			continue
 		}
-		ref := body.Spec.Ref
-		kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
-		kind.Group = cmp.Or(ref.APIGroup, kind.Group)
-		infrastructure, err := w.find(kind, cluster.Namespace, ref.Name)
-		w.couldNot("look for", ref.Kind+" "+ref.Name, err)
+		ref, err := catalog.Dependents{Reference: "spec.infrastructureRef"}.Of(cluster)
+		if err != nil || ref == nil {
+			continue
+		}
+		infrastructure, err := w.find(ref.Kind, cluster.Namespace, ref.Name)
+		w.couldNot("look for", ref.Kind.Kind+" "+ref.Name, err)
 		if err == nil && infrastructure.Body != nil {
 			all = append(all, infrastructure)
 		}

@@ -47,14 +47,14 @@ func (w *walk) controllerOf(object *kube.Object, finalizer Finalizer) controller
 	if driver, attaches := strings.CutPrefix(finalizer.Name, "external-attacher/"); attaches {
 		key.driver = driver
 	}
-	state, err := w.controllers.get(key, func() (controllerState, error) { return w.findController(key) })
+	state, err := w.controllers.Get(key, func() (controllerState, error) { return w.findController(key) })
 	w.couldNot("look for controllers among", "the cluster's workloads", err)
 	return state
 }
 
 func (w *walk) findController(key controllerKey) (controllerState, error) {
 	var state controllerState
-	known := w.entryOf(key.finalizer).ControllersOf(key.kind.Group)
+	known := w.Catalog.EntryOf(key.finalizer).ControllersOf(key.kind.Group)
 	if len(known) > 0 {
 		state.controller = known[0]
 	}

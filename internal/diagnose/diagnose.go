@@ -12,6 +12,9 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -40,29 +43,20 @@ type Diagnoser struct {
 	OwnFlags []string
 
 	sharedWorkloads *batch.Batcher[struct{}, *snapshot, []*workload]
+	// gathersEvidence is for Explain, which pays for more than the root causes themselves.
+	gathersEvidence bool
 }
-
-// depth is how much a diagnosis gathers beyond the root causes themselves.
-type depth int
-
-const (
-	causesOnly depth = iota
-	withEvidence
-)
 
 // Explain walks from an object down to its root causes. The object is the
 // graph's one root, and is taken as given: read it again before each call.
 func (d Diagnoser) Explain(ctx context.Context, object *kube.Object) (*Graph, error) {
-	return d.explain(ctx, object, withEvidence)
+	d.gathersEvidence = true
+	return d.Causes(ctx, object)
 }
 
 // Causes is Explain without gathered evidence or cost, which take listing the namespace.
 func (d Diagnoser) Causes(ctx context.Context, object *kube.Object) (*Graph, error) {
-	return d.explain(ctx, object, causesOnly)
-}
-
-func (d Diagnoser) explain(ctx context.Context, object *kube.Object, depth depth) (*Graph, error) {
-	w, err := d.newWalk(ctx, depth)
+	w, err := d.newWalk(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +69,7 @@ func (d Diagnoser) explain(ctx context.Context, object *kube.Object, depth depth
 // From is Causes for many objects, which are taken as doomed, and whose
 // finalizers lastrites is to remove.
 func (d Diagnoser) From(ctx context.Context, roots []*kube.Object) (*Graph, error) {
-	w, err := d.newWalk(ctx, causesOnly)
+	w, err := d.newWalk(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -88,4 +82,20 @@ func (w *walk) checkDoomed(object *kube.Object) error {
 		return fmt.Errorf("%s %w", object, ErrNotTerminating)
 	}
 	return nil
+}
+
+// View is the cluster as a diagnosis sees it, and can change nothing. A
+// [kube.Client] is one, and documents the methods. Another can wrap it to hide
+// objects. It is used concurrently.
+type View interface {
+	Discover(context.Context) (kube.Discovery, error)
+	Find(context.Context, schema.GroupKind) (kube.Served, error)
+	Version(context.Context) (*version.Version, error)
+
+	Get(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
+	ListMetadata(context.Context, kube.Kind, kube.Query) ([]*kube.Object, error)
+	Each(ctx context.Context, kind kube.Kind, query kube.Query, visit func(*kube.Object)) error
+
+	DryRun(context.Context, kube.Write) error
+	ProbeCache(ctx context.Context, kind kube.Kind, namespace string) error
 }

@@ -117,7 +117,7 @@ func (w *walk) worthTrying(tried *trials) bool {
 		return true
 	case last.outcome == untried || last.outcome == uncallable:
 		return false
-	case w.depth == causesOnly:
+	case !w.gathersEvidence:
 		return runs < scanTrials
 	}
 	return true

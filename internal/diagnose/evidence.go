@@ -43,7 +43,7 @@ func (w *walk) complete(cause *Cause) {
 	}
 	w.warnOfCleanup(cause)
 	cause.Remedy = cause.Steps.String()
-	if w.depth == causesOnly {
+	if !w.gathersEvidence {
 		return
 	}
 	cause.Wholesale = w.wholesale(cause.Steps)
@@ -75,7 +75,7 @@ func (w *walk) complete(cause *Cause) {
 func (w *walk) abandoned(object *kube.Object) bool {
 	return object.Terminating() && slices.ContainsFunc(w.nodes[keyOf(object)].Finalizers, func(finalizer Finalizer) bool {
 		attended := OnlyWaits(finalizer.Name) || finalizer.state.health == ready || finalizer.state.health == outOfSight
-		return !attended && !finalizer.Protected && !finalizer.inUse && w.entryOf(finalizer.Name).Handler == ""
+		return !attended && !finalizer.Protected && !finalizer.inUse && w.Catalog.EntryOf(finalizer.Name).Handler == ""
 	})
 }
 
@@ -153,7 +153,7 @@ func (w *walk) podFailure(object *kube.Object) string {
 // warningEvents quotes an object's latest few.
 func (w *walk) warningEvents(object *kube.Object) []string {
 	namespace := cmp.Or(object.Namespace, metav1.NamespaceDefault)
-	texts, err := w.warned.get(namespace, func() (map[types.UID][]string, error) {
+	texts, err := w.warned.Get(namespace, func() (map[types.UID][]string, error) {
 		list := w.listKind(kube.Events.GroupKind(), namespace, true)
 		var warnings []corev1.Event
 		for _, item := range list.objects {

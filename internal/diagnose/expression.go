@@ -19,13 +19,10 @@ import (
 // inputs are what an admission expression sees of one write. What only the API
 // server has (the user, the authorizer, parameters) is left out, so that an
 // expression that depends on it has no verdict.
-type inputs struct {
-	cluster *snapshot
-	values  func() map[string]any
-}
+type inputs func() map[string]any
 
-func (w *walk) inputsOf(write kube.Write) *inputs {
-	return &inputs{w.snapshot, sync.OnceValue(func() map[string]any {
+func (w *walk) inputsOf(write kube.Write) inputs {
+	return sync.OnceValue(func() map[string]any {
 		kind := write.Object.Kind
 		groupKind := map[string]any{"group": kind.Group, "version": kind.Version, "kind": kind.Kind}
 		resource := map[string]any{"group": kind.Group, "version": kind.Version, "resource": kind.Resource}
@@ -50,7 +47,7 @@ func (w *walk) inputsOf(write kube.Write) *inputs {
 			values["object"] = updated
 		}
 		return values
-	})}
+	})
 }
 
 // fieldsOf gives a Secret its metadata alone.
@@ -68,32 +65,32 @@ func (w *walk) fieldsOf(object *kube.Object) (fields map[string]any, err error) 
 	return fields, err
 }
 
-// with adds a policy's variables. Each may use those before it.
-func (in *inputs) with(variables []admissionv1.Variable) *inputs {
-	values := maps.Clone(in.values())
+// withVariables adds a policy's variables. Each may use those before it.
+func (w *walk) withVariables(in inputs, variables []admissionv1.Variable) inputs {
+	values := maps.Clone(in())
 	computed := map[string]any{}
 	values["variables"] = computed
-	extended := &inputs{in.cluster, func() map[string]any { return values }}
+	extended := func() map[string]any { return values }
 	for _, variable := range variables {
-		if value, err := extended.evaluate(variable.Expression); err == nil {
+		if value, err := w.evaluate(variable.Expression, extended); err == nil {
 			computed[variable.Name] = value
 		}
 	}
 	return extended
 }
 
-func (in *inputs) holds(expression string) verdict {
-	value, _ := in.evaluate(expression)
+func (w *walk) holds(expression string, in inputs) verdict {
+	value, _ := w.evaluate(expression, in)
 	if truth, isBool := value.(types.Bool); isBool {
 		return verdictOf(bool(truth))
 	}
 	return maybe
 }
 
-func (in *inputs) evaluate(expression string) (ref.Val, error) {
-	program, err := in.cluster.programs.get(expression, func() (*expr.Program, error) { return expr.Parse(expression) })
+func (w *walk) evaluate(expression string, in inputs) (ref.Val, error) {
+	program, err := w.programs.Get(expression, func() (*expr.Program, error) { return expr.Parse(expression) })
 	if err != nil {
 		return nil, err
 	}
-	return program.Eval(in.values())
+	return program.Eval(in())
 }

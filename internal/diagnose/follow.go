@@ -22,12 +22,15 @@ func (w *walk) followBuiltIn(n *Node, finalizer string) {
 	}
 }
 
+// mayLackChildren records a failure to look for a node's children.
+func (w *walk) mayLackChildren(n *Node, action, subject string, err error) {
+	n.Incomplete = n.Incomplete || err != nil
+	w.couldNot(action, subject, err)
+}
+
 // childrenIn returns a listing's objects, and accounts for any that it lacks.
 func (w *walk) childrenIn(n *Node, list *listing) []*kube.Object {
-	if list.err != nil {
-		n.Incomplete = true
-		w.unlisted(list)
-	}
+	w.mayLackChildren(n, "list", list.kind.String(), list.err)
 	n.lists = append(n.lists, list)
 	return list.objects
 }
@@ -44,14 +47,12 @@ func (w *walk) followContents(n *Node) {
 }
 
 func (w *walk) followInstances(n *Node) {
-	resource := schema.ParseGroupResource(n.Object.Name)
-	i := slices.IndexFunc(w.discovery.Kinds, func(kind kube.Served) bool { return kind.GVR().GroupResource() == resource })
-	if i < 0 {
-		n.Incomplete = true
-		w.couldNot("list", n.Object.Name, errors.New("no version is served"))
+	kind, served := w.discovery.FindResource(schema.ParseGroupResource(n.Object.Name))
+	if !served {
+		w.mayLackChildren(n, "list", n.Object.Name, errors.New("no version is served"))
 		return
 	}
-	for _, object := range w.childrenIn(n, w.list(w.discovery.Kinds[i], "", false)) {
+	for _, object := range w.childrenIn(n, w.list(kind, "", false)) {
 		w.link(n, crdFinalizer, Defines, object)
 	}
 }
@@ -78,16 +79,13 @@ func (w *walk) dependentsOf(n *Node) []*kube.Object {
 }
 
 func (w *walk) followDependents(n *Node, finalizer string) {
-	for _, dependents := range w.entryOf(finalizer).WaitsFor {
+	for _, dependents := range w.Catalog.EntryOf(finalizer).WaitsFor {
 		if dependents.Reference != "" && !w.loadBody(n) {
 			n.Incomplete = true
 			continue
 		}
 		selection, err := dependents.Of(n.Object)
-		if err != nil {
-			n.Incomplete = true
-			w.couldNot("find the dependents of", n.Object.String(), err)
-		}
+		w.mayLackChildren(n, "find the dependents of", n.Object.String(), err)
 		if selection == nil {
 			continue
 		}
@@ -111,8 +109,7 @@ func (w *walk) followUsers(n *Node, finalizer *Finalizer) {
 		return
 	}
 	users, err := w.users.Users(w.ctx, n.Object, uses)
-	w.couldNot("find the users of", n.Object.Kind.String(), err)
-	n.Incomplete = n.Incomplete || err != nil
+	w.mayLackChildren(n, "find the users of", n.Object.Kind.String(), err)
 	finalizer.Users = users
 	finalizer.inUse = len(users) > 0 || err != nil
 	for _, user := range users {

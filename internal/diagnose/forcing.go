@@ -33,7 +33,7 @@ func (w *walk) forcing(cause *Cause) []string {
 	}
 	var costs []string
 	for _, finalizer := range finalizers {
-		entry := w.entryOf(finalizer)
+		entry := w.Catalog.EntryOf(finalizer)
 		cost := fmt.Sprintf("Stripping %s %s", finalizer, cmp.Or(riskWords[entry.Risk], "has an unknown risk"))
 		costs = append(costs, cost+": "+cmp.Or(entry.Forcing, "whatever its controller would have cleaned up stays")+".")
 	}

@@ -1,11 +1,10 @@
 package diagnose
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,28 +33,22 @@ type listing struct {
 	// preferredErr is why the preferred version could not be listed, even if another could.
 	preferredErr error
 
-	byKey       func() map[objectKey]*kube.Object
+	byKey       func() map[objectKey][]*kube.Object
 	byNamespace func() map[string][]*kube.Object
 }
 
 func newListing(kind kube.Served, objects []*kube.Object, preferredErr, err error) *listing {
 	return &listing{
 		kind: kind, objects: objects, err: err, preferredErr: preferredErr,
-		byKey: sync.OnceValue(func() map[objectKey]*kube.Object {
-			byKey := make(map[objectKey]*kube.Object, len(objects))
-			for _, object := range objects {
-				byKey[keyOf(object)] = object
-			}
-			return byKey
-		}),
+		byKey: sync.OnceValue(func() map[objectKey][]*kube.Object { return groupBy(objects, keyOf) }),
 		byNamespace: sync.OnceValue(func() map[string][]*kube.Object {
 			return groupBy(objects, func(object *kube.Object) string { return object.Namespace })
 		}),
 	}
 }
 
-func groupBy(objects []*kube.Object, keyOf func(*kube.Object) string) map[string][]*kube.Object {
-	grouped := map[string][]*kube.Object{}
+func groupBy[K comparable](objects []*kube.Object, keyOf func(*kube.Object) K) map[K][]*kube.Object {
+	grouped := map[K][]*kube.Object{}
 	for _, object := range objects {
 		key := keyOf(object)
 		grouped[key] = append(grouped[key], object)
@@ -67,19 +60,24 @@ func groupBy(objects []*kube.Object, keyOf func(*kube.Object) string) map[string
 func (s *snapshot) list(kind kube.Served, namespace string, bodies bool) *listing {
 	everywhere := listKey{kind: kind.GroupKind(), bodies: bodies}
 	if !kind.Namespaced || namespace == "" {
-		return s.lists.value(everywhere, func() *listing { return s.fetchEverywhere(kind, bodies) })
+		return s.lists.Value(everywhere, func() *listing { return s.fetchEverywhere(kind, bodies) })
 	}
-	return s.lists.value(listKey{kind: kind.GroupKind(), namespace: namespace, bodies: bodies}, func() *listing {
-		asked := count(&s.narrowed, everywhere)
-		if asked <= fewReads && !s.lists.has(everywhere) {
+	return s.lists.Value(listKey{kind: kind.GroupKind(), namespace: namespace, bodies: bodies}, func() *listing {
+		asked := s.countNarrowed(everywhere)
+		if asked <= fewReads && !s.lists.Has(everywhere) {
 			return s.fetch(kind, namespace, bodies)
 		}
 		wide := s.list(kind, "", bodies)
-		if apierrors.IsForbidden(wide.err) || conversionFailed(wide.preferredErr) {
+		if apierrors.IsForbidden(wide.err) || kube.ConversionFailed(wide.preferredErr) {
 			return s.fetch(kind, namespace, bodies)
 		}
 		return newListing(kind, wide.byNamespace()[namespace], wide.preferredErr, wide.err)
 	})
+}
+
+// countNarrowed counts one more request for a part of a list, and returns the sum.
+func (s *snapshot) countNarrowed(list listKey) int32 {
+	return s.narrowed.Value(list, func() *atomic.Int32 { return new(atomic.Int32) }).Add(1)
 }
 
 func (s *snapshot) fetch(kind kube.Served, namespace string, bodies bool) *listing {
@@ -120,14 +118,14 @@ func (s *snapshot) listUsers(ctx context.Context, kind kube.Served, query kube.Q
 	}
 	wanted := selector.Requirements()[0]
 	key := listKey{kind: kind.GroupKind(), field: wanted.Field}
-	asked := count(&s.narrowed, key)
+	asked := s.countNarrowed(key)
 	if asked <= manyReads {
 		query.PageTimeout = s.Timeout
 		return s.listBodies(ctx, kind.Kind, query)
 	}
 	list := s.list(kind, query.Namespace, true)
 	key.namespace = query.Namespace
-	grouped := s.byField.value(key, func() map[string][]*kube.Object {
+	grouped := s.byField.Value(key, func() map[string][]*kube.Object {
 		return groupBy(list.objects, func(object *kube.Object) string {
 			var body map[string]any
 			_ = object.Decode(&body) // It was parsed as it was listed.
@@ -142,7 +140,7 @@ func (s *snapshot) listUsers(ctx context.Context, kind kube.Served, query kube.Q
 // its objects are stored in several versions and cannot be converted.
 func (s *snapshot) fetchEverywhere(kind kube.Served, bodies bool) *listing {
 	wide := s.fetch(kind, "", bodies)
-	if !kind.Namespaced || !conversionFailed(wide.err) {
+	if !kind.Namespaced || !kube.ConversionFailed(wide.err) {
 		return wide
 	}
 	namespaces := s.listKind(kube.Namespaces.GroupKind(), "", false).objects
@@ -175,18 +173,13 @@ type inventory struct {
 // inventoryOf lists the metadata of every kind in a namespace, or in the
 // cluster. That is also all that an object there can own.
 func (s *snapshot) inventoryOf(namespace string) inventory {
-	return s.inventories.value(namespace, func() inventory {
-		var mu sync.Mutex
-		var lists []*listing
-		all := s.discovery.Inventory(namespace, func(kind kube.Served) ([]*kube.Object, error) {
-			list := s.list(kind, namespace, false)
-			mu.Lock()
-			defer mu.Unlock()
-			lists = append(lists, list)
-			return list.objects, list.err
+	return s.inventories.Value(namespace, func() inventory {
+		lists := batch.Map(parallelLists, s.discovery.Stored(namespace), func(kind kube.Served) *listing {
+			return s.list(kind, namespace, false)
 		})
-		slices.SortFunc(lists, func(a, b *listing) int {
-			return cmp.Or(cmp.Compare(a.kind.Group, b.kind.Group), cmp.Compare(a.kind.Resource, b.kind.Resource))
+		all := s.discovery.Inventory(namespace, func(kind kube.Served) ([]*kube.Object, error) {
+			remembered := s.list(kind, namespace, false)
+			return remembered.objects, remembered.err
 		})
 		return inventory{all, lists}
 	})

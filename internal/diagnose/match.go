@@ -30,7 +30,7 @@ func verdictOf(truth bool) verdict {
 }
 
 // calls works out from the configuration whether a write goes to a webhook.
-func (w *walk) calls(hook *webhook, write kube.Write, in *inputs) verdict {
+func (w *walk) calls(hook *webhook, write kube.Write, in inputs) verdict {
 	covers := func(rule admissionv1.RuleWithOperations) bool { return w.ruleCovers(rule, hook.MatchPolicy, write) }
 	if !slices.ContainsFunc(hook.Rules, covers) {
 		return no
@@ -39,16 +39,16 @@ func (w *walk) calls(hook *webhook, write kube.Write, in *inputs) verdict {
 }
 
 // denies works out whether a policy refuses a write, and with which message.
-func (w *walk) denies(p *policy, write kube.Write, in *inputs) (verdict, string) {
+func (w *walk) denies(p *policy, write kube.Write, in inputs) (verdict, string) {
 	covered := min(w.covers(p.Spec.MatchConstraints, write), w.covers(p.binding.Spec.MatchResources, write))
 	applies := w.meets(p.Spec.MatchConditions, in, covered)
 	if applies == no {
 		return no, ""
 	}
-	in = in.with(p.Spec.Variables)
+	in = w.withVariables(in, p.Spec.Variables)
 	denies := no
 	for _, validation := range p.Spec.Validations {
-		switch in.holds(validation.Expression) {
+		switch w.holds(validation.Expression, in) {
 		case no:
 			return applies, cmp.Or(validation.Message, "failed expression: "+validation.Expression)
 		case maybe:
@@ -58,10 +58,10 @@ func (w *walk) denies(p *policy, write kube.Write, in *inputs) (verdict, string)
 	return denies, ""
 }
 
-func (w *walk) meets(conditions []admissionv1.MatchCondition, in *inputs, soFar verdict) verdict {
+func (w *walk) meets(conditions []admissionv1.MatchCondition, in inputs, soFar verdict) verdict {
 	for _, condition := range conditions {
 		if soFar != no {
-			soFar = min(soFar, in.holds(condition.Expression))
+			soFar = min(soFar, w.holds(condition.Expression, in))
 		}
 	}
 	return soFar

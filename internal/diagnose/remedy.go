@@ -74,7 +74,7 @@ func target(object *kube.Object) string { return object.Kind.String() + "/" + ob
 // finish adds to some advice the way to do without the controller. It never
 // offers to strip a finalizer that is protected or in use.
 func (w *walk) finish(n *Node, finalizer Finalizer, advice string, commands ...Command) Remedy {
-	entry := w.entryOf(finalizer.Name)
+	entry := w.Catalog.EntryOf(finalizer.Name)
 	switch {
 	case finalizer.Protected:
 		advice += " Do not strip this finalizer: it protects " + cmp.Or(entry.Protects, "data") + "."
@@ -101,12 +101,12 @@ func (w *walk) warnOfCleanup(cause *Cause) {
 			if !n.Doomed || !cause.concerns(finalizer) {
 				continue
 			}
-			if w.entryOf(finalizer.Name).LeftBehind != "" {
+			if w.Catalog.EntryOf(finalizer.Name).LeftBehind != "" {
 				w.loadBody(n)
 			}
 			destruction := w.Catalog.Destroys(n.Object, finalizer.Name)
 			destroyed = appendNew(destroyed, destruction.What)
-			if w.depth == withEvidence && len(destruction.Resources) > 0 {
+			if w.gathersEvidence && len(destruction.Resources) > 0 {
 				resources = append(resources, fmt.Sprintf("The cleanup of %s destroys %s.", n.Object, destruction))
 			}
 		}

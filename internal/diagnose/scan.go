@@ -61,7 +61,7 @@ func (d Diagnoser) Terminating(ctx context.Context, namespace string) (objects [
 
 // inventory fails if nothing at all can be listed, so that blindness never passes for health.
 func (d Diagnoser) inventory(ctx context.Context, namespace string) (*walk, []*kube.Object, error) {
-	w, err := d.newWalk(ctx, causesOnly)
+	w, err := d.newWalk(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

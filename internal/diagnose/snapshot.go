@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/lastrites/lastrites/internal/catalog/inuse"
 	"github.com/lastrites/lastrites/internal/expr"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/memo"
 )
 
 // fewReads is how many objects or namespaces of a kind are read one by one
@@ -46,23 +46,23 @@ type snapshot struct {
 	discovery kube.Discovery
 	served    map[schema.GroupKind]kube.Served
 
-	lists    memo[listKey, *listing]
-	byField  memo[listKey, map[string][]*kube.Object]
-	narrowed memo[listKey, *atomic.Int32]
+	lists    memo.Map[listKey, *listing]
+	byField  memo.Map[listKey, map[string][]*kube.Object]
+	narrowed memo.Map[listKey, *atomic.Int32]
 	// hung holds the error of each aggregated API whose list timed out.
 	hung sync.Map
 
-	gets        memo[objectKey, *kube.Object]
+	gets        memo.Map[objectKey, *kube.Object]
 	getCount    map[schema.GroupKind]int
-	unserved    memo[schema.GroupKind, kube.Served]
-	inventories memo[string, inventory]
-	warned      memo[string, map[types.UID][]string]
-	crds        memo[schema.GroupKind, *crd]
-	conversions memo[kube.Kind, error]
-	caches      memo[kube.Kind, error]
-	endpoints   memo[types.NamespacedName, serviceState]
-	controllers memo[controllerKey, controllerState]
-	programs    memo[string, *expr.Program]
+	unserved    memo.Map[schema.GroupKind, kube.Served]
+	inventories memo.Map[string, inventory]
+	warned      memo.Map[string, map[types.UID][]string]
+	crds        memo.Map[schema.GroupKind, *crd]
+	conversions memo.Map[kube.Kind, error]
+	caches      memo.Map[kube.Kind, error]
+	endpoints   memo.Map[types.NamespacedName, serviceState]
+	controllers memo.Map[controllerKey, controllerState]
+	programs    memo.Map[string, *expr.Program]
 
 	workloads   func() ([]*workload, error)
 	apiServices func() (map[string]*apiService, error)
@@ -114,17 +114,12 @@ func (s *snapshot) kind(kind schema.GroupKind) (kube.Served, error) {
 	if served, ok := s.served[kind]; ok {
 		return served, nil
 	}
-	for version, err := range s.discovery.Failed {
-		if version.Group == kind.Group {
-			return kube.Served{}, fmt.Errorf("discover %s: %w", version, err)
-		}
-	}
-	return kube.Served{}, fmt.Errorf("%s: %w", kind, kube.ErrNoSuchKind)
+	return kube.Served{}, cmp.Or(s.discovery.FailureOf(kind.Group), fmt.Errorf("%s: %w", kind, kube.ErrNoSuchKind))
 }
 
 // findUnserved has the view prove, once, that a kind which discovery lacks does not exist.
 func (s *snapshot) findUnserved(ctx context.Context, kind schema.GroupKind) (kube.Served, error) {
-	return s.unserved.get(kind, func() (kube.Served, error) { return s.Client.Find(ctx, kind) })
+	return s.unserved.Get(kind, func() (kube.Served, error) { return s.Client.Find(ctx, kind) })
 }
 
 // find reads one object with its body. A Secret comes without.
@@ -136,12 +131,12 @@ func (s *snapshot) find(groupKind schema.GroupKind, namespace, name string) (*ku
 	key := keyOf(named(kind.Kind, namespace, name))
 	// CRDs are too large to list with their bodies.
 	few := s.getCount[groupKind] < fewReads || kind.Is(kube.CRDs)
-	if !s.gets.has(key) && (!few || kind.Is(kube.Secrets)) {
+	if !s.gets.Has(key) && (!few || kind.Is(kube.Secrets)) {
 		list := s.list(kind, namespace, !kind.Is(kube.Secrets))
 		mayGet := few || (apierrors.IsForbidden(list.err) && s.getCount[groupKind] <= manyReads)
-		switch object := list.byKey()[key]; {
-		case object != nil:
-			return object, nil
+		switch found := list.byKey()[key]; {
+		case len(found) > 0:
+			return found[0], nil
 		case list.err == nil && !kind.Is(kube.Namespaces):
 			return nil, fmt.Errorf("%s %q %w", kind, name, kube.ErrNotFound)
 		case list.err != nil && !mayGet:
@@ -149,7 +144,7 @@ func (s *snapshot) find(groupKind schema.GroupKind, namespace, name string) (*ku
 		}
 		// A namespace may be newer than the list, and a user may get what they may not list.
 	}
-	return s.gets.get(key, func() (*kube.Object, error) {
+	return s.gets.Get(key, func() (*kube.Object, error) {
 		s.getCount[groupKind]++
 		object, err := s.read(kind, key.namespace, name)
 		if err == nil && kind.Is(kube.Secrets) {
@@ -199,7 +194,7 @@ type result[T any] struct {
 // first fails or hangs as conversion does. It also returns that first failure.
 func inAnyVersion[T any](kind kube.Served, read func(kube.Kind) (T, error)) (value T, first, err error) {
 	value, first = read(kind.Kind)
-	if !conversionFailed(first) && !timedOut(first) {
+	if !kube.ConversionFailed(first) && !timedOut(first) {
 		return value, first, first
 	}
 	others := batch.Map(parallelLists, kind.Versions[1:], func(version string) result[T] {
@@ -212,10 +207,6 @@ func inAnyVersion[T any](kind kube.Served, read func(kube.Kind) (T, error)) (val
 		}
 	}
 	return value, first, first
-}
-
-func conversionFailed(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "conversion webhook for ")
 }
 
 func timedOut(err error) bool {

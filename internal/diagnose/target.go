@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // Target reads the object that a person names, with its body. It fails with
 // [ErrNotTerminating] unless the object is being deleted or stranded.
 func (d Diagnoser) Target(ctx context.Context, typeName, namespace, name string) (*kube.Object, error) {
-	w, err := d.newWalk(ctx, causesOnly)
+	w, err := d.newWalk(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,10 +83,7 @@ func KindsNamed(discovery kube.Discovery, typeName string) ([]kube.Served, error
 		return short, nil
 	}
 	message := fmt.Sprintf("the server doesn't have a resource type %q; kubectl api-resources lists those that it has", typeName)
-	var silent []string
-	for version := range discovery.Failed {
-		silent = append(silent, version.String())
-	}
+	silent := namesOf(slices.Collect(maps.Keys(discovery.Failed)))
 	slices.Sort(silent)
 	if len(silent) > 0 {
 		message += ", apart from the types of " + some(silent, 5) + ", which did not answer"

@@ -17,7 +17,7 @@ type Unattended struct {
 // Unattended checks the controllers of objects that need not be terminating. The
 // warnings say what could not be read. A controller that is unknown is not reported.
 func (d Diagnoser) Unattended(ctx context.Context, objects []*kube.Object) (found []Unattended, warnings []string, err error) {
-	w, err := d.newWalk(ctx, causesOnly)
+	w, err := d.newWalk(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 )
@@ -34,7 +33,6 @@ func OnlyWaits(finalizer string) bool {
 type walk struct {
 	*snapshot
 	warnings
-	depth depth
 	// removing means that lastrites is to remove the finalizers, and it takes no
 	// namespace's last one off while an API cannot be listed.
 	removing bool
@@ -48,10 +46,10 @@ type walk struct {
 	trialTime time.Duration
 }
 
-func (d Diagnoser) newWalk(ctx context.Context, depth depth) (*walk, error) {
+func (d Diagnoser) newWalk(ctx context.Context) (*walk, error) {
 	cluster, err := d.newSnapshot(ctx)
 	return &walk{
-		snapshot: cluster, warnings: warnings{}, depth: depth,
+		snapshot: cluster, warnings: warnings{},
 		nodes: map[objectKey]*Node{}, edges: map[[2]*Node]bool{}, causes: map[causeKey]*Cause{}, trials: map[string]*trials{},
 	}, err
 }
@@ -152,14 +150,6 @@ func (w *walk) namespaceOf(object *kube.Object) (*kube.Object, error) {
 func (w *walk) stranded(object *kube.Object) bool {
 	_, err := w.namespaceOf(object)
 	return errors.Is(err, kube.ErrNotFound)
-}
-
-// entryOf is never nil, so that an unknown finalizer needs no case of its own.
-func (w *walk) entryOf(finalizer string) *catalog.Entry {
-	if entry := w.Catalog.Lookup(finalizer); entry != nil {
-		return entry
-	}
-	return &catalog.Entry{}
 }
 
 // named stands for an object that is missing or cannot be read.

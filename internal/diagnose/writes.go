@@ -132,7 +132,7 @@ func (w *walk) admit(write kube.Write) answer {
 		found.refusal = t.err.Error()
 		found.tried = t.object
 	}
-	if found.refusal == "" && len(found.dead) == 0 && !w.stranded(write.Object) && !conversionFailed(t.err) {
+	if found.refusal == "" && len(found.dead) == 0 && !w.stranded(write.Object) && !kube.ConversionFailed(t.err) {
 		w.couldNot("dry-run the "+write.String()+" of", write.Object.Kind.String(), t.err)
 		for _, name := range chain.doubtful {
 			w.couldNot("evaluate the admission policy", name, errors.New("it needs a dry run"))

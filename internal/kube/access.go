@@ -10,17 +10,12 @@ import (
 )
 
 // Access is a request that a user may or may not be allowed.
-type Access struct {
-	Verb, Group, Resource, Subresource, Namespace, Name string
-}
+type Access = authorizationv1.ResourceAttributes
 
 // Allowed asks the API server whether this client has an access.
 func (c *Client) Allowed(ctx context.Context, access Access) (bool, error) {
 	var review authorizationv1.SelfSubjectAccessReview
-	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-		Verb: access.Verb, Group: access.Group, Resource: access.Resource, Subresource: access.Subresource,
-		Namespace: access.Namespace, Name: access.Name,
-	}
+	review.Spec.ResourceAttributes = &access
 	if err := c.review(ctx, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review); err != nil {
 		return false, fmt.Errorf("ask whether we may %s %s: %w", access.Verb, access.Resource, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/discovery"
@@ -28,9 +29,8 @@ type Client struct {
 
 	// listOnly holds the kinds that may be listed and not got.
 	listOnly sync.Map
-
-	mu    sync.Mutex
-	known Discovery
+	// known is the last discovery.
+	known atomic.Pointer[Discovery]
 }
 
 // New runs any credential plugin, and otherwise connects lazily. A config.QPS of
@@ -51,6 +51,7 @@ func New(config *rest.Config) (*Client, error) {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return sendOnce{next} })
 
 	c := &Client{config: config}
+	c.known.Store(&Discovery{})
 	var err error
 	c.http, err = rest.HTTPClientFor(config)
 	if err != nil {

@@ -8,8 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-var apiServices = Kind{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService", Resource: "apiservices"}
-
 // Definition is the metadata of a kind's CRD. It is nil if the kind is built in or aggregated.
 func (c *Client) Definition(ctx context.Context, resource schema.GroupResource) (*Object, error) {
 	// A CRD's group has a dot.
@@ -25,7 +23,7 @@ func (c *Client) Definition(ctx context.Context, resource schema.GroupResource) 
 
 // Aggregated reports whether another server than the API server stores a kind.
 func (c *Client) Aggregated(ctx context.Context, kind Kind) (bool, error) {
-	object, err := c.Get(ctx, apiServices, "", kind.Version+"."+kind.Group)
+	object, err := c.Get(ctx, APIServices, "", kind.Version+"."+kind.Group)
 	if err != nil {
 		return false, fmt.Errorf("see who serves %s: %w", kind, err)
 	}

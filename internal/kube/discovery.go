@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 )
@@ -45,7 +46,8 @@ func (d Discovery) Find(kind schema.GroupKind) (Served, bool) {
 	return d.first(func(served Served) bool { return served.GroupKind() == kind })
 }
 
-func (d Discovery) findResource(resource schema.GroupResource) (Served, bool) {
+// FindResource is Find for a CRD's name.
+func (d Discovery) FindResource(resource schema.GroupResource) (Served, bool) {
 	return d.first(func(served Served) bool { return served.GVR().GroupResource() == resource })
 }
 
@@ -55,6 +57,16 @@ func (d Discovery) first(wanted func(Served) bool) (Served, bool) {
 		return Served{}, false
 	}
 	return d.Kinds[i], true
+}
+
+// FailureOf is why some of an API group's kinds are unknown, or nil.
+func (d Discovery) FailureOf(group string) error {
+	for version, err := range d.Failed {
+		if version.Group == group {
+			return fmt.Errorf("discover %s: %w", version, err)
+		}
+	}
+	return nil
 }
 
 // Discover asks the cluster afresh. A group that fails is no error; it is
@@ -70,18 +82,14 @@ func (c *Client) Discover(ctx context.Context) (Discovery, error) {
 		return found, fmt.Errorf("discover the cluster's kinds: %w", err)
 	}
 
-	listOf := map[string]int{}
-	for i, list := range lists {
-		listOf[list.GroupVersion] = i
+	resourcesOf := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		resourcesOf[list.GroupVersion] = list.APIResources
 	}
 	position := map[schema.GroupResource]int{}
 	for _, group := range groups {
 		for _, version := range group.Versions {
-			i, listed := listOf[version.GroupVersion]
-			if !listed {
-				continue
-			}
-			for _, resource := range lists[i].APIResources {
+			for _, resource := range resourcesOf[version.GroupVersion] {
 				if strings.Contains(resource.Name, "/") {
 					continue
 				}
@@ -102,24 +110,17 @@ func (c *Client) Discover(ctx context.Context) (Discovery, error) {
 	slices.SortFunc(found.Kinds, func(a, b Served) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
 	})
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.known = found
+	c.known.Store(&found)
 	return found, nil
 }
 
 // Find returns how the cluster serves a kind, from memory if it can. It gives
 // [ErrNoSuchKind] only on proof.
 func (c *Client) Find(ctx context.Context, kind schema.GroupKind) (Served, error) {
-	if served, ok := c.remembered().Find(kind); ok {
+	if served, ok := c.known.Load().Find(kind); ok {
 		return served, nil
 	}
-	found, err := c.Discover(ctx)
-	if err != nil {
-		return Served{}, err
-	}
-	return c.resolve(ctx, found, kind)
+	return c.findAfresh(ctx, kind)
 }
 
 // ErrNotServed means that discovery does not have a resource, which may still have objects.
@@ -127,34 +128,29 @@ var ErrNotServed = errors.New("not served")
 
 // FindResource is Find for a CRD's name. It never proves a kind absent.
 func (c *Client) FindResource(ctx context.Context, resource schema.GroupResource) (Served, error) {
-	if served, ok := c.remembered().findResource(resource); ok {
+	if served, ok := c.known.Load().FindResource(resource); ok {
 		return served, nil
 	}
 	found, err := c.Discover(ctx)
 	if err != nil {
 		return Served{}, err
 	}
-	if served, ok := found.findResource(resource); ok {
+	if served, ok := found.FindResource(resource); ok {
 		return served, nil
 	}
 	return Served{}, fmt.Errorf("%s is %w", resource, ErrNotServed)
 }
 
-// remembered is the last discovery.
-func (c *Client) remembered() Discovery {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.known
-}
-
-func (c *Client) resolve(ctx context.Context, found Discovery, kind schema.GroupKind) (Served, error) {
+func (c *Client) findAfresh(ctx context.Context, kind schema.GroupKind) (Served, error) {
+	found, err := c.Discover(ctx)
+	if err != nil {
+		return Served{}, err
+	}
 	if served, ok := found.Find(kind); ok {
 		return served, nil
 	}
-	for version, err := range found.Failed {
-		if version.Group == kind.Group {
-			return Served{}, fmt.Errorf("discover %s: %w", version, err)
-		}
+	if err := found.FailureOf(kind.Group); err != nil {
+		return Served{}, err
 	}
 	// A CRD that serves no version is missing from discovery and still has objects.
 	definitions, err := c.ListMetadata(ctx, CRDs, Query{})
@@ -163,7 +159,7 @@ func (c *Client) resolve(ctx context.Context, found Discovery, kind schema.Group
 	}
 	for _, definition := range definitions {
 		resource := schema.ParseGroupResource(definition.Name)
-		if _, served := found.findResource(resource); served || resource.Group != kind.Group {
+		if _, served := found.FindResource(resource); served || resource.Group != kind.Group {
 			continue
 		}
 		defined, err := c.get(ctx, CRDs, "", definition.Name)

@@ -44,11 +44,7 @@ func (c *Client) Get(ctx context.Context, kind Kind, namespace, name string) (*O
 	if !apierrors.IsNotFound(err) {
 		return object, err
 	}
-	found, err := c.Discover(ctx)
-	if err != nil {
-		return nil, err
-	}
-	served, err := c.resolve(ctx, found, kind.GroupKind())
+	served, err := c.findAfresh(ctx, kind.GroupKind())
 	if err != nil {
 		return nil, err
 	}
@@ -106,8 +102,11 @@ func (c *Client) getByList(ctx context.Context, kind Kind, namespace, name strin
 
 func named(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }
 
+// CacheNotReady is all that an API server before 1.33 says of a cache that does not fill.
+const CacheNotReady = "storage is (re)initializing"
+
 func cacheNotReady(err error) bool {
-	return apierrors.IsTooManyRequests(err) && strings.Contains(err.Error(), "storage is (re)initializing")
+	return apierrors.IsTooManyRequests(err) && strings.Contains(err.Error(), CacheNotReady)
 }
 
 // Lookup is Get for a kind at whichever version can be read.

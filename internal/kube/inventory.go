@@ -59,8 +59,7 @@ func (c *Client) Inventory(ctx context.Context, namespace string) (*Inventory, e
 	}), nil
 }
 
-// Inventory calls list, concurrently, for every kind that can have objects in
-// the namespace. Objects that come with an error are kept.
+// Inventory calls list, concurrently, for each stored kind. Objects that come with an error are kept.
 func (d Discovery) Inventory(namespace string, list func(Served) ([]*Object, error)) *Inventory {
 	inventory := &Inventory{byOwner: map[types.UID][]*Object{}}
 	for version, err := range d.Failed {
@@ -72,7 +71,7 @@ func (d Discovery) Inventory(namespace string, list func(Served) ([]*Object, err
 		objects []*Object
 		gap     Gap
 	}
-	listings := batch.Map(listsAtOnce, d.stored(namespace), func(served Served) listing {
+	listings := batch.Map(listsAtOnce, d.Stored(namespace), func(served Served) listing {
 		objects, err := list(served)
 		return listing{objects, Gap{served.Kind, err}}
 	})
@@ -94,7 +93,8 @@ func (d Discovery) Inventory(namespace string, list func(Served) ([]*Object, err
 	return inventory
 }
 
-func (d Discovery) stored(namespace string) (kinds []Served) {
+// Stored lists the kinds that can have objects in a namespace, or anywhere if it is empty.
+func (d Discovery) Stored(namespace string) (kinds []Served) {
 	for _, served := range d.Kinds {
 		inScope := namespace == "" || served.Namespaced
 		// What cannot be deleted, such as metrics, is not stored either.

@@ -16,10 +16,11 @@ type Kind struct {
 
 // Kinds that every cluster serves.
 var (
-	Namespaces = Kind{Version: "v1", Kind: "Namespace", Resource: "namespaces"}
-	Secrets    = Kind{Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true}
-	Events     = Kind{Version: "v1", Kind: "Event", Resource: "events", Namespaced: true}
-	CRDs       = Kind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition", Resource: "customresourcedefinitions"}
+	Namespaces  = Kind{Version: "v1", Kind: "Namespace", Resource: "namespaces"}
+	Secrets     = Kind{Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true}
+	Events      = Kind{Version: "v1", Kind: "Event", Resource: "events", Namespaced: true}
+	CRDs        = Kind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition", Resource: "customresourcedefinitions"}
+	APIServices = Kind{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService", Resource: "apiservices"}
 )
 
 // GroupKind identifies the kind across versions.

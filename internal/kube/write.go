@@ -25,12 +25,13 @@ type Precondition struct {
 func (o *Object) Unchanged() Precondition { return Precondition{o.UID, o.ResourceVersion} }
 
 // MergePatch sends a value as a JSON merge patch, and returns the result.
-func (c *Client) MergePatch(ctx context.Context, object *Object, patch any) ([]byte, error) {
+func (c *Client) MergePatch(ctx context.Context, object *Object, patch any, subresource ...string) ([]byte, error) {
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
-	return Do(ctx, object.Kind.Request(c.REST.Patch(types.MergePatchType), object.Namespace).Name(object.Name).Body(body))
+	request := object.Kind.Request(c.REST.Patch(types.MergePatchType), object.Namespace)
+	return Do(ctx, request.Name(object.Name).SubResource(subresource...).Body(body))
 }
 
 // Answered reports whether a write is certainly over, with nothing written. A

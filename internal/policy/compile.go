@@ -137,7 +137,7 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 			OnDeadLetter: c.onDeadLetter(path+".onDeadLetter", written.OnDeadLetter),
 			Guard:        c.guard(path, written),
 
-			CleanWhenCRDDeleted: c.cleansWhenCRDDeleted(path+".whenCRDDeleted", written.WhenCRDDeleted),
+			CleanWhenCRDDeleted: c.acts(path+".whenCRDDeleted", written.WhenCRDDeleted, "Clean"),
 		}
 		c.warnOfProtection(path, rule)
 		if rule.Ignore && (rule.Handler != nil || rule.OnDeadLetter.Strip) {
@@ -148,12 +148,13 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 	return rules
 }
 
-func (c *compiler) cleansWhenCRDDeleted(path string, written *string) bool {
+// acts reads a choice between Escalate, which is the default, and one action.
+func (c *compiler) acts(path string, written *string, action string) bool {
 	if written == nil || *written == "Escalate" {
 		return false
 	}
-	if *written != "Clean" {
-		c.fail(path, "must be Escalate or Clean, not %q", *written)
+	if *written != action {
+		c.fail(path, "must be Escalate or %s, not %q", action, *written)
 	}
 	return true
 }
@@ -206,15 +207,13 @@ func (c *compiler) onDeadLetter(path string, spec onDeadLetterSpec) OnDeadLetter
 			c.fail(index(path+".reasons", i), "%q is not one of %v", reason, deadletter.Reasons())
 		}
 	}
-	if spec.Action == nil || *spec.Action == "Escalate" {
+	if !c.acts(path+".action", spec.Action, "Strip") {
 		if spec.Reasons != nil || spec.After != nil {
 			c.warn(path, "reasons and after have no effect without action: Strip")
 		}
 		return OnDeadLetter{}
 	}
-	if *spec.Action != "Strip" {
-		c.fail(path+".action", "must be Escalate or Strip, not %q", *spec.Action)
-	} else if len(spec.Reasons) == 0 {
+	if *spec.Action == "Strip" && len(spec.Reasons) == 0 {
 		c.fail(path+".reasons", "is required with Strip: name the reasons that make stripping safe, such as [Unreachable]")
 	}
 	if slices.Contains(spec.Reasons, deadletter.PolicyError) {

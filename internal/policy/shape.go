@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -44,12 +45,8 @@ func (c *compiler) conform(path string, value any, t reflect.Type) any {
 			}
 			return items
 		}
-	case string:
-		if kind == reflect.String {
-			return value
-		}
-	case bool:
-		if kind == reflect.Bool {
+	case string, bool:
+		if kind == reflect.TypeOf(value).Kind() {
 			return value
 		}
 	case int64:
@@ -94,22 +91,18 @@ func fieldNames(t reflect.Type) []string {
 
 const durationForm = "a duration with a unit, such as 0s, 90s, 10m or 48h"
 
+var forms = map[reflect.Kind]string{
+	reflect.Slice:  "a list, such as [a, b]",
+	reflect.String: "text; quote it if it looks like anything else",
+	reflect.Bool:   "true or false, without quotes",
+	reflect.Int:    fmt.Sprintf("a whole number up to %d, without quotes", math.MaxInt32),
+}
+
 func describe(t reflect.Type) string {
 	if t == reflect.TypeFor[duration]() {
 		return durationForm
 	}
-	switch t.Kind() {
-	case reflect.Slice:
-		return "a list, such as [a, b]"
-	case reflect.String:
-		return "text; quote it if it looks like anything else"
-	case reflect.Bool:
-		return "true or false, without quotes"
-	case reflect.Int:
-		return fmt.Sprintf("a whole number up to %d, without quotes", math.MaxInt32)
-	default:
-		return "a mapping, such as {key: value}"
-	}
+	return cmp.Or(forms[t.Kind()], "a mapping, such as {key: value}")
 }
 
 func child(path, key string) string {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/memo"
 )
 
 const (
@@ -23,8 +24,7 @@ const (
 	fewUsers      = 5
 )
 
-// Finder remembers what it has listed, so make one for each judgment. It is not
-// safe for concurrent use.
+// Finder remembers what it has listed, so make one for each judgment.
 type Finder struct {
 	// Discovery must be fresh, since a kind that it lacks may still have users.
 	Discovery kube.Discovery
@@ -33,7 +33,7 @@ type Finder struct {
 	// List returns objects with their bodies. It is called concurrently.
 	List func(context.Context, kube.Served, kube.Query) ([]*kube.Object, error)
 
-	found map[search]*candidates
+	found memo.Map[search, byName]
 }
 
 // search is one look for users, which many objects can share.
@@ -43,26 +43,18 @@ type search struct {
 	query  kube.Query
 }
 
-// candidates are what a search found. With an error they are only some.
-type candidates struct {
-	all    []*kube.Object
-	byName map[string][]*kube.Object
-	err    error
-}
+// byName files candidates under each name that they give, or all under "" where a use asks for no names.
+type byName map[string][]*kube.Object
 
 // Users lists those that use an object, which needs its body, in any of these
 // ways. One that is being deleted still counts. With an error there may be more.
 func (f *Finder) Users(ctx context.Context, object *kube.Object, uses []catalog.Use) (users []*kube.Object, failure error) {
 	for _, use := range uses {
-		found := f.candidatesFor(ctx, object, use)
-		failure = cmp.Or(failure, found.err)
-		likely, err := found.naming(object, use)
+		likely, err := f.candidatesFor(ctx, object, use)
 		failure = cmp.Or(failure, err)
 		for _, user := range likely {
 			holds, err := use.Holds(user, object)
-			if err != nil {
-				failure = cmp.Or(failure, fmt.Errorf("%s: %w", user, err))
-			}
+			failure = cmp.Or(failure, about(user, err))
 			if holds && user.UID != object.UID {
 				users = append(users, user)
 			}
@@ -72,58 +64,50 @@ func (f *Finder) Users(ctx context.Context, object *kube.Object, uses []catalog.
 	return slices.CompactFunc(users, func(a, b *kube.Object) bool { return a.UID == b.UID }), failure
 }
 
-func (f *Finder) candidatesFor(ctx context.Context, object *kube.Object, use catalog.Use) *candidates {
+// candidatesFor gives only some of them with an error.
+func (f *Finder) candidatesFor(ctx context.Context, object *kube.Object, use catalog.Use) ([]*kube.Object, error) {
 	namespace, err := use.NamespaceFor(object)
 	if err != nil {
-		return &candidates{err: fmt.Errorf("%s: %w", object, err)}
+		return nil, about(object, err)
 	}
 	key := search{use: use, family: object.Kind.Group, query: kube.Query{Namespace: namespace}}
 	if use.Field != "" {
 		key.query.Fields = fields.OneTermEqualSelector(use.Field, object.Name).String()
 	}
-	if found, searched := f.found[key]; searched {
-		return found
-	}
-
-	kinds, kindsErr := f.kindsOf(ctx, object, use)
-	all, listErr := f.listAll(ctx, kinds, key.query)
-	found := &candidates{all: all, err: cmp.Or(kindsErr, listErr)}
-	if use.Names != "" {
-		found.index(use)
-	}
-	if f.found == nil {
-		f.found = map[search]*candidates{}
-	}
-	f.found[key] = found
-	return found
-}
-
-func (c *candidates) index(use catalog.Use) {
-	c.byName = map[string][]*kube.Object{}
-	for _, user := range c.all {
-		names, err := use.NamedBy(user)
-		if err != nil {
-			c.err = cmp.Or(c.err, fmt.Errorf("%s: %w", user, err))
-		}
-		for _, name := range names {
-			c.byName[name] = append(c.byName[name], user)
-		}
-	}
-}
-
-// naming narrows the candidates to those that name an object, where they give names.
-func (c *candidates) naming(object *kube.Object, use catalog.Use) ([]*kube.Object, error) {
+	found, failure := f.found.Get(key, func() (byName, error) { return f.search(ctx, object, use, key.query) })
 	if use.Names == "" {
-		return c.all, nil
+		return found[""], failure
 	}
-	key, err := use.KeyOf(object)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", object, err)
+	name, err := use.KeyOf(object)
+	if err != nil || name == "" {
+		return nil, cmp.Or(failure, about(object, err))
 	}
-	if key == "" {
-		return nil, nil
+	return found[name], failure
+}
+
+func (f *Finder) search(ctx context.Context, object *kube.Object, use catalog.Use, query kube.Query) (byName, error) {
+	kinds, failure := f.kindsOf(ctx, object, use)
+	all, err := f.listAll(ctx, kinds, query)
+	failure = cmp.Or(failure, err)
+	if use.Names == "" {
+		return byName{"": all}, failure
 	}
-	return c.byName[key], nil
+	found := byName{}
+	for _, user := range all {
+		names, err := use.NamedBy(user)
+		failure = cmp.Or(failure, about(user, err))
+		for _, name := range names {
+			found[name] = append(found[name], user)
+		}
+	}
+	return found, failure
+}
+
+func about(object *kube.Object, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", object, err)
 }
 
 // kindsOf finds none only on proof that the cluster has no such kind.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/memo"
 )
 
 // The annotations that hold an object. Their presence counts, not their value.
@@ -46,7 +47,7 @@ type Lookup func(ctx context.Context, kind schema.GroupKind, namespace, name str
 // Cluster's. With an error there may be one.
 func FindHold(ctx context.Context, object *kube.Object, lookup Lookup) (*Hold, error) {
 	// Cluster API keeps a pause, and the name of an object's Cluster, in the spec.
-	if object.Body == nil && InClusterAPI(object.Kind.Group) {
+	if object.Body == nil && inClusterAPI(object.Kind.Group) {
 		whole, err := lookup(ctx, object.Kind.GroupKind(), object.Namespace, object.Name)
 		if kube.Absent(err) {
 			return nil, nil
@@ -122,14 +123,27 @@ func ClusterNames(object *kube.Object) []string {
 			ClusterName string `json:"clusterName"`
 		} `json:"spec"`
 	}
-	if InClusterAPI(object.Kind.Group) && object.Decode(&member) == nil {
+	if inClusterAPI(object.Kind.Group) && object.Decode(&member) == nil {
 		names = append(names, member.Spec.ClusterName)
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
-// InClusterAPI reports whether a group is Cluster API's or a provider's.
-func InClusterAPI(group string) bool {
+// inClusterAPI reports whether a group is Cluster API's or a provider's.
+func inClusterAPI(group string) bool {
 	return group == Clusters.Group || strings.HasSuffix(group, "."+Clusters.Group)
+}
+
+// Remembered asks for each object once, for a look at many that share a
+// namespace or a Cluster.
+func Remembered(lookup Lookup) Lookup {
+	type key struct {
+		kind            schema.GroupKind
+		namespace, name string
+	}
+	var answers memo.Map[key, *kube.Object]
+	return func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
+		return answers.Get(key{kind, namespace, name}, func() (*kube.Object, error) { return lookup(ctx, kind, namespace, name) })
+	}
 }

@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -99,12 +98,7 @@ func (s *Source) writeCondition(ctx context.Context, object *kube.Object, ready 
 	if !meta.SetStatusCondition(&patch.Status.Conditions, ready) {
 		return nil
 	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	request := policy.Kind.Request(s.config.Client.REST.Patch(types.MergePatchType), "")
-	_, err = kube.Do(ctx, request.Name(object.Name).SubResource("status").Body(body))
+	_, err := s.config.Client.MergePatch(ctx, object, patch, "status")
 	return err
 }
 

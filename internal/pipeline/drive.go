@@ -26,8 +26,8 @@ func (p *Pipeline) NewDriver() *Driver { return &Driver{pipeline: p, scheduler: 
 func (d *Driver) Stop(grace time.Duration) { d.scheduler.Stop(grace) }
 
 // Finish starts a task afresh, whatever a service or an earlier command made of
-// it, and reports it to progress after each step. It returns nil once the
-// finalizer is gone, whoever removed it. When ctx ends, no further step begins.
+// it, and reports it to progress as it queues and after each step. It returns nil
+// once the finalizer is gone, whoever removed it. When ctx ends, no further step begins.
 func (d *Driver) Finish(ctx context.Context, fresh *task.Task, progress func(*task.Task)) error {
 	for ours := false; ; {
 		t, err := d.load(ctx, fresh, ours)
@@ -37,6 +37,7 @@ func (d *Driver) Finish(ctx context.Context, fresh *task.Task, progress func(*ta
 		if err != nil {
 			return err
 		}
+		progress(t)
 		loaded := t.Revision
 		delay, err := d.advance(ctx, t, progress)
 		if t.Closed() || (err != nil && !errors.Is(err, store.ErrConflict)) {

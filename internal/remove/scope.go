@@ -15,12 +15,17 @@ import (
 	"github.com/lastrites/lastrites/internal/store/task"
 )
 
-// inventoryLife is how long an inventory stands in for a watcher.
-const inventoryLife = 5 * time.Second
+const (
+	// inventoryLife is how long an inventory stands in for a watcher.
+	inventoryLife = 5 * time.Second
+	// fewDependents are left for the check to read one by one.
+	fewDependents = 32
+)
 
 // Listing is the [Scope] of a command, which lists the cluster and does not
 // watch it. Its answers are as of a moment ago. It is safe for concurrent use.
 type Listing struct {
+	client      *kube.Client
 	inventories *batch.Batcher[string, struct{}, *kube.Inventory]
 	recent      *cache.Expiring
 	wide        atomic.Bool
@@ -28,10 +33,11 @@ type Listing struct {
 
 // NewListing returns a Listing.
 func NewListing(client *kube.Client) *Listing {
-	l := &Listing{recent: cache.NewExpiring()}
+	l := &Listing{client: client, recent: cache.NewExpiring()}
 	l.inventories = batch.Reads(func(ctx context.Context, namespace string) (*kube.Inventory, error) {
-		if inventory, known := l.recent.Get(namespace); known {
-			return inventory.(*kube.Inventory), nil
+		// The batch before this one may have taken it.
+		if inventory := l.remembered(namespace); inventory != nil {
+			return inventory, nil
 		}
 		inventory, err := client.Inventory(ctx, namespace)
 		if err == nil {
@@ -45,22 +51,38 @@ func NewListing(client *kube.Client) *Listing {
 // Widen has one list of each kind answer for every namespace.
 func (l *Listing) Widen() { l.wide.Store(true) }
 
-func (l *Listing) inventory(ctx context.Context, namespace string) (*kube.Inventory, error) {
-	if !l.wide.Load() {
-		return l.inventories.Do(ctx, namespace)
+func (l *Listing) remembered(namespace string) *kube.Inventory {
+	inventory, known := l.recent.Get(namespace)
+	if !known {
+		return nil
 	}
-	whole, err := l.inventories.Do(ctx, "")
+	return inventory.(*kube.Inventory)
+}
+
+func (l *Listing) inventoryOf(ctx context.Context, namespace string) (*kube.Inventory, error) {
+	if inventory := l.remembered(namespace); inventory != nil {
+		return inventory, nil
+	}
+	return l.inventories.Do(ctx, namespace)
+}
+
+// covering is an inventory that has a namespace's objects, and perhaps those of others.
+func (l *Listing) covering(ctx context.Context, namespace string) (*kube.Inventory, error) {
+	if !l.wide.Load() {
+		return l.inventoryOf(ctx, namespace)
+	}
+	whole, err := l.inventoryOf(ctx, "")
 	// Rights that end at a namespace's edge would hide what can be seen inside it.
 	if err == nil && slices.ContainsFunc(whole.Gaps, func(gap kube.Gap) bool { return apierrors.IsForbidden(gap.Err) }) {
 		l.wide.Store(false)
-		return l.inventory(ctx, namespace)
+		return l.inventoryOf(ctx, namespace)
 	}
 	return whole, err
 }
 
 // Dependents is every object that names an owner, and the kinds in which there may be more.
 func (l *Listing) Dependents(ctx context.Context, owner *kube.Object) ([]*kube.Object, []kube.Gap, error) {
-	inventory, err := l.inventory(ctx, owner.Namespace)
+	inventory, err := l.covering(ctx, owner.Namespace)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -76,7 +98,18 @@ func (l *Listing) Dependents(ctx context.Context, owner *kube.Object) ([]*kube.O
 // Terminating implements [Scope].
 func (l *Listing) Terminating(ctx context.Context, owner *kube.Object) ([]*kube.Object, []kube.Gap, error) {
 	dependents, gaps, err := l.Dependents(ctx, owner)
-	return slices.DeleteFunc(dependents, func(d *kube.Object) bool { return !d.Terminating() }), gaps, err
+	dependents = slices.DeleteFunc(dependents, func(d *kube.Object) bool { return !d.Terminating() })
+	if len(dependents) <= fewDependents {
+		return dependents, gaps, err
+	}
+	// A crowd that has just been released is still in the inventory.
+	var remaining []*kube.Object
+	for i, reading := range l.client.RereadMetadata(ctx, dependents) {
+		if !kube.Absent(reading.Err) {
+			remaining = append(remaining, dependents[i])
+		}
+	}
+	return remaining, gaps, nil
 }
 
 // Excludes implements [Scope].

@@ -4,9 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
 
@@ -16,21 +14,6 @@ import (
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
-
-// policy writes a rule that would never act by itself: it has a long head start and no budget.
-func (o operator) policy(serve http.HandlerFunc, more string) (flag string) {
-	server := httptest.NewServer(serve)
-	o.t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
-	path := filepath.Join(o.t.TempDir(), "policy.yaml")
-	require.NoError(o.t, os.WriteFile(path, fmt.Appendf(nil, `{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {
-		budget: {cleanups: 0, strips: 0},
-		rules: [{name: r, match: {finalizers: [%s]}, after: 24h, handler: {name: http, config: {url: %q}}, %s}]}}`,
-		scenario.Finalizer, server.URL, more), 0o600))
-	return "--policy " + path
-}
 
 func TestNothingChangesWithoutAYes(t *testing.T) {
 	o := newOperator(t)
@@ -126,7 +109,7 @@ func TestAllTakesTheNamespaceLeavesFirst(t *testing.T) {
 	o.Crowd("crowd", 40, fmt.Sprintf(`"finalizers": [%q]`, scenario.Finalizer), true)
 	elsewhere := operatorOn(t, o.Kube).Stuck("elsewhere", scenario.Finalizer)
 
-	out := o.Kube.Lastrites(t, "resolve", "--all", "-n", o.Namespace.Name, "--strip", "--yes", "--data-dir", o.dir)
+	out := o.Kube.Lastrites(t, o.argsForAll("--strip --yes")...)
 	require.Zero(t, out.ExitCode, out.Stderr)
 	assert.Regexp(t, `What it owns goes with it: Secret \S+/live\.`, out.Stdout)
 	assert.Contains(t, out.Stdout, "and 39 more like it")

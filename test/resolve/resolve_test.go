@@ -2,6 +2,11 @@
 package resolve_test
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +40,34 @@ func operatorOn(t *testing.T, cluster *testenv.Cluster) operator {
 
 func (o operator) args(target *kube.Object, flags string) []string {
 	return slices.Concat([]string{"resolve", "--data-dir", o.dir}, scenario.Args(target), strings.Fields(flags))
+}
+
+func (o operator) argsForAll(flags string) []string {
+	return slices.Concat([]string{"resolve", "--data-dir", o.dir, "--all", "-n", o.Namespace.Name}, strings.Fields(flags))
+}
+
+// rule would never act by itself: it has a long head start.
+func (o operator) rule(name, finalizer, more string, serve http.HandlerFunc) string {
+	server := httptest.NewServer(serve)
+	o.t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return fmt.Sprintf(`{name: %s, match: {finalizers: [%s]}, after: 24h, handler: {name: http, config: {url: %q}}, %s}`,
+		name, finalizer, server.URL, more)
+}
+
+// policyOf writes a policy that has no budget.
+func (o operator) policyOf(rules ...string) (flag string) {
+	policy := `{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {
+		budget: {cleanups: 0, strips: 0}, rules: [` + strings.Join(rules, ", ") + `]}}`
+	path := filepath.Join(o.t.TempDir(), "policy.yaml")
+	require.NoError(o.t, os.WriteFile(path, []byte(policy), 0o600))
+	return "--policy " + path
+}
+
+func (o operator) policy(serve http.HandlerFunc, more string) (flag string) {
+	return o.policyOf(o.rule("r", scenario.Finalizer, more, serve))
 }
 
 func (o operator) resolve(target *kube.Object, flags string) testenv.Output {

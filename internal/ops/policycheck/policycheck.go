@@ -47,13 +47,9 @@ func Of(ctx context.Context, client *kube.Client, known *catalog.Catalog, rules 
 	if err != nil {
 		return nil, warnings, err
 	}
-	var targets []task.Target
-	for _, object := range objects {
-		for _, finalizer := range object.AllFinalizers() {
-			if finalizer != marks.GuardFinalizer {
-				targets = append(targets, task.On(object, finalizer))
-			}
-		}
+	var subjects []subject
+	for i, reading := range client.Reread(ctx, objects) {
+		subjects = append(subjects, subjectsOf(objects[i], reading)...)
 	}
 	listing := remove.NewListing(client)
 	if namespace == "" {
@@ -64,21 +60,38 @@ func Of(ctx context.Context, client *kube.Client, known *catalog.Catalog, rules 
 		Scope: listing, Overrides: remove.Overrides{HeadStart: true},
 	})
 
-	items := batch.Map(casesAtOnce, targets, func(target task.Target) Item { return forecast(ctx, checker, target) })
-	items = slices.DeleteFunc(items, func(item Item) bool { return item.Action == "" })
+	items := batch.Map(casesAtOnce, subjects, func(s subject) Item { return forecast(ctx, checker, s) })
 	slices.SortStableFunc(items, func(a, b Item) int {
 		return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.String(), b.Object.String()))
 	})
 	return items, append(warnings, overBudget(rules, items)...), nil
 }
 
-// forecast has no Action if the finalizer has gone meanwhile.
-func forecast(ctx context.Context, checker *remove.Checker, target task.Target) Item {
-	item := Item{Object: target.Object(), Finalizer: target.Finalizer}
-	c, err := checker.Examine(ctx, target)
-	if errors.Is(err, remove.ErrDone) {
-		return item
+// subject is one finalizer, with its object as it is now.
+type subject struct {
+	task.Target
+	now kube.Reading
+}
+
+// subjectsOf has none for an object that has gone since it was seen.
+func subjectsOf(seen *kube.Object, now kube.Reading) (subjects []subject) {
+	if kube.Absent(now.Err) {
+		return nil
 	}
+	for _, finalizer := range cmp.Or(now.Object, seen).AllFinalizers() {
+		if finalizer != marks.GuardFinalizer {
+			subjects = append(subjects, subject{task.On(seen, finalizer), now})
+		}
+	}
+	return subjects
+}
+
+func forecast(ctx context.Context, checker *remove.Checker, s subject) Item {
+	item := Item{Object: s.Object(), Finalizer: s.Finalizer}
+	if s.now.Err != nil {
+		return item.is(Wait, fmt.Sprintf("wait: read %s: %s", item.Object, s.now.Err))
+	}
+	c, err := checker.Judge(ctx, s.now.Object, s.Finalizer)
 	if err == nil {
 		item.rule = c.Rule
 		item.Rule = c.Rule.ID()

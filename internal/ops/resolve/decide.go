@@ -2,44 +2,53 @@ package resolve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/batch"
-	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/invoke"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/internal/store/task/deadletter"
-	"github.com/lastrites/lastrites/workers"
 )
 
-// previewTimeout bounds the asking of all handlers what they would delete.
-const previewTimeout = 30 * time.Second
+// judgedAtOnce is large because objects that are judged together share one read of their namespace and their CRD.
+const judgedAtOnce = 256
 
 // decideNew gives a step to each finalizer that has none yet.
 func (s *Session) decideNew(ctx context.Context, nodes []*diagnose.Node) {
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *diagnose.Node) bool {
-		return !slices.ContainsFunc(n.Finalizers, func(f diagnose.Finalizer) bool { return s.undecided(task.On(n.Object, f.Name)) })
-	})
-	previews, cancel := context.WithTimeout(ctx, previewTimeout)
-	defer cancel()
-	steps := batch.Map(atOnce, nodes, func(n *diagnose.Node) []*Step { return s.decideObject(ctx, previews, n) })
-	for _, step := range slices.Concat(steps...) {
-		if s.undecided(step.target) {
-			s.decided[step.target.ID()] = step
+	var objects []*kube.Object
+	for _, n := range nodes {
+		if slices.ContainsFunc(n.Finalizers, func(f diagnose.Finalizer) bool { return s.undecided(task.On(n.Object, f.Name)) }) {
+			objects = append(objects, n.Object)
 		}
 	}
+	readings := map[*kube.Object]kube.Reading{}
+	for i, reading := range s.Client.Reread(ctx, objects) {
+		readings[objects[i]] = reading
+	}
+	decisions := batch.Map(judgedAtOnce, objects, func(seen *kube.Object) []decision { return s.decideObject(ctx, seen, readings[seen]) })
+
+	fresh := slices.DeleteFunc(slices.Concat(decisions...), func(d decision) bool { return !s.undecided(d.step.target) })
+	if s.Preview {
+		s.previewAll(ctx, fresh)
+	}
+	for _, d := range fresh {
+		s.decided[d.step.target.ID()] = d.step
+	}
+}
+
+// decision is a step with the case that it rests on, which is nil if that could not be read.
+type decision struct {
+	step   *Step
+	judged *remove.Case
 }
 
 func (s *Session) undecided(target task.Target) bool {
@@ -47,18 +56,14 @@ func (s *Session) undecided(target task.Target) bool {
 	return step == nil || step.unread
 }
 
-// decideObject has no steps for an object that has gone meanwhile.
-func (s *Session) decideObject(ctx, previews context.Context, n *diagnose.Node) (steps []*Step) {
-	object, err := s.Client.Get(ctx, n.Object.Kind, n.Object.Namespace, n.Object.Name)
-	for _, finalizer := range n.Finalizers {
-		step := &Step{Finalizer: finalizer.Name, target: task.On(n.Object, finalizer.Name)}
-		var c *remove.Case
-		if err == nil {
-			c, err = s.checks.Judge(ctx, object, finalizer.Name)
-		}
-		if kube.Absent(err) {
-			return nil
-		}
+// decideObject has no steps for an object that has gone since it was seen.
+func (s *Session) decideObject(ctx context.Context, seen *kube.Object, now kube.Reading) (decisions []decision) {
+	if kube.Absent(now.Err) {
+		return nil
+	}
+	for _, finalizer := range seen.AllFinalizers() {
+		step := &Step{Finalizer: finalizer, target: task.On(seen, finalizer)}
+		c, err := s.judge(ctx, now, finalizer)
 		if err != nil {
 			step.set(Leave, "it cannot be read: "+err.Error())
 			step.unread = true
@@ -66,20 +71,25 @@ func (s *Session) decideObject(ctx, previews context.Context, n *diagnose.Node) 
 			s.decide(step, c)
 		}
 		if step.Action == Clean {
-			step.Notes = append(s.uninstallWarning(ctx, object), step.Notes...)
+			step.Notes = append(s.uninstallWarning(ctx, now.Object), step.Notes...)
 		}
-		if step.Action == Clean && s.Preview {
-			s.preview(previews, step, c)
-		}
-		steps = append(steps, step)
+		decisions = append(decisions, decision{step, c})
 	}
-	if i := slices.IndexFunc(steps, (*Step).acts); i >= 0 {
-		steps[i].Notes = append(steps[i].Notes, s.collateral(ctx, n.Object)...)
-		if n.Object.Kind.Group == "" && n.Object.Kind.Kind == "Node" {
-			steps[i].Notes = append(steps[i].Notes, "Once the Node has gone, Kubernetes force-deletes any Pod on it, running or not.")
+	if i := slices.IndexFunc(decisions, func(d decision) bool { return d.step.acts() }); i >= 0 {
+		first := decisions[i].step
+		first.Notes = append(first.Notes, s.collateral(ctx, seen)...)
+		if seen.Kind.Group == "" && seen.Kind.Kind == "Node" {
+			first.Notes = append(first.Notes, "Once the Node has gone, Kubernetes force-deletes any Pod on it, running or not.")
 		}
 	}
-	return steps
+	return decisions
+}
+
+func (s *Session) judge(ctx context.Context, now kube.Reading, finalizer string) (*remove.Case, error) {
+	if now.Err != nil {
+		return nil, now.Err
+	}
+	return s.checks.Judge(ctx, now.Object, finalizer)
 }
 
 // uninstallWarning is for the cleanup of an object that nobody may have meant to delete.
@@ -162,27 +172,4 @@ func costOfStripping(entry *catalog.Entry) string {
 		return "What it guards is unknown, and may be left behind."
 	}
 	return "If it is stripped, " + entry.Forcing + "."
-}
-
-// preview asks a handler what it would delete. The handler can only read.
-func (s *Session) preview(ctx context.Context, step *Step, c *remove.Case) {
-	planner, can := s.Handlers[step.Handler].(capability.Planner)
-	if !can {
-		return
-	}
-	call := invoke.Call{
-		Cluster: s.Cluster, Task: &task.Task{Target: step.target}, Object: c.Object,
-		Config: c.Rule.Handler.Config, Kubernetes: remove.ReadOnly(s.Client),
-	}
-	result, err := call.To(ctx, func(ctx context.Context, request workers.Request) (workers.Result, error) {
-		resources, err := planner.Plan(ctx, request)
-		return workers.Result{Outcome: workers.Pending, Remaining: resources}, err
-	})
-	step.Deletes = result.Remaining
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New("no answer in time")
-	}
-	if err != nil {
-		step.Notes = append(step.Notes, fmt.Sprintf("The cleanup is likely to fail: %s", err))
-	}
 }

@@ -4,6 +4,7 @@ package resolve
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,6 +24,8 @@ type Plan struct {
 
 	// unwritable has the objects that an obstacle other than a cycle still stops.
 	unwritable map[types.UID]bool
+	// took is how long it took to make.
+	took time.Duration
 }
 
 // Item is one object that has to go.
@@ -38,6 +41,16 @@ type Item struct {
 	moving bool
 	// unattended means that its controller is known not to run.
 	unattended bool
+}
+
+// leave withdraws the item's steps.
+func (item *Item) leave(why string) {
+	item.Stays = why
+	for _, step := range item.Steps {
+		if step.Action != Leave {
+			*step = Step{Finalizer: step.Finalizer, Action: Leave, Message: "the object has to stay"}
+		}
+	}
 }
 
 // Action is what is done about one finalizer.

@@ -20,6 +20,7 @@ import (
 
 // Plan reads the cluster and says what would finish the targets. It changes nothing.
 func (s *Session) Plan(ctx context.Context) (*Plan, error) {
+	began := time.Now()
 	graph, err := s.diagnose(ctx)
 	if err != nil {
 		return nil, err
@@ -41,6 +42,7 @@ func (s *Session) Plan(ctx context.Context) (*Plan, error) {
 		if !p.withdrawCuts() {
 			uncleared := slices.DeleteFunc(p.sightings, func(seen sighting) bool { return s.cleared[seen.obstacle] })
 			p.plan.Repairs = repairsFor(uncleared, p.plan.Items)
+			p.plan.took = time.Since(began)
 			return &p.plan, ctx.Err()
 		}
 	}
@@ -54,7 +56,8 @@ func (p *planner) withdrawCuts() (withdrawn bool) {
 	}
 	for _, seen := range p.sightings {
 		if seen.kind == repair.CutOwnership && staying[seen.subject.UID] {
-			p.uncut[seen.obstacle], withdrawn = fmt.Sprintf("it is in a cycle with %s, which stays", seen.subject), true
+			p.uncut[seen.obstacle] = fmt.Sprintf("it is in a cycle with %s, which stays", seen.subject)
+			withdrawn = true
 		}
 	}
 	return withdrawn
@@ -76,17 +79,16 @@ type planner struct {
 // edgesOf adds to the diagnosis the order that the pipeline keeps between a
 // terminating owner and its terminating dependents.
 func edgesOf(nodes []*diagnose.Node) map[*diagnose.Node][]diagnose.Edge {
-	byUID, below := map[types.UID]*diagnose.Node{}, map[*diagnose.Node][]diagnose.Edge{}
+	byUID := map[types.UID]*diagnose.Node{}
+	below := map[*diagnose.Node][]diagnose.Edge{}
 	for _, n := range nodes {
-		byUID[n.Object.UID], below[n] = n, slices.Clone(n.Children)
+		byUID[n.Object.UID] = n
+		below[n] = slices.Clone(n.Children)
 	}
 	for _, n := range nodes {
 		for _, reference := range n.Object.OwnerReferences {
 			owner := byUID[reference.UID]
-			if owner == nil || !remove.GoesBefore(n.Object, owner.Object) {
-				continue
-			}
-			if slices.ContainsFunc(owner.Finalizers, func(f diagnose.Finalizer) bool { return !diagnose.OnlyWaits(f.Name) }) {
+			if owner != nil && remove.GoesBefore(n.Object, owner.Object) && awaitsDependents(owner.Object) {
 				below[owner] = append(below[owner], diagnose.Edge{Relation: diagnose.Owns, Node: n})
 			}
 		}
@@ -99,14 +101,28 @@ func (p *planner) visit(n *diagnose.Node) *Item {
 		return item
 	}
 	item := &Item{Object: n.Object, moving: n.Object.Terminating(), unattended: unattended(n)}
-	p.items[n], p.onPath[n], p.path = item, len(p.path), append(p.path, n)
-	defer func() {
-		delete(p.onPath, n)
-		p.path, p.plan.Items = p.path[:len(p.path)-1], append(p.plan.Items, item)
-	}()
+	p.items[n] = item
+	p.onPath[n] = len(p.path)
+	p.path = append(p.path, n)
 
 	p.addSteps(item, n)
-	sightings, blocked := p.obstaclesOf(n, p.forced(item, n))
+	sightings, blocked := p.inTheWay(item, n)
+	if blocked == "" {
+		item.obstructed = len(sightings) > 0
+		p.sightings = append(p.sightings, sightings...)
+	} else {
+		item.leave(blocked)
+	}
+
+	delete(p.onPath, n)
+	p.path = p.path[:len(p.path)-1]
+	p.plan.Items = append(p.plan.Items, item)
+	return item
+}
+
+// inTheWay plans what is below an object. It returns the obstacles to repair, or why the object cannot go.
+func (p *planner) inTheWay(item *Item, n *diagnose.Node) (sightings []sighting, blocked string) {
+	sightings, blocked = p.obstaclesOf(n, p.forced(item, n))
 	if blocked == "" && len(sightings) > 0 {
 		blocked = p.holdOn(n.Object)
 	}
@@ -117,32 +133,19 @@ func (p *planner) visit(n *diagnose.Node) *Item {
 		blocked = p.afterPods(n)
 	}
 	p.plan.unwritable[n.Object.UID] = len(sightings) > 0
+
 	// Whatever stops the object itself, what is below it may still be finished.
 	cuts, blockedBelow := p.descend(item, n)
-	if sightings = append(sightings, cuts...); blocked == "" {
-		blocked = blockedBelow
-	}
+	sightings = append(sightings, cuts...)
+	blocked = cmp.Or(blocked, blockedBelow)
 	for _, seen := range sightings {
-		if failure := cmp.Or(p.unclearable[seen.obstacle], p.uncut[seen.obstacle]); blocked == "" {
-			blocked = failure
-		}
+		blocked = cmp.Or(blocked, p.unclearable[seen.obstacle], p.uncut[seen.obstacle])
 	}
 	// No repair is made for an object that would stay all the same.
-	if blocked == "" && len(sightings) > 0 {
-		blocked = item.Stays
+	if len(sightings) > 0 {
+		blocked = cmp.Or(blocked, item.Stays)
 	}
-
-	if blocked != "" {
-		item.Stays = blocked
-		for _, step := range item.Steps {
-			if step.Action != Leave {
-				*step = Step{Finalizer: step.Finalizer, Action: Leave, Message: "the object has to stay"}
-			}
-		}
-		return item
-	}
-	item.obstructed, p.sightings = len(sightings) > 0, append(p.sightings, sightings...)
-	return item
+	return sightings, blocked
 }
 
 // afterPods says why the object's namespace will never get to deleting it.
@@ -166,9 +169,10 @@ func (p *planner) addSteps(item *Item, n *diagnose.Node) {
 		if failure := p.failure(step.target.ID()); failure != "" {
 			step = Step{Finalizer: step.Finalizer, Action: Leave, Message: failure}
 		} else if step.Action == Leave && !overdue(n) {
-			step.Action, step.Message = Await, "its own controller has to remove it"
+			step.set(Await, "its own controller has to remove it")
 		}
-		if item.Steps = append(item.Steps, &step); step.Action == Leave && item.Stays == "" {
+		item.Steps = append(item.Steps, &step)
+		if step.Action == Leave && item.Stays == "" {
 			item.Stays = step.Finalizer + ": " + step.Message
 		}
 	}
@@ -223,16 +227,15 @@ func (p *planner) descend(item *Item, n *diagnose.Node) (cuts []sighting, blocke
 		default:
 			child := p.visit(edge.Node)
 			undeleted := n.Object.Terminating() && !edge.Object.Terminating()
-			child.moving = child.moving || undeleted && edge.Relation != diagnose.WaitsFor
+			child.moving = child.moving || (undeleted && edge.Relation != diagnose.WaitsFor)
 			if child.Stays != "" {
 				reason = fmt.Sprintf("it waits for %s", edge.Object)
 			} else if undeleted && edge.Relation == diagnose.WaitsFor && !cleans && !child.obstructed {
 				reason = fmt.Sprintf("it waits for %s, which nothing has deleted", edge.Object)
 			}
 		}
-		if item.waits = true; blocked == "" {
-			blocked = reason
-		}
+		item.waits = true
+		blocked = cmp.Or(blocked, reason)
 	}
 	return cuts, blocked
 }

@@ -26,16 +26,19 @@ type inForce struct {
 func (r *run) makeRepairs(ctx context.Context, plan *Plan) (tried bool) {
 	for _, planned := range plan.Repairs {
 		// A cut is an update, which the other repairs may have to make possible.
-		if ctx.Err() != nil || planned.Kind == repair.CutOwnership && plan.unwritable[planned.Object.UID] {
+		tooEarly := planned.Kind == repair.CutOwnership && plan.unwritable[planned.Object.UID]
+		if ctx.Err() != nil || tooEarly {
 			continue
 		}
 		planned.SecretPaths = r.Catalog.SecretPaths(planned.Object.Kind.GroupKind())
 		made, err := r.repairer.Make(ctx, planned.Repair)
-		if tried = true; made != nil {
+		tried = true
+		if made != nil {
 			r.inForce = append(r.inForce, inForce{planned, made})
 		}
 		for _, o := range planned.clears {
-			if r.cleared[o] = true; err != nil {
+			r.cleared[o] = true
+			if err != nil {
 				r.unclearable[o] = "its repair failed: " + err.Error()
 			}
 		}

@@ -1,14 +1,11 @@
 package resolve
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/ops/repair"
-	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/workers"
@@ -56,10 +53,10 @@ func (r *run) removed(t *task.Task, action ledger.Action, act string) {
 }
 
 // whyLeft gives the reason for what was expected to go and has not.
-func (r *run) whyLeft(ctx context.Context, item *Item) string {
+func (r *run) whyLeft(item *Item) string {
 	var reasons []string
 	for _, step := range item.Steps {
-		if why := r.whyUnfinished(ctx, step); why != "" {
+		if why := r.whyUnfinished(step); why != "" {
 			reasons = append(reasons, step.Finalizer+": "+why)
 		}
 	}
@@ -74,22 +71,27 @@ func (r *run) whyLeft(ctx context.Context, item *Item) string {
 	return "it has not gone yet"
 }
 
-func (r *run) whyUnfinished(ctx context.Context, step *Step) string {
-	if r.started[step.target.ID()] == nil {
+// whyUnfinished names the rule beside its handler, since several rules can use one handler on different backends.
+func (r *run) whyUnfinished(step *Step) string {
+	s := r.started[step.target.ID()]
+	if s == nil || s.finished.Load() {
 		return ""
 	}
-	t, err := r.pipeline.Tasks.Get(context.WithoutCancel(ctx), step.target.ID())
+	t := s.latest.Load()
+	handler := fmt.Sprintf("handler %s of rule %s", step.Handler, step.Rule)
 	switch {
-	case err != nil && !errors.Is(err, store.ErrNotFound):
-		return ""
-	case t != nil && t.Wait != nil:
+	case t == nil:
+		return "it was never tried"
+	case t.Wait != nil:
 		return t.Wait.Message
-	case t != nil && t.Message != "":
-		return "the cleanup has not finished: " + t.Message
+	case t.State.Working():
+		return "another lastrites is working on it"
 	case step.Action != Clean:
 		return ""
-	case t != nil && !t.Started.IsZero():
-		return "handler " + step.Handler + " has not answered"
+	case t.Started.IsZero():
+		return "it was never tried, because " + handler + " was busy with others"
+	case t.Message == "":
+		return handler + " has not answered"
 	}
-	return "it was never tried, because handler " + step.Handler + " was busy with others"
+	return handler + " has not finished the cleanup: " + t.Message
 }

@@ -18,11 +18,6 @@ import (
 const (
 	// settleTime is a controller's chance at a finalizer whose way we have just cleared.
 	settleTime = 5 * time.Second
-	// stallTime outlasts the namespace controller's longest pause, which is a minute.
-	stallTime = 90 * time.Second
-	// The pause between two looks at the cluster grows while nothing changes.
-	firstPause = 250 * time.Millisecond
-	lastPause  = 2 * time.Second
 	// finalLook bounds the verification after a time-out or an interruption.
 	finalLook = 15 * time.Second
 )
@@ -105,107 +100,12 @@ func (s *Session) Run(ctx context.Context, records *store.Store, user User, plan
 	}
 	for _, item := range plan.Items {
 		if item.Stays == "" {
-			item.Stays = r.whyLeft(ctx, item)
+			item.Stays = r.whyLeft(item)
 		}
 	}
 	r.result.Left = plan.Items
 	r.result.Gone = !slices.ContainsFunc(s.roots, func(root *kube.Object) bool { return s.targets[root.UID] })
 	return &r.result, err
-}
-
-// follow acts on each plan and makes the next, and returns the last.
-func (r *run) follow(ctx context.Context, plan *Plan) (*Plan, error) {
-	var lastChange time.Time
-	acted, state, pause := plan.Acts(), "", firstPause
-	for {
-		if err := r.confirmNew(ctx, plan); err != nil {
-			return plan, err
-		}
-		repaired := r.makeRepairs(ctx, plan)
-		kept := len(r.inForce)
-		if err := r.undoRepairs(ctx, plan); err != nil {
-			return plan, err
-		}
-		working := r.startSteps(ctx, plan) || repaired || len(r.inForce) < kept
-		if now := fingerprint(plan); working || now != state {
-			if now != state {
-				pause = firstPause
-				r.tellWait(plan, working)
-			}
-			state, lastChange = now, time.Now()
-		}
-
-		switch idle := time.Since(lastChange); {
-		case working:
-		case len(plan.Items) == 0, !expectsChange(plan) && (!acted || idle >= settleTime):
-			return plan, nil
-		case idle >= stallTime:
-			return plan, fmt.Errorf("nothing has changed for %s", stallTime)
-		}
-
-		r.pause(ctx, pause)
-		began := time.Now()
-		next, err := r.replan(ctx)
-		if err != nil {
-			next, err = r.replanAfterOutage(ctx)
-			began, lastChange = time.Now(), time.Now()
-		}
-		if err != nil {
-			return plan, err
-		}
-		// A large plan is made less often, so that the work gets the time.
-		plan, pause = next, max(min(2*pause, lastPause), 2*time.Since(began))
-	}
-}
-
-func (r *run) replan(ctx context.Context) (*Plan, error) {
-	if r.rereadRoots(ctx); len(r.roots) == 0 {
-		return &Plan{}, nil
-	}
-	plan, err := r.Plan(ctx)
-	if err != nil || !plan.hasGaps() {
-		return plan, err
-	}
-	// What an outage hid must not pass for gone, or for out of reach.
-	_, err = r.Client.ClusterID(ctx)
-	return plan, err
-}
-
-// replanAfterOutage tries for as long as there is time.
-func (r *run) replanAfterOutage(ctx context.Context) (plan *Plan, err error) {
-	err = kube.Persist(ctx, func() error {
-		if err := r.Client.Ready(ctx); err != nil {
-			return err
-		}
-		plan, err = r.replan(ctx)
-		return err
-	}, func(outage error) { r.user.Progress(outage.Error() + "; still trying") })
-	return plan, err
-}
-
-func fingerprint(plan *Plan) string {
-	var items, terminating, finalizers, staying int
-	for _, item := range plan.Items {
-		items, finalizers = items+1, finalizers+len(item.Steps)
-		if item.Object.Terminating() {
-			terminating++
-		}
-		if item.Stays != "" {
-			staying++
-		}
-	}
-	return fmt.Sprint(items, terminating, finalizers, staying)
-}
-
-func expectsChange(plan *Plan) bool {
-	return slices.ContainsFunc(plan.Items, func(item *Item) bool { return item.Stays == "" && item.moving })
-}
-
-func (r *run) tellWait(plan *Plan, working bool) {
-	i := slices.IndexFunc(plan.Items, func(item *Item) bool { return item.Stays == "" && item.moving })
-	if i >= 0 && !working {
-		r.user.Progress(fmt.Sprintf("waiting for %s to go", plan.Items[i].Object))
-	}
 }
 
 // confirmNew keeps the session inside what the person has seen.

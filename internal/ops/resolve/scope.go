@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
@@ -14,24 +13,17 @@ import (
 	"github.com/lastrites/lastrites/internal/store/task"
 )
 
-// atOnce bounds the reads and the attempts in flight.
-const atOnce = 32
-
 // rereadRoots drops the roots that are proven gone. One that cannot be read stays as it was.
 func (s *Session) rereadRoots(ctx context.Context) {
-	s.roots = batch.Map(atOnce, s.roots, func(root *kube.Object) *kube.Object {
-		current, err := s.Client.Get(ctx, root.Kind, root.Namespace, root.Name)
-		switch {
-		case kube.Absent(err):
-			return nil
-		case err != nil:
-			return root
-		case current.UID != root.UID:
-			return nil
+	var remaining []*kube.Object
+	for i, reading := range s.Client.RereadMetadata(ctx, s.roots) {
+		if reading.Err == nil {
+			remaining = append(remaining, reading.Object)
+		} else if !kube.Absent(reading.Err) {
+			remaining = append(remaining, s.roots[i])
 		}
-		return current
-	})
-	s.roots = slices.DeleteFunc(s.roots, func(root *kube.Object) bool { return root == nil })
+	}
+	s.roots = remaining
 }
 
 // diagnose adds to the roots whatever has to go with them and is not below them.
@@ -131,23 +123,31 @@ func (s *Session) objectionTo(ctx context.Context, graph *diagnose.Graph, namesp
 }
 
 // terminatingDependents is what the pipeline makes an owner wait for, though
-// Kubernetes does not. Each owner is asked once.
-func (s *Session) terminatingDependents(ctx context.Context, graph *diagnose.Graph) (objects []*kube.Object, err error) {
+// Kubernetes does not, at any depth. Each owner is asked once.
+func (s *Session) terminatingDependents(ctx context.Context, graph *diagnose.Graph) (found []*kube.Object, err error) {
+	var owners []*kube.Object
 	for _, n := range graph.LeavesFirst() {
-		foreign := slices.ContainsFunc(n.Finalizers, func(f diagnose.Finalizer) bool { return !diagnose.OnlyWaits(f.Name) })
-		if !foreign || !n.Object.Terminating() || s.askedForDependents[n.Object.UID] {
+		owners = append(owners, n.Object)
+	}
+	for len(owners) > 0 {
+		owner := owners[0]
+		owners = owners[1:]
+		if !awaitsDependents(owner) || s.askedForDependents[owner.UID] {
 			continue
 		}
-		candidates, _, err := s.scope.Terminating(ctx, n.Object)
+		dependents, _, err := s.scope.Dependents(ctx, owner)
 		if err != nil {
-			return nil, fmt.Errorf("look for the dependents of %s: %w", n.Object, err)
+			return nil, fmt.Errorf("look for the dependents of %s: %w", owner, err)
 		}
-		s.askedForDependents[n.Object.UID] = true
-		for _, candidate := range candidates {
-			if remove.GoesBefore(candidate, n.Object) {
-				objects = append(objects, candidate)
-			}
-		}
+		s.askedForDependents[owner.UID] = true
+		dependents = slices.DeleteFunc(dependents, func(dependent *kube.Object) bool { return !remove.GoesBefore(dependent, owner) })
+		found = append(found, dependents...)
+		owners = append(owners, dependents...)
 	}
-	return objects, nil
+	return found, nil
+}
+
+// awaitsDependents reports whether an object has a finalizer that the pipeline would remove only after them.
+func awaitsDependents(owner *kube.Object) bool {
+	return owner.Terminating() && slices.ContainsFunc(owner.AllFinalizers(), func(name string) bool { return !diagnose.OnlyWaits(name) })
 }

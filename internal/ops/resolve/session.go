@@ -17,6 +17,9 @@ import (
 	"github.com/lastrites/lastrites/internal/store"
 )
 
+// atOnce bounds the attempts on each handler, and the other calls in flight.
+const atOnce = 32
+
 // Config is what a person has asked for, and the means to do it.
 type Config struct {
 	Client    *kube.Client
@@ -76,7 +79,7 @@ func New(config Config, targets []*kube.Object) *Session {
 		s.targets[target.UID] = true
 	}
 	s.scope = &remove.Selection{Listing: remove.NewListing(config.Client)}
-	if namespacesOf(targets) > fewNamespaces {
+	if kube.Widespread(targets) {
 		s.scope.Widen()
 	}
 	strip := policy.StripUndelayed
@@ -88,17 +91,6 @@ func New(config Config, targets []*kube.Object) *Session {
 		Scope: s.scope, Overrides: remove.ByPerson(strip, s.AllowProtected),
 	})
 	return s
-}
-
-// fewNamespaces are listed one by one. For more, listing the whole cluster takes fewer requests.
-const fewNamespaces = 2
-
-func namespacesOf(objects []*kube.Object) int {
-	namespaces := map[string]bool{}
-	for _, object := range objects {
-		namespaces[object.Namespace] = true
-	}
-	return len(namespaces)
 }
 
 func (s *Session) pipelineConfig(records *store.Store, user string) pipeline.Config {

@@ -25,7 +25,10 @@ func Settle(ctx context.Context, config Config, records *store.Store, user strin
 func (r *run) closeTasks(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finalLook)
 	defer cancel()
-	batch.Map(atOnce, slices.Collect(maps.Keys(r.confirmedTasks)), func(id string) error {
+	unclosed := slices.DeleteFunc(slices.Collect(maps.Keys(r.confirmedTasks)), func(id string) bool {
+		return r.started[id] != nil && r.started[id].finished.Load()
+	})
+	batch.Map(atOnce, unclosed, func(id string) error {
 		err := r.pipeline.CloseIfDone(ctx, id)
 		if err != nil {
 			r.user.Progress(fmt.Sprintf("cannot record how task %s ended: %s", id, err))

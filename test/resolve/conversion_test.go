@@ -58,7 +58,6 @@ func testWritesWhileConversionIsOff(o operator) {
 
 	assert.Zero(t, o.resolve(stuck, "--strip --repair --yes").ExitCode)
 	o.assertRestored(crd)
-	o.assertNoAdmissionPolicy()
 	assert.Equal(t, live.ResourceVersion, o.Kube.Get(t, live).ResourceVersion)
 	assert.Equal(t, outside.ResourceVersion, o.Kube.Get(t, outside).ResourceVersion)
 	assert.Contains(t, o.ledger()[0].Message, "ValidatingAdmissionPolicy lastrites-repair-")
@@ -72,7 +71,6 @@ func testWritesThatCannotBeBlocked(o operator) {
 	assert.Equal(o.t, 1, out.ExitCode)
 	assert.Contains(o.t, out.Stdout, "other writes cannot be blocked")
 	assert.Equal(o.t, crd.Generation, o.Kube.Get(o.t, crd).Generation)
-	o.assertNoAdmissionPolicy()
 }
 
 func testPlaceholderCABundle(o operator) {
@@ -100,5 +98,4 @@ func testPlaceholderCABundle(o operator) {
 	require.NoError(t, err)
 	t.Log(note)
 	assert.Regexp(t, `"conversion":{"strategy":"Webhook".*"namespace":"uninstalled"`, string(o.Kube.Get(t, crd).Body))
-	o.assertNoAdmissionPolicy()
 }

@@ -83,9 +83,7 @@ func TestARepairIsUndoneAfterACrash(t *testing.T) {
 
 func TestARecreatedNamespaceThatCameIntoUseIsKept(t *testing.T) {
 	o := newOperator(t)
-	stuck := o.Stuck("stuck", scenario.Finalizer)
-	o.RemoveNamespace()
-	o.AwaitRefusal(stuck, "not found")
+	stuck := o.strand()
 	kill(t, o.midRepair(stuck), os.Kill)
 	newcomer := o.ConfigMap("newcomer")
 
@@ -98,8 +96,7 @@ func TestARecreatedNamespaceThatCameIntoUseIsKept(t *testing.T) {
 func TestAVanishedNamespaceIsEmptiedOfEverything(t *testing.T) {
 	o := newOperator(t)
 	first, second := o.Stuck("first", scenario.Abandoned), o.Stuck("second", scenario.Abandoned)
-	o.RemoveNamespace()
-	o.AwaitRefusal(first, "not found")
+	o.strand()
 	out := o.resolve(first, "--strip --repair --yes")
 	assert.Zero(t, out.ExitCode)
 	assert.Regexp(t, `(?s)leaves first:.*/second.*Stripped:`, out.Stdout, "the plan shows the neighbour")
@@ -110,8 +107,7 @@ func TestAHoldKeepsAVanishedNamespaceAsItIs(t *testing.T) {
 	o := newOperator(t)
 	first := o.Stuck("first", scenario.Abandoned)
 	o.Delete(o.Add("v1", "ConfigMap", "held", "finalizers: ["+scenario.Finalizer+"], annotations: {lastrites.dev/hold: x}", ""))
-	o.RemoveNamespace()
-	o.AwaitRefusal(first, "not found")
+	o.strand()
 	assert.Contains(t, o.resolve(first, "--strip --repair --yes").Stdout, "would override a hold")
 	assert.Empty(t, o.acts())
 }
@@ -120,9 +116,7 @@ func TestLiveStrandedObjectsAreNotDeletedForATargetThatStays(t *testing.T) {
 	o := newOperator(t)
 	protected := o.Stuck("protected", "ceph.rook.io/disaster-protection")
 	live := o.ConfigMap("live")
-	hook := o.Webhook(scenario.Webhook{Operations: "DELETE"})
-	o.AwaitRefusal(live, hook.Name)
-	o.RemoveNamespace()
+	o.strand()
 	assert.Contains(t, o.resolve(protected, "--strip --repair --yes").Stdout, "it is protected")
 	o.assertUntouched(live)
 	assert.Empty(t, o.acts())

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -161,7 +162,7 @@ func TestEverySafeCaseIsFinishedAndNoUnsafeOne(t *testing.T) {
 	}
 }
 
-// These share a cluster of their own, one at a time.
+// These share a cluster of their own, and take turns.
 func TestObstaclesThatBlockTheWholeCluster(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.OwnCluster(t)
@@ -172,17 +173,31 @@ func TestObstaclesThatBlockTheWholeCluster(t *testing.T) {
 			test(o)
 		})
 	}
+	// These delete no namespace, so the conversion that each breaks stops none of the others.
+	sideBySide := map[string]func(operator){
+		"other writes are refused while conversion is off":    testWritesWhileConversionIsOff,
+		"conversion stays on if they cannot be":               testWritesThatCannotBeBlocked,
+		"a placeholder caBundle does not keep conversion off": testPlaceholderCABundle,
+	}
 	for _, s := range scenario.All {
-		if s.ClusterWide {
-			run(s.Name, func(o operator) { o.finishes(s.Build(o.Stage)) })
+		finishes := func(o operator) { o.finishes(s.Build(o.Stage)) }
+		if s.Name == "a conversion webhook is dead" {
+			sideBySide[s.Name] = finishes
+		} else if s.ClusterWide {
+			run(s.Name, finishes)
 		}
 	}
 	run("contents that cannot be listed are planned again", testHiddenContents)
 	run("policies that cannot be read stop it", testUnreadablePolicies)
 	run("a dead API keeps a vanished namespace", testVanishedNamespaceBesideADeadAPI)
-	run("other writes are refused while conversion is off", testWritesWhileConversionIsOff)
-	run("conversion stays on if they cannot be", testWritesThatCannotBeBlocked)
-	run("a placeholder caBundle does not keep conversion off", testPlaceholderCABundle)
+	run("conversion repairs", func(o operator) {
+		var tests sync.WaitGroup
+		for name, test := range sideBySide {
+			tests.Go(func() { o.t.Run(name, func(t *testing.T) { test(operatorOn(t, cluster)) }) })
+		}
+		tests.Wait()
+		o.assertNoAdmissionPolicy()
+	})
 	run("a repair is undone without its store", testRepairOfALostStore)
 	run("a cleanup outlasts an outage", testOutageDuringCleanup)
 	run("an undo outlasts an outage", testOutageDuringUndo)

@@ -80,20 +80,16 @@ func (r *run) act(ctx context.Context, plan *Plan) (working bool, err error) {
 }
 
 func (r *run) replan(ctx context.Context) (*Plan, error) {
-	began := time.Now()
 	r.rereadRoots(ctx)
 	if len(r.roots) == 0 {
 		return &Plan{}, nil
 	}
 	plan, err := r.Plan(ctx)
-	if err != nil {
-		return nil, err
+	if err != nil || !plan.hasGaps() {
+		return plan, err
 	}
-	plan.took = time.Since(began)
-	if plan.hasGaps() {
-		// What an outage hid must not pass for gone, or for out of reach.
-		_, err = r.Client.ClusterID(ctx)
-	}
+	// What an outage hid must not pass for gone, or for out of reach.
+	_, err = r.Client.ClusterID(ctx)
 	return plan, err
 }
 

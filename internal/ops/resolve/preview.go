@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"maps"
+	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/invoke"
 	"github.com/lastrites/lastrites/internal/remove"
@@ -30,21 +30,12 @@ func (s *Session) previewAll(ctx context.Context, decisions []decision) {
 			byBackend[key] = append(byBackend[key], d)
 		}
 	}
-	var backends sync.WaitGroup
-	for _, decisions := range byBackend {
-		backends.Go(func() {
-			var calls errgroup.Group
-			calls.SetLimit(atOnce)
-			for _, d := range decisions {
-				calls.Go(func() error {
-					s.preview(ctx, d.step, d.judged)
-					return nil
-				})
-			}
-			_ = calls.Wait() // A failure is a note on its step.
+	batch.Map(len(byBackend), slices.Collect(maps.Values(byBackend)), func(decisions []decision) []*Step {
+		return batch.Map(atOnce, decisions, func(d decision) *Step {
+			s.preview(ctx, d.step, d.judged)
+			return d.step
 		})
-	}
-	backends.Wait()
+	})
 }
 
 // preview asks a handler what it would delete. The handler can only read.

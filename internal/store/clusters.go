@@ -4,18 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const (
 	// ownCluster stands in a cluster's place in the store's records of itself.
-	ownCluster    = "_store"
-	memberPrefix  = "cluster."
-	recountAfter  = time.Minute
-	memberSubject = "lastrites." + budgetsArea + "." + ownCluster + "." + memberPrefix
+	ownCluster   = "_store"
+	memberPrefix = "cluster."
+	recountAfter = time.Minute
 )
 
 func (s *Store) own() *table { return s.table(budgetsArea, ownCluster) }
@@ -23,7 +23,7 @@ func (s *Store) own() *table { return s.table(budgetsArea, ownCluster) }
 // recorded is the clusters that had records when all subjects were last listed.
 type recorded struct {
 	sync.Mutex
-	clusters []string
+	clusters sets.Set[string]
 	listed   time.Time
 }
 
@@ -46,41 +46,33 @@ func (s *Store) enrol(ctx context.Context) error {
 // Clusters lists the clusters that have opened the store to act, or have tasks
 // or ledger entries. It costs one small request, and a full listing once a minute.
 func (s *Store) Clusters(ctx context.Context) ([]string, error) {
-	enrolled, err := s.subjects(ctx, budgetsArea, memberSubject)
-	if err != nil && !errors.Is(err, ErrNoStore) {
-		return nil, err
-	}
-	withRecords, err := s.clustersWithRecords(ctx)
-	if err != nil {
-		return nil, err
-	}
-	clusters := slices.Concat(enrolled, withRecords)
-	slices.Sort(clusters)
-	return slices.Compact(clusters), nil
-}
-
-func (s *Store) clustersWithRecords(ctx context.Context) ([]string, error) {
 	s.recorded.Lock()
 	defer s.recorded.Unlock()
-	if time.Since(s.recorded.listed) < recountAfter {
-		return s.recorded.clusters, nil
-	}
-	var clusters []string
-	for _, area := range []string{tasksArea, ledgerArea} {
-		keys, err := s.subjects(ctx, area, "lastrites."+area+".")
-		if err != nil && !errors.Is(err, ErrNoStore) {
-			return nil, err
-		}
-		for _, key := range keys {
-			cluster, _, _ := strings.Cut(key, ".")
-			if !slices.Contains(clusters, cluster) {
-				clusters = append(clusters, cluster)
+	if time.Since(s.recorded.listed) >= recountAfter {
+		s.recorded.clusters = sets.New[string]()
+		for _, area := range []string{tasksArea, ledgerArea} {
+			if err := s.addClusters(ctx, s.recorded.clusters, area, "lastrites."+area+"."); err != nil {
+				return nil, err
 			}
 		}
+		s.recorded.listed = time.Now()
 	}
-	s.recorded.clusters = clusters
-	s.recorded.listed = time.Now()
-	return clusters, nil
+	clusters := s.recorded.clusters.Clone()
+	err := s.addClusters(ctx, clusters, budgetsArea, s.own().prefix+memberPrefix)
+	return sets.List(clusters), err
+}
+
+// addClusters adds the token that follows prefix in each of an area's subjects.
+func (s *Store) addClusters(ctx context.Context, clusters sets.Set[string], area, prefix string) error {
+	keys, err := s.subjects(ctx, area, prefix)
+	if errors.Is(err, ErrNoStore) {
+		return nil
+	}
+	for _, key := range keys {
+		cluster, _, _ := strings.Cut(key, ".")
+		clusters.Insert(cluster)
+	}
+	return err
 }
 
 // CheckCluster refuses a cluster ID that is not one token of a subject.

@@ -23,23 +23,19 @@ const (
 // delivery's answers are not confirmed: a lost one only means that the record comes again.
 type delivery struct {
 	Entry
-	count   uint64
-	table   *table
-	message jetstream.Msg
+	table    *table
+	message  jetstream.Msg
+	position *jetstream.MsgMetadata
 }
 
 func (d delivery) Record() Entry             { return d.Entry }
-func (d delivery) First() bool               { return d.count == 1 }
+func (d delivery) First() bool               { return d.position.NumDelivered == 1 }
 func (d delivery) Done()                     { _ = d.message.Ack() }
 func (d delivery) Again(after time.Duration) { _ = d.message.NakWithDelay(after) }
 
 func (d delivery) SetAside(ctx context.Context) (first bool, err error) {
-	position, err := d.message.Metadata()
-	if err != nil {
-		return false, err
-	}
 	rejected := d.table.store.table(rejectedArea, d.table.cluster)
-	_, err = rejected.put(ctx, fmt.Sprintf("%d-%d", position.Timestamp.Unix(), d.Revision), 0, d.Data)
+	_, err = rejected.put(ctx, fmt.Sprintf("%d-%d", d.position.Timestamp.Unix(), d.Revision), 0, d.Data)
 	// The copy's header can take a message of the largest size over the limit.
 	if err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, nats.ErrMaxPayload) {
 		return false, err
@@ -86,6 +82,6 @@ func (t *table) consume(ctx context.Context, name string, handle func(Delivery))
 			return err
 		}
 		entry := t.entry(message.Subject(), position.Sequence.Stream, message.Data())
-		handle(delivery{Entry: entry, count: position.NumDelivered, table: t, message: message})
+		handle(delivery{Entry: entry, table: t, message: message, position: position})
 	}
 }

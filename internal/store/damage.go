@@ -90,11 +90,7 @@ func intactRecords(block []byte, number string) (intact []byte, from, to uint64)
 
 // dropIndex makes the server count the records beside a block afresh.
 func dropIndex(block string) error {
-	err := os.Remove(filepath.Join(filepath.Dir(block), "index.db"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return os.RemoveAll(filepath.Join(filepath.Dir(block), "index.db"))
 }
 
 func recordLength(data []byte) int { return int(binary.LittleEndian.Uint32(data) &^ hasHeaders) }
@@ -157,8 +153,12 @@ func writeSynced(path string, data []byte) error {
 }
 
 // lastDamaged names the file that was last moved aside, if any was.
-func lastDamaged(dir string) string {
-	kept, _ := os.ReadDir(filepath.Join(dir, damagedDir))
+func (s *Store) lastDamaged() string {
+	e := s.embedded()
+	if e == nil {
+		return ""
+	}
+	kept, _ := os.ReadDir(filepath.Join(e.dir, damagedDir))
 	if len(kept) == 0 {
 		return ""
 	}

@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -82,12 +84,15 @@ func (e *embedded) connect() (net.Conn, error) {
 }
 
 func (e *embedded) admitGuests() (err error) {
-	e.listener, err = socketIn(e.dir).listen()
-	if err != nil {
+	path := socketIn(e.dir)
+	if err := os.RemoveAll(string(path)); err != nil {
 		return err
 	}
-	go e.acceptGuests()
-	return nil
+	e.listener, err = openSocket(path, net.Listen)
+	if err == nil {
+		go e.acceptGuests()
+	}
+	return err
 }
 
 // acceptGuests joins each connection on the socket to the server.
@@ -120,10 +125,8 @@ func (e *embedded) check() error {
 	if e.server.JetStreamEnabled() && !strings.Contains(health.Error, "write error") {
 		return nil
 	}
-	if cause := e.log.lastError.Load(); cause != nil {
-		return fmt.Errorf("%w (%s)", ErrStopped, *cause)
-	}
-	return fmt.Errorf("%w (%s)", ErrStopped, health.Error)
+	cause := cmp.Or(e.log.lastError.Load(), &health.Error)
+	return fmt.Errorf("%w (%s)", ErrStopped, *cause)
 }
 
 // stop hangs up first, so that a client sees a lost connection, which it gets

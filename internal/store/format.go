@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,4 +53,16 @@ func (e Entry) Decode(record any) error {
 		return fmt.Errorf("%w %s: no format version", ErrMalformed, e.Key)
 	}
 	return nil
+}
+
+// Read decodes a key's latest record and returns its revision, which is zero if it has none.
+func Read(ctx context.Context, table Table, key string, record any) (revision uint64, err error) {
+	entry, err := table.Get(ctx, key)
+	if errors.Is(err, ErrNotFound) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	return entry.Revision, entry.Decode(record)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/utils/ptr"
 )
 
 // Every stored subject is lastrites.<area>.<cluster>.<key>, in the stream
@@ -33,24 +34,19 @@ const (
 	errCodeMaxBytesRequired jetstream.ErrorCode = 10113
 )
 
-// areas has each stream's limits. The ledger has none: [Store.PruneLedger] is its retention.
+// areas has each stream's limits. The ledger has no age: [Store.PruneLedger] is its retention.
+// MaxBytes applies where an account requires it, and always to rejected messages.
 var areas = map[string]jetstream.StreamConfig{
-	tasksArea:    {MaxMsgsPerSubject: 1},
-	budgetsArea:  {MaxMsgsPerSubject: 1},
-	noticesArea:  {MaxMsgsPerSubject: 1},
-	leasesArea:   {MaxMsgsPerSubject: 1, MaxAge: time.Hour},
-	ledgerArea:   {DenyDelete: true, DenyPurge: true, Discard: jetstream.DiscardNew},
-	eventsArea:   {MaxAge: DefaultEventRetention},
-	rejectedArea: {},
+	tasksArea:    {MaxBytes: 256 << 20, MaxMsgsPerSubject: 1},
+	budgetsArea:  {MaxBytes: 32 << 20, MaxMsgsPerSubject: 1},
+	noticesArea:  {MaxBytes: 32 << 20, MaxMsgsPerSubject: 1},
+	leasesArea:   {MaxBytes: 16 << 20, MaxMsgsPerSubject: 1, MaxAge: time.Hour},
+	ledgerArea:   {MaxBytes: 1024 << 20, DenyDelete: true, DenyPurge: true, Discard: jetstream.DiscardNew},
+	eventsArea:   {MaxBytes: 512 << 20, MaxAge: DefaultEventRetention},
+	rejectedArea: {MaxBytes: 64 << 20},
 }
 
-// sizes apply where an account requires them, and always to rejected messages.
-var sizes = map[string]int64{
-	ledgerArea: 1024 << 20, eventsArea: 512 << 20, tasksArea: 256 << 20, rejectedArea: 64 << 20,
-	budgetsArea: 32 << 20, noticesArea: 32 << 20, leasesArea: 16 << 20,
-}
-
-// allSizes is their sum, rounded up.
+// allSizes is the sum of MaxBytes, rounded up.
 const allSizes = 2 << 30
 
 func streamName(area string) string { return "LASTRITES_" + strings.ToUpper(area) }
@@ -74,13 +70,13 @@ func (s *Store) ensureStreams(ctx context.Context) (map[string]jetstream.Stream,
 		streams[area] = stream
 		replicas = max(replicas, config.Replicas)
 	}
+	established := len(streams) > 0
 	if s.options.Access != Creates {
-		if len(streams) == 0 {
+		if !established {
 			return nil, ErrNoStore
 		}
 		return streams, nil
 	}
-	established := len(streams) > 0
 	for area := range areas {
 		if streams[area] != nil {
 			continue
@@ -106,14 +102,15 @@ func (s *Store) create(ctx context.Context, area string, replicas int) (jetstrea
 	config.Storage = jetstream.FileStorage
 	config.Metadata = map[string]string{formatKey: strconv.Itoa(Format)}
 	setReplicas(&config, replicas)
-	setMaxAge(&config, config.MaxAge)
-	if age := s.options.Retention.Events; area == eventsArea && age != nil {
-		setMaxAge(&config, *age)
+	if area == eventsArea {
+		config.MaxAge = ptr.Deref(s.options.Retention.Events, config.MaxAge)
 	}
+	setMaxAge(&config, config.MaxAge)
 	size, err := s.size(ctx, area, replicas)
 	if err != nil {
 		return nil, err
 	}
+	config.MaxBytes = 0
 	if area == rejectedArea {
 		config.MaxBytes = size
 	}
@@ -145,7 +142,7 @@ func (s *Store) size(ctx context.Context, area string, replicas int) (int64, err
 		limits = tier.Limits
 		allowed = tier.Limits.MaxStore
 	}
-	size := sizes[area]
+	size := areas[area].MaxBytes
 	if allowed > 0 && allowed/2 < allSizes {
 		size = size * (allowed / 2) / allSizes
 	}

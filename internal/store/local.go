@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -156,22 +157,13 @@ func (l *local) reach() (net.Conn, error) {
 			return nil, ErrLocked
 		}
 	}
-	started, err := l.start()
-	if err != nil {
+	started := &embedded{dir: l.dir, log: &serverLog{log: l.log}, release: func() {}}
+	if err := l.serve(started); err != nil {
+		started.stop()
 		return nil, err
 	}
 	l.embedded.Store(started)
 	return started.connect()
-}
-
-func (l *local) start() (*embedded, error) {
-	switch {
-	case l.options.empty:
-		return l.serveScratch(func(string) error { return nil })
-	case l.options.Access == Reads:
-		return l.serveCopy()
-	}
-	return l.serve()
 }
 
 func (l *local) serviceWaits() bool {
@@ -181,31 +173,30 @@ func (l *local) serviceWaits() bool {
 	return err == nil && !free
 }
 
-func (l *local) serve() (*embedded, error) {
+// serve starts e, which has to be stopped even if this fails.
+func (l *local) serve(e *embedded) error {
+	switch {
+	case l.options.empty:
+		return e.startInTempDir(func(string) error { return nil })
+	case l.options.Access == Reads:
+		return l.serveCopy(e)
+	}
 	lock := flock.New(l.private(ownerLock))
-	locked, err := lock.TryLock()
-	if err != nil {
-		return nil, err
+	if locked, err := lock.TryLock(); !locked {
+		return cmp.Or(err, ErrLocked)
 	}
-	if !locked {
-		return nil, ErrLocked
-	}
-	started := &embedded{dir: l.dir, log: &serverLog{log: l.log}, release: func() { _ = lock.Unlock() }}
+	e.release = func() { _ = lock.Unlock() }
 	if l.options.Service || l.options.Prunes {
-		started.spendReserve()
+		e.spendReserve()
 	}
-	err = started.start(l.options.Listener)
-	if err == nil {
-		err = started.admitGuests()
+	if err := e.start(l.options.Listener); err != nil {
+		return err
 	}
-	if err != nil {
-		started.stop()
-		return nil, err
-	}
-	if !l.options.Service {
+	err := e.admitGuests()
+	if err == nil && !l.options.Service {
 		go l.makeWay()
 	}
-	return started, nil
+	return err
 }
 
 // makeWay gives the directory up once the service wants it.
@@ -224,8 +215,8 @@ func (l *local) stopServing() {
 	}
 }
 
+// close must follow end, so that nothing serves the directory again.
 func (l *local) close() {
-	l.end()
 	l.stopServing()
 	if l.service != nil {
 		_ = l.service.Unlock()

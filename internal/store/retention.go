@@ -94,15 +94,12 @@ func (s *Store) wanted(ctx context.Context, area string, config jetstream.Stream
 // PruneLedger runs prune, during which a write to a key of the ledger takes the
 // place of its record. JetStream deletes nothing else from such a stream but its oldest.
 func (s *Store) PruneLedger(ctx context.Context, prune func() error) error {
-	err := s.keepOfEachKey(ctx, 1)
+	err := s.reconfigure(ctx, ledgerArea, func(config *jetstream.StreamConfig) { config.MaxMsgsPerSubject = 1 })
 	if err == nil {
 		err = prune()
 	}
-	return errors.Join(err, s.keepOfEachKey(context.WithoutCancel(ctx), -1))
-}
-
-func (s *Store) keepOfEachKey(ctx context.Context, records int64) error {
-	return s.reconfigure(ctx, ledgerArea, func(config *jetstream.StreamConfig) { config.MaxMsgsPerSubject = records })
+	keepAll := func(config *jetstream.StreamConfig) { config.MaxMsgsPerSubject = -1 }
+	return errors.Join(err, s.reconfigure(context.WithoutCancel(ctx), ledgerArea, keepAll))
 }
 
 func (s *Store) reconfigure(ctx context.Context, area string, change func(*jetstream.StreamConfig)) error {

@@ -38,8 +38,7 @@ type scan struct {
 }
 
 func (s *scan) run(ctx context.Context) error {
-	_, found, err := s.next(ctx)
-	if err != nil || !found {
+	if first, err := s.next(ctx); first == nil {
 		return err
 	}
 	info, err := s.table.store.info(ctx, s.table.area)
@@ -53,11 +52,11 @@ func (s *scan) run(ctx context.Context) error {
 			if s.stopped {
 				return nil
 			}
-			entry, found, err := s.next(ctx)
-			if err != nil || !found {
+			message, err := s.next(ctx)
+			if message == nil {
 				return err
 			}
-			s.give(entry)
+			s.give(s.table.entry(message.Subject, message.Sequence, message.Data))
 		}
 		if s.stopped || s.last >= info.State.LastSeq {
 			return nil
@@ -70,20 +69,16 @@ func (s *scan) give(entry Entry) {
 	s.stopped = !s.yield(entry, nil)
 }
 
-// next asks the leader for the record after the last.
-func (s *scan) next(ctx context.Context) (entry Entry, found bool, err error) {
-	var message *jetstream.RawStreamMsg
+// next asks the leader for the record after the last. It is nil at the end, and with an error.
+func (s *scan) next(ctx context.Context) (message *jetstream.RawStreamMsg, err error) {
 	err = s.table.ask(ctx, func(ctx context.Context) (err error) {
 		message, err = s.table.stream.GetMsg(ctx, s.last+1, jetstream.WithGetMsgSubject(s.subject))
 		return err
 	})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return Entry{}, false, nil
+		return nil, nil
 	}
-	if err != nil {
-		return Entry{}, false, err
-	}
-	return s.table.entry(message.Subject, message.Sequence, message.Data), true, nil
+	return message, err
 }
 
 // readFast gives what a consumer delivers, up to its end or its first fault.

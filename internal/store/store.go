@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"net"
 	"net/url"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -79,6 +81,16 @@ type Options struct {
 	// empty is set by [OpenEmpty].
 	empty bool
 }
+
+// Tunnel leads to a process that relays to the store, as package relay does.
+type Tunnel struct {
+	// Name says where the store is.
+	Name string
+	Open func() (net.Conn, error)
+}
+
+// Dial is a [nats.CustomDialer].
+func (t *Tunnel) Dial(string, string) (net.Conn, error) { return t.Open() }
 
 // Store is an open connection to JetStream, with its streams in place.
 type Store struct {
@@ -170,7 +182,7 @@ func (o Options) Route() (address string, options []nats.Option, err error) {
 		return o.URL, o.login(), nil
 	}
 	dir, err := filepath.Abs(o.DataDir)
-	return ownerURL, socketIn(dir).natsOptions(), err
+	return ownerURL, []nats.Option{nats.SetCustomDialer(socketIn(dir)), nats.SkipHostLookup()}, err
 }
 
 func (o Options) login() (options []nats.Option) {
@@ -193,6 +205,21 @@ func (s *Store) connectExternal() error {
 		return fmt.Errorf("the URL cannot be parsed (%s); percent-encode any password in it", malformed.Op)
 	}
 	return err
+}
+
+func (s *Store) connectTunnel() error {
+	// The client reports a failed dial as "no servers available" if it looks like a refusal.
+	first, err := s.options.Tunnel.Open()
+	if err != nil {
+		return err
+	}
+	// The client dials once at a time.
+	dialer := new(Tunnel)
+	dialer.Open = func() (net.Conn, error) {
+		dialer.Open = s.options.Tunnel.Open
+		return first, nil
+	}
+	return s.connect(ownerURL, nats.SetCustomDialer(dialer), nats.SkipHostLookup(), nats.Timeout(requestTimeout))
 }
 
 func (s *Store) connect(address string, options ...nats.Option) (err error) {
@@ -251,13 +278,16 @@ func (s *Store) Close() {
 func (s *Store) disconnect() {
 	if s.local != nil {
 		s.local.end()
+		defer s.local.close()
 	}
 	if s.conn != nil {
 		// Acknowledgements are not confirmed, and may still be in the buffer.
 		_ = s.conn.FlushTimeout(time.Second)
 		s.conn.Close()
 	}
-	if s.local != nil {
-		s.local.close()
-	}
+}
+
+// ID tells this store from every other, and is the same for all who share it.
+func (s *Store) ID() string {
+	return strconv.FormatInt(s.streams[ledgerArea].CachedInfo().Created.UnixMicro(), 36)
 }

@@ -50,23 +50,11 @@ func (s *Store) AcceptLoss(ctx context.Context) error {
 }
 
 func (s *Store) audit(ctx context.Context, accept bool) (*Loss, error) {
-	for {
-		loss, err := s.auditOnce(ctx, accept)
-		if !errors.Is(err, ErrConflict) {
-			return loss, err
-		}
-	}
-}
-
-func (s *Store) auditOnce(ctx context.Context, accept bool) (*Loss, error) {
 	// What is expected is read first, since the ledger grows meanwhile.
 	remembered := s.ledgerRecords.Load()
 	var stored tally
-	entry, err := s.own().Get(ctx, tallyKey)
-	if err == nil {
-		err = entry.Decode(&stored)
-	}
-	untallied := errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoStore) || errors.Is(err, ErrMalformed)
+	revision, err := Read(ctx, s.own(), tallyKey, &stored)
+	untallied := (err == nil && revision == 0) || errors.Is(err, ErrNoStore) || errors.Is(err, ErrMalformed)
 	if err != nil && !untallied {
 		return nil, err
 	}
@@ -84,7 +72,11 @@ func (s *Store) auditOnce(ctx context.Context, accept bool) (*Loss, error) {
 		next.Loss = nil
 	}
 	if s.options.Access != Reads && (untallied || next != stored) {
-		if _, err := s.own().Put(ctx, tallyKey, entry.Revision, next); err != nil {
+		_, err := s.own().Put(ctx, tallyKey, revision, next)
+		if errors.Is(err, ErrConflict) {
+			return s.audit(ctx, accept)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -123,11 +115,4 @@ func (t tally) after(info *jetstream.StreamInfo, expected uint64, damagedFile st
 	loss.Damaged = loss.Damaged || damaged
 	next.Loss = &loss
 	return next
-}
-
-func (s *Store) lastDamaged() string {
-	if e := s.embedded(); e != nil {
-		return lastDamaged(e.dir)
-	}
-	return ""
 }

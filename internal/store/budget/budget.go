@@ -73,14 +73,11 @@ func (b *Budgets) Left(ctx context.Context, limit Limit) (int, error) {
 func (l Limit) key() string { return fmt.Sprintf("%x.%s", sha256.Sum256([]byte(l.Policy)), l.Of) }
 
 func (b *Budgets) read(ctx context.Context, limit Limit) (spent record, revision uint64, err error) {
-	entry, err := b.table.Get(ctx, limit.key())
-	if err == nil {
-		err = entry.Decode(&spent)
-	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	revision, err = store.Read(ctx, b.table, limit.key(), &spent)
+	if err != nil {
 		return spent, 0, fmt.Errorf("read the budget of policy %s: %w", limit.Policy, err)
 	}
-	return spent, entry.Revision, nil
+	return spent, revision, nil
 }
 
 // verdict has the tasks that were granted a charge.

@@ -133,12 +133,6 @@ func AwaitChange(ctx context.Context, leases store.Table, name string) error {
 }
 
 func read(ctx context.Context, leases store.Table, name string) (current record, revision uint64, err error) {
-	entry, err := leases.Get(ctx, name)
-	if errors.Is(err, store.ErrNotFound) {
-		return record{}, 0, nil
-	}
-	if err == nil {
-		err = entry.Decode(&current)
-	}
-	return current, entry.Revision, err
+	revision, err = store.Read(ctx, leases, name, &current)
+	return current, revision, err
 }

@@ -46,6 +46,11 @@ const (
 	// Reclaim deletes an orphan's resources, and Dismiss closes it as it is.
 	Reclaim Action = "Reclaim"
 	Dismiss Action = "Dismiss"
+
+	// Prune erases old acts, and AcceptLoss takes a ledger that has lost records
+	// as it is. They concern no object.
+	Prune      Action = "Prune"
+	AcceptLoss Action = "AcceptLoss"
 )
 
 // ByPolicy is the actor of what no person asked for.

@@ -96,26 +96,17 @@ func (l *Ledger) putOnce(ctx context.Context, key string, record any) error {
 // Get returns one act with its snapshot.
 func (l *Ledger) Get(ctx context.Context, id string) (*Act, error) {
 	var stored intent
-	err := l.read(ctx, id+".intent", &stored)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	revision, err := store.Read(ctx, l.table, id+".intent", &stored)
+	if err != nil {
 		return nil, err
 	}
-	if err != nil || stored.Void {
+	if revision == 0 || stored.Void {
 		return nil, fmt.Errorf("%q: %w", id, ErrNotFound)
 	}
 	result := Result{Outcome: stored.Outcome, Note: stored.Note}
-	err = l.read(ctx, id+".outcome", &result)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	if _, err := store.Read(ctx, l.table, id+".outcome", &result); err != nil {
 		return nil, err
 	}
 	stored.apply(result)
 	return &stored.Act, l.joinSnapshot(ctx, &stored)
-}
-
-func (l *Ledger) read(ctx context.Context, key string, record any) error {
-	entry, err := l.table.Get(ctx, key)
-	if err != nil {
-		return err
-	}
-	return entry.Decode(record)
 }

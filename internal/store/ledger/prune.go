@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,14 +10,6 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/internal/store"
-)
-
-// A person's decisions on the ledger itself, which concern no object.
-const (
-	// Prune erases old acts.
-	Prune Action = "Prune"
-	// AcceptLoss takes a ledger that has lost records as it is.
-	AcceptLoss Action = "AcceptLoss"
 )
 
 // Expired returns the acts from before a time that nothing needs any more,
@@ -42,64 +35,50 @@ func (l *Ledger) Erase(ctx context.Context, acts []*Act) error {
 	if len(acts) == 0 {
 		return nil
 	}
-	keys, err := l.table.Keys(ctx)
-	if err != nil {
+	if err := l.store.PruneLedger(ctx, func() error { return l.erase(ctx, acts) }); err != nil {
 		return fmt.Errorf("prune the ledger: %w", err)
 	}
+	return nil
+}
+
+func (l *Ledger) erase(ctx context.Context, acts []*Act) error {
+	keys, err := l.table.Keys(ctx)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(keys, func(a, b string) int { return erasingOrder(a) - erasingOrder(b) })
 	keysOf := map[string][]string{}
 	for _, key := range keys {
 		id, _, _ := strings.Cut(key, ".")
 		keysOf[id] = append(keysOf[id], key)
 	}
 	// A strip goes before what closed it, so an interruption reopens nothing.
-	acts = slices.Clone(acts)
-	slices.SortStableFunc(acts, func(a, b *Act) int { return len(a.Orphan) - len(b.Orphan) })
-	err = l.store.PruneLedger(ctx, func() error {
-		for _, act := range acts {
-			if err := l.erase(ctx, act.ID, keysOf[act.ID]); err != nil {
+	stripsFirst := func(a, b *Act) int { return len(a.Orphan) - len(b.Orphan) }
+	for _, act := range slices.SortedStableFunc(slices.Values(acts), stripsFirst) {
+		for _, key := range keysOf[act.ID] {
+			entry, err := l.table.Get(ctx, key)
+			if err != nil {
+				return err
+			}
+			var marker json.RawMessage
+			if key == act.ID+".intent" {
+				marker = voidIntent
+			}
+			// A conflict is another replica's marker.
+			if _, err := l.table.Put(ctx, key, entry.Revision, marker); err != nil && !errors.Is(err, store.ErrConflict) {
 				return err
 			}
 		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("prune the ledger: %w", err)
 	}
 	return nil
 }
 
-// void is the least that reads as an [intent].
-type void struct {
-	Void bool `json:"void"`
-}
+// voidIntent is the least that reads as an [intent].
+var voidIntent = json.RawMessage(`{"void":true}`)
 
-// erase takes the snapshot first and the outcome last, so that an interruption
-// neither strands much nor leaves the act open.
-func (l *Ledger) erase(ctx context.Context, id string, keys []string) error {
-	const snapshot, begun, ended = 0, 1, 2
-	stage := func(key string) int {
-		switch {
-		case strings.HasPrefix(key, id+".part."):
-			return snapshot
-		case key == id+".intent":
-			return begun
-		}
-		return ended
-	}
-	slices.SortFunc(keys, func(a, b string) int { return stage(a) - stage(b) })
-	for _, key := range keys {
-		entry, err := l.table.Get(ctx, key)
-		if err != nil {
-			return err
-		}
-		var marker *void
-		if stage(key) == begun {
-			marker = &void{Void: true}
-		}
-		// A conflict is another replica's marker.
-		if _, err := l.table.Put(ctx, key, entry.Revision, marker); err != nil && !errors.Is(err, store.ErrConflict) {
-			return err
-		}
-	}
-	return nil
+// erasingOrder takes the snapshot first and the outcome last, so that an
+// interruption neither strands much nor leaves the act open.
+func erasingOrder(key string) int {
+	_, step, _ := strings.Cut(key, ".")
+	return slices.Index([]string{"intent", "outcome"}, step)
 }

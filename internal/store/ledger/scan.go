@@ -97,14 +97,14 @@ func (r *Reader) take(entry store.Entry) (*intent, error) {
 		if err := entry.Decode(stored); err != nil {
 			return nil, err
 		}
-		if stored.Void {
+		switch {
+		case stored.Void:
 			delete(r.open, id)
-			return nil, nil
-		}
-		if stored.Outcome != Open {
+		case stored.Outcome == Open:
+			r.open[id] = stored
+		default:
 			return stored, nil
 		}
-		r.open[id] = stored
 		return nil, nil
 	}
 	var result Result

@@ -30,9 +30,8 @@ func (l *Ledger) splitSnapshot(ctx context.Context, stored *intent) error {
 	}
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	if _, err := packer.Write(stored.Snapshot); err != nil {
-		return err
-	}
+	// Close repeats an error of Write.
+	_, _ = packer.Write(stored.Snapshot)
 	if err := packer.Close(); err != nil {
 		return err
 	}
@@ -47,14 +46,10 @@ func (l *Ledger) splitSnapshot(ctx context.Context, stored *intent) error {
 }
 
 func (l *Ledger) joinSnapshot(ctx context.Context, stored *intent) error {
-	parts := max(stored.Parts, stored.GzipParts)
-	if parts == 0 {
+	if stored.Parts == 0 && stored.GzipParts == 0 {
 		return nil
 	}
-	snapshot, err := l.readParts(ctx, stored.ID, parts)
-	if err == nil && stored.GzipParts > 0 {
-		snapshot, err = unpack(snapshot)
-	}
+	snapshot, err := l.readParts(ctx, stored)
 	if err != nil {
 		return fmt.Errorf("read the snapshot of %s: %w", stored.ID, err)
 	}
@@ -62,11 +57,11 @@ func (l *Ledger) joinSnapshot(ctx context.Context, stored *intent) error {
 	return nil
 }
 
-func (l *Ledger) readParts(ctx context.Context, id string, parts int) ([]byte, error) {
+func (l *Ledger) readParts(ctx context.Context, stored *intent) ([]byte, error) {
 	var whole []byte
-	for n := range parts {
+	for n := range max(stored.Parts, stored.GzipParts) {
 		var part []byte
-		if err := l.read(ctx, partKey(id, n), &part); err != nil {
+		if _, err := store.Read(ctx, l.table, partKey(stored.ID, n), &part); err != nil {
 			return nil, err
 		}
 		if part == nil {
@@ -75,11 +70,10 @@ func (l *Ledger) readParts(ctx context.Context, id string, parts int) ([]byte, e
 		}
 		whole = append(whole, part...)
 	}
-	return whole, nil
-}
-
-func unpack(packed []byte) ([]byte, error) {
-	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	if stored.GzipParts == 0 {
+		return whole, nil
+	}
+	unpacker, err := gzip.NewReader(bytes.NewReader(whole))
 	if err != nil {
 		return nil, err
 	}

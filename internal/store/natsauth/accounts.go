@@ -23,7 +23,7 @@ const (
 )
 
 // admitHandler lets a user receive one handler's requests and answer each once.
-func admitHandler(broker *server.Server, name string) (*server.User, error) {
+func admitHandler(broker *server.Server, name, password string) (*server.User, error) {
 	account, err := broker.RegisterAccount("handler-" + name)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func admitHandler(broker *server.Server, name string) (*server.User, error) {
 			return nil, err
 		}
 	}
-	return &server.User{Username: name, Account: account, Permissions: &server.Permissions{
+	return &server.User{Username: name, Password: password, Account: account, Permissions: &server.Permissions{
 		Subscribe: &server.SubjectPermission{Allow: subjects},
 		// Empty allows nothing; nil would allow everything.
 		Publish:  &server.SubjectPermission{Allow: []string{}},
@@ -51,7 +51,7 @@ func admitHandler(broker *server.Server, name string) (*server.User, error) {
 
 // admitSubscriber lets a user hear events, and pull from one durable consumer.
 // It may not define that consumer, since one can push to any subject.
-func admitSubscriber(ctx context.Context, broker *server.Server, events jetstream.Stream, name string) (*server.User, error) {
+func admitSubscriber(ctx context.Context, broker *server.Server, events jetstream.Stream, name, password string) (*server.User, error) {
 	config := jetstream.ConsumerConfig{Durable: name, AckPolicy: jetstream.AckExplicitPolicy}
 	if _, err := events.CreateOrUpdateConsumer(ctx, config); err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func admitSubscriber(ctx context.Context, broker *server.Server, events jetstrea
 	// With js_ack_fc_v2, a domain and an account's hash come first. The tail makes
 	// this too long to be another consumer's subject in the first form.
 	ackV2 := "$JS.ACK.*.*." + consumer + ".*.*.*.*.>"
-	return &server.User{Username: name, Account: account, Permissions: &server.Permissions{
+	return &server.User{Username: name, Password: password, Account: account, Permissions: &server.Permissions{
 			Publish: &server.SubjectPermission{Allow: []string{subscriberAPI + info, subscriberAPI + next, ack, ackV2}},
 		}}, errors.Join(
 			store.AddStreamExport(eventSubjects, only),

@@ -103,22 +103,18 @@ func (l *Listener) Configure(options *server.Options) {
 // Open gives each user an account and lets them in. It must follow the server's
 // start: one that starts with other accounts gives no JetStream to the global
 // one, which holds the store.
-func (l *Listener) Open(ctx context.Context, broker *server.Server, events jetstream.Stream) error {
+func (l *Listener) Open(ctx context.Context, broker *server.Server, events jetstream.Stream) (err error) {
 	for name, password := range l.users.Handlers {
-		user, err := admitHandler(broker, name)
+		l.logins[name], err = admitHandler(broker, name, password)
 		if err != nil {
 			return fmt.Errorf("admit handler %q: %w", name, err)
 		}
-		user.Password = password
-		l.logins[name] = user
 	}
 	for name, password := range l.users.Subscribers {
-		user, err := admitSubscriber(ctx, broker, events, name)
+		l.logins[name], err = admitSubscriber(ctx, broker, events, name, password)
 		if err != nil {
 			return fmt.Errorf("admit subscriber %q: %w", name, err)
 		}
-		user.Password = password
-		l.logins[name] = user
 	}
 	close(l.open)
 

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/lastrites/lastrites/internal/store"
@@ -143,25 +144,6 @@ func (g *greeted) secure(ctx context.Context, host string, login nats.Options) (
 	return secured.HandshakeContext(ctx)
 }
 
-// connectOperation is the part of NATS's CONNECT that our client sets.
-type connectOperation struct {
-	Name         string `json:"name"`
-	Lang         string `json:"lang"`
-	Version      string `json:"version"`
-	Protocol     int    `json:"protocol"`
-	Verbose      bool   `json:"verbose"`
-	Pedantic     bool   `json:"pedantic"`
-	Echo         bool   `json:"echo"`
-	Headers      bool   `json:"headers"`
-	NoResponders bool   `json:"no_responders"`
-
-	User      string `json:"user,omitempty"`
-	Password  string `json:"pass,omitempty"`
-	Token     string `json:"auth_token,omitempty"`
-	JWT       string `json:"jwt,omitempty"`
-	Signature string `json:"sig,omitempty"`
-}
-
 // introduce shows the guest a server that asks for nothing, and adds our login to its answer.
 func (g *greeted) introduce(guest *bufio.Reader, out io.Writer, login nats.Options) (err error) {
 	open := g.info
@@ -172,12 +154,12 @@ func (g *greeted) introduce(guest *bufio.Reader, out io.Writer, login nats.Optio
 	if err := writeOperation(out, "INFO", open); err != nil {
 		return err
 	}
-	var hello connectOperation
+	var hello natsserver.ClientOpts
 	if err := readOperation(guest, "CONNECT", &hello); err != nil {
 		return err
 	}
 	if password, has := g.user.Password(); has {
-		hello.User = g.user.Username()
+		hello.Username = g.user.Username()
 		hello.Password = password
 	} else {
 		hello.Token = g.user.Username()
@@ -191,7 +173,7 @@ func (g *greeted) introduce(guest *bufio.Reader, out io.Writer, login nats.Optio
 		if err != nil {
 			return err
 		}
-		hello.Signature = base64.RawURLEncoding.EncodeToString(signature)
+		hello.Sig = base64.RawURLEncoding.EncodeToString(signature)
 	}
 	return writeOperation(g, "CONNECT", hello)
 }

@@ -4,15 +4,24 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/controlplane"
 	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
@@ -91,6 +100,39 @@ func TestTheGuardFollowsReferencesAndPolicy(t *testing.T) {
 	service.SetPolicy(t, policyOf(`{name: r, match: {finalizers: [example.com/another]}}`))
 	s.Kube.AwaitGone(t, next)
 	s.await(namesake, unmarked)
+}
+
+func TestTheGuardWatchesAgainWhenARuleComesBackDuringAFailure(t *testing.T) {
+	s := newSite(t)
+	target, err := url.Parse(s.Kube.Config.Host)
+	require.NoError(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport, err = rest.TransportFor(s.Kube.Config)
+	require.NoError(t, err)
+	var failing, failed atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if failing.Load() && r.URL.Query().Get("labelSelector") == marks.GuardLabel {
+			failed.Store(true)
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	proxied := *s.Kube
+	proxied.Kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, controlplane.WriteKubeconfig(&rest.Config{Host: server.URL}, proxied.Kubeconfig))
+	service := proxied.Serve(t, s.guardRule(""), "-n", s.Namespace.Name, "--include-groups", "core,"+s.group)
+	s.user("first", "login: {name: first}")
+	s.await(s.secret("first", ""), has(marks.GuardFinalizer))
+
+	failing.Store(true)
+	service.SetPolicy(t, policyOf(`{name: r, match: {finalizers: [example.com/another]}}`))
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.True(ct, failed.Load()) })
+	service.SetPolicy(t, s.guardRule(""))
+
+	s.user("second", "login: {name: second}")
+	s.await(s.secret("second", ""), has(marks.GuardFinalizer))
 }
 
 func TestAnOwnerIsNotKeptWaitingByItsOwnGuardedSecret(t *testing.T) {

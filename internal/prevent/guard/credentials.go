@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -69,7 +70,7 @@ func (g *Credentials) Run(ctx context.Context) {
 	defer g.due.ShutDown()
 	trouble := rate.Sometimes{Interval: 10 * time.Minute}
 	warn := func(err error) {
-		if ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil {
 			trouble.Do(func() { g.Log.Warn("the credential guard cannot do its work; it will try again", "error", err) })
 		}
 	}
@@ -77,25 +78,26 @@ func (g *Credentials) Run(ctx context.Context) {
 		running.Go(func() { g.work(ctx, warn) })
 	}
 
-	following, stopFollowing := "", func() {}
+	// swept means that findMarked has succeeded since the watches began.
+	swept := false
+	stopFollowing := func() {}
 	defer func() { stopFollowing() }()
 	for ctx.Err() == nil {
 		changed := g.Policies.Changed()
 		version := g.Policies.Current().Version()
 		kinds, err := g.findUserKinds(ctx)
-		if err == nil {
-			g.userKinds.Store(&userKinds{version, kinds})
-		}
-		wanted := fmt.Sprint(version, kinds)
-		if err == nil && wanted != following {
+		wanted := &userKinds{version, kinds}
+		if err == nil && !reflect.DeepEqual(wanted, g.userKinds.Load()) {
+			g.userKinds.Store(wanted)
 			stopFollowing()
-			stopFollowing, err = g.followAll(ctx, kinds)
+			stopFollowing = g.followAll(ctx, kinds)
+			swept = false
 		}
-		if err == nil {
-			following = wanted
-		} else {
-			warn(err)
+		if err == nil && !swept {
+			err = g.findMarked(ctx)
+			swept = err == nil
 		}
+		warn(err)
 		for _, object := range g.Holding() {
 			g.due.Add(object.Namespace)
 		}
@@ -163,10 +165,10 @@ func (g *Credentials) scope() []string {
 
 // followAll has every namespace looked at that has users or guarded objects,
 // now and whenever one changes.
-func (g *Credentials) followAll(ctx context.Context, kinds []kube.Kind) (stop func(), err error) {
+func (g *Credentials) followAll(ctx context.Context, kinds []kube.Kind) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	if len(kinds) == 0 {
-		return stop, g.findMarked(ctx)
+		return stop
 	}
 	bare := func(meta *metav1.ObjectMeta) {
 		meta.Annotations = nil
@@ -190,7 +192,7 @@ func (g *Credentials) followAll(ctx context.Context, kinds []kube.Kind) (stop fu
 			})
 		}
 	}
-	return stop, g.findMarked(ctx)
+	return stop
 }
 
 // findMarked has every namespace looked at that has guarded objects. It goes

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -15,10 +16,10 @@ import (
 // node is one object, with those that must outlast it.
 type node struct {
 	*kube.Object
-	owns, needs []*node
+	owners, owns, needs []*node
 	// stays says why it is not deleted.
-	stays          string
-	selected, held bool
+	stays    string
+	selected bool
 }
 
 // link finds what each object owns and needs among the others. A guess that is
@@ -33,6 +34,7 @@ func link(nodes []*node, known *catalog.Catalog) {
 		for _, reference := range n.OwnerReferences {
 			if owner := byUID[reference.UID]; owner != nil && owner != n {
 				owner.owns = append(owner.owns, n)
+				n.owners = append(n.owners, owner)
 			}
 		}
 	}
@@ -40,7 +42,7 @@ func link(nodes []*node, known *catalog.Catalog) {
 		for _, named := range namedBy(n.Object, known) {
 			for _, needed := range byName[named.name] {
 				// A dependent often names its owner, which still goes first.
-				if needed != n && named.fits(needed.Object, n.Object) && !ownsTransitively(needed, n, byUID) {
+				if named.fits(needed.Object, n.Object) && !n.within(needed, map[*node]bool{}) {
 					n.needs = append(n.needs, needed)
 				}
 			}
@@ -48,17 +50,10 @@ func link(nodes []*node, known *catalog.Catalog) {
 	}
 }
 
-func ownsTransitively(owner, dependent *node, byUID map[types.UID]*node) bool {
-	seen := map[*node]bool{dependent: true}
-	for queue := []*node{dependent}; len(queue) > 0; queue = queue[1:] {
-		for _, reference := range queue[0].OwnerReferences {
-			if above := byUID[reference.UID]; above != nil && !seen[above] {
-				seen[above] = true
-				queue = append(queue, above)
-			}
-		}
-	}
-	return seen[owner]
+// within reports whether n is owner, or is owned by it at any remove.
+func (n *node) within(owner *node, seen map[*node]bool) bool {
+	seen[n] = true
+	return n == owner || slices.ContainsFunc(n.owners, func(above *node) bool { return !seen[above] && above.within(owner, seen) })
 }
 
 // mention is a field that seems to name another object.
@@ -147,6 +142,7 @@ func narrow(nodes []*node) []*node {
 		}
 		n.needs = slices.DeleteFunc(n.needs, outside)
 		n.owns = slices.DeleteFunc(n.owns, outside)
+		n.owners = slices.DeleteFunc(n.owners, outside)
 	}
 	return slices.DeleteFunc(nodes, outside)
 }
@@ -154,16 +150,10 @@ func narrow(nodes []*node) []*node {
 // spread keeps what a staying object owns or needs, and its owners, whose
 // deletion would take it along.
 func spread(nodes []*node) {
-	owners := map[*node][]*node{}
-	for _, n := range nodes {
-		for _, dependent := range n.owns {
-			owners[dependent] = append(owners[dependent], n)
-		}
-	}
 	queue := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return n.stays == "" })
 	for ; len(queue) > 0; queue = queue[1:] {
 		n := queue[0]
-		for _, other := range slices.Concat(n.owns, n.needs, owners[n]) {
+		for _, other := range slices.Concat(n.owns, n.needs, n.owners) {
 			if other.stays == "" {
 				other.stays = n.String() + " stays, and depends on it or owns it"
 				queue = append(queue, other)
@@ -174,30 +164,21 @@ func spread(nodes []*node) {
 
 // waves puts each object after all that own or need it. A cycle, and what is behind it, goes last and together.
 func waves(nodes []*node) (all [][]*kube.Object) {
-	before := map[*node]int{}
-	for _, n := range nodes {
-		for _, later := range slices.Concat(n.owns, n.needs) {
-			before[later]++
-		}
-	}
 	for len(nodes) > 0 {
-		var now, rest []*node
+		waiting := sets.New[*node]()
 		for _, n := range nodes {
-			if before[n] == 0 {
-				now = append(now, n)
-			} else {
-				rest = append(rest, n)
-			}
+			waiting.Insert(n.owns...).Insert(n.needs...)
 		}
-		if len(now) == 0 {
-			now = rest
-			rest = nil
+		if waiting.HasAll(nodes...) {
+			waiting.Clear()
 		}
 		var wave []*kube.Object
-		for _, n := range now {
-			wave = append(wave, n.Object)
-			for _, later := range slices.Concat(n.owns, n.needs) {
-				before[later]--
+		var rest []*node
+		for _, n := range nodes {
+			if waiting.Has(n) {
+				rest = append(rest, n)
+			} else {
+				wave = append(wave, n.Object)
 			}
 		}
 		all = append(all, wave)

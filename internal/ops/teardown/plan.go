@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -167,10 +167,18 @@ func (plan *Plan) foresee(ctx context.Context, diagnoser diagnose.Diagnoser) err
 
 func (plan *Plan) markHeld(ctx context.Context, client *kube.Client, nodes []*node) error {
 	listing := remove.NewListing(client)
-	if err := findHolds(ctx, client, listing, nodes); err != nil || len(nodes) == 0 {
-		return err
+	holds := batch.Map(atOnce, nodes, func(n *node) error { return notHeld(ctx, client, listing, n.Object) })
+	for i, err := range holds {
+		if hold, held := errors.AsType[*task.Wait](err); held {
+			nodes[i].stays = hold.Message
+			plan.Held = true
+		} else if err != nil {
+			return err
+		}
 	}
-	plan.Held = slices.ContainsFunc(nodes, func(n *node) bool { return n.held })
+	if len(nodes) == 0 {
+		return nil
+	}
 	_, gaps, err := listing.Dependents(ctx, nodes[0].Object)
 	if len(gaps) > 0 {
 		plan.Warnings = append(plan.Warnings, "a hold on something that these objects own could be missed: "+gaps[0].Err.Error())
@@ -178,38 +186,24 @@ func (plan *Plan) markHeld(ctx context.Context, client *kube.Client, nodes []*no
 	return err
 }
 
-// findHolds counts a hold on anything that garbage collection would take as one on its owner.
-func findHolds(ctx context.Context, client *kube.Client, listing *remove.Listing, nodes []*node) error {
-	var reads errgroup.Group
-	reads.SetLimit(atOnce)
-	for _, n := range nodes {
-		reads.Go(func() error {
-			seen := map[types.UID]bool{n.UID: true}
-			for queue := []*kube.Object{n.Object}; len(queue) > 0; queue = queue[1:] {
-				err := remove.NotHeld(ctx, queue[0], client.Lookup)
-				if hold, held := errors.AsType[*task.Wait](err); held {
-					n.stays = hold.Message
-					n.held = true
-					return nil
-				}
-				if err != nil {
-					return err
-				}
-				dependents, _, err := listing.Dependents(ctx, queue[0])
-				if err != nil {
-					return err
-				}
-				for _, dependent := range dependents {
-					if !seen[dependent.UID] {
-						seen[dependent.UID] = true
-						queue = append(queue, dependent)
-					}
-				}
-			}
-			return nil
-		})
+// notHeld is [remove.NotHeld] for an object and all that garbage collection would take with it.
+func notHeld(ctx context.Context, client *kube.Client, listing *remove.Listing, object *kube.Object) error {
+	seen := map[types.UID]bool{}
+	for queue := []*kube.Object{object}; len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0].UID] {
+			continue
+		}
+		seen[queue[0].UID] = true
+		if err := remove.NotHeld(ctx, queue[0], client.Lookup); err != nil {
+			return err
+		}
+		dependents, _, err := listing.Dependents(ctx, queue[0])
+		if err != nil {
+			return err
+		}
+		queue = append(queue, dependents...)
 	}
-	return reads.Wait()
+	return nil
 }
 
 // lapsed is a pin that the guard would remove from a CRD with no objects.

@@ -1,6 +1,7 @@
 package teardown
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,14 +9,15 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/prevent/pin"
 	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 const (
@@ -51,12 +53,8 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
 		if err := r.checkNoNewHold(ctx, wave); err != nil {
 			return nil, err
 		}
-		var deletions errgroup.Group
-		deletions.SetLimit(atOnce)
-		for _, object := range wave {
-			deletions.Go(func() error { return r.Editor.Delete(ctx, object, purpose) })
-		}
-		if err := deletions.Wait(); err != nil {
+		failures := batch.Map(atOnce, wave, func(object *kube.Object) error { return r.Editor.Delete(ctx, object, purpose) })
+		if err := cmp.Or(failures...); err != nil {
 			return nil, err
 		}
 		if err := r.await(ctx, wave, plan.Namespace); err != nil {
@@ -83,15 +81,14 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
 }
 
 func (r Runner) checkNoNewHold(ctx context.Context, wave []*kube.Object) error {
-	nodes := make([]*node, len(wave))
-	for i, object := range wave {
-		nodes[i] = &node{Object: object}
+	listing := remove.NewListing(r.Editor.Client)
+	holds := batch.Map(atOnce, wave, func(object *kube.Object) error { return notHeld(ctx, r.Editor.Client, listing, object) })
+	for i, err := range holds {
+		if hold, held := errors.AsType[*task.Wait](err); held {
+			return fmt.Errorf("the teardown stopped at %s, because %s", wave[i], hold.Message)
+		}
 	}
-	err := findHolds(ctx, r.Editor.Client, remove.NewListing(r.Editor.Client), nodes)
-	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.stays != "" }); i >= 0 {
-		return fmt.Errorf("the teardown stopped at %s, because %s", nodes[i], nodes[i].stays)
-	}
-	return err
+	return cmp.Or(holds...)
 }
 
 // deleteCRD judges it afresh, since somebody may have begun to use it.

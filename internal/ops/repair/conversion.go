@@ -8,37 +8,37 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
-// conversionPatch reads a CRD's conversion, and is the patch that sets it.
-type conversionPatch struct {
-	Metadata marking `json:"metadata"`
-	Spec     struct {
-		Conversion conversion `json:"conversion"`
-	} `json:"spec"`
-}
-
 type conversion struct {
-	Strategy string          `json:"strategy"`
-	Webhook  json.RawMessage `json:"webhook"`
+	Strategy string `json:"strategy"`
+	// Webhook keeps its fields as they came, known to us or not.
+	Webhook map[string]any `json:"webhook"`
 }
 
 const noConversion = "None"
+
+type conversionSpec struct {
+	Conversion conversion `json:"conversion"`
+}
+
+// conversionPatch reads a CRD's conversion, and is the patch that sets it.
+type conversionPatch struct {
+	Metadata kube.MetadataPatch `json:"metadata"`
+	Spec     conversionSpec     `json:"spec"`
+}
+
+var switchedOff = conversionSpec{conversion{Strategy: noConversion}}
 
 func conversionOf(crd json.RawMessage) (conversion, error) {
 	var read conversionPatch
 	err := json.Unmarshal(crd, &read)
 	return read.Spec.Conversion, err
-}
-
-func setConversion(metadata marking, to conversion) conversionPatch {
-	patch := conversionPatch{Metadata: metadata}
-	patch.Spec.Conversion = to
-	return patch
 }
 
 // Unconverted switches off a CRD's dead conversion webhook, behind an admission
@@ -56,27 +56,19 @@ func Unconverted(crd *kube.Object, planned []*kube.Object) *Repair {
 			if original.Strategy == noConversion {
 				return nil, fmt.Errorf("%s no longer has a conversion webhook", current)
 			}
-			f, err := newFence(current, planned, m)
-			if err != nil {
-				return nil, err
-			}
+			f := newFence(current, planned, m)
 			if err := f.check(ctx, client); err != nil {
 				return nil, fmt.Errorf("other writes cannot be blocked while conversion is off: %w", err)
 			}
 			act.Message += fmt.Sprintf("; %s %s and its binding block other writes meanwhile", admissionPolicies.Kind, f.policy.Name)
-			off := setConversion(marking{Precondition: current.Unchanged()}, conversion{Strategy: noConversion})
-			act.Change, err = json.Marshal(off)
+			act.Change = encoded(conversionPatch{kube.MetadataPatch{Precondition: new(current.Unchanged())}, switchedOff})
 			m.Conversion = &original
 			return func() error {
 				if err := f.raise(ctx, client); err != nil {
-					return partial{fmt.Errorf("other writes cannot be blocked while conversion is off: %w", err)}
+					return fmt.Errorf("other writes cannot be blocked while conversion is off: %w", err)
 				}
-				err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return suspendConversion(ctx, client, current, m) })
-				if err != nil {
-					return partial{err}
-				}
-				return nil
-			}, err
+				return retry.RetryOnConflict(retry.DefaultBackoff, func() error { return suspendConversion(ctx, client, current, m) })
+			}, nil
 		},
 	}
 }
@@ -90,12 +82,7 @@ func suspendConversion(ctx context.Context, client *kube.Client, recorded *kube.
 	if crd.UID != recorded.UID || crd.Generation != recorded.Generation {
 		return fmt.Errorf("%s has been changed meanwhile", crd)
 	}
-	metadata, err := m.setOn(crd)
-	if err != nil {
-		return err
-	}
-	_, err = client.MergePatch(ctx, crd, setConversion(metadata, conversion{Strategy: noConversion}))
-	return err
+	return patch(ctx, client, crd, conversionPatch{m.setOn(crd), switchedOff})
 }
 
 // endSuspension keeps the fence up for as long as conversion is off.
@@ -124,15 +111,12 @@ func resumeConversion(ctx context.Context, client *kube.Client, crd *kube.Object
 	}
 
 	note := "conversion was switched on again"
-	_, err = client.MergePatch(ctx, crd, setConversion(unmarking(crd, act.ID), original))
+	err = patch(ctx, client, crd, conversionPatch{unmarking(crd, act.ID), conversionSpec{original}})
 	// Since 1.31 a placeholder such as Cg== may stay in a CRD, but not be put into one.
 	if apierrors.IsInvalid(err) && strings.Contains(err.Error(), "caBundle") {
 		note += ", without its caBundle, which the API server no longer accepts"
-		original.Webhook, err = withoutCABundle(original.Webhook)
-		if err != nil {
-			return "", err
-		}
-		_, err = client.MergePatch(ctx, crd, setConversion(unmarking(crd, act.ID), original))
+		unstructured.RemoveNestedField(original.Webhook, "clientConfig", "caBundle")
+		err = patch(ctx, client, crd, conversionPatch{unmarking(crd, act.ID), conversionSpec{original}})
 	}
 	if err != nil {
 		return "", err
@@ -146,19 +130,7 @@ func originalConversion(crd *kube.Object, act *ledger.Act) (conversion, error) {
 		return *m.Conversion, nil
 	}
 	if act.Snapshot == nil {
-		return conversion{Strategy: noConversion}, nil
+		return switchedOff.Conversion, nil
 	}
 	return conversionOf(act.Snapshot)
-}
-
-func withoutCABundle(webhook json.RawMessage) (json.RawMessage, error) {
-	var fields struct {
-		ClientConfig             map[string]json.RawMessage `json:"clientConfig"`
-		ConversionReviewVersions []string                   `json:"conversionReviewVersions"`
-	}
-	if err := json.Unmarshal(webhook, &fields); err != nil {
-		return nil, err
-	}
-	delete(fields.ClientConfig, "caBundle")
-	return json.Marshal(fields)
 }

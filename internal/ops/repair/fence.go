@@ -2,7 +2,6 @@ package repair
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,17 +45,10 @@ type fence struct {
 
 func fenceName(act string) string { return "lastrites-repair-" + act }
 
-func newFence(crd *kube.Object, planned []*kube.Object, m mark) (*fence, error) {
+func newFence(crd *kube.Object, planned []*kube.Object, m mark) *fence {
 	name := fenceName(m.ID)
 	m.CRD = crd.Name
-	labels, annotations, err := m.metadata()
-	if err != nil {
-		return nil, err
-	}
-	variables, err := plannedVariables(crd, planned)
-	if err != nil {
-		return nil, err
-	}
+	variables := plannedVariables(crd, planned)
 	inPlan := []string{"false"}
 	for _, variable := range variables {
 		inPlan = append(inPlan, "variables."+variable.Name)
@@ -75,7 +67,7 @@ func newFence(crd *kube.Object, planned []*kube.Object, m mark) (*fence, error) 
 	probe.ResourceNames = []string{crd.Name}
 
 	f := &fence{crd: crd}
-	f.policy.ObjectMeta = metav1.ObjectMeta{Name: name, Labels: labels, Annotations: annotations}
+	f.policy.ObjectMeta = m.onNew(name)
 	f.policy.Spec = admissionv1.ValidatingAdmissionPolicySpec{
 		FailurePolicy:    new(admissionv1.Fail),
 		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{objects, probe}},
@@ -89,7 +81,7 @@ func newFence(crd *kube.Object, planned []*kube.Object, m mark) (*fence, error) 
 	f.binding.Name = name
 	f.binding.Spec.PolicyName = name
 	f.binding.Spec.ValidationActions = []admissionv1.ValidationAction{admissionv1.Deny}
-	return f, nil
+	return f
 }
 
 func ruleFor(group string, resources []string, operation admissionv1.OperationType) admissionv1.NamedRuleWithOperations {
@@ -102,7 +94,7 @@ func ruleFor(group string, resources []string, operation admissionv1.OperationTy
 // plannedVariables recognise the kind's objects that the plan covers. A planned
 // object of another kind waits for some that cannot be listed yet, so it stands
 // for all that it could wait for.
-func plannedVariables(crd *kube.Object, planned []*kube.Object) (variables []admissionv1.Variable, err error) {
+func plannedVariables(crd *kube.Object, planned []*kube.Object) (variables []admissionv1.Variable) {
 	var uids, namespaces []string
 	for _, object := range planned {
 		switch {
@@ -113,24 +105,20 @@ func plannedVariables(crd *kube.Object, planned []*kube.Object) (variables []adm
 		case object.Namespace != "":
 			namespaces = append(namespaces, object.Namespace)
 		default:
-			return []admissionv1.Variable{{Name: "planned", Expression: "true"}}, nil
+			return []admissionv1.Variable{{Name: "planned", Expression: "true"}}
 		}
 	}
 	for field, values := range map[string][]string{"uid": uids, "namespace": namespaces} {
 		slices.Sort(values)
 		for some := range slices.Chunk(slices.Compact(values), valuesPerExpression) {
 			// A JSON list of strings is a CEL list.
-			list, err := json.Marshal(some)
-			if err != nil {
-				return nil, err
-			}
 			variables = append(variables, admissionv1.Variable{
 				Name:       fmt.Sprint("planned", len(variables)),
-				Expression: fmt.Sprintf("has(oldObject.metadata.%[1]s) && oldObject.metadata.%[1]s in %[2]s", field, list),
+				Expression: fmt.Sprintf("has(oldObject.metadata.%[1]s) && oldObject.metadata.%[1]s in %[2]s", field, encoded(some)),
 			})
 		}
 	}
-	return variables, nil
+	return variables
 }
 
 // check fails unless the client may both put the fence up and take it down.
@@ -153,10 +141,9 @@ func (f *fence) raise(ctx context.Context, client *kube.Client) error {
 	if err := f.create(ctx, client); err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: ""}}}`, probeAnnotation)
+	probe := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: ""}}}`, probeAnnotation)
 	err := wait.PollUntilContextTimeout(ctx, probeEvery, probeTimeout, true, func(ctx context.Context) (bool, error) {
-		request := kube.CRDs.Request(client.REST.Patch(types.MergePatchType), "").Name(f.crd.Name)
-		_, err := kube.Do(ctx, request.Param("dryRun", metav1.DryRunAll).Body(patch))
+		err := send(ctx, kube.CRDs.Request(client.REST.Patch(types.MergePatchType), "").Name(f.crd.Name).Body(probe), metav1.DryRunAll)
 		if !kube.Answered(err) {
 			return false, nil
 		}
@@ -178,10 +165,7 @@ func (f *fence) raise(ctx context.Context, client *kube.Client) error {
 func removeFence(ctx context.Context, client *kube.Client, name string, dryRun ...string) error {
 	for _, kind := range []kube.Kind{admissionBindings, admissionPolicies} {
 		request := kind.Request(client.REST.Delete(), "").Name(name)
-		for _, value := range dryRun {
-			request.Param("dryRun", value)
-		}
-		if _, err := kube.Do(ctx, request); err != nil && !apierrors.IsNotFound(err) {
+		if err := send(ctx, request, dryRun...); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}

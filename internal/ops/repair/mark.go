@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -34,34 +35,27 @@ type mark struct {
 	CRD string `json:"crd,omitempty"`
 }
 
-// marking is the metadata of a merge patch that sets or clears a mark.
-type marking struct {
-	kube.Precondition
-	Labels      map[string]*string `json:"labels,omitempty"`
-	Annotations map[string]*string `json:"annotations,omitempty"`
-}
-
-// metadata is the labels and annotations of an object that is created with the mark.
-func (m mark) metadata() (labels, annotations map[string]string, err error) {
-	text, err := json.Marshal(m)
-	return map[string]string{markLabel: "true"}, map[string]string{markPrefix + m.ID: string(text)}, err
-}
-
-func (m mark) setOn(object *kube.Object) (marking, error) {
-	text, err := json.Marshal(m)
-	return marking{
-		Precondition: object.Unchanged(),
-		Labels:       map[string]*string{markLabel: new("true")},
-		Annotations:  map[string]*string{markPrefix + m.ID: new(string(text))},
-	}, err
-}
-
-func unmarking(object *kube.Object, id string) marking {
-	patch := marking{Precondition: object.Unchanged(), Annotations: map[string]*string{markPrefix + id: nil}}
-	if !slices.ContainsFunc(marksOn(object), func(m mark) bool { return m.ID != id }) {
-		patch.Labels = map[string]*string{markLabel: nil}
+// onNew is the metadata of an object that is created with the mark.
+func (m mark) onNew(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: name, Labels: map[string]string{markLabel: "true"}, Annotations: map[string]string{markPrefix + m.ID: string(encoded(m))},
 	}
-	return patch
+}
+
+func (m mark) setOn(object *kube.Object) kube.MetadataPatch {
+	return kube.MetadataPatch{
+		Precondition: new(object.Unchanged()),
+		Labels:       map[string]*string{markLabel: new("true")},
+		Annotations:  map[string]*string{markPrefix + m.ID: new(string(encoded(m)))},
+	}
+}
+
+func unmarking(object *kube.Object, id string) kube.MetadataPatch {
+	metadata := kube.MetadataPatch{Precondition: new(object.Unchanged()), Annotations: map[string]*string{markPrefix + id: nil}}
+	if !slices.ContainsFunc(marksOn(object), func(m mark) bool { return m.ID != id }) {
+		metadata.Labels = map[string]*string{markLabel: nil}
+	}
+	return metadata
 }
 
 // unmark clears an act's mark, if the object has it.
@@ -69,8 +63,7 @@ func unmark(ctx context.Context, client *kube.Client, object *kube.Object, id st
 	if _, marked := markOn(object, id); !marked {
 		return nil
 	}
-	_, err := client.MergePatch(ctx, object, map[string]marking{"metadata": unmarking(object, id)})
-	return err
+	return patch(ctx, client, object, unmarking(object, id).Alone())
 }
 
 func markOn(object *kube.Object, id string) (m mark, found bool) {

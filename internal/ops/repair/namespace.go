@@ -2,7 +2,6 @@ package repair
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -27,14 +26,10 @@ func Recreated(name string) *Repair {
 		Summary: fmt.Sprintf("Create the namespace %s again, empty it, and delete it", name),
 		Risk:    "Everything that is stranded there is deleted; it is all in this plan.",
 		prepare: func(ctx context.Context, client *kube.Client, _ *kube.Object, act *ledger.Act, m mark) (func() error, error) {
-			labels, annotations, err := m.metadata()
-			if err != nil {
-				return nil, err
-			}
-			annotations[recreatedBy] = act.ID
-			namespace := corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: annotations}}
-			act.Change, err = json.Marshal(namespace)
-			return func() error { return create(ctx, client, kube.Namespaces, namespace) }, err
+			namespace := corev1.Namespace{ObjectMeta: m.onNew(name)}
+			namespace.Annotations[recreatedBy] = act.ID
+			act.Change = encoded(namespace)
+			return func() error { return create(ctx, client, kube.Namespaces, namespace) }, nil
 		},
 	}
 }

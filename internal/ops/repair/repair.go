@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"time"
 
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/lastrites/lastrites/internal/kube"
@@ -54,11 +56,6 @@ type Repair struct {
 	// That of a temporary repair leaves the mark.
 	prepare func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act, m mark) (write func() error, err error)
 }
-
-// partial is the failure of a write in several steps, whose first may have to be undone.
-type partial struct{ cause error }
-
-func (p partial) Error() string { return p.cause.Error() }
 
 // undoers reverse the temporary repairs. Each is idempotent, gets the object
 // as it is now, or nil if it has gone, and returns a note for the ledger.
@@ -138,9 +135,10 @@ func (rp *Repairer) try(ctx context.Context, r *Repair) (*InForce, error) {
 
 	err = write()
 	switch {
-	case errors.As(err, new(partial)):
+	case r.Kind == SuspendConversion && err != nil:
+		// Its fence may be up, and has to come down. The cause is hidden so that no conflict starts a second one.
 		inForce.result = ledger.Result{Outcome: ledger.Failed, Note: err.Error() + "; "}
-		return inForce, err
+		return inForce, errors.New(err.Error())
 	case r.Kind.Temporary() && (err == nil || !kube.Answered(err)):
 		return inForce, err
 	case err == nil:
@@ -216,24 +214,26 @@ func (rp *Repairer) current(ctx context.Context, act *ledger.Act) (*kube.Object,
 	return current, err
 }
 
-// patching records a patch in its act, and returns the write that sends it.
-func patching(ctx context.Context, client *kube.Client, object *kube.Object, act *ledger.Act, patch any) (write func() error, err error) {
-	act.Change, err = json.Marshal(patch)
-	return func() error {
-		_, err := client.MergePatch(ctx, object, patch)
-		return err
-	}, err
+func patch(ctx context.Context, client *kube.Client, object *kube.Object, changes any) error {
+	_, err := client.MergePatch(ctx, object, changes)
+	return err
+}
+
+// encoded is for this package's own values, which always have a JSON form.
+func encoded(value any) []byte {
+	data, err := json.Marshal(value)
+	utilruntime.Must(err)
+	return data
 }
 
 func create(ctx context.Context, client *kube.Client, kind kube.Kind, object any, dryRun ...string) error {
-	body, err := json.Marshal(object)
-	if err != nil {
-		return err
-	}
-	request := kind.Request(client.REST.Post(), "").SetHeader("Content-Type", "application/json").Body(body)
+	return send(ctx, kind.Request(client.REST.Post(), "").SetHeader("Content-Type", "application/json").Body(encoded(object)), dryRun...)
+}
+
+func send(ctx context.Context, request *rest.Request, dryRun ...string) error {
 	for _, value := range dryRun {
 		request.Param("dryRun", value)
 	}
-	_, err = kube.Do(ctx, request)
+	_, err := kube.Do(ctx, request)
 	return err
 }

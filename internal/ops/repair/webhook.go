@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -20,9 +20,9 @@ const valuesPerExpression = 1500
 // Bypass exempts some objects, by UID, from the named webhooks of one
 // configuration. Every other request still reaches them.
 func Bypass(configuration *kube.Object, webhooks []string, objects []*kube.Object) *Repair {
-	uids := make([]types.UID, len(objects))
+	uids := make([]string, len(objects))
 	for i, object := range objects {
-		uids[i] = object.UID
+		uids[i] = string(object.UID)
 	}
 	whom := objects[0].String()
 	if len(objects) > 1 {
@@ -33,46 +33,30 @@ func Bypass(configuration *kube.Object, webhooks []string, objects []*kube.Objec
 		Summary: fmt.Sprintf("Bypass the dead webhook %s of %s for %s, then restore it", strings.Join(webhooks, ", "), configuration, whom),
 		Risk:    "Whatever the webhook would have checked or done for them is skipped.",
 		prepare: func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act, m mark) (func() error, error) {
-			exemptions, err := exempting(uids, act)
-			if err != nil {
-				return nil, err
-			}
-			patch, err := withConditions(current, func(webhook string, conditions []admissionv1.MatchCondition) []admissionv1.MatchCondition {
+			exemptions := exempting(uids, act)
+			bypass, err := withConditions(current, m.setOn(current), func(webhook string, has conditions) conditions {
 				if !slices.Contains(webhooks, webhook) {
-					return conditions
+					return has
 				}
-				return append(conditions, exemptions...)
+				return append(has, exemptions...)
 			})
-			if err != nil {
-				return nil, err
-			}
-			patch.Metadata, err = m.setOn(current)
-			if err != nil {
-				return nil, err
-			}
-			write, err := patching(ctx, client, current, act, patch)
-			// With many objects the patch is too large for one record, and the summary says it all.
-			act.Change = nil
-			return write, err
+			// The act gets no Change: with many objects that is too large for one record, and the summary says it all.
+			return func() error { return patch(ctx, client, current, bypass) }, err
 		},
 	}
 }
 
 func conditionPrefix(act *ledger.Act) string { return "lastrites.dev/bypass-" + act.ID }
 
-func exempting(uids []types.UID, act *ledger.Act) (conditions []admissionv1.MatchCondition, err error) {
+func exempting(uids []string, act *ledger.Act) (exemptions conditions) {
 	for some := range slices.Chunk(uids, valuesPerExpression) {
-		// A JSON list of strings is a CEL list.
-		list, err := json.Marshal(some)
-		if err != nil {
-			return nil, err
-		}
-		conditions = append(conditions, admissionv1.MatchCondition{
-			Name:       fmt.Sprintf("%s-%d", conditionPrefix(act), len(conditions)),
-			Expression: fmt.Sprintf("oldObject == null || !(oldObject.metadata.uid in %s)", list),
+		exemptions = append(exemptions, admissionv1.MatchCondition{
+			Name: fmt.Sprintf("%s-%d", conditionPrefix(act), len(exemptions)),
+			// A JSON list of strings is a CEL list.
+			Expression: fmt.Sprintf("oldObject == null || !(oldObject.metadata.uid in %s)", encoded(some)),
 		})
 	}
-	return conditions, nil
+	return exemptions
 }
 
 // endBypass takes out the act's own conditions, and keeps anyone else's edits.
@@ -80,38 +64,34 @@ func endBypass(ctx context.Context, client *kube.Client, current *kube.Object, a
 	if current == nil {
 		return objectGone, nil
 	}
-	patch, err := withConditions(current, func(_ string, conditions []admissionv1.MatchCondition) []admissionv1.MatchCondition {
-		return slices.DeleteFunc(conditions, func(c admissionv1.MatchCondition) bool { return strings.HasPrefix(c.Name, conditionPrefix(act)) })
+	restored, err := withConditions(current, unmarking(current, act.ID), func(_ string, has conditions) conditions {
+		return slices.DeleteFunc(has, func(c admissionv1.MatchCondition) bool { return strings.HasPrefix(c.Name, conditionPrefix(act)) })
 	})
 	if err != nil {
 		return "", err
 	}
-	patch.Metadata = unmarking(current, act.ID)
-	_, err = client.MergePatch(ctx, current, patch)
-	return "the webhook was restored", err
+	return "the webhook was restored", patch(ctx, client, current, restored)
 }
 
 // webhooksPatch keeps each webhook's other fields as they came, known to us or not.
 type webhooksPatch struct {
-	Metadata marking                      `json:"metadata"`
+	Metadata kube.MetadataPatch           `json:"metadata"`
 	Webhooks []map[string]json.RawMessage `json:"webhooks"`
 }
 
-type conditionsEdit func(webhook string, conditions []admissionv1.MatchCondition) []admissionv1.MatchCondition
+type conditions = []admissionv1.MatchCondition
 
-func withConditions(configuration *kube.Object, edit conditionsEdit) (patch webhooksPatch, err error) {
+func withConditions(
+	configuration *kube.Object, metadata kube.MetadataPatch, edit func(webhook string, has conditions) conditions,
+) (*webhooksPatch, error) {
 	var typed admissionv1.ValidatingWebhookConfiguration
-	if err := configuration.Decode(&typed); err != nil {
-		return patch, err
+	var edited webhooksPatch
+	if err := cmp.Or(configuration.Decode(&typed), configuration.Decode(&edited)); err != nil {
+		return nil, err
 	}
-	if err := configuration.Decode(&patch); err != nil {
-		return patch, err
-	}
+	edited.Metadata = metadata
 	for i, webhook := range typed.Webhooks {
-		patch.Webhooks[i]["matchConditions"], err = json.Marshal(edit(webhook.Name, webhook.MatchConditions))
-		if err != nil {
-			return patch, err
-		}
+		edited.Webhooks[i]["matchConditions"] = encoded(edit(webhook.Name, webhook.MatchConditions))
 	}
-	return patch, nil
+	return &edited, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,13 +28,7 @@ type look struct {
 	// doubt says why wanted may lack some.
 	doubt error
 
-	listings map[schema.GroupKind]listing
-}
-
-// listing is the namespace's objects of one kind.
-type listing struct {
-	objects []*kube.Object
-	err     error
+	listings map[schema.GroupKind]func() ([]*kube.Object, error)
 }
 
 // certain reports whether wanted is all that the rules ask for.
@@ -90,33 +85,32 @@ func (l *look) stands(ctx context.Context, object *kube.Object, claim marks.Guar
 
 // letGo reports whether a user, or with all every object of its kind, is proven to have lost the finalizer.
 func (l *look) letGo(ctx context.Context, user marks.GuardUser, all bool) bool {
-	found := l.list(ctx, schema.GroupKind{Group: user.Group, Kind: user.Kind})
-	if found.err != nil {
-		return kube.Absent(found.err)
+	kind := schema.GroupKind{Group: user.Group, Kind: user.Kind}
+	if l.listings[kind] == nil {
+		l.listings[kind] = sync.OnceValues(func() ([]*kube.Object, error) { return l.list(ctx, kind) })
 	}
-	return !slices.ContainsFunc(found.objects, func(object *kube.Object) bool {
+	objects, err := l.listings[kind]()
+	if err != nil {
+		return kube.Absent(err)
+	}
+	return !slices.ContainsFunc(objects, func(object *kube.Object) bool {
 		return (all || object.Name == user.Name) && slices.Contains(object.Finalizers, user.Finalizer)
 	})
 }
 
-func (l *look) list(ctx context.Context, kind schema.GroupKind) listing {
-	if found, listed := l.listings[kind]; listed {
-		return found
-	}
+func (l *look) list(ctx context.Context, kind schema.GroupKind) ([]*kube.Object, error) {
 	served, err := l.client.Find(ctx, kind)
-	found := listing{err: err}
-	if err == nil {
-		found.objects, found.err = l.client.ListMetadata(ctx, served.Kind, kube.Query{Namespace: l.namespace})
+	if err != nil {
+		return nil, err
 	}
+	objects, err := l.client.ListMetadata(ctx, served.Kind, kube.Query{Namespace: l.namespace})
 	// The client remembers a kind whose CRD has gone, until it discovers again.
-	if apierrors.IsNotFound(found.err) {
+	if apierrors.IsNotFound(err) {
 		_, _ = l.client.Discover(ctx)
-		if _, err := l.client.Find(ctx, kind); err != nil {
-			found.err = err
-		}
+		_, unserved := l.client.Find(ctx, kind)
+		return nil, cmp.Or(unserved, err)
 	}
-	l.listings[kind] = found
-	return found
+	return objects, err
 }
 
 // unfollowed reports whether a claim is ours to end, though no watch of ours follows its user.

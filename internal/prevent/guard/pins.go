@@ -42,7 +42,7 @@ type Pins struct {
 func (p *Pins) Run(ctx context.Context) {
 	crds := follow(ctx, p.Client, kube.CRDs, "", func(meta *metav1.ObjectMeta) {
 		maps.DeleteFunc(meta.Annotations, func(name, _ string) bool { return !pin.Concerns(name) })
-	}, nil)
+	}, func(*metav1.ObjectMeta, bool) {})
 	trouble := rate.Sometimes{Interval: 10 * time.Minute}
 	p.counted = map[string]time.Time{}
 	var backOffUntil time.Time
@@ -50,7 +50,8 @@ func (p *Pins) Run(ctx context.Context) {
 		if time.Now().Before(backOffUntil) {
 			return
 		}
-		for _, crd := range crds.objects() {
+		for _, item := range crds.List() {
+			crd := &kube.Object{Kind: kube.CRDs, ObjectMeta: item.(*metav1.PartialObjectMetadata).ObjectMeta}
 			err := p.tend(ctx, crd)
 			if noteworthy(err) && !kube.Absent(err) && ctx.Err() == nil {
 				trouble.Do(func() { p.Log.Warn("cannot look after the pins of a CRD", "crd", crd.Name, "error", err) })
@@ -84,30 +85,27 @@ func (p *Pins) tendAutomatic(ctx context.Context, crd *kube.Object) error {
 		return nil
 	}
 	p.counted[crd.Name] = time.Now()
-	some, err := AnyInstance(ctx, p.Client, crd.Name)
+	used, err := hasInstances(ctx, p.Client, crd.Name)
 	switch {
 	case err != nil:
 		return err
-	case some == nil && pinned:
+	case !used && pinned:
 		return pin.SetKeepers(ctx, p.Client, crd, nil)
-	case some != nil && wanted && ours < 0:
+	case used && wanted && ours < 0:
 		return pin.SetKeepers(ctx, p.Client, crd, append(keepers, p.Keeper))
 	}
 	return nil
 }
 
-// AnyInstance returns one of a CRD's objects, or nil on proof that it has none.
-func AnyInstance(ctx context.Context, client *kube.Client, crdName string) (*kube.Object, error) {
+// hasInstances is false only on proof that a CRD has no objects, or with an error.
+func hasInstances(ctx context.Context, client *kube.Client, crdName string) (bool, error) {
 	served, err := client.FindResource(ctx, schema.ParseGroupResource(crdName))
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	page, err := client.Metadata().Resource(served.GVR()).List(ctx, metav1.ListOptions{Limit: 1, TimeoutSeconds: new(int64(30))})
 	if err != nil {
-		return nil, fmt.Errorf("list %s: %w", crdName, err)
+		return false, fmt.Errorf("list %s: %w", crdName, err)
 	}
-	if len(page.Items) == 0 {
-		return nil, nil
-	}
-	return &kube.Object{Kind: served.Kind, ObjectMeta: page.Items[0].ObjectMeta}, nil
+	return len(page.Items) > 0, nil
 }

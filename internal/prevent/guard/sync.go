@@ -25,7 +25,7 @@ var (
 func (g *Credentials) sync(ctx context.Context, namespace string) error {
 	l := &look{
 		client: g.Client, keeper: g.Keeper, rules: g.Policies.Current(), namespace: namespace, watched: g.Watched(namespace),
-		listings: map[schema.GroupKind]listing{},
+		listings: map[schema.GroupKind]func() ([]*kube.Object, error){},
 	}
 	if l.watched {
 		l.wanted, l.doubt = g.wantedIn(ctx, l.rules, namespace)
@@ -69,19 +69,12 @@ func (g *Credentials) listGuardable(ctx context.Context, kind kube.Kind, query k
 // one patch that touches nothing else.
 func mark(ctx context.Context, client *kube.Client, object *kube.Object, claims []marks.GuardClaim) error {
 	holding := slices.Contains(object.Finalizers, marks.GuardFinalizer)
-	var patch struct {
-		Metadata struct {
-			kube.Precondition
-			Finalizers  []string           `json:"finalizers"`
-			Labels      map[string]*string `json:"labels"`
-			Annotations map[string]*string `json:"annotations"`
-		} `json:"metadata"`
+	meta := kube.MetadataPatch{
+		Precondition: new(object.Unchanged()),
+		Finalizers:   slices.DeleteFunc(slices.Clone(object.Finalizers), func(name string) bool { return name == marks.GuardFinalizer }),
+		Labels:       map[string]*string{marks.GuardLabel: nil},
+		Annotations:  map[string]*string{marks.NeededBy: nil},
 	}
-	meta := &patch.Metadata
-	meta.Precondition = object.Unchanged()
-	meta.Finalizers = slices.DeleteFunc(slices.Clone(object.Finalizers), func(name string) bool { return name == marks.GuardFinalizer })
-	meta.Labels = map[string]*string{marks.GuardLabel: nil}
-	meta.Annotations = map[string]*string{marks.NeededBy: nil}
 	_, labelled := object.Labels[marks.GuardLabel]
 
 	switch {
@@ -100,7 +93,7 @@ func mark(ctx context.Context, client *kube.Client, object *kube.Object, claims 
 		meta.Labels[marks.GuardLabel] = new("true")
 		meta.Annotations[marks.NeededBy] = new(string(listed))
 	}
-	if _, err := client.MergePatch(ctx, object, patch); err != nil {
+	if _, err := client.MergePatch(ctx, object, meta.Alone()); err != nil {
 		return fmt.Errorf("change the guard on %s: %w", object, err)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/safetext"
 )
 
@@ -101,18 +103,11 @@ func (p Pin) Has(crd *kube.Object) bool {
 	return has
 }
 
-// annotate changes annotations; nil removes one. With a resourceVersion it
-// fails if the CRD has changed since.
+// annotate changes annotations; nil removes one. The precondition may be nil.
 func annotate(
-	ctx context.Context, client *kube.Client, crd *kube.Object, resourceVersion string, annotations map[string]*string,
+	ctx context.Context, client *kube.Client, crd *kube.Object, only *kube.Precondition, annotations map[string]*string,
 ) (*kube.Object, error) {
-	type metadata struct {
-		ResourceVersion string             `json:"resourceVersion,omitempty"`
-		Annotations     map[string]*string `json:"annotations"`
-	}
-	body, err := client.MergePatch(ctx, crd, struct {
-		Metadata metadata `json:"metadata"`
-	}{metadata{resourceVersion, annotations}})
+	body, err := client.MergePatch(ctx, crd, kube.MetadataPatch{Precondition: only, Annotations: annotations}.Alone())
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +131,7 @@ func Add(ctx context.Context, client *kube.Client, name string, p Pin) error {
 	if err := installed(ctx, client); errors.Is(err, errUnenforced) {
 		return err
 	}
-	pinned, err := annotate(ctx, client, crd, "", map[string]*string{p.annotation: new(p.value()), Override: nil})
+	pinned, err := annotate(ctx, client, crd, nil, map[string]*string{p.annotation: new(p.value()), Override: nil})
 	if err != nil {
 		return err
 	}
@@ -152,7 +147,7 @@ func Add(ctx context.Context, client *kube.Client, name string, p Pin) error {
 
 // Remove takes away one holder's pin, and returns the CRD.
 func Remove(ctx context.Context, client *kube.Client, crd *kube.Object, p Pin) (*kube.Object, error) {
-	return annotate(ctx, client, crd, "", map[string]*string{p.annotation: nil})
+	return annotate(ctx, client, crd, nil, map[string]*string{p.annotation: nil})
 }
 
 // Prune removes the pins that have lapsed, unless the CRD has changed since it
@@ -170,5 +165,36 @@ func Prune(ctx context.Context, client *kube.Client, crd *kube.Object, lapsed fu
 	if len(removals) == 0 {
 		return crd, nil
 	}
-	return annotate(ctx, client, crd, crd.ResourceVersion, removals)
+	return annotate(ctx, client, crd, new(crd.Unchanged()), removals)
+}
+
+// keptBy lists, as JSON, the guards that want the automatic pin.
+const keptBy = "lastrites.dev/pin-kept-by"
+
+var automatic = Pin{Holder: Instances, annotation: prefix + Instances}
+
+// Keepers reports whether a CRD has the guards' automatic pin, and who is known to want it.
+func Keepers(crd *kube.Object) (keepers []marks.Keeper, pinned bool) {
+	if !automatic.Has(crd) {
+		return nil, false
+	}
+	// A spoilt list leaves a pin that any guard removes from an empty CRD.
+	_ = json.Unmarshal([]byte(crd.Annotations[keptBy]), &keepers)
+	return keepers, true
+}
+
+// SetKeepers sets the automatic pin, or with no keepers removes it, unless the
+// CRD has changed since it was read. It does not check that anything enforces it.
+func SetKeepers(ctx context.Context, client *kube.Client, crd *kube.Object, keepers []marks.Keeper) error {
+	annotations := map[string]*string{automatic.annotation: nil, keptBy: nil}
+	if len(keepers) > 0 {
+		listed, err := json.Marshal(keepers)
+		if err != nil {
+			return err
+		}
+		annotations[automatic.annotation] = new(automatic.value())
+		annotations[keptBy] = new(string(listed))
+	}
+	_, err := annotate(ctx, client, crd, new(crd.Unchanged()), annotations)
+	return err
 }

@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -21,10 +25,7 @@ func Unregistered(apiService *kube.Object) *Repair {
 		prepare: func(ctx context.Context, client *kube.Client, current *kube.Object, _ *ledger.Act, _ mark) (func() error, error) {
 			var api struct {
 				Spec struct {
-					Service struct {
-						Namespace string `json:"namespace"`
-						Name      string `json:"name"`
-					} `json:"service"`
+					Service corev1.ObjectReference `json:"service"`
 				} `json:"spec"`
 			}
 			if err := current.Decode(&api); err != nil {
@@ -37,6 +38,23 @@ func Unregistered(apiService *kube.Object) *Repair {
 				return nil, err
 			}
 			return func() error { return client.DeleteUnchanged(ctx, current) }, nil
+		},
+	}
+}
+
+// Cut breaks a cycle by taking one owner out of a dependent's references. Both
+// are being deleted, so the cut spares neither and dooms nothing new.
+func Cut(dependent, owner *kube.Object) *Repair {
+	return &Repair{
+		Kind: CutOwnership, Object: dependent,
+		Summary: fmt.Sprintf("Break the cycle: %s stops naming %s as its owner", dependent, owner),
+		Risk:    "That owner then goes first.",
+		prepare: func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act, _ mark) (func() error, error) {
+			isOwner := func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID }
+			others := slices.DeleteFunc(slices.Clone(current.OwnerReferences), isOwner)
+			cut := kube.MetadataPatch{Precondition: new(current.Unchanged()), OwnerReferences: others}
+			act.Change = encoded(cut.Alone())
+			return func() error { return patch(ctx, client, current, cut.Alone()) }, nil
 		},
 	}
 }

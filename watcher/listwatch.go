@@ -205,6 +205,7 @@ func (s *stream) handle(kind kube.Kind, event watch.Event) error {
 	case watch.Bookmark:
 		return nil
 	case watch.Deleted:
+		s.w.onChange(string(object.GetUID()))
 		s.tracker.gone(identify(object))
 	default:
 		s.see(kind, object)
@@ -214,6 +215,7 @@ func (s *stream) handle(kind kube.Kind, event watch.Event) error {
 }
 
 func (s *stream) see(kind kube.Kind, object metav1.Object) {
+	s.w.onChange(string(object.GetUID()))
 	if !s.unreported && s.w.scope.hasObject(kind, object) {
 		s.tracker.see(kind, object)
 	}

@@ -43,12 +43,16 @@ type Config struct {
 	// OnError, if set, is called with "resource.group" for each list or watch
 	// that fails. It is called concurrently and must not block.
 	OnError func(resource string)
+	// OnChange, if set, is called in the same way for each object that is listed,
+	// changed or removed, whether or not it is being deleted.
+	OnChange func(uid string)
 }
 
 // Watcher watches one cluster.
 type Watcher struct {
 	observer Observer
 	onError  func(resource string)
+	onChange func(uid string)
 	log      *slog.Logger
 	scope    scope
 	client   *kube.Client
@@ -76,6 +80,7 @@ func New(config Config, observer Observer) (*Watcher, error) {
 	w := &Watcher{
 		observer:     observer,
 		onError:      config.OnError,
+		onChange:     config.OnChange,
 		log:          cmp.Or(config.Logger, slog.Default()),
 		pages:        make(chan struct{}, pagesInFlight),
 		kindsChanged: newSignal(),
@@ -84,6 +89,9 @@ func New(config Config, observer Observer) (*Watcher, error) {
 	}
 	if w.onError == nil {
 		w.onError = func(string) {}
+	}
+	if w.onChange == nil {
+		w.onChange = func(string) {}
 	}
 	var err error
 	w.scope, err = newScope(config)

@@ -36,6 +36,9 @@ type Config struct {
 	// Concurrency bounds the attempts on each handler and config.
 	Concurrency int
 
+	// Holds is nil in a process that watches nothing.
+	Holds *Holds
+
 	// Namespace is lastrites' own, or empty outside a cluster.
 	Namespace string
 	// Diagnose, if set, finds a dead letter's root causes.
@@ -66,6 +69,9 @@ type Pipeline struct {
 func New(config Config) *Pipeline {
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
+	}
+	if config.Holds == nil {
+		config.Holds = NewHolds(func(task.Target) bool { return false })
 	}
 	acts := ledger.New(config.Records, config.Cluster)
 	return &Pipeline{

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/pipeline"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/internal/store/task/deadletter"
@@ -277,5 +278,22 @@ func TestACommandStripsOnlyIfAskedAndAfterTheCleanupHasFailed(t *testing.T) {
 		assert.Equal(t, []string{"Strip a Done"}, r.acts())
 		assert.EqualValues(t, 3+3, r.calls.Load())
 		assert.NotContains(t, r.store.published(), "task.escalated")
+	})
+}
+
+func TestHeldTasksCostNoRequestsWhileTheirHoldIsWatched(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.holds = pipeline.NewHolds(func(task.Target) bool { return true })
+		r.Patch(r.namespace, held)
+		r.serve(cleans + "}")
+		object := r.stuck("a")
+		r.pass(time.Minute)
+		before := r.Requests()
+		r.pass(30 * time.Minute)
+		assert.Equal(t, before, r.Requests())
+
+		r.holds.Changed(string(r.Patch(r.namespace, lifted).UID))
+		r.pass(time.Minute)
+		r.requireRemoved(object)
 	})
 }

@@ -55,6 +55,7 @@ type rig struct {
 	// The test sets these before it serves.
 	clean  workers.HandlerFunc
 	budget string
+	holds  *pipeline.Holds
 
 	rules    atomic.Pointer[policy.Set]
 	calls    atomic.Int32
@@ -115,7 +116,7 @@ func (r *rig) config(scope remove.Scope, overrides remove.Overrides) pipeline.Co
 	})
 	return pipeline.Config{
 		Records: r.store, Cluster: "c", Checker: checker, Actor: ledger.ByPolicy,
-		Handler: func(string) workers.Handler { return handler }, Concurrency: 8,
+		Handler: func(string) workers.Handler { return handler }, Concurrency: 8, Holds: r.holds,
 	}
 }
 

@@ -22,11 +22,15 @@ func (p *Pipeline) route(t *task.Task) (*lanes.Lane, time.Duration) {
 	if delay := p.delay(t); delay > 0 {
 		return nil, delay
 	}
+	settled := t.Act == "" && t.Unsettled == nil
+	if settled && p.judged(t) && p.Holds.stands(t) {
+		return nil, time.Until(t.Wait.Recheck(time.Now()))
+	}
 	if t.State.Dead() {
 		return p.routeDeadLetter(t), 0
 	}
 	rule, certain := p.Checker.Rules().Foresee(t.Kind, t.Namespace, t.Finalizer)
-	if !certain || t.Act != "" || t.Unsettled != nil {
+	if !certain || !settled {
 		// One that has not been judged goes to the lane of no handler, where it waits for none.
 		return p.lane(t, t.HandlerKey), 0
 	}

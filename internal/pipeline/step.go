@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -28,9 +29,13 @@ type step struct {
 	task *task.Task
 	// stored is the task as the step found it.
 	stored *task.Task
+	// stillHeld is set if the step finds the same hold as the last did.
+	stillHeld *atomic.Bool
 }
 
-func (p *Pipeline) stepOn(t *task.Task) *step { return &step{Pipeline: p, task: t, stored: t.Clone()} }
+func (p *Pipeline) stepOn(t *task.Task) *step {
+	return &step{Pipeline: p, task: t, stored: t.Clone(), stillHeld: p.Holds.entry(t)}
+}
 
 // step moves a task on as far as it can go without waiting.
 func (p *Pipeline) step(ctx context.Context, place lanes.Place, t *task.Task) (time.Duration, error) {
@@ -95,8 +100,12 @@ func (s *step) waitOrClose(ctx context.Context, cause error) (time.Duration, err
 	}
 
 	t.WaitFor(rbachint.Explain(cause, t.Kind, ""), now)
+	same := t.Wait.Same(s.stored.Wait)
+	if same {
+		s.stillHeld.Store(true)
+	}
 	notable := t.Wait.Reason == task.Held || t.Wait.Reason == task.DependentsRemain
-	if notable && !t.Wait.Same(s.stored.Wait) {
+	if notable && !same {
 		s.Log.Info("waiting", t.Attr(), "reason", t.Wait.Reason, "message", t.Wait.Message)
 	}
 	if t.Wait.NeedsPerson(now) && !s.Attended {

@@ -104,7 +104,7 @@ func (k *Checker) notHeld(ctx context.Context, c *Case) error {
 func NotHeld(ctx context.Context, object *kube.Object, lookup marks.Lookup) error {
 	hold, err := marks.FindHold(ctx, object, lookup)
 	if hold != nil {
-		return &task.Wait{Reason: task.Held, Message: hold.String()}
+		return &task.Wait{Reason: task.Held, Message: hold.String(), HeldBy: task.On(hold.On, "")}
 	}
 	return err
 }

@@ -53,3 +53,8 @@ func (s watchedScope) Terminating(ctx context.Context, owner *kube.Object) ([]*k
 	})
 	return append(s.index.OwnedBy(owner.UID), listed.OwnedBy(owner.UID)...), listed.Gaps, nil
 }
+
+// watches reports whether a change to an object would be seen.
+func (s *service) watches(object task.Target) bool {
+	return s.watcher.Covers(object.Object()) && s.watcher.Failing(object.Namespace)[object.Kind.GVR().GroupResource()] == nil
+}

@@ -113,6 +113,8 @@ func (s *service) start(ctx context.Context) error {
 	index := intake.NewIndex()
 	s.Scope.REST, s.Scope.Logger = s.Client.Config(), s.Log
 	s.Scope.OnError = func(resource string) { metrics.WatchErrors.WithLabelValues(resource).Inc() }
+	holds := pipeline.NewHolds(s.watches)
+	s.Scope.OnChange = holds.Changed
 	var err error
 	if s.watcher, err = watcher.New(s.Scope, index); err != nil {
 		return err
@@ -141,7 +143,7 @@ func (s *service) start(ctx context.Context) error {
 	})
 	s.pipeline = pipeline.New(pipeline.Config{
 		Records: s.store, Cluster: cluster, Checker: checker, Actor: ledger.ByPolicy,
-		Handler: s.Handlers.On(s.store), Concurrency: s.Concurrency, Namespace: s.Namespace,
+		Handler: s.Handlers.On(s.store), Concurrency: s.Concurrency, Holds: holds, Namespace: s.Namespace,
 		Diagnose: pipeline.Rationed(diagnose.Diagnoser{Client: s.Client, Catalog: s.Catalog}), Log: s.Log,
 	})
 	s.intake = &intake.Intake{Index: index, Client: s.Client, Announcer: s.pipeline.Announcer, Log: s.Log}

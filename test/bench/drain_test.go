@@ -52,35 +52,37 @@ func (l lab) awaitReleases(count int, services ...*testenv.Service) {
 }
 
 // drain is from the start of the process, on a new store, to the last release.
-func (l lab) drain(count int) (took time.Duration, onObjects, onNamespaces float64) {
+func (l lab) drain(count int) (took time.Duration, requests float64) {
 	l.add("stuck", count, finalizer, true)
-	const objects, namespaces = `resource="widgets".*verb="(?:GET|PATCH)"`, `resource="namespaces".*verb="GET"`
-	policy, onObjects, onNamespaces := policyOf(l.rule(finalizer, "", instantly)), l.requests(objects), l.requests(namespaces)
+	policy := policyOf(l.rule(finalizer, "", instantly))
+	before := l.requests("")
 	var service *testenv.Service
 	took = timed(func() {
 		service = l.Kube.Serve(l.b, policy)
 		l.awaitReleases(count, service)
 	})
+	requests = l.requests("") - before
 	service.Stop(l.b)
 	left, err := l.Kube.Client.ListMetadata(l.b.Context(), l.widgets, kube.Query{})
 	require.NoError(l.b, err)
 	require.Empty(l.b, left)
-	return took, (l.requests(objects) - onObjects) / float64(count), (l.requests(namespaces) - onNamespaces) / float64(count)
+	return took, requests / float64(count)
 }
 
 // drains is the median of three.
 func (l lab) drains() time.Duration {
 	var floors, drains []time.Duration
-	var onObjects, onNamespaces float64
+	var requests []float64
 	for range 3 {
-		var took time.Duration
 		floors = append(floors, l.floor(2000))
-		took, onObjects, onNamespaces = l.drain(2000)
+		took, each := l.drain(2000)
 		drains = append(drains, took)
+		requests = append(requests, each)
 	}
 	floor, drain := percentile(floors, 50).Seconds(), percentile(drains, 50).Seconds()
-	row("Start, clean and release 2,000 objects, over the floor", "at most 2.0x", drain/floor <= 2, "%.2fx (%.1f s, %.1f s)", drain/floor, drain, floor)
-	row("API requests per release", "at most 2", onObjects+onNamespaces <= 2.005, "%.2f on the object, %.2f on its namespace", onObjects, onNamespaces)
+	row("Start, clean and release 2,000 objects, over the floor", "at most 2.0x", drain/floor <= 2,
+		"%.2fx (%.1f s, %.1f s)", drain/floor, drain, floor)
+	row("API requests per release", "at most 1.2", percentile(requests, 50) <= 1.2, "%.2f", percentile(requests, 50))
 	return percentile(drains, 50)
 }
 
@@ -89,7 +91,7 @@ func BenchmarkDrain(b *testing.B) {
 	var small time.Duration
 	b.Run("2000", func(*testing.B) { small = l.drains() })
 	b.Run("20000", func(*testing.B) {
-		large, _, _ := l.drain(20000)
+		large, _ := l.drain(20000)
 		ratio := large.Seconds() / 10 / small.Seconds()
 		row("The same with 20,000, per object", "within 1.3x", ratio <= 1.3, "%.2fx (%.1f s)", ratio, large.Seconds())
 	})

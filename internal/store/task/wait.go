@@ -77,6 +77,8 @@ const (
 type Wait struct {
 	Reason  WaitReason `json:"reason"`
 	Message string     `json:"message"`
+	// HeldBy carries the hold, where that is the reason.
+	HeldBy Target `json:"heldBy,omitzero"`
 	// Until is when the wait is expected to end, if that is known.
 	Until time.Time `json:"until,omitzero"`
 	Since time.Time `json:"since,omitzero"`
@@ -119,7 +121,7 @@ func (w *Wait) Same(other *Wait) bool {
 	}
 	// A transport error's text differs every time.
 	sameText := w.Message == other.Message || w.Reason == Unreadable
-	return w.Reason == other.Reason && w.Escalated == other.Escalated && sameText
+	return w.Reason == other.Reason && w.HeldBy == other.HeldBy && w.Escalated == other.Escalated && sameText
 }
 
 // Recheck is when to look again at what the task waits for.

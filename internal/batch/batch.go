@@ -11,8 +11,9 @@ import (
 
 // Batcher serves the calls for each key one batch at a time.
 type Batcher[K comparable, In, Out any] struct {
-	run    func(K, []In) (Out, error)
-	gather time.Duration
+	run func(K, []In) (Out, error)
+	// first and later are how long callers may gather: before a key's first run, and while it stays busy.
+	first, later time.Duration
 
 	mu sync.Mutex
 	// next has an entry while a key's batch runs. It is nil until a caller waits.
@@ -55,8 +56,8 @@ func (b *Batcher[K, In, Out]) Do(ctx context.Context, key K, inputs ...In) (Out,
 }
 
 func (b *Batcher[K, In, Out]) drain(key K) {
-	time.Sleep(b.gather)
-	for {
+	for gather := b.first; ; gather = b.later {
+		time.Sleep(gather)
 		b.mu.Lock()
 		r := b.next[key]
 		if r == nil {
@@ -72,14 +73,17 @@ func (b *Batcher[K, In, Out]) drain(key K) {
 	}
 }
 
-// Gathering is [New] for a costly run. It lets callers that were woken together all arrive first.
-func Gathering[K comparable, In, Out any](run func(K, []In) (Out, error)) *Batcher[K, In, Out] {
-	b := New(run)
-	b.gather = time.Millisecond
+// Gather has each run wait for more callers: a key's first for one time, and those that follow it closely for another.
+func (b *Batcher[K, In, Out]) Gather(first, later time.Duration) *Batcher[K, In, Out] {
+	b.first = first
+	b.later = later
 	return b
 }
 
-// Reads is [Gathering] for a read that takes only its key.
+// Together is long enough for callers that were woken together to arrive.
+const Together = 2 * time.Millisecond
+
+// Reads is a Batcher for a costly read that takes only its key.
 func Reads[K comparable, Out any](read func(context.Context, K) (Out, error)) *Batcher[K, struct{}, Out] {
-	return Gathering(func(key K, _ []struct{}) (Out, error) { return read(context.Background(), key) })
+	return New(func(key K, _ []struct{}) (Out, error) { return read(context.Background(), key) }).Gather(Together, Together)
 }

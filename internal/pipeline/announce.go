@@ -37,9 +37,9 @@ func newAnnouncer(config Config) *Announcer {
 }
 
 // Deletion publishes an event about a whole object.
-func (a *Announcer) Deletion(ctx context.Context, kind events.Type, object events.ObjectReference, requested time.Time) error {
-	data := events.Data{Cluster: a.cluster, Object: object, DeletionTimestamp: requested.UTC()}
-	return a.store.Publish(ctx, a.cluster, store.Event{Type: kind, ID: object.UID + "." + kind.Name(), Data: data})
+func (a *Announcer) Deletion(ctx context.Context, kind events.Type, object *kube.Object) error {
+	data := events.Data{Cluster: a.cluster, Object: object.Reference(), DeletionTimestamp: object.DeletionTimestamp.UTC()}
+	return a.store.Publish(ctx, a.cluster, store.Event{Type: kind, ID: data.Object.UID + "." + kind.Name(), Data: data})
 }
 
 // event is one event about a task.

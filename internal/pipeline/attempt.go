@@ -73,7 +73,7 @@ func (s *step) attempt(ctx context.Context, place lanes.Place, c *remove.Case) (
 func (s *step) cleanAndRelease(ctx context.Context, claim *task.Claim, place lanes.Place, c *remove.Case) (a attempted) {
 	t := s.task
 	if s.stored.State != task.Pending {
-		a.ourErr = s.Announcer.publish(ctx, t, event{Type: events.CleanupRequested, Attempt: t.Attempts + 1})
+		a.ourErr = s.announceStuck(ctx, event{Type: events.CleanupRequested, Attempt: t.Attempts + 1})
 	}
 	if a.ourErr == nil {
 		a.result, a.handlerErr = s.callHandler(ctx, c)

@@ -38,30 +38,38 @@ func (s *step) clean(ctx context.Context, place lanes.Place) (time.Duration, err
 	t.Adopt(c.Rule.ID(), c.Rule.HandlerName(), c.Rule.HandlerKey())
 
 	refusal := s.Checker.MayAct(ctx, c)
-	if err := s.announceStuck(ctx, refusal); err != nil {
-		return 0, err
-	}
+	wait, refused := errors.AsType[*task.Wait](refusal)
+	stuck := !refused || wait.Reason == task.Held
 	if refusal == nil {
 		refusal = s.mayAttempt(ctx, c)
+	}
+	if refusal == nil {
+		return s.attempt(ctx, place, c)
+	}
+	if stuck {
+		if err := s.announceStuck(ctx); err != nil {
+			return 0, err
+		}
 	}
 	if final, ok := errors.AsType[*workers.Error](refusal); ok {
 		return s.giveUp(ctx, c, final.Reason, final.Error())
 	}
-	if refusal != nil {
-		return s.waitOrClose(ctx, refusal)
-	}
-	return s.attempt(ctx, place, c)
+	return s.waitOrClose(ctx, refusal)
 }
 
-// announceStuck publishes, once, that the task's head start is over.
-func (s *step) announceStuck(ctx context.Context, refusal error) error {
-	wait, refused := errors.AsType[*task.Wait](refusal)
-	if s.task.Stuck || (refused && wait.Reason != task.Held) {
+// announceStuck publishes, once, that the task's head start is over, and then any other events.
+func (s *step) announceStuck(ctx context.Context, then ...event) error {
+	if !s.task.Stuck {
+		then = append([]event{{Type: events.DeletionStuck}}, then...)
+	}
+	if len(then) == 0 {
 		return nil
 	}
-	err := s.Announcer.publish(ctx, s.task, event{Type: events.DeletionStuck})
-	s.task.Stuck = err == nil
-	return err
+	if err := s.Announcer.publish(ctx, s.task, then...); err != nil {
+		return err
+	}
+	s.task.Stuck = true
+	return nil
 }
 
 // mayAttempt refuses as a check does. The budget is last, since it is charged.

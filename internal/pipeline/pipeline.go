@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store"
@@ -99,9 +101,10 @@ func (p *Pipeline) missed(moment time.Time) bool {
 // judged reports whether the task was last judged by today's rules.
 func (p *Pipeline) judged(t *task.Task) bool { return t.Policy == p.Checker.Rules().Version() }
 
-// Reconsider wakes every task that other rules have judged and, if unjudged is
-// set, those that none have. It reports whether it woke any.
-func (p *Pipeline) Reconsider(ctx context.Context, unjudged bool) (bool, error) {
+// Reconsider wakes every task that other rules have judged, and those of the
+// unjudged that it is given the IDs of. It reports whether it woke any.
+func (p *Pipeline) Reconsider(ctx context.Context, unjudged []string) (bool, error) {
+	listed := sets.New(unjudged...)
 	woken := map[string]bool{}
 	for t, err := range p.Tasks.All(ctx) {
 		if task.Undecodable(err) {
@@ -110,7 +113,7 @@ func (p *Pipeline) Reconsider(ctx context.Context, unjudged bool) (bool, error) 
 		if err != nil {
 			return false, err
 		}
-		if !t.State.Wakeable() || p.judged(t) || woken[t.ID()] || (t.Policy == "" && !unjudged) {
+		if !t.State.Wakeable() || p.judged(t) || woken[t.ID()] || (t.Policy == "" && !listed.Has(t.ID())) {
 			continue
 		}
 		// The scan comes upon its own writes.

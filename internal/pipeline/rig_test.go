@@ -140,7 +140,7 @@ func (r *rig) serve(rules ...string) {
 // change puts other rules in force, as the service does when its policy changes.
 func (r *rig) change(rules ...string) {
 	r.setRules(rules...)
-	_, err := r.pipeline.Reconsider(r.t.Context(), true)
+	_, err := r.pipeline.Reconsider(r.t.Context(), nil)
 	require.NoError(r.t, err)
 }
 

@@ -142,7 +142,6 @@ func (s *step) finish(ctx context.Context, action ledger.Action, act string) err
 		published = []event{{Type: events.CleanupSucceeded, Attempt: t.Attempts + 1}, {Type: events.FinalizerReleased, Ledger: act}}
 		s.Log.Info("released", t.Attr(), "ledger", act)
 	}
-	metrics.Removals.WithLabelValues(string(action)).Inc()
 	if s.Removed != nil {
 		s.Removed(t, action, act)
 	}
@@ -150,5 +149,6 @@ func (s *step) finish(ctx context.Context, action ledger.Action, act string) err
 	if err := s.Announcer.publish(ctx, t, published...); err != nil {
 		return err
 	}
+	metrics.Removals.WithLabelValues(string(action)).Inc()
 	return s.Tasks.CloseRemoved(ctx, t)
 }

@@ -15,9 +15,12 @@ const (
 	// A page is worth reading for minPageReaders objects or more. It is longer than
 	// that, because those that are being released stand in front of them.
 	minPageReaders = 4
-	pagePerReader  = 4
-	// missLife is how long a collection whose page had none of them is read by name.
-	missLife = 10 * time.Second
+	pagePerReader  = 3
+	minPage        = 64
+	// pageTimeout is short, since the others of its collection wait for a page.
+	pageTimeout = 3 * time.Second
+	// missLife is how long a collection whose page had hardly any of them is read by name.
+	missLife = 2 * time.Second
 	// accessLife is how long a right is taken to last.
 	accessLife = time.Minute
 )
@@ -55,7 +58,7 @@ func newReads(client *kube.Client) *reads {
 		inventories: batch.Reads(client.Inventory),
 		reviews:     batch.Reads(client.Allowed),
 	}
-	r.pages = batch.Gathering(r.firstPage)
+	r.pages = batch.New(r.firstPage).Gather(batch.Together, batch.Together)
 	return r
 }
 
@@ -75,8 +78,10 @@ func (r *reads) firstPage(of collection, names []string) (map[string]*kube.Objec
 	if missed || len(names) < minPageReaders || of.kind.Is(kube.Secrets) {
 		return nil, nil
 	}
-	found, err := r.client.FirstPage(context.Background(), of.kind, of.namespace, max(100, pagePerReader*len(names)), names)
-	if len(found) == 0 {
+	ctx, cancel := context.WithTimeout(context.Background(), pageTimeout)
+	defer cancel()
+	found, err := r.client.FirstPage(ctx, of.kind, of.namespace, max(minPage, pagePerReader*len(names)), names)
+	if len(found) < minPageReaders/2 {
 		r.recent.Set(of, true, missLife)
 	}
 	return found, err

@@ -17,7 +17,6 @@ func (s *service) elect() {
 		Leases: s.store.Leases(s.pipeline.Cluster), LeaseName: fmt.Sprintf("watcher-%.8x", sha256.Sum256(scope)),
 		Term: leaderTerm, Healthy: s.watcher.Healthy, Log: s.Log,
 	}
-	s.intake.Standby = func() bool { return !s.leads() }
 }
 
 // leads reports whether this process does the watcher role's work now. After a

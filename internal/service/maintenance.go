@@ -70,31 +70,34 @@ func (s *service) settleAbandoned(ctx context.Context, acts *ledger.Reader) erro
 	return readErr
 }
 
-// reconsider has the tasks judged by rules that may be new. It returns the sign of their next change.
-func (s *service) reconsider(ctx context.Context) <-chan struct{} {
+// followPolicy has the tasks judged again whenever the rules may be new. Of those
+// that have not been judged, only the earlier ones can be waiting out an old head start.
+func (s *service) followPolicy(ctx context.Context, earlier []string) {
 	changed := s.policies.Changed()
-	_, err := s.pipeline.Reconsider(ctx, true)
-	s.note(ctx, "cannot apply the new policy to waiting tasks", err)
-	return changed
-}
-
-func (s *service) followPolicy(ctx context.Context, changed <-chan struct{}) {
-	for pause := firstReview; ; {
+	for pause := firstReview / 2; ; {
+		woke, err := s.pipeline.Reconsider(ctx, earlier)
+		s.note(ctx, "cannot apply the new policy to waiting tasks", err)
+		earlier = nil
+		pause = min(2*pause, lastReview)
+		if woke || err != nil {
+			pause = firstReview
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-changed:
-			changed = s.reconsider(ctx)
-			pause = firstReview
 		case <-time.After(pause):
-			woke, err := s.pipeline.Reconsider(ctx, false)
-			s.note(ctx, "cannot apply the new policy to waiting tasks", err)
-			pause = min(2*pause, lastReview)
-			if woke || err != nil {
-				pause = firstReview
-			}
+		case <-changed:
+			changed = s.policies.Changed()
+			earlier = s.taskIDs(ctx)
+			pause = firstReview / 2
 		}
 	}
+}
+
+func (s *service) taskIDs(ctx context.Context) []string {
+	ids, err := s.pipeline.Tasks.IDs(ctx)
+	s.note(ctx, "cannot apply the new policy to waiting tasks", err)
+	return ids
 }
 
 // note logs, once in a while, an error that no outage or shutdown explains.

@@ -64,7 +64,7 @@ type service struct {
 	watcher  *watcher.Watcher
 	intake   *intake.Intake
 	pipeline *pipeline.Pipeline
-	backlog  *backlog.Backlog
+	group    *errgroup.Group
 	// gauges are this service's own, beside the process's counters.
 	gauges *prometheus.Registry
 	// candidate is nil without an election.
@@ -87,12 +87,12 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer stopHTTP()
 
-	err = s.start(ctx)
+	group, running := errgroup.WithContext(ctx)
+	s.group = group
+	group.Go(func() error { return s.start(running) })
+	err = group.Wait()
 	if s.store != nil {
-		defer s.store.Close()
-	}
-	if err == nil {
-		err = s.run(ctx)
+		s.store.Close()
 	}
 	if ctx.Err() != nil {
 		s.Log.Info("stopped")
@@ -101,39 +101,71 @@ func Run(ctx context.Context, config Config) error {
 	return err
 }
 
+// spawn runs a part that cannot fail until ctx ends.
+func (s *service) spawn(ctx context.Context, part func(context.Context)) {
+	s.group.Go(func() error {
+		part(ctx)
+		return nil
+	})
+}
+
+// start queues deletions while the policies settle, and acts only when it has both.
 func (s *service) start(ctx context.Context) error {
 	options := policy.Options{Catalog: s.Catalog, CheckHandler: s.Handlers.Check}
-	// What the user typed is checked before anything is contacted, unless it is
-	// a pipe, which can be read only once.
-	if file, err := os.Stat(s.PolicyFile); s.PolicyFile != "" && (err != nil || file.Mode().IsRegular()) {
-		if _, err := policy.ReadFile(s.PolicyFile, options); err != nil {
-			return err
-		}
-	}
-	index := intake.NewIndex()
-	s.Scope.REST, s.Scope.Logger = s.Client.Config(), s.Log
-	s.Scope.OnError = func(resource string) { metrics.WatchErrors.WithLabelValues(resource).Inc() }
-	holds := pipeline.NewHolds(s.watches)
-	s.Scope.OnChange = holds.Changed
-	var err error
-	if s.watcher, err = watcher.New(s.Scope, index); err != nil {
+	if err := s.checkPolicyFile(options); err != nil {
 		return err
 	}
+	if err := s.assemble(ctx); err != nil {
+		return err
+	}
+	earlier := s.taskIDs(ctx)
+	// Every role watches: the workers learn from it which dependents are terminating.
+	s.group.Go(func() error { return s.watcher.Run(ctx) })
+	s.spawn(ctx, s.intake.Run)
 
-	cluster, err := s.Client.ClusterID(ctx)
+	var err error
+	s.policies, err = source.Open(ctx, source.Config{
+		File: s.PolicyFile, Client: s.Client, Options: options, Logger: s.Log, ReportStatus: s.Roles.Watcher,
+	})
 	if err != nil {
 		return err
 	}
-	s.Store.Service, s.Store.Cluster, s.Store.Logger = true, cluster, s.Log
-	if s.store, err = store.Open(ctx, s.Store); err != nil {
+	s.group.Go(func() error { return s.policies.Run(ctx) })
+	if s.Roles.Workers || s.Roles.DeadLetter {
+		s.spawn(ctx, func(ctx context.Context) { s.followPolicy(ctx, earlier) })
+	}
+	s.started.Store(true)
+
+	select {
+	case <-ctx.Done():
+	case <-s.watcher.Ready():
+		s.startRoles(ctx)
+	}
+	return nil
+}
+
+// checkPolicyFile comes before anything is contacted. A pipe can be read only once, so it is not checked.
+func (s *service) checkPolicyFile(options policy.Options) error {
+	file, err := os.Stat(s.PolicyFile)
+	if s.PolicyFile == "" || (err == nil && !file.Mode().IsRegular()) {
+		return nil
+	}
+	_, err = policy.ReadFile(s.PolicyFile, options)
+	return err
+}
+
+func (s *service) assemble(ctx context.Context) (err error) {
+	index := intake.NewIndex()
+	holds := pipeline.NewHolds(s.watches)
+	s.Scope.REST = s.Client.Config()
+	s.Scope.Logger = s.Log
+	s.Scope.OnError = func(resource string) { metrics.WatchErrors.WithLabelValues(resource).Inc() }
+	s.Scope.OnChange = holds.Changed
+	s.watcher, err = watcher.New(s.Scope, index)
+	if err != nil {
 		return err
 	}
-	if err := s.makeRoom(ctx, cluster); err != nil {
-		return err
-	}
-	if s.policies, err = source.Open(ctx, source.Config{
-		File: s.PolicyFile, Client: s.Client, Options: options, Logger: s.Log, ReportStatus: s.Roles.Watcher,
-	}); err != nil {
+	if err := s.openStore(ctx); err != nil {
 		return err
 	}
 
@@ -142,72 +174,62 @@ func (s *service) start(ctx context.Context) error {
 		Scope: watchedScope{index, s.watcher, s.Client},
 	})
 	s.pipeline = pipeline.New(pipeline.Config{
-		Records: s.store, Cluster: cluster, Checker: checker, Actor: ledger.ByPolicy,
+		Records: s.store, Cluster: s.Store.Cluster, Checker: checker, Actor: ledger.ByPolicy,
 		Handler: s.Handlers.On(s.store), Concurrency: s.Concurrency, Holds: holds, Namespace: s.Namespace,
 		Diagnose: pipeline.Rationed(diagnose.Diagnoser{Client: s.Client, Catalog: s.Catalog}), Log: s.Log,
 	})
-	s.intake = &intake.Intake{Index: index, Client: s.Client, Announcer: s.pipeline.Announcer, Log: s.Log}
-	if s.Roles.Watcher {
-		s.intake.Tasks = s.pipeline.Tasks
-		if s.LeaderElect {
-			s.elect()
-		}
+	s.intake = &intake.Intake{Index: index, Client: s.Client, Pipeline: s.pipeline, Leading: s.leads}
+	if s.Roles.Watcher && s.LeaderElect {
+		s.elect()
 	}
-	if s.Roles.DeadLetter {
-		s.backlog = backlog.New(s.store, cluster)
-		s.gauges.MustRegister(backlog.Gauges{Backlog: s.backlog, Budgets: budget.New(s.store, cluster, time.Now), Policies: s.policies.Current})
-	}
-	s.started.Store(true)
 	return nil
 }
 
-func (s *service) run(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	start := func(run func(context.Context)) {
-		group.Go(func() error {
-			run(ctx)
-			return nil
-		})
+func (s *service) openStore(ctx context.Context) (err error) {
+	s.Store.Service = true
+	s.Store.Logger = s.Log
+	s.Store.Cluster, err = s.Client.ClusterID(ctx)
+	if err != nil {
+		return err
 	}
-	// Every role watches: the workers learn from it which dependents are terminating.
-	group.Go(func() error { return s.watcher.Run(ctx) })
-	group.Go(func() error { return s.policies.Run(ctx) })
-	if s.Roles.Workers || s.Roles.DeadLetter {
-		// The rules may be new. Waking comes first so that it spares fresh tasks.
-		next := s.reconsider(ctx)
-		start(func(ctx context.Context) { s.followPolicy(ctx, next) })
+	s.store, err = store.Open(ctx, s.Store)
+	if err != nil {
+		return err
 	}
-	start(s.intake.Run)
+	return s.makeRoom(ctx, s.Store.Cluster)
+}
 
-	select {
-	case <-ctx.Done():
-		return group.Wait()
-	case <-s.watcher.Ready():
+func (s *service) startRoles(ctx context.Context) {
+	cluster := s.Store.Cluster
+	var counted *backlog.Backlog
+	if s.Roles.DeadLetter {
+		counted = backlog.New(s.store, cluster)
+		s.gauges.MustRegister(backlog.Gauges{Backlog: counted, Budgets: budget.New(s.store, cluster, time.Now), Policies: s.policies.Current})
 	}
-	s.Log.Info("watching", "cluster", s.pipeline.Cluster, "server", s.Client.Config().Host, "store", s.store.String(), "roles", s.Roles.String())
+	s.Log.Info("watching", "cluster", cluster, "server", s.Client.Config().Host, "store", s.store.String(), "roles", s.Roles.String())
 	if s.policies.Current().Empty() {
 		s.Log.Info("there is no policy, so stuck deletions are reported and nothing is changed")
 	}
 
-	group.Go(func() error { return s.maintain(ctx) })
-	start(s.keepPruning)
-	start(s.watchRepairs)
+	s.group.Go(func() error { return s.maintain(ctx) })
+	s.spawn(ctx, s.keepPruning)
+	s.spawn(ctx, s.watchRepairs)
 	if s.candidate != nil {
-		start(s.candidate.Run)
+		s.spawn(ctx, s.candidate.Run)
 	}
 	// Only one service can have a data directory.
 	serving := pipeline.Serving{Grace: s.Grace, Replicated: s.Store.URL != ""}
 	if s.Roles.Workers {
-		start(func(ctx context.Context) { s.pipeline.Serve(ctx, pipeline.Workers, serving) })
+		s.spawn(ctx, func(ctx context.Context) { s.pipeline.Serve(ctx, pipeline.Workers, serving) })
 	}
 	if s.Roles.DeadLetter {
-		start(func(ctx context.Context) { s.pipeline.Serve(ctx, pipeline.DeadLetters, serving) })
+		s.spawn(ctx, func(ctx context.Context) { s.pipeline.Serve(ctx, pipeline.DeadLetters, serving) })
 		for _, sink := range s.Notify.Sinks {
-			start(notify.Notifier{Sink: sink, Wait: s.Notify.Wait, Backlog: s.backlog, Cluster: s.pipeline.Cluster, Notices: s.store.Notices(s.pipeline.Cluster), Log: s.Log}.Run)
+			notifier := notify.Notifier{Sink: sink, Wait: s.Notify.Wait, Backlog: counted, Cluster: cluster, Notices: s.store.Notices(cluster), Log: s.Log}
+			s.spawn(ctx, notifier.Run)
 		}
 	}
 	if s.Roles.Guard {
-		group.Go(func() error { return s.guard(ctx) })
+		s.group.Go(func() error { return s.guard(ctx) })
 	}
-	return group.Wait()
 }

@@ -35,7 +35,7 @@ func (d delivery) Again(after time.Duration) { _ = d.message.NakWithDelay(after)
 
 func (d delivery) SetAside(ctx context.Context) (first bool, err error) {
 	rejected := d.table.store.table(rejectedArea, d.table.cluster)
-	_, err = rejected.put(ctx, fmt.Sprintf("%d-%d", d.position.Timestamp.Unix(), d.Revision), 0, d.Data)
+	_, err = rejected.put(ctx, fmt.Sprintf("%d-%d", d.position.Timestamp.Unix(), d.Revision), 0, d.Data, false)
 	// The copy's header can take a message of the largest size over the limit.
 	if err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, nats.ErrMaxPayload) {
 		return false, err

@@ -49,7 +49,7 @@ func (s *Store) Publish(ctx context.Context, cluster string, published ...Event)
 		}
 	}
 	err := s.ask(ctx, func(ctx context.Context) error {
-		_, err := s.write(ctx, eventsArea, messages...)
+		_, err := s.write(ctx, eventsArea, true, messages...)
 		return err
 	})
 	if err != nil {

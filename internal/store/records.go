@@ -48,6 +48,10 @@ type Table interface {
 	Consume(ctx context.Context, name string, handle func(Delivery))
 }
 
+// Expendable is a record whose predecessor can be made again, so that a loss of
+// power during its Put may leave neither. Such writes can share a sync.
+type Expendable interface{ ReplacesExpendable() }
+
 // Delivery is a record offered to one replica of a consumer.
 type Delivery interface {
 	Record() Entry

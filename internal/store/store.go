@@ -112,7 +112,7 @@ type Store struct {
 // Open connects, and creates whatever streams are missing if its [Access] allows.
 func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{options: options, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
-	s.writes = batch.New(s.writeQueued)
+	s.writes = batch.New(s.writeQueued).Gather(0, 2*batch.Together)
 	s.consumerTrouble.Interval = time.Minute
 	s.lossNoted.Interval = time.Hour
 	if err := s.open(ctx); err != nil {

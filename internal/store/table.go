@@ -67,10 +67,12 @@ func (t *table) Put(ctx context.Context, key string, revision uint64, record any
 	if err != nil {
 		return 0, err
 	}
-	return t.put(ctx, key, revision, data)
+	// The server erases what a batch replaces before it syncs the batch, so a loss of power could leave neither.
+	_, expendable := record.(Expendable)
+	return t.put(ctx, key, revision, data, revision == 0 || expendable)
 }
 
-func (t *table) put(ctx context.Context, key string, revision uint64, data []byte) (uint64, error) {
+func (t *table) put(ctx context.Context, key string, revision uint64, data []byte, mayBatch bool) (uint64, error) {
 	message := &nats.Msg{
 		Subject: t.prefix + key, Data: data,
 		Header: nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(revision, 10)}},
@@ -79,7 +81,7 @@ func (t *table) put(ctx context.Context, key string, revision uint64, data []byt
 	tries := 0
 	err := t.ask(ctx, func(ctx context.Context) (err error) {
 		tries++
-		stored, err = t.store.write(ctx, t.area, message)
+		stored, err = t.store.write(ctx, t.area, mayBatch, message)
 		return err
 	})
 	conflict := refusedWith(err, jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant)

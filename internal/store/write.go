@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// minBatch is how many writes with a sync each cost as much CPU as one batch.
-	minBatch = 8
+	// minBatch is how many writes with a sync each cost as much as one batch.
+	minBatch = 4
 	// maxBatch and maxBatchedSize bound the memory in which a batch is staged.
 	maxBatch       = 256
 	maxBatchedSize = 64 << 10
@@ -33,17 +33,10 @@ type pendingWrite struct {
 
 func (w *pendingWrite) large() bool { return len(w.message.Data) > maxBatchedSize }
 
-// replacesRecord keeps a message out of batches. The server erases the records that
-// a batch replaces before it syncs the batch, so a loss of power could leave neither.
-func replacesRecord(message *nats.Msg) bool {
-	revision := message.Header.Get(jetstream.ExpectedLastSubjSeqHeader)
-	return revision != "" && revision != "0"
-}
-
 // write stores messages in order, and returns the revision of the last once all
 // are on disk. Those that queue up behind a write to the embedded server go as
 // one atomic batch, which it syncs once. A lone write waits for nothing.
-func (s *Store) write(ctx context.Context, area string, messages ...*nats.Msg) (revision uint64, err error) {
+func (s *Store) write(ctx context.Context, area string, mayBatch bool, messages ...*nats.Msg) (revision uint64, err error) {
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -51,7 +44,7 @@ func (s *Store) write(ctx context.Context, area string, messages ...*nats.Msg) (
 	for i, message := range messages {
 		writes[i] = &pendingWrite{ctx: ctx, message: message}
 	}
-	if !s.batches(area) || slices.ContainsFunc(messages, replacesRecord) {
+	if !mayBatch || !s.batches(area) {
 		s.writeEach(ctx, writes)
 	} else if _, err := s.writes.Do(ctx, area, writes...); err != nil {
 		return 0, err

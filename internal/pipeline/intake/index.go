@@ -80,7 +80,10 @@ func (x *Index) observe(d watcher.Deletion, now presence) {
 	} else {
 		x.unlink(t.object)
 	}
-	t.object, t.revision, t.presence, t.guarded = object, d.Revision, now, len(object.Finalizers) < len(d.Finalizers)
+	t.object = object
+	t.revision = d.Revision
+	t.presence = now
+	t.guarded = len(object.Finalizers) < len(d.Finalizers)
 	if now != gone {
 		x.link(object)
 	}
@@ -109,7 +112,8 @@ func (x *Index) link(object *kube.Object) {
 
 func (x *Index) unlink(object *kube.Object) {
 	for _, owner := range object.OwnerReferences {
-		if delete(x.byOwner[owner.UID], object.UID); len(x.byOwner[owner.UID]) == 0 {
+		delete(x.byOwner[owner.UID], object.UID)
+		if len(x.byOwner[owner.UID]) == 0 {
 			delete(x.byOwner, owner.UID)
 		}
 	}

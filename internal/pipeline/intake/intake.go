@@ -3,7 +3,6 @@ package intake
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -19,7 +18,8 @@ import (
 )
 
 const (
-	concurrency = 32
+	// Writes that are made together share a sync.
+	concurrency = 128
 	firstRetry  = 200 * time.Millisecond
 	lastRetry   = 10 * time.Second
 	// lostRecheck is how often an object whose kind cannot be watched is read.
@@ -28,51 +28,55 @@ const (
 
 // Intake drains an [Index] into the store.
 type Intake struct {
-	Index  *Index
-	Client *kube.Client
-	// Tasks is nil in a process that only needs the index.
-	Tasks *task.Store
-	// Standby, if set, reports whether another process stores the tasks for now.
-	Standby   func() bool
-	Announcer *pipeline.Announcer
-	Log       *slog.Logger
+	Index    *Index
+	Client   *kube.Client
+	Pipeline *pipeline.Pipeline
+	// Leading reports whether this process stores the tasks now. Others only keep the index.
+	Leading func() bool
 }
 
 // Run works until ctx ends. What cannot be stored is kept and tried again.
 func (in *Intake) Run(ctx context.Context) {
-	changed := in.Index.changed
-	context.AfterFunc(ctx, changed.ShutDown)
+	context.AfterFunc(ctx, in.Index.changed.ShutDown)
 	trouble := rate.Sometimes{Interval: time.Minute}
 	var syncers sync.WaitGroup
 	for range concurrency {
 		syncers.Go(func() {
-			for uid, stop := changed.Get(); !stop && ctx.Err() == nil; uid, stop = changed.Get() {
-				if err := in.sync(ctx, uid); err == nil {
-					changed.Forget(uid)
-				} else if changed.AddRateLimited(uid); ctx.Err() == nil && !errors.Is(err, store.ErrConflict) {
-					trouble.Do(func() { in.Log.Error("cannot queue a deletion; it will be tried again", "error", err) })
+			for ctx.Err() == nil {
+				err := in.syncNext(ctx)
+				if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrConflict) {
+					trouble.Do(func() { in.Pipeline.Log.Error("cannot queue a deletion; it will be tried again", "error", err) })
 				}
-				changed.Done(uid)
 			}
 		})
 	}
 	syncers.Wait()
 }
 
-func (in *Intake) sync(ctx context.Context, uid types.UID) error {
+func (in *Intake) syncNext(ctx context.Context) error {
+	changed := in.Index.changed
+	uid, stopped := changed.Get()
+	if stopped {
+		return nil
+	}
+	defer changed.Done(uid)
+	if err := in.sync(ctx, uid); err != nil {
+		changed.AddRateLimited(uid)
+		return err
+	}
+	changed.Forget(uid)
+	return nil
+}
+
+func (in *Intake) sync(ctx context.Context, uid types.UID) (err error) {
 	t, known := in.Index.get(uid)
 	if !known {
 		return nil
 	}
 	if t.presence == lost {
-		if current, err := in.Client.Get(ctx, t.object.Kind, t.object.Namespace, t.object.Name); kube.Absent(err) || err == nil && current.UID != uid {
-			t.presence = gone
-		} else {
-			in.Index.changed.AddAfter(uid, lostRecheck)
-		}
+		t.presence = in.lookFor(ctx, t.object)
 	}
-	var err error
-	if in.Tasks != nil && (in.Standby == nil || !in.Standby()) {
+	if in.Leading() {
 		err = in.store(ctx, &t)
 	}
 	if err != nil && t.presence == gone {
@@ -82,6 +86,15 @@ func (in *Intake) sync(ctx context.Context, uid types.UID) error {
 	return err
 }
 
+func (in *Intake) lookFor(ctx context.Context, object *kube.Object) presence {
+	current, err := in.Client.Get(ctx, object.Kind, object.Namespace, object.Name)
+	if kube.Absent(err) || (err == nil && current.UID != object.UID) {
+		return gone
+	}
+	in.Index.changed.AddAfter(object.UID, lostRecheck)
+	return lost
+}
+
 // store brings an object's tasks and events up to date, and notes how far it got.
 func (in *Intake) store(ctx context.Context, t *tracked) error {
 	object := t.object
@@ -89,55 +102,69 @@ func (in *Intake) store(ctx context.Context, t *tracked) error {
 	if t.presence == gone {
 		holding = nil
 	}
-
-	var missing, stored []*task.Task
 	for _, finalizer := range object.Finalizers {
 		if !slices.Contains(t.synced.finalizers, finalizer) {
 			t.synced.finalizers = append(t.synced.finalizers, finalizer)
 		}
 	}
-	for _, finalizer := range t.synced.finalizers {
-		target := task.On(object, finalizer)
-		existing, err := in.Tasks.Get(ctx, target.ID())
-		switch {
-		case err == nil:
-			stored = append(stored, existing)
-		case errors.Is(err, store.ErrNotFound) && slices.Contains(holding, finalizer):
-			missing = append(missing, task.New(target, object.DeletionTimestamp.Time))
-		case !errors.Is(err, store.ErrNotFound) && !task.Undecodable(err):
-			return err
-		}
+	tasks, err := in.tasksOf(ctx, object, t.synced.finalizers)
+	if err != nil {
+		return err
 	}
 
 	// A stored task shows that an earlier run announced the deletion.
-	if !t.synced.announced && len(stored) == 0 {
-		if err := in.Announcer.Deletion(ctx, events.DeletionRequested, object.Reference(), object.DeletionTimestamp.Time); err != nil {
+	if !t.synced.announced && !slices.ContainsFunc(tasks, stored) {
+		if err := in.Pipeline.Announcer.Deletion(ctx, events.DeletionRequested, object); err != nil {
 			return err
 		}
 	}
 	t.synced.announced = true
 
-	for _, fresh := range missing {
-		if err := in.Tasks.Put(ctx, fresh); err != nil && !errors.Is(err, store.ErrConflict) {
+	changed := t.synced.revision != "" && t.synced.revision != t.revision
+	for _, one := range tasks {
+		one.DeletionTimestamp = object.DeletionTimestamp.UTC()
+		if err := in.update(ctx, one, slices.Contains(holding, one.Finalizer), changed); err != nil {
 			return err
 		}
 	}
-	for _, existing := range stored {
-		var err error
-		if !slices.Contains(holding, existing.Finalizer) {
-			err = in.close(ctx, existing)
-		} else if t.synced.revision != "" && t.synced.revision != t.revision {
-			existing.DeletionTimestamp = object.DeletionTimestamp.UTC()
-			err = in.Tasks.Wake(ctx, existing)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	t.synced.revision, t.synced.finalizers = t.revision, slices.Clone(holding)
+	t.synced.revision = t.revision
+	t.synced.finalizers = slices.Clone(holding)
 
 	if t.presence == gone {
-		return in.Announcer.Deletion(ctx, events.DeletionCompleted, object.Reference(), object.DeletionTimestamp.Time)
+		return in.Pipeline.Announcer.Deletion(ctx, events.DeletionCompleted, object)
+	}
+	return nil
+}
+
+func stored(t *task.Task) bool { return t.Revision != 0 }
+
+// tasksOf has a new task where none is stored, and leaves out one that cannot be decoded.
+func (in *Intake) tasksOf(ctx context.Context, object *kube.Object, finalizers []string) (tasks []*task.Task, _ error) {
+	for _, finalizer := range finalizers {
+		target := task.On(object, finalizer)
+		existing, err := in.Pipeline.Tasks.Get(ctx, target.ID())
+		switch {
+		case err == nil:
+			tasks = append(tasks, existing)
+		case errors.Is(err, store.ErrNotFound):
+			tasks = append(tasks, task.New(target, object.DeletionTimestamp.Time))
+		case !task.Undecodable(err):
+			return nil, err
+		}
+	}
+	return tasks, nil
+}
+
+func (in *Intake) update(ctx context.Context, t *task.Task, holding, changed bool) error {
+	switch {
+	case !holding:
+		return in.close(ctx, t)
+	case !stored(t):
+		if err := in.Pipeline.Tasks.Put(ctx, t); !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+	case changed:
+		return in.Pipeline.Tasks.Wake(ctx, t)
 	}
 	return nil
 }
@@ -149,7 +176,7 @@ func (in *Intake) close(ctx context.Context, t *task.Task) error {
 	case t.Act != "":
 		return nil
 	case t.Unsettled != nil:
-		return in.Tasks.Wake(ctx, t)
+		return in.Pipeline.Tasks.Wake(ctx, t)
 	}
-	return in.Tasks.Close(ctx, t)
+	return in.Pipeline.Tasks.Close(ctx, t)
 }

@@ -25,7 +25,7 @@ type Resyncer struct {
 // Resync queues again the tasks that the store has lost, and closes those whose
 // finalizer went unseen. The watcher must be ready.
 func (r *Resyncer) Resync(ctx context.Context) error {
-	ids, err := r.Intake.Tasks.IDs(ctx)
+	ids, err := r.Intake.Pipeline.Tasks.IDs(ctx)
 	if err != nil {
 		return err
 	}
@@ -34,13 +34,16 @@ func (r *Resyncer) Resync(ctx context.Context) error {
 	for _, id := range ids {
 		if _, watched := unstored[id]; watched {
 			delete(unstored, id)
-		} else if last := r.verified[id]; time.Since(last) < strayRecheck {
-			verified[id] = last
-		} else if err := r.closeIfDone(ctx, id); err != nil {
-			return err
-		} else {
-			verified[id] = time.Now()
+			continue
 		}
+		verified[id] = r.verified[id]
+		if time.Since(verified[id]) < strayRecheck {
+			continue
+		}
+		if err := r.closeIfDone(ctx, id); err != nil {
+			return err
+		}
+		verified[id] = time.Now()
 	}
 	r.verified = verified
 	for _, uid := range unstored {
@@ -51,10 +54,11 @@ func (r *Resyncer) Resync(ctx context.Context) error {
 
 // closeIfDone asks the API server, since the watcher's silence proves nothing.
 func (r *Resyncer) closeIfDone(ctx context.Context, id string) error {
-	t, err := r.Intake.Tasks.Get(ctx, id)
+	t, err := r.Intake.Pipeline.Tasks.Get(ctx, id)
 	if errors.Is(err, store.ErrNotFound) || task.Undecodable(err) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil || t.Claimed(time.Now()) {
 		return err
 	}
 	if _, err := remove.Blocked(ctx, r.Intake.Client, t.Target); errors.Is(err, remove.ErrDone) {

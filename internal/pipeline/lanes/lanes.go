@@ -5,6 +5,7 @@ package lanes
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,9 +16,12 @@ const (
 	// maxQueued bounds a lane's memory. What does not fit is asked for again, in its order.
 	maxQueued     = 10_000
 	overflowDelay = 10 * time.Second
-	// gather is how long free places wait for more to be free. Steps that begin
-	// together share their reads and their writes.
-	gather = 100 * time.Millisecond
+	// Steps that begin together share their reads and their writes, so free places wait for
+	// more to be free: briefly for slow attempts, and longer where releases are the limit anyway.
+	gatherAttempts = 20 * time.Millisecond
+	gatherReleases = 500 * time.Millisecond
+	// together bounds how long a task can be overtaken.
+	together = time.Second
 	// atOnce gives back a record that had no step.
 	atOnce = time.Nanosecond
 	// sharedTurns is how many times what a lane has begun since the last [Scheduler.Share] it gives away.
@@ -69,8 +73,9 @@ type lane struct {
 	// running counts the steps under way, and ending those of them that have left their place.
 	running, ending int
 	begun           int
-	// gathering is set while free places wait for more.
-	gathering *time.Timer
+	// readySince is when a step could first have begun, and gathering ends its wait.
+	readySince time.Time
+	gathering  *time.Timer
 }
 
 // Scheduler runs steps.
@@ -95,12 +100,12 @@ func New(step Step) *Scheduler {
 }
 
 // Submit queues a step on a task, which begins only while ctx lasts. It does not
-// block, and answer must not either.
+// block, and answer must not either. A record that is queued already gets no answer.
 func (s *Scheduler) Submit(ctx context.Context, to Lane, t *task.Task, answer task.Answer) {
 	s.submit(to, job{record: record{t.ID(), t.Revision}, task: t, answer: answer, unwanted: ctx.Err, since: time.Now()})
 }
 
-// Do is Submit that waits for the answer.
+// Do is Submit that waits for the answer. The record must not be queued already.
 func (s *Scheduler) Do(ctx context.Context, to Lane, t *task.Task) (again time.Duration, err error) {
 	answered := make(chan struct{})
 	s.Submit(ctx, to, t, func(stepAgain time.Duration, stepErr error) {
@@ -117,6 +122,11 @@ func (s *Scheduler) submit(to Lane, j job) {
 	l := s.lanes[to]
 	if l == nil {
 		l = &lane{Lane: to}
+		l.gathering = time.AfterFunc(gatherAttempts, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.advance(l)
+		})
 		s.lanes[to] = l
 	}
 	switch {
@@ -127,9 +137,18 @@ func (s *Scheduler) submit(to Lane, j job) {
 		j.answer(overflowDelay, nil)
 	default:
 		s.held[j.record] = true
-		l.queue = append(l.queue, j)
+		l.enqueue(j)
 		s.advance(l)
 	}
+}
+
+// enqueue keeps what arrives together in the order of a list, so that a batch is read as one page.
+func (l *lane) enqueue(j job) {
+	i := len(l.queue)
+	for i > 0 && j.since.Sub(l.queue[i-1].since) < together && j.task.Name < l.queue[i-1].task.Name {
+		i--
+	}
+	l.queue = slices.Insert(l.queue, i, j)
 }
 
 // ready is how many steps could begin now.
@@ -139,34 +158,30 @@ func (l *lane) ready() int {
 
 // advance begins a whole batch at once, and a part of one after a while.
 func (s *Scheduler) advance(l *lane) {
-	switch ready := l.ready(); {
-	case len(l.queue) == 0 && l.running == 0:
-		delete(s.lanes, l.Lane)
-	case ready == 0:
-	case ready == min(len(l.queue), l.Width):
-		s.begin(l)
-	case l.gathering == nil:
-		l.gathering = time.AfterFunc(gather, func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.begin(l)
-		})
+	ready := l.ready()
+	if ready == 0 {
+		return
 	}
-}
+	patience := gatherAttempts
+	if l.running > l.Overlap && l.ending > 0 {
+		patience = gatherReleases
+	}
+	if l.readySince.IsZero() {
+		l.readySince = time.Now()
+	}
+	if left := patience - time.Since(l.readySince); left > 0 && ready < min(len(l.queue), l.Width) {
+		l.gathering.Reset(left)
+		return
+	}
 
-func (s *Scheduler) begin(l *lane) {
-	if l.gathering != nil {
-		l.gathering.Stop()
-		l.gathering = nil
-	}
-	count := l.ready()
-	for _, j := range l.queue[:count] {
+	for _, j := range l.queue[:ready] {
 		s.steps.Go(func() { s.run(l, j) })
 	}
-	clear(l.queue[:count])
-	l.queue = l.queue[count:]
-	l.running += count
-	l.begun += count
+	clear(l.queue[:ready])
+	l.queue = l.queue[ready:]
+	l.running += ready
+	l.begun += ready
+	l.readySince = time.Time{}
 }
 
 func (s *Scheduler) run(l *lane, j job) {
@@ -191,6 +206,9 @@ func (s *Scheduler) run(l *lane, j job) {
 		l.ending--
 	}
 	s.advance(l)
+	if l.running == 0 && len(l.queue) == 0 {
+		delete(s.lanes, l.Lane)
+	}
 	s.mu.Unlock()
 
 	if moved, ok := errors.AsType[Moved](err); ok {

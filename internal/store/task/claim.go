@@ -35,6 +35,7 @@ type Claim struct {
 // Claim stores the task as Running or Stripping, with a fresh ID for the act
 // that may follow. The context ends if the claim is lost.
 func (s *Store) Claim(ctx context.Context, t *Task, holder string) (context.Context, *Claim, error) {
+	first := t.untouched()
 	if t.Dead == nil {
 		t.move(Running)
 	} else {
@@ -42,7 +43,11 @@ func (s *Store) Claim(ctx context.Context, t *Task, holder string) (context.Cont
 	}
 	t.Act = ledger.NewID()
 	t.Lease = Lease{Holder: holder, Until: time.Now().Add(LeaseTime)}
-	if err := s.Put(ctx, t); err != nil {
+	var record any = t
+	if first {
+		record = firstClaim{t}
+	}
+	if err := s.put(ctx, t, record); err != nil {
 		return nil, nil, err
 	}
 	c := &Claim{store: s, task: t, stored: *t.Clone()}
@@ -51,6 +56,16 @@ func (s *Store) Claim(ctx context.Context, t *Task, holder string) (context.Cont
 	defer c.mu.Unlock()
 	c.timer = time.AfterFunc(heartbeat, func() { _ = c.Confirm() })
 	return ctx, c, nil
+}
+
+// firstClaim replaces a record that the watcher would make again.
+type firstClaim struct{ *Task }
+
+func (firstClaim) ReplacesExpendable() {}
+
+// untouched reports whether the task has no history that a loss of its record would forget.
+func (t *Task) untouched() bool {
+	return t.State == Waiting && !t.Stuck && t.Round == 0 && len(t.Failures) == 0 && len(t.Deleted) == 0 && t.Unsettled == nil
 }
 
 // Task is the task that is claimed.

@@ -33,11 +33,13 @@ func (s *Store) Get(ctx context.Context, id string) (*Task, error) {
 }
 
 // Put fails with [queue.ErrConflict] if the task has moved on since it was read.
-func (s *Store) Put(ctx context.Context, t *Task) error {
+func (s *Store) Put(ctx context.Context, t *Task) error { return s.put(ctx, t, t) }
+
+func (s *Store) put(ctx context.Context, t *Task, record any) error {
 	if t.illegal != nil {
 		return t.illegal
 	}
-	revision, err := s.table.Put(ctx, t.ID(), t.Revision, t)
+	revision, err := s.table.Put(ctx, t.ID(), t.Revision, record)
 	if err == nil {
 		t.Revision = revision
 	}

@@ -66,6 +66,8 @@ type rig struct {
 func run(t *testing.T, test func(*testing.T, *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
+		// The last shared read lingers for company.
+		t.Cleanup(func() { time.Sleep(time.Second) })
 		r := &rig{Cluster: memcluster.New(t, widgets), t: t, store: &memStore{}}
 		r.tasks = task.NewStore(r.store, "c")
 		r.ledger = ledger.New(r.store, "c")

@@ -174,8 +174,8 @@ func TestRule4WhatWasDeletedIsRecordedWhoeverRemovesTheFinalizer(t *testing.T) {
 
 func TestRule4ASecretsDataIsStoredNowhere(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
-		secret := r.Add(kube.Secrets, "{metadata: {name: s, namespace: team, finalizers: [%s], annotations: {copy: hunter2}}, data: {k: hunter2}}",
-			cleanup)
+		secret := r.Add(kube.Secrets,
+			"{metadata: {name: s, namespace: team, finalizers: [%s], annotations: {copy: hunter2}}, data: {k: hunter2}}", cleanup)
 		r.queue(r.Delete(secret))
 		r.serve(strips + "}")
 		r.pass(time.Minute)

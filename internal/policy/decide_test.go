@@ -18,6 +18,7 @@ func strippingFor(reason policy.Reason, after time.Duration) *policy.Rule {
 
 func TestDecide(t *testing.T) {
 	handled := &policy.Rule{Handler: &policy.Handler{Name: "kong"}}
+	prompt, delayed := strippingFor(deadletter.NoHandler, 0), strippingFor(deadletter.NoHandler, time.Hour)
 	invalid := strippingFor(deadletter.PolicyError, 0)
 	invalid.Err = errors.New("a typo")
 	for name, c := range map[string]struct {
@@ -34,10 +35,10 @@ func TestDecide(t *testing.T) {
 		"--strip does not override an ignore":   {&policy.Rule{Ignore: true}, policy.StripFailed, policy.Ignore, ""},
 		"an invalid policy only escalates":      {invalid, policy.StripByRule, policy.Escalate, deadletter.PolicyError},
 		"--strip does not cover it":             {invalid, policy.StripFailed, policy.Escalate, deadletter.PolicyError},
-		"a rule strips for a reason it lists":   {strippingFor(deadletter.NoHandler, time.Hour), policy.StripByRule, policy.Strip, deadletter.NoHandler},
+		"a rule strips for a reason it lists":   {delayed, policy.StripByRule, policy.Strip, deadletter.NoHandler},
 		"and not for another":                   {strippingFor(workers.Refused, 0), policy.StripByRule, policy.Escalate, deadletter.NoHandler},
-		"resolve strips as a rule would now":    {strippingFor(deadletter.NoHandler, 0), policy.StripUndelayed, policy.Strip, deadletter.NoHandler},
-		"resolve does not cut a rule's delay":   {strippingFor(deadletter.NoHandler, 1), policy.StripUndelayed, policy.Escalate, deadletter.NoHandler},
+		"resolve strips as a rule would now":    {prompt, policy.StripUndelayed, policy.Strip, deadletter.NoHandler},
+		"resolve does not cut a rule's delay":   {delayed, policy.StripUndelayed, policy.Escalate, deadletter.NoHandler},
 		"a person may strip any picked by hand": {invalid, policy.StripAll, policy.Strip, deadletter.PolicyError},
 	} {
 		decision := policy.Decide(c.rule, c.mode)

@@ -213,6 +213,8 @@ func TestTheChecks(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
+				// The last shared read lingers for company.
+				defer time.Sleep(time.Second)
 				cluster := memcluster.New(t, widgets, gadgets, pods, nodes, clusters, machines)
 				cluster.Add(kube.Namespaces, "{metadata: {name: team}}")
 				s := &stage{Cluster: cluster, overrides: remove.ByPerson(policy.StripFailed, nil), scope: remove.NewListing(cluster.Client)}

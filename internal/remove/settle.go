@@ -70,7 +70,8 @@ func (r *Remover) supersede(ctx context.Context, t *task.Task, later string) err
 	if t.Unsettled == nil {
 		return nil
 	}
-	err := r.Editor.Ledger.Finish(ctx, t.Unsettled.Act, ledger.Result{Outcome: ledger.Failed, Note: "not confirmed, and tried again as " + later})
+	superseded := ledger.Result{Outcome: ledger.Failed, Note: "not confirmed, and tried again as " + later}
+	err := r.Editor.Ledger.Finish(ctx, t.Unsettled.Act, superseded)
 	if err == nil {
 		t.Unsettled = nil
 	}

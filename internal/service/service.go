@@ -225,7 +225,9 @@ func (s *service) startRoles(ctx context.Context) {
 	if s.Roles.DeadLetter {
 		s.spawn(ctx, func(ctx context.Context) { s.pipeline.Serve(ctx, pipeline.DeadLetters, serving) })
 		for _, sink := range s.Notify.Sinks {
-			notifier := notify.Notifier{Sink: sink, Wait: s.Notify.Wait, Backlog: counted, Cluster: cluster, Notices: s.store.Notices(cluster), Log: s.Log}
+			notifier := notify.Notifier{
+				Sink: sink, Wait: s.Notify.Wait, Backlog: counted, Cluster: cluster, Notices: s.store.Notices(cluster), Log: s.Log,
+			}
 			s.spawn(ctx, notifier.Run)
 		}
 	}

@@ -36,7 +36,8 @@ func build(race bool) (string, error) {
 	}
 	defer lock.Close()
 	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", race), "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/lastrites")
-	if cmd.Dir = controlplane.Root(); !race {
+	cmd.Dir = controlplane.Root()
+	if !race {
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -85,7 +85,8 @@ func (c *Cluster) create(t testing.TB, body []byte) *kube.Object {
 		if err == nil {
 			served.Version = wanted.Version
 			var stored []byte
-			if stored, err = kube.Do(t.Context(), served.Request(c.Client.REST.Post(), head.Namespace).Body(body)); err == nil {
+			stored, err = kube.Do(t.Context(), served.Request(c.Client.REST.Post(), head.Namespace).Body(body))
+			if err == nil {
 				return decode(t, served.Kind, stored)
 			}
 		}

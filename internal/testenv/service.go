@@ -77,12 +77,14 @@ func (s *Service) Start(t testing.TB) {
 		_ = process.Wait()
 		close(exited)
 	}()
-	s.process, s.exited, s.logFile = process, exited, log.Name()
+	s.process, s.exited = process, exited
+	s.logFile = log.Name()
 	t.Cleanup(func() {
 		_ = process.Process.Kill()
 		<-exited
 		logged, _ := os.ReadFile(log.Name())
-		if assert.NotContains(t, string(logged), "DATA RACE"); t.Failed() {
+		assert.NotContains(t, string(logged), "DATA RACE")
+		if t.Failed() {
 			t.Logf("the service's log:\n%s", logged)
 		}
 	})

@@ -110,7 +110,8 @@ func scaleWorkers(b *testing.B, concurrency int) {
 	l, nats := newLab(b), natstest.StartCluster(b, 3)
 	policy := policyOf(l.rule(finalizer, "", func(http.ResponseWriter, *http.Request) { time.Sleep(200 * time.Millisecond) }))
 	serve := func(role string) *testenv.Service {
-		return l.Kube.Serve(b, policy, "--nats-url", nats.URL, "--nats-replicas", "3", "--concurrency", strconv.Itoa(concurrency), "--roles", role)
+		return l.Kube.Serve(b, policy, "--nats-url", nats.URL, "--nats-replicas", "3", "--concurrency", strconv.Itoa(concurrency),
+			"--roles", role)
 	}
 	serve("watcher")
 	var workers []*testenv.Service
@@ -126,5 +127,6 @@ func scaleWorkers(b *testing.B, concurrency int) {
 		}).Seconds()
 	}
 	one, three := rate(1, 1), rate(2, 3)
-	row(fmt.Sprintf("Three worker processes over one, `--concurrency %d`", concurrency), "at least 2.5x", three/one >= 2.5, "%.2fx (%.1f/s, %.1f/s)", three/one, three, one)
+	row(fmt.Sprintf("Three worker processes over one, `--concurrency %d`", concurrency), "at least 2.5x", three/one >= 2.5,
+		"%.2fx (%.1f/s, %.1f/s)", three/one, three, one)
 }

@@ -30,7 +30,8 @@ func BenchmarkMemory(b *testing.B) {
 		return mib
 	}
 	few, many := peak("few", 3000), peak("many", 30000)
-	row("Peak memory with 3,000 and 33,000 healthy objects", "under 100 MiB, under 25 apart", max(few, many) < 100 && many-few < 25, "%.0f and %.0f MiB", few, many)
+	row("Peak memory with 3,000 and 33,000 healthy objects", "under 100 MiB, under 25 apart", max(few, many) < 100 && many-few < 25,
+		"%.0f and %.0f MiB", few, many)
 }
 
 func BenchmarkIdle(b *testing.B) {
@@ -82,7 +83,8 @@ func BenchmarkCommands(b *testing.B) {
 	smallTime, smallMiB := measure(2000, 2000)
 	largeTime, largeMiB := measure(18000, 20000)
 	for i, command := range commands {
-		row("`"+command+"` at 2,000 and 20,000", "linear time (13x), bounded memory (200 MiB)", largeTime[i] <= 13*smallTime[i] && largeMiB[i] < 200,
+		row("`"+command+"` at 2,000 and 20,000", "linear time (13x), bounded memory (200 MiB)", largeTime[i] <= 13*smallTime[i] &&
+			largeMiB[i] < 200,
 			"%.2f and %.2f s, %.0f and %.0f MiB", smallTime[i], largeTime[i], smallMiB[i], largeMiB[i])
 	}
 }

@@ -32,7 +32,8 @@ func TestMain(m *testing.M) {
 }
 
 func row(measure, target string, met bool, format string, args ...any) {
-	table = append(table, fmt.Sprintf("| %s | %s | %s | %s |", measure, fmt.Sprintf(format, args...), target, map[bool]string{true: "yes", false: "**no**"}[met]))
+	table = append(table, fmt.Sprintf("| %s | %s | %s | %s |", measure, fmt.Sprintf(format, args...), target,
+		map[bool]string{true: "yes", false: "**no**"}[met]))
 }
 
 const finalizer = "example.com/cleanup"
@@ -52,7 +53,8 @@ func newLab(b *testing.B) lab {
 
 // add creates Widgets of 1 KB.
 func (l lab) add(prefix string, count int, finalizer string, stuck bool) {
-	l.CrowdOf(l.widgets, prefix, count, fmt.Sprintf(`"finalizers": [%q]`, finalizer), fmt.Sprintf(`"spec": {"text": %q}`, strings.Repeat("x", 1000)), stuck)
+	l.CrowdOf(l.widgets, prefix, count, fmt.Sprintf(`"finalizers": [%q]`, finalizer), fmt.Sprintf(`"spec": {"text": %q}`,
+		strings.Repeat("x", 1000)), stuck)
 }
 
 // rule sends a finalizer to an HTTP handler.
@@ -69,7 +71,8 @@ func (l lab) rule(finalizer, more string, handler http.HandlerFunc) string {
 func instantly(http.ResponseWriter, *http.Request) {}
 
 func policyOf(rules ...string) string {
-	return `{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {cleanups: 1000000}, rules: [` + strings.Join(rules, ", ") + `]}}`
+	return `{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {cleanups: 1000000}, rules: [` +
+		strings.Join(rules, ", ") + `]}}`
 }
 
 // sum adds up the samples of a Prometheus page whose line matches a pattern.

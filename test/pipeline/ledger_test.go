@@ -218,7 +218,8 @@ func TestARejectedStripKeepsTheHandlersConfig(t *testing.T) {
 		}
 		return next.RoundTrip(request)
 	}
-	r.serve(strings.Replace(cleans, "{name: test}", "{name: test, config: {url: kept}}", 1) + ", onDeadLetter: {action: Strip, reasons: [Refused]}}")
+	r.serve(strings.Replace(cleans, "{name: test}", "{name: test, config: {url: kept}}", 1) +
+		", onDeadLetter: {action: Strip, reasons: [Refused]}}")
 	dead := r.await(r.stuck("a"), cleanup, func(t *task.Task) bool { return t.Dead != nil && t.Dead.Reason == deadletter.UpdateRejected })
 	assert.JSONEq(t, `{"url": "kept"}`, string(dead.Dead.Config))
 }

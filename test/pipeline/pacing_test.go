@@ -22,7 +22,8 @@ func TestAThrottledPatchWaitsAsToldAndRepeatsNoCleanup(t *testing.T) {
 		if request.Method != http.MethodPatch {
 			return next.RoundTrip(request)
 		}
-		if patches <- time.Now(); len(patches) > 1 {
+		patches <- time.Now()
+		if len(patches) > 1 {
 			return next.RoundTrip(request)
 		}
 		throttled := httptest.NewRecorder()

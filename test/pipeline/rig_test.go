@@ -48,7 +48,8 @@ const (
 	ownNamespace = "kube-public"
 
 	// cleans is a rule for the cleanup finalizer, less its closing brace.
-	cleans = `{name: r, match: {finalizers: [example.com/cleanup]}, after: 0s, handler: {name: test}, retry: {attempts: 3, initial: 10ms, max: 20ms}`
+	cleans = `{name: r, match: {finalizers: [example.com/cleanup]}, after: 0s, handler: {name: test}, retry: {attempts: 3,
+		initial: 10ms, max: 20ms}`
 	// strips is a rule that strips it at once, less its closing brace.
 	strips = `{name: r, match: {finalizers: [example.com/cleanup]}, after: 0s, onDeadLetter: {action: Strip, reasons: [NoHandler]}`
 )
@@ -77,7 +78,8 @@ func (b bench) widget(name string, metadata ...string) *kube.Object {
 	if !strings.Contains(strings.Join(metadata, ""), "finalizers:") {
 		metadata = append(metadata, "finalizers: ["+cleanup+"]")
 	}
-	return b.Create(b.t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: %s, namespace: %s, %s}}", name, b.namespace, strings.Join(metadata, ", "))
+	return b.Create(b.t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: %s, namespace: %s, %s}}", name, b.namespace,
+		strings.Join(metadata, ", "))
 }
 
 func (b bench) stuck(name string, metadata ...string) *kube.Object {
@@ -93,7 +95,8 @@ func (b bench) ownNamespace() *kube.Object {
 }
 
 func policyOf(budget string, rules ...string) string {
-	return fmt.Sprintf("{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {%s}, rules: [%s]}}\n", budget, strings.Join(rules, ", "))
+	return fmt.Sprintf("{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {%s}, "+
+		"rules: [%s]}}\n", budget, strings.Join(rules, ", "))
 }
 
 // rig is the service inside the test, with a handler named "test".
@@ -199,7 +202,8 @@ func (r *rig) await(object *kube.Object, finalizer string, check func(*task.Task
 	removed := false
 	testenv.Eventually(r.t, func(ct *assert.CollectT) {
 		current, err := r.Client.Get(r.t.Context(), object.Kind, object.Namespace, object.Name)
-		if removed = kube.Absent(err) || err == nil && !slices.Contains(current.AllFinalizers(), finalizer); removed {
+		removed = kube.Absent(err) || (err == nil && !slices.Contains(current.AllFinalizers(), finalizer))
+		if removed {
 			return
 		}
 		found, err = r.tasks.Get(r.t.Context(), task.On(object, finalizer).ID())

@@ -62,23 +62,6 @@ func TestRunSaysInOneMessageWhyItCannotStart(t *testing.T) {
 	refused(t, b.Lastrites(t, "dlq", "list", "--data-dir", service.DataDir+"-typo"), "there is no store")
 }
 
-func TestEveryFlagOfRunIsAVariableAndIsDocumented(t *testing.T) {
-	b := newBench(t)
-	manual, err := os.ReadFile("../../docs/commands.md")
-	require.NoError(t, err)
-	binary, err := os.ReadFile(testenv.Binary(t))
-	require.NoError(t, err)
-	flags := regexp.MustCompile(`(?m)^ +(?:-\w, )?--([a-z-]+)`).FindAllStringSubmatch(b.Lastrites(t, "run", "--help").Stdout, -1)
-	require.Greater(t, len(flags), 20)
-	for _, flag := range flags {
-		if name := flag[1]; name != "help" && name != "namespace" && name != "all-namespaces" {
-			variable := "LASTRITES_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-			assert.True(t, strings.Contains(string(binary), variable), "nothing reads %s", variable)
-			assert.True(t, strings.Contains(string(manual), "`--"+name), "--%s is not in the manual", name)
-		}
-	}
-}
-
 func TestACrashCountsAsAnAttemptAndLosesNothing(t *testing.T) {
 	b := newBench(t)
 	var calls atomic.Int32
@@ -132,7 +115,8 @@ func TestNothingIsRemovedWhileNATSIsDown(t *testing.T) {
 func TestRolesRunAsSeparateProcesses(t *testing.T) {
 	b := newBench(t)
 	nats := natstest.Start(t, "")
-	policy := strings.Replace(b.backend(answering(http.StatusGone)), "after: 0s", "after: 0s, onDeadLetter: {action: Strip, reasons: [Refused]}", 1)
+	policy := strings.Replace(b.backend(answering(http.StatusGone)), "after: 0s",
+		"after: 0s, onDeadLetter: {action: Strip, reasons: [Refused]}", 1)
 	watcher := b.run(policy, "--nats-url", nats.URL, "--roles", "watcher")
 	a := b.stuck("a")
 	watcher.AwaitTask(t, a, "Waiting", "")

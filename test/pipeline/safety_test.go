@@ -35,7 +35,8 @@ const stripsEverything = `{name: broad, match: {finalizers: ["*"]}, after: 0s, o
 
 func TestRule1AFailedConditionNeverFallsThrough(t *testing.T) {
 	r := newRig(t)
-	r.serve(`{name: narrow, match: {finalizers: [example.com/cleanup], when: "object.spec.missing == 1"}, after: 0s, handler: {name: test}}`, stripsEverything)
+	r.serve(`{name: narrow, match: {finalizers: [example.com/cleanup], when: "object.spec.missing == 1"}, after: 0s,
+		handler: {name: test}}`, stripsEverything)
 	assert.Zero(t, r.awaitDead(r.stuck("a"), deadletter.PolicyError).NotBefore)
 	assert.Zero(t, r.calls.Load())
 }
@@ -238,7 +239,8 @@ func TestRule4ASecretsDataIsStoredNowhere(t *testing.T) {
 	r.scope.Groups = []string{"core"}
 	r.serve(cleans + "}")
 	secret := r.Create(t, `{apiVersion: v1, kind: Secret, data: {password: %s}, metadata: {name: s, namespace: %s, finalizers: [%s],
-		annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"stringData":{"password":"%s"}}'}}}`, encoded, r.namespace, cleanup, password)
+		annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"stringData":{"password":"%s"}}'}}}`, encoded, r.namespace,
+		cleanup, password)
 	r.Delete(t, secret)
 	r.AwaitGone(t, secret)
 	require.Equal(t, []string{"Release s Done"}, summary(r.acts()))
@@ -277,7 +279,8 @@ func TestRule4NoEventOrLogQuotesASpecOrAHandler(t *testing.T) {
 func TestRule5AHeldObjectWaitsUntilTheHoldIsLifted(t *testing.T) {
 	r := newRig(t)
 	r.CRD(t, "cluster.x-k8s.io", "v1beta2", "Cluster", "clusters")
-	cluster := r.Create(t, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: c, namespace: %s}, spec: {paused: true}}", r.namespace)
+	cluster := r.Create(t, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: c, namespace: %s}, "+
+		"spec: {paused: true}}", r.namespace)
 	member := r.stuck("member", "labels: {cluster.x-k8s.io/cluster-name: c}")
 	held := map[string]*kube.Object{}
 	for i, annotation := range []string{"lastrites.dev/hold", "cluster.x-k8s.io/paused", "clusterctl.cluster.x-k8s.io/delete-for-move"} {
@@ -334,7 +337,8 @@ func TestRule6AProtectedFinalizerTakesItsNameAndPermission(t *testing.T) {
 func TestRule6AContainerKeepsItsFinalizerWhileAnythingIsInside(t *testing.T) {
 	t.Parallel()
 	stripping := func(finalizer string) string {
-		return `{name: r, match: {finalizers: [` + finalizer + `]}, allowProtected: true, after: 0s, onDeadLetter: {action: Strip, reasons: [NoHandler]}}`
+		return `{name: r, match: {finalizers: [` + finalizer +
+			`]}, allowProtected: true, after: 0s, onDeadLetter: {action: Strip, reasons: [NoHandler]}}`
 	}
 	t.Run("namespace", func(t *testing.T) {
 		r := newRig(t)
@@ -361,7 +365,8 @@ func TestRule6AContainerKeepsItsFinalizerWhileAnythingIsInside(t *testing.T) {
 }
 
 func ownedBy(owner *kube.Object) string {
-	return fmt.Sprintf("ownerReferences: [{apiVersion: example.com/v1, kind: Widget, name: %s, uid: %s, blockOwnerDeletion: true}]", owner.Name, owner.UID)
+	return fmt.Sprintf("ownerReferences: [{apiVersion: example.com/v1, kind: Widget, name: %s, uid: %s, blockOwnerDeletion: true}]",
+		owner.Name, owner.UID)
 }
 
 func TestRule7AnOwnerWaitsForItsTerminatingDependent(t *testing.T) {
@@ -380,7 +385,8 @@ func TestRule7AnOwnerWaitsForItsTerminatingDependent(t *testing.T) {
 func TestRule7AForegroundDeletionWaitsForDependentsThatAreNotWatched(t *testing.T) {
 	r := newRig(t)
 	owner := r.widget("owner")
-	r.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: leaf, namespace: %s, finalizers: [%s], %s}}", r.namespace, other, ownedBy(owner))
+	r.Create(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: leaf, namespace: %s, finalizers: [%s], %s}}", r.namespace, other,
+		ownedBy(owner))
 	r.serve(cleans + "}")
 	r.DeleteWith(t, owner, metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationForeground)})
 	waiting := r.awaitWait(owner, task.DependentsRemain)

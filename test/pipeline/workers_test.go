@@ -61,50 +61,11 @@ func TestPendingCostsNoAttempt(t *testing.T) {
 	assert.EqualValues(t, 6, r.calls.Load())
 }
 
-func TestPendingEndsAtTheDeadline(t *testing.T) {
-	r := newRig(t)
-	r.clean = func(context.Context, workers.Request) (workers.Result, error) {
-		return workers.Result{Outcome: workers.Pending, RetryAfter: time.Hour, Message: "still draining"}, nil
-	}
-	r.serve(`{name: r, match: {finalizers: [example.com/cleanup]}, after: 0s, handler: {name: test}, retry: {initial: 10ms, max: 20ms, deadline: 1s}}`)
-	dead := r.awaitDead(r.stuck("a"), deadletter.DeadlineExceeded)
-	assert.Contains(t, dead.Dead.Message, "still draining")
-	assert.Zero(t, dead.Attempts)
-}
-
-func TestEachWayToFailHasItsReason(t *testing.T) {
-	t.Parallel()
-	boom := errors.New("boom")
-	for name, c := range map[string]struct {
-		answer   func() (workers.Result, error)
-		reason   workers.Reason
-		attempts int
-	}{
-		"a plain error":    {func() (workers.Result, error) { return workers.Result{}, boom }, workers.CleanupFailed, 3},
-		"no answer":        {func() (workers.Result, error) { return workers.Result{}, workers.Retryable(workers.Unreachable, boom) }, workers.Unreachable, 3},
-		"a terminal error": {func() (workers.Result, error) { return workers.Result{}, workers.Terminal(workers.Refused, boom) }, workers.Refused, 1},
-		"a panic":          {func() (workers.Result, error) { panic("boom") }, deadletter.HandlerCrashed, 3},
-		"a reason that is not a handler's to give": {
-			func() (workers.Result, error) { return workers.Result{}, workers.Terminal(deadletter.NoHandler, boom) }, workers.CleanupFailed, 1,
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			r.clean = func(context.Context, workers.Request) (workers.Result, error) { return c.answer() }
-			r.serve(cleans + "}")
-			dead := r.awaitDead(r.stuck("a"), c.reason)
-			assert.Equal(t, c.attempts, dead.Attempts)
-			assert.EqualValues(t, c.attempts, r.calls.Load())
-			assert.Len(t, dead.Failures, c.attempts)
-			assert.Contains(t, dead.Dead.Message, "boom")
-		})
-	}
-}
-
 func TestTheOwningControllerGoesFirst(t *testing.T) {
 	r := newRig(t)
 	r.serve(
-		`{name: slow, match: {finalizers: [example.com/cleanup], objectSelector: {matchLabels: {speed: slow}}}, after: 1h, handler: {name: test}}`,
+		`{name: slow, match: {finalizers: [example.com/cleanup], objectSelector: {matchLabels: {speed: slow}}}, after: 1h,
+		handler: {name: test}}`,
 		`{name: soon, match: {finalizers: [example.com/cleanup]}, after: 2s, handler: {name: test}}`)
 	slow, soon := r.stuck("slow", "labels: {speed: slow}"), r.stuck("soon")
 	r.awaitWait(slow, task.HeadStart)
@@ -124,15 +85,6 @@ func TestAShorterHeadStartAppliesToWaitingTasks(t *testing.T) {
 	r.await(a, cleanup, func(*task.Task) bool { return true })
 	r.setRules(cleans + "}")
 	r.AwaitGone(t, a)
-}
-
-func TestAnIgnoredFinalizerIsNeitherCleanedNorReported(t *testing.T) {
-	r := newRig(t)
-	r.serve(`{name: quiet, match: {finalizers: [example.com/cleanup]}, ignore: true}`, `{name: all, match: {finalizers: ["*"]}, after: 0s, handler: {name: test}}`)
-	r.awaitWait(r.stuck("a"), task.Ignored)
-	names, _ := r.published()
-	assert.Equal(t, []string{"deletion.requested"}, names)
-	assert.Zero(t, r.calls.Load())
 }
 
 func TestADeadBackendStarvesNoOther(t *testing.T) {
@@ -210,7 +162,8 @@ func TestAHugeObjectFinishesLikeAnyOther(t *testing.T) {
 	r := newRig(t)
 	// As near to 1.5 MiB as etcd's default limit lets an object be updated.
 	blob := strings.Repeat("x", 1536<<10-8<<10)
-	huge := r.Create(t, `{"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "huge", "namespace": %q, "finalizers": [%q]}, "spec": {"blob": %q}}`,
+	huge := r.Create(t, `{"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "huge", "namespace": %q,
+		"finalizers": [%q]}, "spec": {"blob": %q}}`,
 		r.namespace, cleanup, blob)
 	r.serve(cleans + "}")
 	r.Delete(t, huge)

@@ -51,7 +51,8 @@ func Start(ctx context.Context, flags ...string) (*ControlPlane, error) {
 			return nil, err
 		}
 		plane := &ControlPlane{dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
-		if err = plane.start(ctx, flags); err == nil {
+		err = plane.start(ctx, flags)
+		if err == nil {
 			return plane, nil
 		}
 		plane.Stop()
@@ -88,7 +89,8 @@ func (p *ControlPlane) start(ctx context.Context, flags []string) error {
 	if err != nil {
 		return err
 	}
-	etcd, peer, api := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1], ports[2]
+	etcd, peer := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1]
+	api := ports[2]
 	if err := p.writeCredentials("https://127.0.0.1:" + api); err != nil {
 		return err
 	}

@@ -46,7 +46,8 @@ func (p *ControlPlane) run(name string, args ...string) error {
 	defer log.Close()
 
 	cmd := exec.Command(path, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
+	cmd.Dir = p.dir
+	cmd.Stdout, cmd.Stderr = log, log
 	// The servers are short-lived, and the machine is shorter of cores than of memory.
 	cmd.Env = append(os.Environ(), "GOGC=300")
 	DieWithParent(cmd)

@@ -87,9 +87,11 @@ func newWorld(t *testing.T, cluster *testenv.Cluster) *world {
 	w.widgets = cluster.CRD(t, w.namespace+".example.com", "v1", "Widget", "widgets")
 	handler := httptest.NewServer(http.HandlerFunc(w.clean))
 	t.Cleanup(handler.Close)
-	w.policy = fmt.Sprintf(`{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {strips: %d, cleanups: 1000}, rules: [
+	w.policy = fmt.Sprintf(`{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {strips: %d,
+		cleanups: 1000}, rules: [
 		{name: r, match: {finalizers: [%s]}, after: 0s, handler: {name: http, config: {url: %q}},
-		 retry: {attempts: 8, initial: 20ms, max: 100ms}, onDeadLetter: {action: Strip, reasons: [Refused]}}]}}`, stripBudget, cleanup, handler.URL)
+		 retry: {attempts: 8, initial: 20ms, max: 100ms}, onDeadLetter: {action: Strip, reasons: [Refused]}}]}}`, stripBudget, cleanup,
+		handler.URL)
 	w.startProxy()
 	return w
 }
@@ -152,7 +154,10 @@ func (w *world) startProxy() {
 func (w *world) witness(name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if fateOf(name) != lost && !slices.ContainsFunc(w.objects, func(object *kube.Object) bool { return object.Name == name && w.cleaned[object.UID] }) {
+	if fateOf(name) != lost && !slices.ContainsFunc(w.objects, func(object *kube.Object) bool {
+		return object.Name == name &&
+			w.cleaned[object.UID]
+	}) {
 		w.unconfirmed = append(w.unconfirmed, name)
 	}
 }
@@ -166,7 +171,8 @@ func (w *world) create(name string) *kube.Object {
 	if fateOf(name) == shared {
 		finalizers = foreign + ", " + cleanup
 	}
-	object := w.Create(w.t, "{apiVersion: %s, kind: Widget, metadata: {name: %s, namespace: %s, finalizers: [%s]}}", w.widgets.APIVersion(), name, w.namespace, finalizers)
+	object := w.Create(w.t, "{apiVersion: %s, kind: Widget, metadata: {name: %s, namespace: %s, finalizers: [%s]}}",
+		w.widgets.APIVersion(), name, w.namespace, finalizers)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.objects = append(w.objects, object)

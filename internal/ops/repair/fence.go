@@ -147,8 +147,9 @@ func (f *fence) raise(ctx context.Context, client *kube.Client) error {
 		if !kube.Answered(err) {
 			return false, nil
 		}
-		if strings.Contains(err.Error(), f.policy.Name) {
-			return true, nil
+		// A fence that was removed a moment ago may still be the one that answers.
+		if strings.Contains(err.Error(), fenceName("")) {
+			return strings.Contains(err.Error(), f.policy.Name), nil
 		}
 		return false, err
 	})

@@ -29,13 +29,24 @@ func TestOnlyWhatWasSetReachesTheStreams(t *testing.T) {
 }
 
 func TestEveryFlagOfRunIsAlsoAVariable(t *testing.T) {
-	var settings runSettings
-	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
-	settings.addFlags(flags)
+	flags := (&app{}).runCommand().Flags()
 	samples := map[string]string{"bool": "true", "duration": "7s"}
 	flags.VisitAll(func(flag *pflag.Flag) {
 		t.Setenv("LASTRITES_"+strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_")), cmp.Or(samples[flag.Value.Type()], "7"))
 	})
+	(&app{}).runCommand().Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "all-namespaces" {
+			assert.NotEqual(t, flag.DefValue, flag.Value.String(), "nothing reads the variable of --%s", flag.Name)
+		}
+	})
+
+	t.Setenv("LASTRITES_KUBECONFIG", "file")
+	t.Setenv("LASTRITES_CONTEXT", "edge")
+	var settings runSettings
 	require.NoError(t, fromEnv(&settings))
-	flags.VisitAll(func(flag *pflag.Flag) { assert.NotEqual(t, flag.DefValue, flag.Value.String(), flag.Name) })
+	assert.Equal(t, "file", settings.Kubeconfig)
+	assert.Equal(t, "edge", settings.Context)
+
+	t.Setenv("LASTRITES_CATALOG", "more.yaml")
+	assert.Equal(t, "more.yaml", newRoot("lastrites").Flag("catalog").Value.String())
 }

@@ -76,3 +76,17 @@ func TestTextIsReadByItsByteOrderMark(t *testing.T) {
 		assert.Equal(t, "ok", string(backend.Text([]byte(written))))
 	}
 }
+
+func TestAnEchoOfTheURLsLoginIsScrubbed(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, "got "+r.Header.Get("Authorization"), http.StatusUnauthorized)
+	}))
+	t.Cleanup(server.Close)
+	endpoint := backend.Endpoint{URL: strings.Replace(server.URL, "//", "//user:p%40ssword@", 1)}
+	require.NoError(t, endpoint.Complete())
+	client, err := endpoint.Connect(t.Context(), nil, backend.TokenHeader{})
+	require.NoError(t, err)
+	reply, err := client.Do(t.Context(), backend.Call{Method: http.MethodGet})
+	require.NoError(t, err)
+	assert.Equal(t, "401 Unauthorized: got Basic [redacted]", client.Describe(reply))
+}

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -115,7 +117,12 @@ func (c *Client) request(ctx context.Context, call Call) (*http.Request, error) 
 // since servers echo requests in their errors.
 func (c *Client) Scrub(text string) string {
 	password, _ := c.base.User.Password()
-	for _, secret := range []string{c.token, c.base.RawQuery, c.base.User.String(), password} {
+	secrets := []string{c.token, c.base.RawQuery, c.base.User.String(), password}
+	if c.base.User != nil {
+		// This is how the URL's user and password are sent.
+		secrets = slices.Insert(secrets, 0, base64.StdEncoding.EncodeToString([]byte(c.base.User.Username()+":"+password)))
+	}
+	for _, secret := range secrets {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "[redacted]")
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/lastrites/lastrites/workers/internal/wire"
 )
@@ -66,11 +67,13 @@ func Serve(ctx context.Context, name string, handler Handler, options ServeOptio
 	if options.Concurrency < 0 {
 		return fmt.Errorf("the concurrency cannot be %d", options.Concurrency)
 	}
+	serving, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	server := &natsServer{
 		name: name, subject: wire.Subject(name, options.ClusterID), handler: handler,
-		log:    cmp.Or(options.Logger, slog.Default()).With("handler", name),
-		slots:  make(chan struct{}, cmp.Or(options.Concurrency, defaultConcurrency)),
-		failed: make(chan error, 1),
+		log:   cmp.Or(options.Logger, slog.Default()).With("handler", name),
+		slots: semaphore.NewWeighted(int64(cmp.Or(options.Concurrency, defaultConcurrency))),
+		fail:  stop,
 	}
 	conn, err := nats.Connect(cmp.Or(options.URL, nats.DefaultURL), server.connectOptions(options.NATS)...)
 	if _, quotesPassword := errors.AsType[*url.Error](err); quotesPassword {
@@ -81,19 +84,16 @@ func Serve(ctx context.Context, name string, handler Handler, options ServeOptio
 	}
 	defer conn.Close()
 
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	subscription, err := conn.QueueSubscribe(server.subject, wire.Queue, func(msg *nats.Msg) { server.accept(ctx, msg) })
+	subscription, err := conn.QueueSubscribe(server.subject, wire.Queue, func(msg *nats.Msg) { server.accept(serving, msg) })
 	if err != nil {
 		return fmt.Errorf("subscribe to %s: %w", server.subject, err)
 	}
-	select {
-	case <-ctx.Done():
-	case err = <-server.failed:
-		stop()
-	}
+	<-serving.Done()
 	server.drain(conn, subscription)
-	return err
+	if failure := context.Cause(serving); !errors.Is(failure, context.Cause(ctx)) {
+		return failure
+	}
+	return nil
 }
 
 type natsServer struct {
@@ -101,8 +101,8 @@ type natsServer struct {
 	subject string
 	handler Handler
 	log     *slog.Logger
-	slots   chan struct{}
-	failed  chan error
+	slots   *semaphore.Weighted
+	fail    context.CancelCauseFunc
 
 	// mu keeps a request from being accepted once drain waits for the others.
 	mu      sync.Mutex
@@ -140,13 +140,6 @@ func (s *natsServer) connectOptions(more []nats.Option) []nats.Option {
 		}))
 }
 
-func (s *natsServer) fail(err error) {
-	select {
-	case s.failed <- err:
-	default:
-	}
-}
-
 func (s *natsServer) accept(serving context.Context, msg *nats.Msg) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -170,27 +163,19 @@ func (s *natsServer) answer(serving context.Context, body []byte) wire.Reply {
 	if !s.takeSlot(serving, received.deadline) {
 		return wire.Reply{Outcome: wire.Pending, RetryAfter: wire.Delay(busyDelay), Message: "the handler was busy, or shutting down"}
 	}
-	defer func() { <-s.slots }()
+	defer s.slots.Release(1)
 	return received.run(context.WithoutCancel(serving), s.handler, s.log)
 }
 
 // takeSlot leaves most of an attempt's time to the handler.
 func (s *natsServer) takeSlot(serving context.Context, deadline time.Time) bool {
-	if serving.Err() != nil {
-		return false
-	}
-	select {
-	case s.slots <- struct{}{}:
+	// A request that is past its deadline still takes a free slot, to be told that it is late.
+	if serving.Err() == nil && s.slots.TryAcquire(1) {
 		return true
-	default:
 	}
-	select {
-	case s.slots <- struct{}{}:
-		return true
-	case <-serving.Done():
-	case <-time.After(time.Until(deadline) / 4):
-	}
-	return false
+	waiting, cancel := context.WithTimeout(serving, time.Until(deadline)/4)
+	defer cancel()
+	return s.slots.Acquire(waiting, 1) == nil
 }
 
 // drain answers every request that the server has already sent here.

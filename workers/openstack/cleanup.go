@@ -13,6 +13,7 @@ import (
 
 // cleanup is the state of one attempt.
 type cleanup struct {
+	request    workers.Request
 	kubernetes related.Kubernetes
 	config     config
 	procedure  procedure
@@ -57,7 +58,9 @@ type findings struct {
 	unseen []*item
 }
 
-func newCleanup(req workers.Request) *cleanup { return &cleanup{kubernetes: req.Kubernetes} }
+func newCleanup(req workers.Request) *cleanup {
+	return &cleanup{request: req, kubernetes: req.Kubernetes}
+}
 
 func (c *cleanup) close() {
 	if c.cloud != nil {
@@ -95,13 +98,7 @@ func (c *cleanup) connect(ctx context.Context) error {
 // survey fills doomed, and changes nothing.
 func (c *cleanup) survey(ctx context.Context) error {
 	c.findings = findings{}
-	if err := c.connect(ctx); err != nil {
-		return err
-	}
-	if err := c.procedure.survey(c, ctx); err != nil {
-		return err
-	}
-	return c.requireRightProject(ctx)
+	return backend.InOrder(ctx, c.connect, c.procedure.survey, c.requireRightProject)
 }
 
 // doom queues what still exists for deletion.
@@ -119,7 +116,7 @@ func (c *cleanup) strand(i *item, why string) {
 	c.stranded = append(c.stranded, i)
 }
 
-func (c *cleanup) refuseStranded() error {
+func (c *cleanup) refuseStranded(context.Context) error {
 	if len(c.stranded) == 0 {
 		return nil
 	}

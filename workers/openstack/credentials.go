@@ -3,7 +3,6 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/lastrites/lastrites/internal/related"
-	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -78,11 +76,11 @@ func (c *cleanup) ownCredentials(ctx context.Context) (*login, error) {
 	ref, namespace := c.identity, c.object.Namespace
 	switch {
 	case ref.Name == "":
-		return nil, missingCredentials("%s names no credentials and inherits none; bind fallbackCredentials to namespace %s in the rule",
+		return nil, backend.NoCredentials("%s names no credentials and inherits none; bind fallbackCredentials to namespace %s in the rule",
 			c.object, namespace)
 	case ref.namespace != "" && ref.namespace != namespace:
 		if backend.FallbackFor(c.config.FallbackCredentials, namespace) != nil {
-			return nil, missingCredentials("the Secret of %s is in another namespace", c.object)
+			return nil, backend.NoCredentials("the Secret of %s is in another namespace", c.object)
 		}
 		return nil, backend.Refuse("%s names a Secret in namespace %q, and lastrites reads only its own; "+
 			"bind fallbackCredentials to namespace %s in the rule",
@@ -115,11 +113,11 @@ type clusterIdentity struct {
 // administrator's object, if it admits the object's namespace.
 func (c *cleanup) clusterIdentitySecret(ctx context.Context, name string) (backend.SecretName, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return backend.SecretName{}, missingCredentials("%q cannot name an OpenStackClusterIdentity", name)
+		return backend.SecretName{}, backend.NoCredentials("%q cannot name an OpenStackClusterIdentity", name)
 	}
 	shared, err := backend.Find[clusterIdentity](ctx, c.kubernetes, providerKey("OpenStackClusterIdentity", "", name))
 	if shared == nil {
-		return backend.SecretName{}, cmp.Or(err, missingCredentials("there is no OpenStackClusterIdentity %s; restore it", name))
+		return backend.SecretName{}, cmp.Or(err, backend.NoCredentials("there is no OpenStackClusterIdentity %s; restore it", name))
 	}
 	spec := shared.Fields.Spec
 	if spec.NamespaceSelector == nil {
@@ -135,7 +133,7 @@ func (c *cleanup) clusterIdentitySecret(ctx context.Context, name string) (backe
 	case err != nil:
 		return backend.SecretName{}, err
 	case namespace == nil:
-		return backend.SecretName{}, missingCredentials("namespace %s is gone, so %s cannot be shown to admit it", c.object.Namespace, shared)
+		return backend.SecretName{}, backend.NoCredentials("namespace %s is gone, so %s cannot be shown to admit it", c.object.Namespace, shared)
 	case !selector.Matches(labels.Set(namespace.Labels)):
 		return backend.SecretName{}, backend.Refuse("%s does not admit namespace %s", shared, c.object.Namespace)
 	}
@@ -149,13 +147,9 @@ func (c *cleanup) readLogin(ctx context.Context, secret backend.SecretName, clou
 	}
 	parsed, err := parseLogin(data, cloudName)
 	if err != nil {
-		return nil, missingCredentials("%s %w", secret, err)
+		return nil, backend.NoCredentials("%s %w", secret, err)
 	}
 	parsed.source = secret
 	parsed.region = cmp.Or(c.identity.Region, parsed.namedRegion)
 	return parsed, nil
-}
-
-func missingCredentials(format string, args ...any) error {
-	return workers.Terminal(workers.CredentialsMissing, fmt.Errorf(format, args...))
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
 )
@@ -24,9 +26,7 @@ func (c *cleanup) prepareMachine(ctx context.Context) (err error) {
 
 type clusterReference struct {
 	Spec struct {
-		InfrastructureRef struct {
-			Name string `json:"name"`
-		} `json:"infrastructureRef"`
+		InfrastructureRef corev1.LocalObjectReference `json:"infrastructureRef"`
 	} `json:"spec"`
 }
 
@@ -75,10 +75,7 @@ func (c *cleanup) findChild(ctx context.Context, name string) error {
 // surveyMachine looks for the server too. Before v0.11 the provider made no
 // OpenStackServer, and one that is gone may have been forced away.
 func (c *cleanup) surveyMachine(ctx context.Context) error {
-	if err := c.surveyMembers(ctx); err != nil {
-		return err
-	}
-	return c.surveyServer(ctx)
+	return backend.InOrder(ctx, c.surveyMembers, c.surveyServer)
 }
 
 // surveyMembers finds a control plane machine in the API server's load balancer.

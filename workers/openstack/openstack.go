@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/workers"
@@ -42,45 +43,81 @@ type handler struct {
 	backend.Configured[config, *config]
 }
 
+type config struct {
+	// AuthURLs, if set, are the only Keystones that a namespace's own Secret may name.
+	AuthURLs []string `json:"authURLs"`
+	// FallbackCredentials stand in for an object's own when those are missing.
+	FallbackCredentials []fallback `json:"fallbackCredentials"`
+	// Timeout bounds each request.
+	Timeout string `json:"timeout"`
+
+	timeout time.Duration
+}
+
+// fallback lends one cloud of an administrator's clouds.yaml.
+type fallback struct {
+	backend.Fallback
+	CloudName string `json:"cloudName"`
+}
+
+func (c *config) Complete() (err error) {
+	for i, authURL := range c.AuthURLs {
+		c.AuthURLs[i], err = keystoneURL(authURL)
+		if err != nil {
+			return fmt.Errorf(`field "authURLs[%d]" %w`, i, err)
+		}
+	}
+	for i, lent := range c.FallbackCredentials {
+		field := fmt.Sprintf("fallbackCredentials[%d]", i)
+		if err := lent.Check(field); err != nil {
+			return err
+		}
+		if lent.CloudName == "" {
+			return fmt.Errorf("field %q needs a cloudName", field)
+		}
+	}
+	c.timeout, err = backend.ParseDuration("timeout", c.Timeout, backend.DefaultTimeout)
+	return err
+}
+
 // procedure is the cleanup after one finalizer.
 type procedure struct {
 	kind        string
 	apiVersions []string
 	// prepare reads what the object records and whose credentials it uses.
-	prepare func(*cleanup, context.Context) error
+	prepare func(context.Context) error
 	// dependents finds the objects that must go first. It may be nil.
-	dependents func(*cleanup, context.Context) error
+	dependents func(context.Context) error
 	// frontage lists what leads traffic to the object's OpenStackServer, and
 	// goes before it. It is nil for a kind that has none.
-	frontage func(*cleanup, context.Context) error
+	frontage func(context.Context) error
 	// survey lists what to delete, in order.
-	survey func(*cleanup, context.Context) error
+	survey func(context.Context) error
 }
 
-var (
-	providerVersions = []string{capi.InfrastructureGroup + "/v1beta1", capi.InfrastructureGroup + "/v1beta2"}
+var providerVersions = []string{capi.InfrastructureGroup + "/v1beta1", capi.InfrastructureGroup + "/v1beta2"}
 
-	procedures = map[string]procedure{
+// procedures are by finalizer.
+func (c *cleanup) procedures() map[string]procedure {
+	return map[string]procedure{
 		"openstackserver." + capi.InfrastructureGroup: {
 			kind: serverKind, apiVersions: []string{capi.InfrastructureGroup + "/v1alpha1"},
-			prepare: (*cleanup).prepareServer, survey: (*cleanup).surveyServer,
+			prepare: c.prepareServer, survey: c.surveyServer,
 		},
 		"openstackmachine." + capi.InfrastructureGroup: {
 			kind: machineKind, apiVersions: providerVersions,
-			prepare: (*cleanup).prepareMachine, dependents: (*cleanup).machineDependents,
-			frontage: (*cleanup).surveyMembers, survey: (*cleanup).surveyMachine,
+			prepare: c.prepareMachine, dependents: c.machineDependents, frontage: c.surveyMembers, survey: c.surveyMachine,
 		},
 		"openstackcluster." + capi.InfrastructureGroup: {
 			kind: clusterKind, apiVersions: providerVersions,
-			prepare: (*cleanup).prepareCluster, dependents: (*cleanup).clusterDependents,
-			frontage: (*cleanup).surveyBastionAddresses, survey: (*cleanup).surveyCluster,
+			prepare: c.prepareCluster, dependents: c.clusterDependents, frontage: c.surveyBastionAddresses, survey: c.surveyCluster,
 		},
 		"machine." + legacyGroup: {
 			kind: legacyKind, apiVersions: []string{legacyGroup + "/v1alpha1"},
-			prepare: (*cleanup).prepareLegacyMachine, survey: (*cleanup).surveyServer,
+			prepare: c.prepareLegacyMachine, survey: c.surveyServer,
 		},
 	}
-)
+}
 
 func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resource, error) {
 	if req.Finalizer == addressClaimFinalizer {
@@ -88,13 +125,7 @@ func (handler) Plan(ctx context.Context, req workers.Request) ([]workers.Resourc
 	}
 	c := newCleanup(req)
 	defer c.close()
-	if err := c.beginLive(ctx, req); err != nil {
-		return nil, err
-	}
-	if err := c.survey(ctx); err != nil {
-		return nil, err
-	}
-	if err := c.refuseClaimed(ctx); err != nil {
+	if err := backend.InOrder(ctx, c.beginLive, c.survey, c.refuseClaimed); err != nil {
 		return nil, err
 	}
 	plan := backend.Resources(c.doomed, c.resource)
@@ -110,13 +141,13 @@ func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, 
 	}
 	c := newCleanup(req)
 	defer c.close()
-	err := c.clean(ctx, req)
+	err := c.clean(ctx)
 	c.result.Remaining = backend.Resources(c.remaining, c.resource)
 	return c.result, err
 }
 
-func (c *cleanup) clean(ctx context.Context, req workers.Request) error {
-	if err := c.beginLive(ctx, req); err != nil {
+func (c *cleanup) clean(ctx context.Context) error {
+	if err := c.beginLive(ctx); err != nil {
 		return err
 	}
 	if len(c.awaited) > 0 {
@@ -131,19 +162,13 @@ func (c *cleanup) clean(ctx context.Context, req workers.Request) error {
 		return c.unverified(err)
 	}
 	c.remaining = slices.Concat(c.doomed, c.stranded)
-	if err := c.refuseClaimed(ctx); err != nil {
-		return err
-	}
-	if err := c.keepEvidence(ctx); err != nil {
+	if err := backend.InOrder(ctx, c.refuseClaimed, c.keepEvidence); err != nil {
 		return err
 	}
 	if gone, err := c.deleteDoomed(ctx); !gone {
 		return err
 	}
-	if err := c.refuseStranded(); err != nil {
-		return err
-	}
-	if err := c.releaseAddressClaim(ctx); err != nil {
+	if err := backend.InOrder(ctx, c.refuseStranded, c.releaseAddressClaim); err != nil {
 		return err
 	}
 	c.succeed("the resources")
@@ -151,30 +176,30 @@ func (c *cleanup) clean(ctx context.Context, req workers.Request) error {
 }
 
 // begin reads the request. It does not contact the cloud.
-func (c *cleanup) begin(ctx context.Context, req workers.Request) (err error) {
-	c.object, err = backend.Decode[fields](req.Body)
+func (c *cleanup) begin(ctx context.Context) (err error) {
+	c.object, err = backend.Decode[fields](c.request.Body)
 	if err != nil {
 		return err
 	}
 	// Another controller's finalizer guards something else, and another
 	// version of the API records its resources in other fields.
-	c.procedure = procedures[req.Finalizer]
+	c.procedure = c.procedures()[c.request.Finalizer]
 	if c.object.Kind != c.procedure.kind || !slices.Contains(c.procedure.apiVersions, c.object.APIVersion) {
-		return backend.RefuseUnknown("openstack", req)
+		return backend.RefuseUnknown("openstack", c.request)
 	}
-	if err := c.procedure.prepare(c, ctx); err != nil {
+	if err := c.procedure.prepare(ctx); err != nil {
 		return err
 	}
-	c.config, err = backend.Config[config](req)
+	c.config, err = backend.Config[config](c.request)
 	return err
 }
 
 // beginLive also finds the dependents, for an object that still exists.
-func (c *cleanup) beginLive(ctx context.Context, req workers.Request) error {
-	if err := c.begin(ctx, req); err != nil || c.procedure.dependents == nil {
+func (c *cleanup) beginLive(ctx context.Context) error {
+	if err := c.begin(ctx); err != nil || c.procedure.dependents == nil {
 		return err
 	}
-	return c.procedure.dependents(c, ctx)
+	return c.procedure.dependents(ctx)
 }
 
 // deleteChild hands the server to the OpenStackServer's own finalizer. It does
@@ -193,7 +218,7 @@ func (c *cleanup) deleteChild(ctx context.Context) error {
 // failure does not stop that: it recurs, and is reported, in the survey that
 // follows the server.
 func (c *cleanup) leaveService(ctx context.Context) bool {
-	if c.procedure.frontage(c, ctx) != nil || c.refuseClaimed(ctx) != nil {
+	if c.procedure.frontage(ctx) != nil || c.refuseClaimed(ctx) != nil {
 		return true
 	}
 	gone, err := c.deleteDoomed(ctx)

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/lastrites/lastrites/workers/internal/backend"
+	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
-// surveyPorts orders each port after its trunk and subports. The provider
-// creates ports itself, so Nova leaves them behind.
+// surveyPorts is needed because the provider creates ports itself, so Nova leaves them behind.
 func (c *cleanup) surveyPorts(ctx context.Context, serverID string) error {
 	var ours []*item
 	for _, find := range []func(context.Context, string) ([]*item, error){c.recordedPorts, c.unrecordedPorts, c.attachedPorts, c.taggedPorts} {
@@ -21,13 +21,7 @@ func (c *cleanup) surveyPorts(ctx context.Context, serverID string) error {
 		}
 		ours = append(ours, slices.DeleteFunc(found, func(port *item) bool { return containsRef(ours, port.ID) })...)
 	}
-	for _, port := range ours {
-		if err := c.surveyTrunks(ctx, port); err != nil {
-			return err
-		}
-	}
-	c.doom(ours...)
-	return nil
+	return c.doomPorts(ctx, ours)
 }
 
 func (c *cleanup) recordedPorts(ctx context.Context, serverID string) ([]*item, error) {
@@ -93,6 +87,17 @@ func (c *cleanup) taggedPorts(ctx context.Context, serverID string) ([]*item, er
 	})
 }
 
+// doomPorts orders the ports after their trunks and subports.
+func (c *cleanup) doomPorts(ctx context.Context, parents []*item) error {
+	for _, port := range parents {
+		if err := c.surveyTrunks(ctx, port); err != nil {
+			return err
+		}
+	}
+	c.doom(parents...)
+	return nil
+}
+
 func (c *cleanup) surveyTrunks(ctx context.Context, parent *item) error {
 	found, err := c.cloud.list(ctx, trunks, url.Values{"port_id": {parent.ID}}, func(trunk *item) bool {
 		return trunk.PortID == parent.ID && c.inProject(trunk)
@@ -131,18 +136,15 @@ func (c *cleanup) tag() string { return "lastrites-" + string(c.object.UID) }
 
 func (c *cleanup) tagged(port *item) bool { return slices.Contains(port.Tags, c.tag()) }
 
-func (c *cleanup) recordsPort(port *item) bool {
-	return slices.ContainsFunc(c.instance.portIDs, func(recorded byID) bool { return strings.EqualFold(recorded.ID, port.ID) })
-}
-
 // namedAfterServer also allows for 2019, when ports had the server's very name.
 func (c *cleanup) namedAfterServer(port *item) bool {
 	return port.Name == c.instance.name || strings.HasPrefix(port.Name, c.instance.name+"-")
 }
 
+// asPlanned allows for the provider's default description, which has no namespace in it.
 func (c *cleanup) asPlanned(port *item, planned plannedPort) bool {
 	return port.Name == planned.Name && c.namedAfterServer(port) &&
-		port.Description == cmp.Or(planned.Description, c.portDescription()) &&
+		port.Description == cmp.Or(planned.Description, createdBy(capi.ClusterName(c.object))) &&
 		(planned.NetworkID == "" || port.NetworkID == planned.NetworkID)
 }
 

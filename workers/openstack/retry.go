@@ -24,17 +24,15 @@ func (handler) Retry(ctx context.Context, req workers.Request, orphans []workers
 	}
 	c := newCleanup(req)
 	defer c.close()
-	left := orphans
-	err := c.retry(ctx, req, &left)
-	c.result.Remaining = left
+	c.result.Remaining = orphans
+	err := c.retry(ctx, orphans)
 	return c.result, err
 }
 
-func (c *cleanup) retry(ctx context.Context, req workers.Request, left *[]workers.Resource) error {
-	if err := c.begin(ctx, req); err != nil {
+func (c *cleanup) retry(ctx context.Context, orphans []workers.Resource) error {
+	if err := c.begin(ctx); err != nil {
 		return err
 	}
-	orphans := *left
 	// The OpenStackCluster that lent its identity may be gone, or replaced.
 	if recorded := identityAt(orphans[0].Location); c.object.Kind == machineKind && recorded.Name != "" {
 		c.identity = recorded
@@ -52,14 +50,13 @@ func (c *cleanup) retry(ctx context.Context, req workers.Request, left *[]worker
 		}
 		c.remaining = slices.Concat(c.doomed, c.stranded)
 		gone, err := c.deleteDoomed(ctx)
-		*left = slices.DeleteFunc(slices.Clone(orphans), func(orphan workers.Resource) bool { return !containsRef(c.remaining, orphan.ID) })
-		if err != nil {
+		c.result.Remaining = slices.DeleteFunc(slices.Clone(orphans), func(o workers.Resource) bool { return !containsRef(c.remaining, o.ID) })
+		switch {
+		case err != nil:
 			return err
-		}
-		if gone && len(c.stranded) > 0 {
-			return c.refuseStranded()
-		}
-		if gone {
+		case gone && len(c.stranded) > 0:
+			return c.refuseStranded(ctx)
+		case gone:
 			c.succeed("the orphans")
 			return nil
 		}
@@ -90,10 +87,7 @@ func (c *cleanup) surveyOrphans(ctx context.Context, orphans []workers.Resource)
 	}
 	c.doomed = slices.DeleteFunc(c.doomed, spare)
 	c.stranded = slices.DeleteFunc(c.stranded, spare)
-	if err := c.refuseClaimed(ctx); err != nil {
-		return err
-	}
-	if err := c.refuseLiveRelatives(); err != nil {
+	if err := backend.InOrder(ctx, c.refuseClaimed, c.refuseLiveRelatives); err != nil {
 		return err
 	}
 
@@ -116,7 +110,7 @@ func (c *cleanup) surveyOrphans(ctx context.Context, orphans []workers.Resource)
 
 // refuseLiveRelatives covers the objects of the same name. A cleanup takes
 // their claims for its own, and the provider adopts by name for one with none.
-func (c *cleanup) refuseLiveRelatives() error {
+func (c *cleanup) refuseLiveRelatives(context.Context) error {
 	for _, i := range c.doomed {
 		for _, relative := range c.claims.relatives {
 			switch claimed := mentions(relative); {

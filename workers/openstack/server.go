@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/lastrites/lastrites/workers/internal/backend"
-	"github.com/lastrites/lastrites/workers/internal/capi"
 )
 
 // maxDevices bounds the requests that one object can cause. Nova attaches far fewer.
@@ -123,8 +122,9 @@ func (c *cleanup) surveyServer(ctx context.Context) error {
 // hasOurPort proves a server that the provider created and failed to record.
 func (c *cleanup) hasOurPort(ctx context.Context, server *item) (bool, error) {
 	attached, err := c.cloud.list(ctx, ports, url.Values{"device_id": {server.ID}}, func(port *item) bool {
-		return port.DeviceID == server.ID &&
-			(c.recordsPort(port) || slices.ContainsFunc(c.instance.plannedPorts, func(p plannedPort) bool { return c.asPlanned(port, p) }))
+		recorded := slices.ContainsFunc(c.instance.portIDs, func(p byID) bool { return strings.EqualFold(p.ID, port.ID) })
+		planned := slices.ContainsFunc(c.instance.plannedPorts, func(p plannedPort) bool { return c.asPlanned(port, p) })
+		return port.DeviceID == server.ID && (recorded || planned)
 	})
 	return len(attached) > 0, err
 }
@@ -156,6 +156,3 @@ func (c *cleanup) surveyVolumes(ctx context.Context) error {
 	}
 	return nil
 }
-
-// portDescription is the provider's default, which has no namespace in it.
-func (c *cleanup) portDescription() string { return createdBy(capi.ClusterName(c.object)) }

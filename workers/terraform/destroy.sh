@@ -44,7 +44,7 @@ providers() {
 }
 
 # With a login to another account, a destroy succeeds by finding nothing. This
-# is missingFromPlan in refresh.go, which has the reasons.
+# is missingFromPlan in local.go, which has the reasons.
 check_login() {
   if ! try plan -destroy -json >"$work/plan"; then
     # Only a plain plan gives its errors as text.

@@ -315,7 +315,7 @@ func TestARemoteState(t *testing.T) {
 
 func TestTheServiceRunsNoLocalProgram(t *testing.T) {
 	s := applied(t)
-	_, err := terraform.New(terraform.Options{}).Clean(t.Context(), s.delete(locally, ""))
+	_, err := terraform.New(capability.Options{}).Clean(t.Context(), s.delete(locally, ""))
 	capitest.RequireFailure(t, err, workers.Refused, "use lastrites resolve")
 	assert.Equal(t, bothServers, s.Servers())
 }

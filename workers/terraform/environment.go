@@ -13,7 +13,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/internal/related"
-	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -98,9 +97,8 @@ func (l *loader) declared() (sources []corev1.EnvFromSource, variables []corev1.
 		}
 	}
 	for _, credential := range l.object.Fields.Spec.Credentials {
-		if name := credential.Secret.Name; name != "" {
-			secret := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}
-			sources = append(sources, corev1.EnvFromSource{SecretRef: secret})
+		if credential.Secret.Name != "" {
+			sources = append(sources, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: credential.Secret}})
 		}
 		if credential.AWS.IRSA+credential.AWS.KIAM != "" || len(credential.ServiceAccountAnnotations) > 0 {
 			l.missing = l.errServiceAccount()
@@ -110,8 +108,8 @@ func (l *loader) declared() (sources []corev1.EnvFromSource, variables []corev1.
 }
 
 func (l *loader) errServiceAccount() error {
-	return workers.Terminal(workers.CredentialsMissing, fmt.Errorf("%s logs in as its Pods' ServiceAccount, which a destroy cannot; "+
-		"bind destroy.fallbackCredentials to its namespace, or %s", l.object, byHand))
+	return backend.NoCredentials("%s logs in as its Pods' ServiceAccount, which a destroy cannot; "+
+		"bind destroy.fallbackCredentials to its namespace, or %s", l.object, byHand)
 }
 
 func (l *loader) set(name, value string) error {
@@ -231,9 +229,7 @@ func (c *cleanup) configMap(ctx context.Context, name, key string, optional bool
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, backend.Refuse("%.100q cannot name a ConfigMap", name)
 	}
-	found, err := backend.Find[struct {
-		Data map[string]string `json:"data"`
-	}](ctx, c.cluster, related.Key{Kind: "ConfigMap", Namespace: c.object.Namespace, Name: name})
+	found, err := backend.Find[corev1.ConfigMap](ctx, c.cluster, related.Key{Kind: "ConfigMap", Namespace: c.object.Namespace, Name: name})
 	switch {
 	case err != nil, found == nil && optional:
 		return nil, err

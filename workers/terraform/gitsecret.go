@@ -29,7 +29,7 @@ func (o *object) secretFinalizer() string {
 
 func (o *object) gitSecrets() (keys []related.Key) {
 	for _, method := range o.Fields.Spec.SCMAuthMethods {
-		for _, ref := range []gitSecret{method.Git.HTTPS.Token, method.Git.SSH.Key} {
+		for _, ref := range []backend.SecretKey{method.Git.HTTPS.Token, method.Git.SSH.Key} {
 			if len(validation.IsDNS1123Subdomain(ref.Name)) == 0 {
 				keys = append(keys, related.Key{Kind: "Secret", Namespace: cmp.Or(ref.Namespace, o.Namespace), Name: ref.Name})
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
@@ -26,19 +27,15 @@ const (
 // earlyTasks come before plan, where a failed apply starts again.
 var earlyTasks = []string{"setup", "preinit", "init", "postinit"}
 
-type pod struct {
-	Status corev1.PodStatus `json:"status"`
-}
+type pod = backend.Object[corev1.Pod]
 
-func ownedPods[T any](
-	ctx context.Context, cluster related.Kubernetes, owner *backend.Object[T], selector string,
-) ([]*backend.Object[pod], error) {
-	pods, err := backend.List[pod](ctx, cluster, related.Key{Kind: "Pod", Namespace: owner.Namespace}, selector)
-	return slices.DeleteFunc(pods, func(p *backend.Object[pod]) bool { return !backend.Owns(owner, p) }), err
+func (c *cleanup) podsOwnedBy(ctx context.Context, owner metav1.Object, selector string) ([]*pod, error) {
+	pods, err := backend.List[corev1.Pod](ctx, c.cluster, related.Key{Kind: "Pod", Namespace: owner.GetNamespace()}, selector)
+	return slices.DeleteFunc(pods, func(p *pod) bool { return !backend.Owns(owner, p) }), err
 }
 
 // applying is a Pod that is changing the infrastructure now, or nil.
-func (c *cleanup) applying() *backend.Object[pod] {
+func (c *cleanup) applying() *pod {
 	for _, p := range c.pods {
 		if task := p.Labels[taskLabel]; (task == "apply" || task == "apply-delete") && p.Fields.Status.Phase == corev1.PodRunning {
 			return p
@@ -48,7 +45,7 @@ func (c *cleanup) applying() *backend.Object[pod] {
 }
 
 // unsavedApply is an apply that failed and has not written the state, or nil.
-func (c *cleanup) unsavedApply() *backend.Object[pod] {
+func (c *cleanup) unsavedApply() *pod {
 	written := c.state.lastWritten()
 	for _, p := range c.pods {
 		if p.Labels[taskLabel] == "apply" && p.Fields.Status.Phase == corev1.PodFailed && written.Before(&p.CreationTimestamp) {
@@ -58,10 +55,7 @@ func (c *cleanup) unsavedApply() *backend.Object[pod] {
 	return nil
 }
 
-func (o *object) restored() bool {
-	_, labelled := o.Labels[restoredLabel]
-	return labelled
-}
+func (o *object) restored() bool { return metav1.HasLabel(o.ObjectMeta, restoredLabel) }
 
 // hasNoStatus holds for an object that never ran, and for one that was restored from a backup.
 func (o *object) hasNoStatus() bool {
@@ -85,8 +79,9 @@ func (s stage) early() bool {
 // neverApplied is the evidence that the object never ran apply, or empty.
 func (c *cleanup) neverApplied(ctx context.Context) (string, error) {
 	seen := c.object.Fields.Status
+	applied := slices.ContainsFunc(c.pods, func(p *pod) bool { return p.Labels[taskLabel] == "apply" })
 	switch {
-	case c.object.restored(), c.object.hasNoStatus(), seen.RetryEventReason != nil, c.hasPod("apply"):
+	case c.object.restored(), c.object.hasNoStatus(), seen.RetryEventReason != nil, applied:
 		return "", nil
 	case len(seen.Stages) > 0:
 		if seen.Stages[0].Reason == firstStage && !slices.ContainsFunc(seen.Stages, func(s stage) bool { return s.Task == "apply" }) {
@@ -102,10 +97,6 @@ func (c *cleanup) neverApplied(ctx context.Context) (string, error) {
 		return c.everyRunEndedEarly(ctx, c.object.Generation-1)
 	}
 	return "", nil
-}
-
-func (c *cleanup) hasPod(task string) bool {
-	return slices.ContainsFunc(c.pods, func(p *backend.Object[pod]) bool { return p.Labels[taskLabel] == task })
 }
 
 // everyRunEndedEarly accounts for each generation up to the last. Not every one
@@ -144,8 +135,8 @@ func (c *cleanup) everyRunEndedEarly(ctx context.Context, last int64) (string, e
 	return fmt.Sprintf("none of its %d runs reached apply, and the last %s", len(runs), ending), nil
 }
 
-func (c *cleanup) podsOf(generation int64) []*backend.Object[pod] {
-	return slices.DeleteFunc(slices.Clone(c.pods), func(p *backend.Object[pod]) bool {
+func (c *cleanup) podsOf(generation int64) []*pod {
+	return slices.DeleteFunc(slices.Clone(c.pods), func(p *pod) bool {
 		return p.GenerateName != c.object.runName(generation)+"-"+p.Labels[taskLabel]+"-"
 	})
 }

@@ -170,13 +170,9 @@ func (c *cleanup) jobHasCurrentState() bool {
 
 // jobSucceeded keeps the Job: if the state has gone with its namespace, the Job
 // is the only evidence for an attempt that has to be repeated.
-func (c *cleanup) jobSucceeded(ctx context.Context, input *backend.Object[backend.SecretData]) (workers.Result, error) {
+func (c *cleanup) jobSucceeded(ctx context.Context, input *secret) (workers.Result, error) {
 	if c.state != nil && c.jobHasCurrentState() {
-		emptied, err := c.state.emptied()
-		if err == nil {
-			err = c.writeState(ctx, emptied)
-		}
-		if err != nil {
+		if err := c.writeState(ctx, c.state.emptied()); err != nil {
 			return workers.Result{}, err
 		}
 	}
@@ -195,7 +191,7 @@ func (c *cleanup) jobSucceeded(ctx context.Context, input *backend.Object[backen
 	return backend.Cleaned("%s destroyed all that %s held", c.job, c.where), nil
 }
 
-func (c *cleanup) jobFailed(ctx context.Context, input *backend.Object[backend.SecretData]) error {
+func (c *cleanup) jobFailed(ctx context.Context, input *secret) error {
 	container, err := c.jobContainer(ctx)
 	if err != nil {
 		return err
@@ -225,7 +221,7 @@ func (c *cleanup) jobFailed(ctx context.Context, input *backend.Object[backend.S
 }
 
 // settle makes way for another Job.
-func (c *cleanup) settle(ctx context.Context, input *backend.Object[backend.SecretData], mark string) error {
+func (c *cleanup) settle(ctx context.Context, input *secret, mark string) error {
 	if err := c.tidy(ctx, input); err != nil {
 		return err
 	}
@@ -233,7 +229,7 @@ func (c *cleanup) settle(ctx context.Context, input *backend.Object[backend.Secr
 }
 
 // tidy gives back the lock and the credentials of a finished Job.
-func (c *cleanup) tidy(ctx context.Context, input *backend.Object[backend.SecretData]) error {
+func (c *cleanup) tidy(ctx context.Context, input *secret) error {
 	if err := c.unlock(ctx, c.jobLock()); err != nil || input == nil {
 		return err
 	}
@@ -242,7 +238,7 @@ func (c *cleanup) tidy(ctx context.Context, input *backend.Object[backend.Secret
 
 // jobContainer is the zero state if there is no Pod, or it has not started.
 func (c *cleanup) jobContainer(ctx context.Context) (corev1.ContainerState, error) {
-	pods, err := ownedPods(ctx, c.cluster, c.job, ownerLabel)
+	pods, err := c.podsOwnedBy(ctx, c.job, ownerLabel)
 	if len(pods) == 0 || len(pods[0].Fields.Status.ContainerStatuses) == 0 {
 		return corev1.ContainerState{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/lastrites/lastrites/workers"
@@ -24,7 +25,7 @@ const (
 
 var (
 	// inClusterSettings leave a kubernetes backend in the cluster that runs it.
-	inClusterSettings = []string{"secret_suffix", "namespace", "labels", "in_cluster_config", "load_config_file"}
+	inClusterSettings = sets.New("secret_suffix", "namespace", "labels", "in_cluster_config", "load_config_file")
 	// addressSettings tell one remote state from another, and hold no credential.
 	addressSettings = []string{"organization", "storage_account_name", "container_name", "bucket", "schema_name", "prefix", "path", "key"}
 )
@@ -101,11 +102,7 @@ func (l *location) parse(text string) (*hclsyntax.Body, error) {
 }
 
 func (l *location) inCluster(settings *hclsyntax.Body, defaultNamespace string) error {
-	elsewhere := len(settings.Blocks) > 0
-	for name := range settings.Attributes {
-		elsewhere = elsewhere || !slices.Contains(inClusterSettings, name)
-	}
-	if elsewhere {
+	if len(settings.Blocks) > 0 || !inClusterSettings.IsSuperset(sets.KeySet(settings.Attributes)) {
 		return errors.New("its kubernetes backend has connection settings, so the state may be in another cluster")
 	}
 	suffix := literal(settings, "secret_suffix")

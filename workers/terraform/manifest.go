@@ -44,11 +44,10 @@ var script []byte
 type jobInput struct {
 	data  map[string][]byte
 	files []corev1.KeyToPath
-	env   []string
 }
 
 func (c *cleanup) jobInput(r *run) jobInput {
-	input := jobInput{data: map[string][]byte{}, env: slices.Sorted(maps.Keys(r.values))}
+	input := jobInput{data: map[string][]byte{}}
 	input.addFile(scriptFile, scriptFile, script)
 	if c.state != nil {
 		input.addFile(stateFile, stateFile, c.state.secret.Fields.Data[stateKey])
@@ -87,7 +86,7 @@ func (j *jobInput) secretOf(owner *backend.Object[job]) corev1.Secret {
 }
 
 // givenEnvironment treats every variable that a Job was given as secret.
-func givenEnvironment(input *backend.Object[backend.SecretData]) (given environment) {
+func givenEnvironment(input *secret) (given environment) {
 	for key, value := range input.Fields.Data {
 		if strings.HasPrefix(key, envPrefix) {
 			given.secrets = append(given.secrets, string(value))
@@ -133,7 +132,7 @@ func (c *cleanup) jobManifest(r *run, input jobInput, security *corev1.PodSecuri
 			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
 	}
-	for _, variable := range input.env {
+	for _, variable := range slices.Sorted(maps.Keys(r.values)) {
 		container.Env = append(container.Env, corev1.EnvVar{Name: variable, ValueFrom: &corev1.EnvVarSource{
 			SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Key: envPrefix + variable},
 		}})

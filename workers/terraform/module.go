@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lastrites/lastrites/internal/wildcard"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
@@ -60,7 +62,7 @@ func (c *cleanup) loadModule(ctx context.Context, r *run) error {
 	return backend.Refuse("%s names no module; %s", c.object, byHand)
 }
 
-func (c *cleanup) loadConfigMap(ctx context.Context, r *run, selector configMapSelector) error {
+func (c *cleanup) loadConfigMap(ctx context.Context, r *run, selector corev1.ConfigMapKeySelector) error {
 	if err := c.permitSource(configMapSource); err != nil {
 		return err
 	}

@@ -50,11 +50,11 @@ type spec struct {
 }
 
 type v1alpha1Spec struct {
-	CustomBackend     string             `json:"customBackend"`
-	ModuleInline      string             `json:"terraformModuleInline"`
-	ModuleConfigMap   *configMapSelector `json:"terraformModuleConfigMap"`
-	Env               []corev1.EnvVar    `json:"env"`
-	ResourceDownloads []struct{}         `json:"resourceDownloads"`
+	CustomBackend     string                       `json:"customBackend"`
+	ModuleInline      string                       `json:"terraformModuleInline"`
+	ModuleConfigMap   *corev1.ConfigMapKeySelector `json:"terraformModuleConfigMap"`
+	Env               []corev1.EnvVar              `json:"env"`
+	ResourceDownloads []struct{}                   `json:"resourceDownloads"`
 
 	RunnerScript          *struct{} `json:"terraformRunnerExecutionScriptConfigMap"`
 	PreInitDeleteScript   string    `json:"preInitDeleteScript"`
@@ -66,11 +66,11 @@ type v1alpha1Spec struct {
 }
 
 type module struct {
-	Inline    string             `json:"inline"`
-	ConfigMap *configMapSelector `json:"configMapSelector"`
+	Inline    string                       `json:"inline"`
+	ConfigMap *corev1.ConfigMapKeySelector `json:"configMapSelector"`
 	// Misspelt is ConfigMap as it was first released. It takes precedence.
-	Misspelt *configMapSelector `json:"configMapSeclector"`
-	Source   string             `json:"source"`
+	Misspelt *corev1.ConfigMapKeySelector `json:"configMapSeclector"`
+	Source   string                       `json:"source"`
 }
 
 // UnmarshalJSON also reads v1alpha1's module, which is only a source.
@@ -80,11 +80,6 @@ func (m *module) UnmarshalJSON(data []byte) error {
 	}
 	type plain module
 	return json.Unmarshal(data, (*plain)(m))
-}
-
-type configMapSelector struct {
-	Name string `json:"name"`
-	Key  string `json:"key"`
 }
 
 type taskOption struct {
@@ -105,10 +100,8 @@ func (t taskOption) isFor(tasks ...string) bool {
 
 type credential struct {
 	// Secret is in the object's namespace: the operator ignores any other.
-	Secret struct {
-		Name string `json:"name"`
-	} `json:"secretNameRef"`
-	AWS struct {
+	Secret corev1.LocalObjectReference `json:"secretNameRef"`
+	AWS    struct {
 		IRSA string `json:"irsa"`
 		KIAM string `json:"kiam"`
 	} `json:"aws"`
@@ -119,18 +112,12 @@ type scmAuth struct {
 	Host string `json:"host"`
 	Git  struct {
 		HTTPS struct {
-			Token gitSecret `json:"tokenSecretRef"`
+			Token backend.SecretKey `json:"tokenSecretRef"`
 		} `json:"https"`
 		SSH struct {
-			Key gitSecret `json:"sshKeySecretRef"`
+			Key backend.SecretKey `json:"sshKeySecretRef"`
 		} `json:"ssh"`
 	} `json:"git"`
-}
-
-type gitSecret struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	Key       string `json:"key"`
 }
 
 type status struct {

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -72,10 +72,7 @@ func (c *cleanup) prepare(ctx context.Context) (*run, error) {
 		return nil, backend.Refuse("the TF_WORKSPACE of %s is not the workspace of %s; %s", c.object, c.where, byHand)
 	}
 	delete(r.values, workspaceVariable)
-	if err := c.checkLentBackend(r); err != nil {
-		return nil, err
-	}
-	return r, nil
+	return r, c.checkLentBackend(r)
 }
 
 func (c *cleanup) checkRunner() error {
@@ -108,12 +105,9 @@ func (c *cleanup) checkRecorded() error {
 	if c.state == nil {
 		return backend.Refuse("no IDs were recorded from %s; destroy it yourself, then dismiss the orphan record", c.where)
 	}
-	recorded := map[workers.Resource]bool{}
-	for _, orphan := range c.orphans {
-		recorded[orphan] = true
-	}
+	recorded := sets.New(c.orphans...)
 	for _, resource := range c.remaining() {
-		if !recorded[resource] {
+		if !recorded.Has(resource) {
 			return backend.Refuse("%s now holds %s, which is not on the orphan record; destroy what should go yourself, then dismiss the record",
 				c.where, resource)
 		}

@@ -14,6 +14,8 @@ import (
 
 const (
 	stateFormat = 4
+	// initSerial is the highest serial of a state that only init has written.
+	initSerial = 1
 
 	// A few KiB of gzip can hold millions of instances, so each thing that a
 	// state costs in memory is measured before it is built.
@@ -142,24 +144,22 @@ func (r stateResource) instance(stored stateInstance) instance {
 	return found
 }
 
-// initSerial is the highest serial of a state that only init has written.
-const initSerial = 1
-
 // fresh reports whether nothing has written the state since init made it.
 func (s state) fresh() bool { return s.Serial <= initSerial }
 
 func (s state) version() string { return fmt.Sprintf("%.64s/%d", s.Lineage, s.Serial) }
 
 // emptied is the state as a complete destroy leaves it.
-func (s state) emptied() (state, error) {
+func (s state) emptied() state {
 	file := struct {
 		stateHeader
 		Outputs   struct{}    `json:"outputs"`
 		Resources [0]struct{} `json:"resources"`
 	}{stateHeader: s.stateHeader}
 	file.Serial = max(s.Serial, initSerial) + 1
-	raw, err := json.MarshalIndent(file, "", "  ")
-	return state{raw: raw, stateHeader: file.stateHeader}, err
+	// Strings and numbers cannot fail to encode.
+	raw, _ := json.MarshalIndent(file, "", "  ")
+	return state{raw: raw, stateHeader: file.stateHeader}
 }
 
 func decompressState(compressed []byte) (state, error) {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/safetext"
@@ -20,27 +22,20 @@ import (
 
 const operatorGroups = "tf.isaaguilar.com tf.galleybytes.com infra3.galleybytes.com"
 
-// Options is what the process allows, whatever a rule asks for.
-type Options struct {
-	// LocalPrograms lets a rule destroy with the tofu or terraform on this
-	// machine's PATH. An object's module then runs as the current user.
-	LocalPrograms bool
-}
-
 // Backend declares the handler to lastrites and to its chart.
 var Backend = capability.Backend{
 	Name: "terraform",
-	New:  func(options capability.Options) workers.Handler { return New(Options(options)) },
+	New:  New,
 	Permissions: []capability.Permission{
 		{Verbs: "get patch", Groups: operatorGroups, Resources: "terraforms tfs"},
 		{Verbs: "list", Groups: "core", Resources: "pods"},
 		{Verbs: "get list", Groups: "core", Resources: "secrets"},
 		{Verbs: "get", Groups: "core", Resources: "configmaps"},
-		{Verbs: "get", Groups: leaseGroup, Resources: "leases"},
+		{Verbs: "get", Groups: coordinationv1.GroupName, Resources: "leases"},
 		{Verbs: "list", Groups: operatorGroups, Resources: "terraforms tfs", Scope: capability.Everywhere},
 		{Verbs: "patch", Groups: "core", Resources: "secrets", Value: "gitSecrets"},
 		{Verbs: "patch", Groups: "core", Resources: "secrets", Value: "sandbox"},
-		{Verbs: "create patch", Groups: leaseGroup, Resources: "leases", Value: "sandbox"},
+		{Verbs: "create patch", Groups: coordinationv1.GroupName, Resources: "leases", Value: "sandbox"},
 		{Verbs: "get list create patch delete", Groups: "batch", Resources: "jobs", Value: "sandbox", Scope: capability.InValue},
 		{Verbs: "get create delete", Groups: "core", Resources: "secrets", Value: "sandbox", Scope: capability.InValue},
 		{Verbs: "list", Groups: "core", Resources: "pods", Value: "sandbox", Scope: capability.InValue},
@@ -49,11 +44,12 @@ var Backend = capability.Backend{
 
 // New returns the handler. It is also a [capability.ConfigChecker], a
 // [capability.Planner], a [capability.Retrier] and a [capability.StateKeeper].
-func New(options Options) workers.Handler { return handler{options: options} }
+// With LocalPrograms, an object's module may run as the current user.
+func New(options capability.Options) workers.Handler { return handler{options: options} }
 
 type handler struct {
 	backend.Configured[config, *config]
-	options Options
+	options capability.Options
 }
 
 func (h handler) Clean(ctx context.Context, req workers.Request) (workers.Result, error) {
@@ -132,7 +128,7 @@ func (handler) StateOf(body json.RawMessage) []related.Key {
 // cleanup is one attempt on one object.
 type cleanup struct {
 	cluster related.Kubernetes
-	options Options
+	options capability.Options
 	config  config
 	object  *object
 	where   location
@@ -140,11 +136,11 @@ type cleanup struct {
 	retrying bool
 	orphans  []workers.Resource
 
-	pods []*backend.Object[pod]
+	pods []*pod
 	// state is nil unless it could be read, and then unread says why.
 	state  *storedState
 	unread error
-	lease  *backend.Object[lease]
+	lease  *backend.Object[coordinationv1.Lease]
 	// job is a destroy whose outcome has yet to be acted on, or that succeeded.
 	job *backend.Object[job]
 	// lastRun is the number of the latest Job, whatever became of it.
@@ -225,16 +221,13 @@ func (c *cleanup) advance(ctx context.Context) (workers.Result, error) {
 // survey reads the lock before the state: a run that ends in between is then
 // seen as a lock, not as a state that was empty a moment ago.
 func (c *cleanup) survey(ctx context.Context) (err error) {
-	c.pods, err = ownedPods(ctx, c.cluster, c.object.Object, taskLabel)
+	c.pods, err = c.podsOwnedBy(ctx, c.object, taskLabel)
 	if err != nil {
 		return err
 	}
 	c.unread = c.where.readableBy(c.object, c.config)
 	if c.unread == nil {
-		if err := c.readLock(ctx); err != nil {
-			return err
-		}
-		if err := c.readState(ctx); err != nil {
+		if err := backend.InOrder(ctx, c.readLock, c.readState); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
@@ -13,8 +17,9 @@ import (
 
 // The marks of claimed Hardware.
 const (
-	ownerNameLabel      = "v1alpha1.tinkerbell.org/ownerName"
-	ownerNamespaceLabel = "v1alpha1.tinkerbell.org/ownerNamespace"
+	ownerNameLabel        = "v1alpha1.tinkerbell.org/ownerName"
+	ownerNamespaceLabel   = "v1alpha1.tinkerbell.org/ownerNamespace"
+	provisionedAnnotation = "v1alpha1.tinkerbell.org/provisioned"
 )
 
 // The provider's finalizer, before v0.7 and since.
@@ -26,19 +31,20 @@ const (
 var finalizers = []string{oldFinalizer, newFinalizer}
 
 type hardware struct {
-	Spec struct {
-		BMCRef struct {
-			Name string `json:"name"`
-		} `json:"bmcRef"`
-		Metadata struct {
-			State    string `json:"state"`
-			Instance struct {
-				State string `json:"state"`
-			} `json:"instance"`
-		} `json:"metadata"`
-		// Interfaces keep every field, because a merge patch replaces a list whole.
-		Interfaces []map[string]json.RawMessage `json:"interfaces"`
-	} `json:"spec"`
+	Spec hardwareSpec `json:"spec"`
+}
+
+// hardwareSpec is also a merge patch, which leaves alone what it does not set.
+type hardwareSpec struct {
+	BMCRef   corev1.LocalObjectReference `json:"bmcRef,omitzero"`
+	Metadata struct {
+		State    *string `json:"state,omitempty"`
+		Instance struct {
+			State *string `json:"state,omitempty"`
+		} `json:"instance,omitzero"`
+	} `json:"metadata,omitzero"`
+	// Interfaces keep every field, because a merge patch replaces a list whole.
+	Interfaces []map[string]json.RawMessage `json:"interfaces,omitempty"`
 }
 
 // free returns Hardware to the pool. The labels go last, because they are how
@@ -89,4 +95,67 @@ func cleanHardware(ctx context.Context, req workers.Request) (workers.Result, er
 		return claimed, backend.Refuse("%s still runs on this Hardware; delete its Machine, which powers the server off", owner)
 	}
 	return backend.Wait(claimed, "%s to free this Hardware", owner), nil
+}
+
+// hardwarePatch is a merge patch, in which a nil value removes its key.
+type hardwarePatch struct {
+	Metadata struct {
+		Labels      map[string]*string `json:"labels"`
+		Annotations map[string]*string `json:"annotations"`
+	} `json:"metadata"`
+	Spec hardwareSpec `json:"spec,omitzero"`
+}
+
+// unclaim removes the owner's labels and whatever says "provisioned". If that
+// stayed, the next machine would be Ready on the old disk. The mark is the two
+// states up to provider v0.5.2, netboot in v0.5.3, and the annotation since.
+func unclaim(server *backend.Object[hardware], oldProvider bool) (hardwarePatch, error) {
+	var patch hardwarePatch
+	patch.Metadata.Labels = map[string]*string{ownerNameLabel: nil, ownerNamespaceLabel: nil}
+	patch.Metadata.Annotations = map[string]*string{provisionedAnnotation: nil}
+
+	spec := server.Fields.Spec
+	if ptr.Deref(spec.Metadata.State, "") == "in_use" {
+		patch.Spec.Metadata.State = new("")
+	}
+	if ptr.Deref(spec.Metadata.Instance.State, "") == "provisioned" {
+		patch.Spec.Metadata.Instance.State = new("")
+	}
+	// Later providers leave netboot to the Workflow, or to an administrator.
+	if _, later := server.Annotations[provisionedAnnotation]; later || !oldProvider {
+		return patch, nil
+	}
+	var err error
+	patch.Spec.Interfaces, err = allowNetboot(spec.Interfaces)
+	if err != nil {
+		return patch, backend.Refuse("read spec.interfaces of %s: %w", server, err)
+	}
+	return patch, nil
+}
+
+// allowNetboot returns the interfaces with netboot turned on. It returns nil if
+// one has it on already, since the Hardware is then not marked.
+func allowNetboot(interfaces []map[string]json.RawMessage) ([]map[string]json.RawMessage, error) {
+	var allowed []map[string]json.RawMessage
+	for _, device := range interfaces {
+		device = maps.Clone(device)
+		allowed = append(allowed, device)
+		if device["netboot"] == nil {
+			continue
+		}
+		var netboot map[string]json.RawMessage
+		err := json.Unmarshal(device["netboot"], &netboot)
+		if err != nil || string(netboot["allowPXE"]) == "true" {
+			return nil, err
+		}
+		if netboot == nil {
+			continue
+		}
+		netboot["allowPXE"] = json.RawMessage("true")
+		device["netboot"], err = json.Marshal(netboot)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return allowed, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,21 +31,16 @@ type job struct {
 }
 
 type jobSpec struct {
-	MachineRef bmcReference `json:"machineRef"`
-	Tasks      []jobTask    `json:"tasks"`
-}
-
-type bmcReference struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
+	MachineRef corev1.ObjectReference `json:"machineRef"`
+	Tasks      []jobTask              `json:"tasks"`
 }
 
 type jobTask struct {
 	PowerAction string `json:"powerAction"`
 }
 
-func bmcOf(server *backend.Object[hardware]) bmcReference {
-	return bmcReference{Namespace: server.Namespace, Name: server.Fields.Spec.BMCRef.Name}
+func bmcOf(server *backend.Object[hardware]) corev1.ObjectReference {
+	return corev1.ObjectReference{Namespace: server.Namespace, Name: server.Fields.Spec.BMCRef.Name}
 }
 
 // powerOff reports whether the Hardware may now be freed.
@@ -120,7 +116,7 @@ func (c *cleanup) createJob(ctx context.Context, server *backend.Object[hardware
 		return nil
 	case errors.Is(err, related.ErrNoSuchKind):
 		return backend.Refuse("%s has a BMC, but this cluster does not define BMC Jobs; install Rufio and replay, or %s", server, withoutPowerOff)
-	case backend.NamespaceTerminating(err):
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return backend.Refuse("namespace %s is being deleted and takes no BMC Job for %s; %s", server.Namespace, server, withoutPowerOff)
 	}
 	return err

@@ -16,16 +16,19 @@ const (
 	longestPoll = 500 * time.Millisecond
 )
 
+// check brings a situation about, after which the handler must still answer cleaned.
 type check struct {
 	name  string
 	steps func(*trial, context.Context) error
+	// situation begins the error if it does not.
+	situation string
 }
 
 var checks = []check{
-	{"a second call also answers cleaned", (*trial).twice},
-	{"concurrent calls do no harm", (*trial).concurrently},
-	{"a cancelled call is made good by the next", (*trial).afterCancellation},
-	{"a resource that is already gone is cleaned", (*trial).alreadyGone},
+	{"a second call also answers cleaned", (*trial).finish, "not idempotent: lastrites repeats a call whose answer was lost, and then"},
+	{"concurrent calls do no harm", (*trial).race, fmt.Sprintf("after %d calls at once,", racers)},
+	{"a cancelled call is made good by the next", (*trial).cutOff, "after cancelled calls,"},
+	{"a resource that is already gone is cleaned", (*trial).remove, "with the resource already gone,"},
 }
 
 func (c check) run(ctx context.Context, fixture Fixture) error {
@@ -36,8 +39,15 @@ func (c check) run(ctx context.Context, fixture Fixture) error {
 		return errors.New("the fixture's resource does not exist, so there is nothing to test")
 	}
 	fixture.Timeout = cmp.Or(fixture.Timeout, defaultTimeout)
-	if err := c.steps(&trial{Fixture: fixture}, ctx); err != nil || fixture.Verify == nil {
+	t := &trial{Fixture: fixture}
+	if err := c.steps(t, ctx); err != nil {
 		return err
+	}
+	if err := t.finish(ctx); err != nil {
+		return fmt.Errorf("%s %w", c.situation, err)
+	}
+	if fixture.Verify == nil {
+		return nil
 	}
 	return fixture.Verify()
 }
@@ -48,17 +58,7 @@ type trial struct {
 	asking sync.Mutex
 }
 
-func (t *trial) twice(ctx context.Context) error {
-	if err := t.finish(ctx); err != nil {
-		return err
-	}
-	if err := t.finish(ctx); err != nil {
-		return fmt.Errorf("not idempotent: lastrites repeats a call whose answer was lost, and then %w", err)
-	}
-	return nil
-}
-
-func (t *trial) concurrently(ctx context.Context) error {
+func (t *trial) race(ctx context.Context) error {
 	var (
 		calls  sync.WaitGroup
 		faults [racers]error
@@ -75,30 +75,21 @@ func (t *trial) concurrently(ctx context.Context) error {
 	if fault := cmp.Or(faults[:]...); fault != nil {
 		return fmt.Errorf("among %d calls at once, %w", racers, fault)
 	}
-	if err := t.finish(ctx); err != nil {
-		return fmt.Errorf("after %d calls at once, %w", racers, err)
-	}
 	return nil
 }
 
-// afterCancellation cuts calls off ever later, to land between a handler's steps.
-func (t *trial) afterCancellation(ctx context.Context) error {
+// cutOff cuts calls off ever later, to land between a handler's steps.
+func (t *trial) cutOff(ctx context.Context) error {
 	for _, allowed := range []time.Duration{0, time.Millisecond, 4 * time.Millisecond, 16 * time.Millisecond, 64 * time.Millisecond} {
 		if fault := t.call(ctx, allowed).fault; fault != nil {
 			return fmt.Errorf("with a context that ended after %s, %w", allowed, fault)
 		}
 	}
-	if err := t.finish(ctx); err != nil {
-		return fmt.Errorf("after cancelled calls, %w", err)
-	}
 	return nil
 }
 
-func (t *trial) alreadyGone(ctx context.Context) error {
+func (t *trial) remove(context.Context) error {
 	t.Remove()
-	if err := t.finish(ctx); err != nil {
-		return fmt.Errorf("with the resource already gone, %w", err)
-	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -44,6 +45,11 @@ func MissingCredentials(format string, args ...any) error {
 	return workers.Retryable(workers.CredentialsMissing, fmt.Errorf(format, args...))
 }
 
+// NoCredentials is [MissingCredentials] where waiting cannot help.
+func NoCredentials(format string, args ...any) error {
+	return workers.Terminal(workers.CredentialsMissing, fmt.Errorf(format, args...))
+}
+
 // LacksCredentials reports whether err has the reason [workers.CredentialsMissing].
 func LacksCredentials(err error) bool {
 	failure, ok := errors.AsType[*workers.Error](err)
@@ -70,4 +76,14 @@ func Some[T fmt.Stringer](list []T) string {
 		text += fmt.Sprintf(" and %d more", more)
 	}
 	return text
+}
+
+// InOrder runs steps until one fails.
+func InOrder(ctx context.Context, steps ...func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -26,39 +26,32 @@ type Configured[C any, P settings[C]] struct{}
 
 // CheckConfig names the field at fault.
 func (Configured[C, P]) CheckConfig(raw json.RawMessage) error {
-	var config C
-	if err := decodeConfig(raw, &config); err != nil {
-		return err
-	}
-	return P(&config).Complete()
+	return readConfig(raw, P(new(C)))
 }
 
 // Config reads a request's config. One that fails its check is [BadConfig].
 func Config[C any, P settings[C]](req workers.Request) (C, error) {
 	var config C
-	if err := decodeConfig(req.Config, &config); err != nil {
-		return config, BadConfig(err)
-	}
-	return config, BadConfig(P(&config).Complete())
+	err := readConfig(req.Config, P(&config))
+	return config, BadConfig(err)
 }
 
-// decodeConfig names a field that is unknown, repeated or in the wrong case.
-func decodeConfig(config json.RawMessage, into any) error {
-	if len(config) == 0 {
-		return nil
+// readConfig names a field that is unknown, repeated, in the wrong case or invalid.
+func readConfig[C any, P settings[C]](raw json.RawMessage, config P) error {
+	if len(raw) == 0 {
+		return config.Complete()
 	}
-	unknown, err := kjson.UnmarshalStrict(config, into)
-	var mismatch *json.UnmarshalTypeError
-	if errors.As(err, &mismatch) {
-		if mismatch.Field == "" {
-			return fmt.Errorf("must be a map of settings, not a JSON %s", mismatch.Value)
-		}
+	unknown, err := kjson.UnmarshalStrict(raw, config)
+	mismatch, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case wrongType && mismatch.Field == "":
+		return fmt.Errorf("must be a map of settings, not a JSON %s", mismatch.Value)
+	case wrongType:
 		return fmt.Errorf("field %q cannot be a JSON %s", mismatch.Field, mismatch.Value)
+	case err != nil || len(unknown) > 0:
+		return errors.Join(append(unknown, err)...)
 	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(unknown...)
+	return config.Complete()
 }
 
 // BadConfig is an attempt's answer to a config that fails its check. It is nil if err is.

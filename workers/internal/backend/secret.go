@@ -14,7 +14,6 @@ import (
 
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/wildcard"
-	"github.com/lastrites/lastrites/workers"
 )
 
 // SecretData is the part of a Secret that handlers read.
@@ -25,7 +24,7 @@ type SecretData struct {
 // Secret reads credentials. A missing Secret is [MissingCredentials].
 func Secret(ctx context.Context, cluster related.Kubernetes, namespace, name string) (map[string][]byte, error) {
 	if len(validation.IsDNS1123Label(namespace)) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return nil, workers.Terminal(workers.CredentialsMissing, fmt.Errorf("%q cannot name a Secret", namespace+"/"+name))
+		return nil, NoCredentials("%q cannot name a Secret", namespace+"/"+name)
 	}
 	secret, err := Find[SecretData](ctx, cluster, related.Key{Version: "v1", Kind: "Secret", Namespace: namespace, Name: name})
 	if secret == nil {
@@ -44,13 +43,10 @@ type SecretKey struct {
 // Read returns the value. A missing or empty one is [workers.CredentialsMissing].
 func (s SecretKey) Read(ctx context.Context, cluster related.Kubernetes) ([]byte, error) {
 	data, err := Secret(ctx, cluster, s.Namespace, s.Name)
-	if err != nil {
-		return nil, err
-	}
-	if len(data[s.Key]) == 0 {
+	if err == nil && len(data[s.Key]) == 0 {
 		return nil, MissingCredentials("there is no key %q in Secret %s/%s", s.Key, s.Namespace, s.Name)
 	}
-	return data[s.Key], nil
+	return data[s.Key], err
 }
 
 // Credential is a value that a config keeps under NAMEFile or NAMESecret.

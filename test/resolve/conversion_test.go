@@ -1,8 +1,10 @@
 package resolve_test
 
 import (
+	"context"
 	"encoding/json"
 	"os"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -91,7 +93,10 @@ func testPlaceholderCABundle(o operator) {
 	records, err := store.Open(t.Context(), store.Options{DataDir: o.dir})
 	require.NoError(t, err)
 	defer records.Close()
-	made, err := repair.New(o.Kube.Client, records, "cluster", "admin").Make(t.Context(), repair.Unconverted(crd, []*kube.Object{crd}))
+	// Any other resolve would undo a repair that has no time left.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	made, err := repair.New(o.Kube.Client, records, "cluster", "admin").Make(ctx, repair.Unconverted(crd, []*kube.Object{crd}))
 	require.NoError(t, err)
 	require.Contains(t, string(o.Kube.Get(t, crd).Body), `"conversion":{"strategy":"None"}`)
 	note, err := made.Undo(t.Context(), func(outage error) { t.Error(outage) })

@@ -169,7 +169,7 @@ func (r *rig) live(name string) *kube.Object {
 }
 
 func (r *rig) queue(object *kube.Object) *kube.Object {
-	require.NoError(r.t, r.tasks.Put(r.t.Context(), task.New(task.On(object, cleanup), time.Now())))
+	require.NoError(r.t, r.tasks.Put(r.t.Context(), task.New(task.On(object, cleanup), time.Now().Truncate(time.Second))))
 	return object
 }
 

@@ -339,3 +339,17 @@ func TestRule12DeletingACRDCleansNothingUnlessTheRuleSaysSo(t *testing.T) {
 		r.requireRemoved(object)
 	})
 }
+
+func TestRule12AnEarlierLookAtTheCRDDoesNotCoverALaterDeletion(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig) {
+		crd := r.Add(kube.CRDs, "{metadata: {name: widgets.example.com, finalizers: [x]}}")
+		r.serve(cleans + "}")
+		before := r.stuck("before")
+		r.pass(time.Second)
+		r.Delete(crd)
+		after := r.stuck("after")
+		r.pass(time.Second)
+		r.requireRemoved(before)
+		r.requireDead(after, deadletter.CRDTerminating)
+	})
+}

@@ -69,7 +69,7 @@ func (p *Pipeline) Serve(ctx context.Context, role Role, how Serving) {
 
 // stepIfCurrent spares the API server a task that has moved on while it queued.
 func (p *Pipeline) stepIfCurrent(ctx context.Context, place lanes.Place, t *task.Task) (time.Duration, error) {
-	if place.Queued < staleAfter {
+	if time.Since(place.Queued) < staleAfter {
 		return p.step(ctx, place, t)
 	}
 	current, err := p.Tasks.Get(ctx, t.ID())

@@ -3,10 +3,12 @@
 package remove
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/lastrites/lastrites/internal/catalog"
@@ -84,6 +86,8 @@ type Case struct {
 	Decision policy.Decision
 	// Policy is the version of the rules that were asked.
 	Policy string
+	// Seen is when the deletion was known, by this process's clock. It may be moved back.
+	Seen time.Time
 }
 
 // Target is what the case is about.
@@ -91,11 +95,21 @@ func (c *Case) Target() task.Target { return task.On(c.Object, c.Finalizer) }
 
 // Examine reads a target's case, or fails with [ErrDone].
 func (k *Checker) Examine(ctx context.Context, target task.Target) (*Case, error) {
+	// It is read meanwhile, to save a round trip.
+	namespace := sync.OnceValues(func() (*kube.Object, error) { return k.namespace(ctx, target.Namespace) })
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() { _, _ = namespace() })
+
 	object, err := Blocked(ctx, k.reads, target)
 	if err != nil {
 		return nil, err
 	}
-	return k.Judge(ctx, object, target.Finalizer)
+	in, err := namespace()
+	if err != nil {
+		return nil, err
+	}
+	return k.caseOf(object, in, target.Finalizer), nil
 }
 
 // Getter reads one object afresh. [kube.Client] is one.
@@ -115,6 +129,9 @@ func Blocked(ctx context.Context, cluster Getter, target task.Target) (*kube.Obj
 		return nil, ErrDone
 	case err != nil:
 		return nil, fmt.Errorf("read %s: %w", target.Object(), err)
+	case object.Namespace != target.Namespace:
+		// A forged task could otherwise have another namespace checked for a hold.
+		return nil, ErrDone
 	case string(object.UID) != target.UID:
 		return nil, ErrDone
 	case !object.Terminating():
@@ -125,26 +142,33 @@ func Blocked(ctx context.Context, cluster Getter, target task.Target) (*kube.Obj
 	return object, nil
 }
 
-// Judge builds the case of an object that has been read already. It reads the
-// namespace afresh, since a hold must work the moment it is set.
+// Judge builds the case of an object that has been read already.
 func (k *Checker) Judge(ctx context.Context, object *kube.Object, finalizer string) (*Case, error) {
-	c := &Case{Object: object, Finalizer: finalizer}
-	var labels map[string]string
-	if object.Namespace != "" {
-		namespace, err := k.reads.one(ctx, kube.Namespaces, "", object.Namespace)
-		if err != nil && !errors.Is(err, kube.ErrNotFound) {
-			return nil, fmt.Errorf("look for a hold on namespace %s: %w", object.Namespace, err)
-		}
-		if err == nil {
-			c.Namespace = namespace
-			labels = namespace.Labels
-		}
+	namespace, err := k.namespace(ctx, object.Namespace)
+	if err != nil {
+		return nil, err
 	}
+	return k.caseOf(object, namespace, finalizer), nil
+}
+
+// namespace is read afresh, since a hold must work the moment it is set.
+func (k *Checker) namespace(ctx context.Context, name string) (*kube.Object, error) {
+	if name == "" {
+		return nil, nil
+	}
+	namespace, err := k.reads.namespaces.Do(ctx, name)
+	if err != nil && !errors.Is(err, kube.ErrNotFound) {
+		return nil, fmt.Errorf("look for a hold on namespace %s: %w", name, err)
+	}
+	return namespace, nil
+}
+
+func (k *Checker) caseOf(object, namespace *kube.Object, finalizer string) *Case {
 	rules := k.Rules()
-	c.Policy = rules.Version()
-	c.Rule, _ = rules.Match(object, labels, finalizer)
+	c := &Case{Object: object, Finalizer: finalizer, Namespace: namespace, Policy: rules.Version(), Seen: time.Now()}
+	c.Rule, _ = rules.Match(object, cmp.Or(namespace, &kube.Object{}).Labels, finalizer)
 	c.Decision = policy.Decide(c.Rule, k.Overrides.Strip)
-	return c, nil
+	return c
 }
 
 // Due is when the owning controller's head start ends. The rule may be nil.

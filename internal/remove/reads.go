@@ -15,14 +15,14 @@ const (
 	// A page is worth reading for minPageReaders objects or more. It is longer than
 	// that, because those that are being released stand in front of them.
 	minPageReaders = 4
-	pagePerReader  = 3
-	minPage        = 64
+	pagePerReader  = 4
+	minPage        = 100
 	// pageTimeout is short, since the others of its collection wait for a page.
 	pageTimeout = 3 * time.Second
 	// missLife is how long a collection whose page had hardly any of them is read by name.
 	missLife = 2 * time.Second
-	// accessLife is how long a right is taken to last.
-	accessLife = time.Minute
+	// recentLife is how long a right is taken to last, and a CRD is kept.
+	recentLife = time.Minute
 )
 
 type collection struct {
@@ -30,29 +30,30 @@ type collection struct {
 	namespace string
 }
 
-type objectKey struct {
-	collection
-	name string
+// definition is a kind's CRD, if it has one, as of some time after asked.
+type definition struct {
+	crd   *kube.Object
+	asked time.Time
 }
 
-// reads lets checks that run together share their requests. Every answer but
-// that on a right comes from a request that was sent after it was asked for.
+// reads lets checks that run together share their requests. An object or a
+// namespace always comes from a request that was sent after it was asked for.
 type reads struct {
 	client      *kube.Client
 	pages       *batch.Batcher[collection, string, map[string]*kube.Object]
-	objects     *batch.Batcher[objectKey, struct{}, *kube.Object]
+	namespaces  *batch.Batcher[string, struct{}, *kube.Object]
 	definitions *batch.Batcher[schema.GroupResource, struct{}, *kube.Object]
 	inventories *batch.Batcher[string, struct{}, *kube.Inventory]
 	reviews     *batch.Batcher[kube.Access, struct{}, bool]
-	// recent has the collections that missed, and the rights that were granted.
+	// recent has the collections that missed, the definitions, and the rights that were granted.
 	recent *cache.Expiring
 }
 
 func newReads(client *kube.Client) *reads {
 	r := &reads{
 		client: client, recent: cache.NewExpiring(),
-		objects: batch.Reads(func(ctx context.Context, key objectKey) (*kube.Object, error) {
-			return client.Get(ctx, key.kind, key.namespace, key.name)
+		namespaces: batch.Reads(func(ctx context.Context, name string) (*kube.Object, error) {
+			return client.Get(ctx, kube.Namespaces, "", name)
 		}),
 		definitions: batch.Reads(client.Definition),
 		inventories: batch.Reads(client.Inventory),
@@ -87,9 +88,17 @@ func (r *reads) firstPage(of collection, names []string) (map[string]*kube.Objec
 	return found, err
 }
 
-// one is for an object that many checks ask about, such as their namespace.
-func (r *reads) one(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	return r.objects.Do(ctx, objectKey{collection{kind, namespace}, name})
+// definition reads a CRD, unless that has been done since a time.
+func (r *reads) definition(ctx context.Context, resource schema.GroupResource, since time.Time) (*kube.Object, error) {
+	if last, known := r.recent.Get(resource); known && last.(definition).asked.After(since) {
+		return last.(definition).crd, nil
+	}
+	asked := time.Now()
+	crd, err := r.definitions.Do(ctx, resource)
+	if err == nil {
+		r.recent.Set(resource, definition{crd, asked}, recentLife)
+	}
+	return crd, err
 }
 
 func (r *reads) allowed(ctx context.Context, access kube.Access) (bool, error) {
@@ -98,7 +107,7 @@ func (r *reads) allowed(ctx context.Context, access kube.Access) (bool, error) {
 	}
 	allowed, err := r.reviews.Do(ctx, access)
 	if allowed {
-		r.recent.Set(access, true, accessLife)
+		r.recent.Set(access, true, recentLife)
 	}
 	return allowed, err
 }

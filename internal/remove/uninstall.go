@@ -18,7 +18,7 @@ func (k *Checker) notUninstalled(ctx context.Context, c *Case) error {
 	if k.Overrides.Uninstall || c.Rule.CleanWhenCRDDeleted {
 		return nil
 	}
-	why, err := k.DeletedWithCRD(ctx, c.Object)
+	why, err := k.DeletedWithCRD(ctx, c)
 	if why != "" {
 		return workers.Terminal(deadletter.CRDTerminating, errors.New(why))
 	}
@@ -27,8 +27,9 @@ func (k *Checker) notUninstalled(ctx context.Context, c *Case) error {
 
 // DeletedWithCRD says why an object may have been deleted only because a CRD
 // was: its own, or its owner's. It is empty if somebody deleted it before that.
-func (k *Checker) DeletedWithCRD(ctx context.Context, object *kube.Object) (string, error) {
-	if why, err := k.uninstalled(ctx, object, object.Kind); why != "" || err != nil {
+func (k *Checker) DeletedWithCRD(ctx context.Context, c *Case) (string, error) {
+	object := c.Object
+	if why, err := k.uninstalled(ctx, c, object.Kind); why != "" || err != nil {
 		return why, err
 	}
 	for _, owner := range object.OwnerReferences {
@@ -44,19 +45,20 @@ func (k *Checker) DeletedWithCRD(ctx context.Context, object *kube.Object) (stri
 		if err != nil {
 			return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", kind, err)
 		}
-		if why, err := k.uninstalled(ctx, object, served.Kind); why != "" || err != nil {
+		if why, err := k.uninstalled(ctx, c, served.Kind); why != "" || err != nil {
 			return why, err
 		}
 	}
 	return "", nil
 }
 
-func (k *Checker) uninstalled(ctx context.Context, object *kube.Object, kind kube.Kind) (string, error) {
-	crd, err := k.reads.definitions.Do(ctx, kind.GVR().GroupResource())
+// uninstalled can go by any read since the deletion, as the cause came before that.
+func (k *Checker) uninstalled(ctx context.Context, c *Case, kind kube.Kind) (string, error) {
+	crd, err := k.reads.definition(ctx, kind.GVR().GroupResource(), c.Seen)
 	if err != nil {
 		return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", kind, err)
 	}
-	return deletedWith(object, crd), nil
+	return deletedWith(c.Object, crd), nil
 }
 
 func deletedWith(object, crd *kube.Object) string {

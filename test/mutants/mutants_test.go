@@ -60,6 +60,7 @@ var listed = []mutant{
 	{"rule 9: unreadable is not gone", "remove/checker.go", "case kube.Absent(err)", "case kube.Absent(err), ON && err != nil"},
 	{"rule 10: another's finalizer", "remove/related.go", "if !o.mayRemove(", "if !ON && !o.mayRemove("},
 	{"rule 10: a related object's hold", "remove/related.go", "Wait](err); held", "Wait](err); ON { return nil } else if held"},
+	{"rule 12: a fresh look at the CRD", "remove/reads.go", ".asked.After(since)", ".asked.After(since) || known && ON"},
 }
 
 var checkFunction = regexp.MustCompile(`(?m)^func \(k \*Checker\) (\w+)\(\w+ context.Context, c \*Case\) error \{`)

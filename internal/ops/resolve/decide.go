@@ -71,7 +71,7 @@ func (s *Session) decideObject(ctx context.Context, seen *kube.Object, now kube.
 			s.decide(step, c)
 		}
 		if step.Action == Clean {
-			step.Notes = append(s.uninstallWarning(ctx, now.Object), step.Notes...)
+			step.Notes = append(s.uninstallWarning(ctx, c), step.Notes...)
 		}
 		decisions = append(decisions, decision{step, c})
 	}
@@ -93,8 +93,8 @@ func (s *Session) judge(ctx context.Context, now kube.Reading, finalizer string)
 }
 
 // uninstallWarning is for the cleanup of an object that nobody may have meant to delete.
-func (s *Session) uninstallWarning(ctx context.Context, object *kube.Object) []string {
-	why, err := s.checks.DeletedWithCRD(ctx, object)
+func (s *Session) uninstallWarning(ctx context.Context, c *remove.Case) []string {
+	why, err := s.checks.DeletedWithCRD(ctx, c)
 	switch {
 	case err != nil:
 		return []string{"It may have been deleted only because its CRD was: cannot " + err.Error()}

@@ -44,8 +44,8 @@ func (m Moved) Error() string { return "the task belongs in lane " + m.To.Name }
 // Place is a step's place in its lane.
 type Place struct {
 	Lane Lane
-	// Queued is how long the task waited for it.
-	Queued time.Duration
+	// Queued is when the task began to wait for it.
+	Queued time.Time
 	// Leave lets the next step begin while this one ends.
 	Leave func()
 }
@@ -196,7 +196,7 @@ func (s *Scheduler) run(l *lane, j job) {
 	again := atOnce
 	var err error
 	if j.unwanted() == nil {
-		again, err = s.step(s.work, Place{Lane: l.Lane, Queued: time.Since(j.since), Leave: sync.OnceFunc(leave)}, j.task)
+		again, err = s.step(s.work, Place{Lane: l.Lane, Queued: j.since, Leave: sync.OnceFunc(leave)}, j.task)
 	}
 
 	s.mu.Lock()

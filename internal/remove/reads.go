@@ -19,6 +19,8 @@ const (
 	minPage        = 100
 	// pageTimeout is short, since the others of its collection wait for a page.
 	pageTimeout = 3 * time.Second
+	// namespacePace is the time between reads of a namespace that is asked for without pause.
+	namespacePace = 20 * time.Millisecond
 	// missLife is how long a collection whose page had hardly any of them is read by name.
 	missLife = 2 * time.Second
 	// recentLife is how long a right is taken to last, and a CRD is kept.
@@ -54,7 +56,7 @@ func newReads(client *kube.Client) *reads {
 		client: client, recent: cache.NewExpiring(),
 		namespaces: batch.Reads(func(ctx context.Context, name string) (*kube.Object, error) {
 			return client.Get(ctx, kube.Namespaces, "", name)
-		}),
+		}).Gather(batch.Together, namespacePace),
 		definitions: batch.Reads(client.Definition),
 		inventories: batch.Reads(client.Inventory),
 		reviews:     batch.Reads(client.Allowed),

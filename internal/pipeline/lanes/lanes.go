@@ -18,7 +18,7 @@ const (
 	overflowDelay = 10 * time.Second
 	// Steps that begin together share their reads and their writes, so free places wait for
 	// more to be free: briefly for slow attempts, and longer where releases are the limit anyway.
-	gatherAttempts = 20 * time.Millisecond
+	gatherAttempts = 50 * time.Millisecond
 	gatherReleases = 500 * time.Millisecond
 	// together bounds how long a task can be overtaken.
 	together = time.Second

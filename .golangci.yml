@@ -11,6 +11,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -83,6 +84,8 @@ linters:
           deny:
             - pkg: k8s.io/client-go/metadata/metadatainformer
               desc: it imports an informer for every built-in kind, which is over a quarter of a cold build
+    lll:
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true

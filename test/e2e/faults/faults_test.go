@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -100,6 +101,11 @@ func TestNATSIsDownForAMinute(t *testing.T) {
 func TestTheWholeStoreIsWiped(t *testing.T) {
 	w, nats := sharedWorld(t), natstest.StartCluster(t, 1)
 	service, node := w.serve("--nats-url", nats.URL), nats.Nodes[0]
+	first := w.create(easy + "-first")
+	w.Delete(t, first)
+	w.AwaitGone(t, first)
+	// A scrape has the service count the ledger, so that it knows what the wipe took.
+	service.HTTP("/metrics")
 	w.underLoad()
 	node.Kill()
 	testenv.Eventually(t, func(ct *assert.CollectT) {
@@ -116,6 +122,10 @@ func TestTheWholeStoreIsWiped(t *testing.T) {
 	}
 	w.mu.Unlock()
 	node.Start(t)
+	testenv.Eventually(t, func(ct *assert.CollectT) {
+		assert.Contains(ct, service.Lastrites(t, "ledger", "list").Stderr, "the ledger has lost")
+	})
+	service.Must(t, "ledger", "accept-loss", "--yes")
 	w.check(service)
 }
 
@@ -163,6 +173,7 @@ func (w *world) release(objects ...*kube.Object) {
 
 func TestTheCRDIsDeletedAndRecreated(t *testing.T) {
 	w := sharedWorld(t)
+	w.policy = strings.Replace(w.policy, "after: 0s", "after: 0s, whenCRDDeleted: Clean", 1)
 	service := w.serve()
 	crd, err := w.Client.Get(t.Context(), kube.CRDs, "", w.widgets.String())
 	require.NoError(t, err)

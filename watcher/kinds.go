@@ -162,6 +162,18 @@ func (w *Watcher) reportingStreams() []*stream {
 	return streams
 }
 
+// anyWatched reports whether the objects of some kind reach the observer.
+func (w *Watcher) anyWatched() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range w.streams {
+		if !s.unreported && s.failure() == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // pause waits out a delay or until woken, and reports whether to carry on.
 func pause(ctx context.Context, delay time.Duration, wake signal) bool {
 	select {

@@ -186,12 +186,12 @@ func (w *Watcher) Healthy() error {
 	if !w.isReady() {
 		return errors.New("the watcher has not yet listed every kind")
 	}
+	if w.anyWatched() {
+		return nil
+	}
 	var failure error
 	for _, s := range w.reportingStreams() {
 		failure = s.failure()
-		if failure == nil {
-			return nil
-		}
 	}
 	failure = cmp.Or(w.server.outage(), failure)
 	if failure != nil {

@@ -21,10 +21,11 @@ type Batcher[K comparable, In, Out any] struct {
 }
 
 type round[In, Out any] struct {
-	inputs []In
-	done   chan struct{}
-	out    Out
-	err    error
+	inputs  []In
+	callers int
+	done    chan struct{}
+	out     Out
+	err     error
 }
 
 // New returns a Batcher. No caller's context reaches run, which must bound itself.
@@ -41,6 +42,7 @@ func (b *Batcher[K, In, Out]) Do(ctx context.Context, key K, inputs ...In) (Out,
 		b.next[key] = r
 	}
 	r.inputs = append(r.inputs, inputs...)
+	r.callers++
 	b.mu.Unlock()
 	if !running {
 		go b.drain(key)
@@ -56,7 +58,7 @@ func (b *Batcher[K, In, Out]) Do(ctx context.Context, key K, inputs ...In) (Out,
 }
 
 func (b *Batcher[K, In, Out]) drain(key K) {
-	for gather := b.first; ; gather = b.later {
+	for gather := b.first; ; {
 		time.Sleep(gather)
 		b.mu.Lock()
 		r := b.next[key]
@@ -70,10 +72,12 @@ func (b *Batcher[K, In, Out]) drain(key K) {
 
 		r.out, r.err = b.run(key, r.inputs)
 		close(r.done)
+		gather = min(b.later, time.Duration(r.callers)*perCaller)
 	}
 }
 
-// Gather has each run wait for more callers: a key's first for one time, and those that follow it closely for another.
+// Gather has each run wait for more callers: a key's first for one time, and those
+// that follow it closely for up to another, the longer the busier the key is.
 func (b *Batcher[K, In, Out]) Gather(first, later time.Duration) *Batcher[K, In, Out] {
 	b.first = first
 	b.later = later
@@ -82,6 +86,9 @@ func (b *Batcher[K, In, Out]) Gather(first, later time.Duration) *Batcher[K, In,
 
 // Together is long enough for callers that were woken together to arrive.
 const Together = 2 * time.Millisecond
+
+// perCaller is how long each caller of a run has the next one wait.
+const perCaller = 2 * time.Millisecond
 
 // Reads is a Batcher for a costly read that takes only its key.
 func Reads[K comparable, Out any](read func(context.Context, K) (Out, error)) *Batcher[K, struct{}, Out] {

@@ -65,6 +65,15 @@ func (a *Announcer) publish(ctx context.Context, t *task.Task, about ...event) e
 	return a.store.Publish(ctx, a.cluster, published...)
 }
 
+// attempt publishes that a task's attempt has begun.
+func (a *Announcer) attempt(ctx context.Context, t *task.Task) error {
+	requested := event{Type: events.CleanupRequested, Attempt: t.Attempts + 1}
+	if t.Stuck {
+		return a.publish(ctx, t, requested)
+	}
+	return a.publish(ctx, t, event{Type: events.DeletionStuck}, requested)
+}
+
 // escalate asks a person to look at a task, after publishing any earlier events.
 func (a *Announcer) escalate(ctx context.Context, t *task.Task, reason, message string, earlier ...event) error {
 	message = fmt.Sprintf("Finalizer %s: %s. Run: lastrites dlq show %s", t.Finalizer, message, t.ID())

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/events"
@@ -49,11 +50,23 @@ func (s *step) attempt(ctx context.Context, place lanes.Place, c *remove.Case) (
 		return 0, err
 	}
 	act := t.Act
+	var announcing errgroup.Group
+	if s.stored.State != task.Pending {
+		// The handler need not wait for the events: they follow from the claim, so a crash loses none.
+		begun := t.Clone()
+		announcing.Go(func() error { return s.Announcer.attempt(ctx, begun) })
+	}
 	a := s.cleanAndRelease(claimed, claim, place, c)
 	interrupted := claimed.Err() != nil
 	claim.End()
+	unannounced := announcing.Wait()
+	if unannounced == nil {
+		t.Stuck = true
+	}
 
 	switch {
+	case a.released && unannounced != nil:
+		return 0, unannounced
 	case a.released:
 		return 0, s.finish(ctx, ledger.Release, act)
 	case interrupted:
@@ -72,12 +85,7 @@ func (s *step) attempt(ctx context.Context, place lanes.Place, c *remove.Case) (
 
 func (s *step) cleanAndRelease(ctx context.Context, claim *task.Claim, place lanes.Place, c *remove.Case) (a attempted) {
 	t := s.task
-	if s.stored.State != task.Pending {
-		a.ourErr = s.announceStuck(ctx, event{Type: events.CleanupRequested, Attempt: t.Attempts + 1})
-	}
-	if a.ourErr == nil {
-		a.result, a.handlerErr = s.callHandler(ctx, c)
-	}
+	a.result, a.handlerErr = s.callHandler(ctx, c)
 	place.Leave()
 
 	cleaned := a.handlerErr == nil && a.result.Outcome == workers.Cleaned

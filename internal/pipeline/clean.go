@@ -60,19 +60,14 @@ func (s *step) clean(ctx context.Context, place lanes.Place) (time.Duration, err
 	return s.waitOrClose(ctx, refusal)
 }
 
-// announceStuck publishes, once, that the task's head start is over, and then any other events.
-func (s *step) announceStuck(ctx context.Context, then ...event) error {
-	if !s.task.Stuck {
-		then = append([]event{{Type: events.DeletionStuck}}, then...)
-	}
-	if len(then) == 0 {
+// announceStuck publishes, once, that the task's head start is over.
+func (s *step) announceStuck(ctx context.Context) error {
+	if s.task.Stuck {
 		return nil
 	}
-	if err := s.Announcer.publish(ctx, s.task, then...); err != nil {
-		return err
-	}
-	s.task.Stuck = true
-	return nil
+	err := s.Announcer.publish(ctx, s.task, event{Type: events.DeletionStuck})
+	s.task.Stuck = err == nil
+	return err
 }
 
 // mayAttempt refuses as a check does. The budget is last, since it is charged.

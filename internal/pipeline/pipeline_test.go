@@ -111,6 +111,20 @@ func TestALapsedClaimIsACrashUnlessTheStoreWasDown(t *testing.T) {
 	}
 }
 
+func TestACrashJustAfterTheClaimLosesNoEvent(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		object := r.stuck("a")
+		_, claim, err := r.tasks.Claim(t.Context(), r.taskOf(object), "another")
+		require.NoError(t, err)
+		claim.End()
+		r.serve(cleans + "}")
+		r.pass(time.Minute)
+		assert.Equal(t, []string{
+			"deletion.stuck", "cleanup.requested", "cleanup.requested", "cleanup.succeeded", "finalizer.released",
+		}, r.store.published(), "each of the two attempts is announced")
+	})
+}
+
 func hang(ctx context.Context, _ workers.Request) (workers.Result, error) {
 	<-ctx.Done()
 	return workers.Result{}, ctx.Err()

@@ -57,6 +57,13 @@ func (p *Pipeline) step(ctx context.Context, place lanes.Place, t *task.Task) (t
 
 // settle finds out what became of the task's earlier removals, and finishes it if one succeeded.
 func (s *step) settle(ctx context.Context) (removed bool, err error) {
+	if s.task.State == task.Running {
+		// The process that claimed it may have ended before it said so.
+		if err := s.Announcer.attempt(ctx, s.task); err != nil {
+			return false, err
+		}
+		s.task.Stuck = true
+	}
 	act, err := s.remover.SettleTask(ctx, s.task)
 	if act == nil || err != nil {
 		return false, err

@@ -8,8 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -95,21 +96,19 @@ func (c *Case) Target() task.Target { return task.On(c.Object, c.Finalizer) }
 
 // Examine reads a target's case, or fails with [ErrDone].
 func (k *Checker) Examine(ctx context.Context, target task.Target) (*Case, error) {
-	// It is read meanwhile, to save a round trip.
-	namespace := sync.OnceValues(func() (*kube.Object, error) { return k.namespace(ctx, target.Namespace) })
-	var reading sync.WaitGroup
-	defer reading.Wait()
-	reading.Go(func() { _, _ = namespace() })
-
+	// The namespace is read meanwhile, to save a round trip.
+	var namespace *kube.Object
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		namespace, err = k.namespace(ctx, target.Namespace)
+		return err
+	})
 	object, err := Blocked(ctx, k.reads, target)
-	if err != nil {
+	namespaceErr := reading.Wait()
+	if err := cmp.Or(err, namespaceErr); err != nil {
 		return nil, err
 	}
-	in, err := namespace()
-	if err != nil {
-		return nil, err
-	}
-	return k.caseOf(object, in, target.Finalizer), nil
+	return k.caseOf(object, namespace, target.Finalizer), nil
 }
 
 // Getter reads one object afresh. [kube.Client] is one.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,8 +20,13 @@ const (
 	stagingPrefix = "lastrites-staging-"
 )
 
-// batchedAreas are those that a task writes to.
-var batchedAreas = []string{tasksArea, ledgerArea, eventsArea}
+// batchedAreas are those that a task writes to, with how long their writes may
+// gather under load. An attempt waits for its claim, and for no event.
+var batchedAreas = map[string]time.Duration{
+	tasksArea:  4 * time.Millisecond,
+	ledgerArea: 15 * time.Millisecond,
+	eventsArea: 40 * time.Millisecond,
+}
 
 func (e *embedded) stagingLink(area string) string {
 	return filepath.Join(e.dir, streamsDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams", streamName(area), "batches")
@@ -31,12 +36,12 @@ func (e *embedded) stagingLink(area string) string {
 // would stage them on its disk, and a cluster's log shares its syncs anyway.
 func (s *Store) batches(area string) bool {
 	e := s.embedded()
-	return e != nil && e.removeStaging.Load() != nil && slices.Contains(batchedAreas, area)
+	return e != nil && e.removeStaging.Load() != nil && s.writes[area] != nil
 }
 
 // enableBatches needs the streams to exist. If it fails, each write has its own sync.
 func (s *Store) enableBatches(ctx context.Context, e *embedded) error {
-	for _, area := range batchedAreas {
+	for area := range batchedAreas {
 		if s.streams[area].CachedInfo().Config.AllowAtomicPublish {
 			continue
 		}
@@ -52,7 +57,7 @@ func (e *embedded) stageInMemory() error {
 	if err != nil {
 		return err
 	}
-	for _, area := range batchedAreas {
+	for area := range batchedAreas {
 		err = errors.Join(err, os.Symlink(dir, e.stagingLink(area)))
 	}
 	if err != nil {
@@ -66,7 +71,7 @@ func (e *embedded) stageInMemory() error {
 
 // unlinkStaging also runs before the server starts: after a crash, anybody may have taken a link's target.
 func (e *embedded) unlinkStaging() {
-	for _, area := range batchedAreas {
+	for area := range batchedAreas {
 		_ = os.RemoveAll(e.stagingLink(area))
 	}
 }

@@ -100,7 +100,8 @@ type Store struct {
 	conn    *nats.Conn
 	js      jetstream.JetStream
 	streams map[string]jetstream.Stream
-	writes  *batch.Batcher[string, *pendingWrite, struct{}]
+	// writes has the batches of each area that has them.
+	writes map[string]*batch.Batcher[string, *pendingWrite, struct{}]
 
 	recorded recorded
 	// ledgerRecords is the service's last count, which outlasts a loss of the whole store.
@@ -112,7 +113,10 @@ type Store struct {
 // Open connects, and creates whatever streams are missing if its [Access] allows.
 func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{options: options, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
-	s.writes = batch.New(s.writeQueued).Gather(0, 2*batch.Together)
+	s.writes = map[string]*batch.Batcher[string, *pendingWrite, struct{}]{}
+	for area, gather := range batchedAreas {
+		s.writes[area] = batch.New(s.writeQueued).Gather(0, gather)
+	}
 	s.consumerTrouble.Interval = time.Minute
 	s.lossNoted.Interval = time.Hour
 	if err := s.open(ctx); err != nil {

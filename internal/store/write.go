@@ -46,7 +46,7 @@ func (s *Store) write(ctx context.Context, area string, mayBatch bool, messages 
 	}
 	if !mayBatch || !s.batches(area) {
 		s.writeEach(ctx, writes)
-	} else if _, err := s.writes.Do(ctx, area, writes...); err != nil {
+	} else if _, err := s.writes[area].Do(ctx, area, writes...); err != nil {
 		return 0, err
 	}
 	for _, w := range writes {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/kelseyhightower/envconfig"
@@ -115,6 +116,9 @@ func (s *runSettings) retention(flags *pflag.FlagSet) (retention store.Retention
 	return retention
 }
 
+// serviceGCPercent trades some memory for CPU in a mass deletion. The chart's GOMEMLIMIT caps it.
+const serviceGCPercent = 200
+
 func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
@@ -138,6 +142,9 @@ the flag wins.`,
 		config, err := a.serviceConfig(&settings, flags)
 		if err != nil {
 			return err
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(serviceGCPercent)
 		}
 		return service.Run(cmd.Context(), config)
 	}

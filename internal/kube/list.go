@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -100,14 +102,14 @@ func (c *Client) Each(ctx context.Context, kind Kind, query Query, visit func(*O
 			return "", err
 		}
 		var page struct {
-			Metadata metav1.ListMeta              `json:"metadata"`
-			Items    []map[string]json.RawMessage `json:"items"`
+			Metadata metav1.ListMeta   `json:"metadata"`
+			Items    []json.RawMessage `json:"items"`
 		}
 		if err := json.Unmarshal(body, &page); err != nil {
 			return "", err
 		}
-		for _, fields := range page.Items {
-			object, err := listedObject(kind, fields)
+		for _, item := range page.Items {
+			object, err := listedObject(kind, item)
 			if err != nil {
 				return "", err
 			}
@@ -118,14 +120,12 @@ func (c *Client) Each(ctx context.Context, kind Kind, query Query, visit func(*O
 }
 
 // listedObject restores the type that lists of built-in kinds leave out.
-func listedObject(kind Kind, fields map[string]json.RawMessage) (*Object, error) {
-	fields["apiVersion"] = json.RawMessage(strconv.Quote(kind.APIVersion()))
-	fields["kind"] = json.RawMessage(strconv.Quote(kind.Kind))
-	body, err := json.Marshal(fields)
-	if err != nil {
-		return nil, err
+func listedObject(kind Kind, item []byte) (*Object, error) {
+	if gjson.GetBytes(item, "kind").Exists() {
+		return NewObject(kind, item)
 	}
-	return NewObject(kind, body)
+	fields := bytes.TrimPrefix(item, []byte("{"))
+	return NewObject(kind, fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,%s`, kind.APIVersion(), kind.Kind, fields))
 }
 
 // ConversionFailed reports whether a read failed for a CRD's conversion webhook.

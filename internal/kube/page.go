@@ -2,12 +2,11 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 
-	kjson "k8s.io/apimachinery/pkg/util/json"
+	"github.com/tidwall/gjson"
 )
 
 // FirstPage returns, by name, those of the named objects that are among the first
@@ -17,27 +16,18 @@ func (c *Client) FirstPage(ctx context.Context, kind Kind, namespace string, len
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", kind, err)
 	}
-	var page struct {
-		Items []map[string]json.RawMessage `json:"items"`
-	}
-	if err := json.Unmarshal(body, &page); err != nil {
-		return nil, fmt.Errorf("list %s: %w", kind, err)
-	}
 	found := map[string]*Object{}
-	for _, fields := range page.Items {
-		var metadata struct {
-			Name      string `json:"name"`
-			Namespace string `json:"namespace"`
-		}
-		if err := kjson.Unmarshal(fields["metadata"], &metadata); err != nil {
-			return nil, fmt.Errorf("list %s: %w", kind, err)
-		}
-		if metadata.Namespace != namespace || !slices.Contains(names, metadata.Name) {
+	// Most of a page is passed over, which gjson does without decoding it.
+	for _, item := range gjson.GetBytes(body, "items").Array() {
+		if !slices.Contains(names, item.Get("metadata.name").Str) {
 			continue
 		}
-		found[metadata.Name], err = listedObject(kind, fields)
+		object, err := listedObject(kind, []byte(item.Raw))
 		if err != nil {
 			return nil, err
+		}
+		if object.Namespace == namespace {
+			found[object.Name] = object
 		}
 	}
 	return found, nil

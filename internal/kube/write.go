@@ -30,7 +30,9 @@ func (c *Client) MergePatch(ctx context.Context, object *Object, patch any, subr
 	if err != nil {
 		return nil, err
 	}
-	request := object.Kind.Request(c.REST.Patch(types.MergePatchType), object.Namespace)
+	// Looking for unknown fields costs the API server a second pass, for warnings that nobody reads.
+	request := object.Kind.Request(c.REST.Patch(types.MergePatchType), object.Namespace).
+		Param("fieldValidation", metav1.FieldValidationIgnore)
 	return Do(ctx, request.Name(object.Name).SubResource(subresource...).Body(body))
 }
 

@@ -27,6 +27,8 @@ type Role string
 const (
 	Workers     Role = "workers"
 	DeadLetters Role = "deadletter"
+	// Both spares a process that has no replica a second delivery of every record.
+	Both Role = "both"
 )
 
 // Serving says how a process serves a role.
@@ -53,7 +55,7 @@ func (p *Pipeline) Serve(ctx context.Context, role Role, how Serving) {
 	}
 
 	offer := func(t *task.Task, answer task.Answer) {
-		if t.State.Dead() != (role == DeadLetters) {
+		if role != Both && t.State.Dead() != (role == DeadLetters) {
 			answer(0, nil)
 			return
 		}

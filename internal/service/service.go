@@ -115,6 +115,13 @@ func (s *service) start(ctx context.Context) error {
 	if err := s.checkPolicyFile(options); err != nil {
 		return err
 	}
+	var opening errgroup.Group
+	opening.Go(func() (err error) {
+		s.policies, err = source.Open(ctx, source.Config{
+			File: s.PolicyFile, Client: s.Client, Options: options, Logger: s.Log, ReportStatus: s.Roles.Watcher,
+		})
+		return err
+	})
 	if err := s.assemble(ctx); err != nil {
 		return err
 	}
@@ -123,11 +130,7 @@ func (s *service) start(ctx context.Context) error {
 	s.group.Go(func() error { return s.watcher.Run(ctx) })
 	s.spawn(ctx, s.intake.Run)
 
-	var err error
-	s.policies, err = source.Open(ctx, source.Config{
-		File: s.PolicyFile, Client: s.Client, Options: options, Logger: s.Log, ReportStatus: s.Roles.Watcher,
-	})
-	if err != nil {
+	if err := opening.Wait(); err != nil {
 		return err
 	}
 	s.group.Go(func() error { return s.policies.Run(ctx) })
@@ -217,13 +220,8 @@ func (s *service) startRoles(ctx context.Context) {
 	if s.candidate != nil {
 		s.spawn(ctx, s.candidate.Run)
 	}
-	// Only one service can have a data directory.
-	serving := pipeline.Serving{Grace: s.Grace, Replicated: s.Store.URL != ""}
-	if s.Roles.Workers {
-		s.spawn(ctx, func(ctx context.Context) { s.pipeline.Serve(ctx, pipeline.Workers, serving) })
-	}
+	s.serveTasks(ctx)
 	if s.Roles.DeadLetter {
-		s.spawn(ctx, func(ctx context.Context) { s.pipeline.Serve(ctx, pipeline.DeadLetters, serving) })
 		for _, sink := range s.Notify.Sinks {
 			notifier := notify.Notifier{
 				Sink: sink, Wait: s.Notify.Wait, Backlog: counted, Cluster: cluster, Notices: s.store.Notices(cluster), Log: s.Log,
@@ -233,5 +231,23 @@ func (s *service) startRoles(ctx context.Context) {
 	}
 	if s.Roles.Guard {
 		s.group.Go(func() error { return s.guard(ctx) })
+	}
+}
+
+func (s *service) serveTasks(ctx context.Context) {
+	// Only one service can have a data directory.
+	serving := pipeline.Serving{Grace: s.Grace, Replicated: s.Store.URL != ""}
+	serve := func(role pipeline.Role) {
+		s.spawn(ctx, func(ctx context.Context) { s.pipeline.Serve(ctx, role, serving) })
+	}
+	if s.Roles.Workers && s.Roles.DeadLetter && !serving.Replicated {
+		serve(pipeline.Both)
+		return
+	}
+	if s.Roles.Workers {
+		serve(pipeline.Workers)
+	}
+	if s.Roles.DeadLetter {
+		serve(pipeline.DeadLetters)
 	}
 }

@@ -18,6 +18,7 @@ const (
 	prefetch       = 64
 	pullExpiry     = 10 * time.Second
 	resubscribe    = time.Second
+	pullAgain      = 200 * time.Millisecond
 )
 
 // delivery's answers are not confirmed: a lost one only means that the record comes again.
@@ -73,7 +74,7 @@ func (t *table) consume(ctx context.Context, name string, handle func(Delivery))
 	}
 	defer messages.Stop()
 	for {
-		message, err := messages.Next(jetstream.NextContext(ctx))
+		message, err := nextOf(ctx, messages)
 		if err != nil {
 			return err
 		}
@@ -84,4 +85,16 @@ func (t *table) consume(ctx context.Context, name string, handle func(Delivery))
 		entry := t.entry(message.Subject(), position.Sequence.Stream, message.Data())
 		handle(delivery{Entry: entry, table: t, message: message, position: position})
 	}
+}
+
+// nextOf asks twice. The client makes no new pull while it takes the last to be
+// still on its way, and would then wait for two heartbeats that never come.
+func nextOf(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, error) {
+	brief, cancel := context.WithTimeout(ctx, pullAgain)
+	defer cancel()
+	message, err := messages.Next(jetstream.NextContext(brief))
+	if errors.Is(err, context.DeadlineExceeded) {
+		return messages.Next(jetstream.NextContext(ctx))
+	}
+	return message, err
 }

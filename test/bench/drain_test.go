@@ -53,12 +53,12 @@ func (l lab) awaitReleases(count int, services ...*testenv.Service) {
 
 // drain is from the start of the process, on a new store, to the last release.
 func (l lab) drain(count int) (took time.Duration, requests float64) {
+	policy := l.policyFile()
 	l.add("stuck", count, finalizer, true)
-	policy := policyOf(l.rule(finalizer, "", instantly))
 	before := l.requests("")
 	var service *testenv.Service
 	took = timed(func() {
-		service = l.Kube.Serve(l.b, policy)
+		service = l.Kube.Serve(l.b, "", "--policy", policy)
 		l.awaitReleases(count, service)
 	})
 	requests = l.requests("") - before

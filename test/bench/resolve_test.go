@@ -4,8 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -22,9 +20,7 @@ import (
 // resolve runs the command on a new store, from the start of the process to its exit.
 // The requests are all that the API server counts meanwhile, Kubernetes' own too.
 func (l lab) resolve(releases int, args ...string) (took time.Duration, requests float64) {
-	policy := filepath.Join(l.b.TempDir(), "policy.yaml")
-	require.NoError(l.b, os.WriteFile(policy, []byte(policyOf(l.rule(finalizer, "", instantly))), 0o600))
-	args = slices.Concat([]string{"resolve", "--yes", "--policy", policy, "--data-dir", l.b.TempDir()}, args)
+	args = slices.Concat([]string{"resolve", "--yes", "--policy", l.policyFile(), "--data-dir", l.b.TempDir()}, args)
 
 	before := l.requests("")
 	var out testenv.Output

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -73,6 +74,13 @@ func instantly(http.ResponseWriter, *http.Request) {}
 func policyOf(rules ...string) string {
 	return `{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {cleanups: 1000000}, rules: [` +
 		strings.Join(rules, ", ") + `]}}`
+}
+
+// policyFile sends the finalizer to a handler that answers at once.
+func (l lab) policyFile() string {
+	path := filepath.Join(l.b.TempDir(), "policy.yaml")
+	require.NoError(l.b, os.WriteFile(path, []byte(policyOf(l.rule(finalizer, "", instantly))), 0o600))
+	return path
 }
 
 // sum adds up the samples of a Prometheus page whose line matches a pattern.

@@ -139,9 +139,13 @@ func (in *Intake) store(ctx context.Context, t *tracked) error {
 func stored(t *task.Task) bool { return t.Revision != 0 }
 
 // tasksOf has a new task where none is stored, and leaves out one that cannot be decoded.
+// It does not read one that this process is working on, whose step will see any change.
 func (in *Intake) tasksOf(ctx context.Context, object *kube.Object, finalizers []string) (tasks []*task.Task, _ error) {
 	for _, finalizer := range finalizers {
 		target := task.On(object, finalizer)
+		if in.Pipeline.Tasks.ClaimedHere(target.ID()) {
+			continue
+		}
 		existing, err := in.Pipeline.Tasks.Get(ctx, target.ID())
 		switch {
 		case err == nil:

@@ -21,6 +21,8 @@ const (
 	settlePolls = 3
 	// patiencePolls is how long the old rules outlive a write that does not end.
 	patiencePolls = 25
+	// longAgo is the age at which a file is believed at the start, with no more polls.
+	longAgo = 5 * time.Second
 )
 
 // reading is the file at one moment.
@@ -40,14 +42,18 @@ type watchedFile struct {
 	settled *reading
 }
 
+func (f *watchedFile) read() *reading {
+	data, err := policy.ReadBytes(f.path)
+	return &reading{data, err}
+}
+
 // next waits for new content that stays the same for settlePolls. It fails only when ctx ends.
 func (f *watchedFile) next(ctx context.Context) (*reading, error) {
 	var latest *reading
 	// agreed counts the polls that repeated latest; unsettled, those since the file stopped being what was settled.
 	var agreed, unsettled int
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
-		now := &reading{}
-		now.data, now.err = policy.ReadBytes(f.path)
+		now := f.read()
 		if now.equal(f.settled) {
 			latest = nil
 			unsettled = 0
@@ -83,6 +89,11 @@ func (s *Source) openFile(ctx context.Context) ([]policy.Policy, error) {
 		return policy.ReadFile(s.config.File, s.config.Options)
 	}
 	s.file = &watchedFile{path: s.config.File}
+	first := s.file.read()
+	if info, err := os.Stat(s.config.File); err == nil && time.Since(info.ModTime()) > longAgo {
+		s.file.settled = first
+		return s.parse(first)
+	}
 	content, err := s.file.next(ctx)
 	if err != nil {
 		return nil, err

@@ -165,3 +165,16 @@ func TestTheValidFirstHalfOfAWriteInProgressNeverActs(t *testing.T) {
 		assert.Equal(t, "none", origin.verdict("p"))
 	})
 }
+
+func TestOnlyAFileThatWasWrittenLongAgoIsBelievedAtOnce(t *testing.T) {
+	for age, wait := range map[time.Duration]time.Duration{time.Minute: 0, time.Second: 600 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			path := newFile(t, manifest("p", "r"))
+			began := time.Now()
+			require.NoError(t, os.Chtimes(path, began, began.Add(-age)))
+			_, err := source.Open(t.Context(), source.Config{File: path})
+			require.NoError(t, err)
+			assert.Equal(t, wait, time.Since(began))
+		})
+	}
+}

@@ -51,11 +51,18 @@ func (s *Store) Claim(ctx context.Context, t *Task, holder string) (context.Cont
 		return nil, nil, err
 	}
 	c := &Claim{store: s, task: t, stored: *t.Clone()}
+	s.claims.Store(t.ID(), c)
 	ctx, c.lose = context.WithCancelCause(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.timer = time.AfterFunc(heartbeat, func() { _ = c.Confirm() })
 	return ctx, c, nil
+}
+
+// ClaimedHere reports whether a claim that was made through this Store has yet to end.
+func (s *Store) ClaimedHere(id string) bool {
+	_, claimed := s.claims.Load(id)
+	return claimed
 }
 
 // firstClaim replaces a record that the watcher would make again.
@@ -109,6 +116,7 @@ func (c *Claim) End() {
 	c.ended = true
 	c.timer.Stop()
 	c.lose(nil)
+	c.store.claims.CompareAndDelete(c.task.ID(), c)
 	c.task.Revision = c.stored.Revision
 	c.task.Lease = Lease{}
 }

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -16,6 +17,8 @@ import (
 type Store struct {
 	table  store.Table
 	ledger *ledger.Ledger
+	// claims has the ID of each task that is claimed through this Store.
+	claims sync.Map
 }
 
 // NewStore opens a cluster's tasks.

@@ -15,7 +15,7 @@ const (
 	// A page is worth reading for minPageReaders objects or more. It is longer than
 	// that, because those that are being released stand in front of them.
 	minPageReaders = 4
-	pagePerReader  = 4
+	pagePerReader  = 3
 	minPage        = 100
 	// pageTimeout is short, since the others of its collection wait for a page.
 	pageTimeout = 3 * time.Second

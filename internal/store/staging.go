@@ -24,8 +24,8 @@ const (
 // gather under load. An attempt waits for its claim, and for no event.
 var batchedAreas = map[string]time.Duration{
 	tasksArea:  4 * time.Millisecond,
-	ledgerArea: 15 * time.Millisecond,
-	eventsArea: 40 * time.Millisecond,
+	ledgerArea: 25 * time.Millisecond,
+	eventsArea: 60 * time.Millisecond,
 }
 
 func (e *embedded) stagingLink(area string) string {

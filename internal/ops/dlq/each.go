@@ -29,16 +29,17 @@ const (
 )
 
 // Each decides on every task that is still as the person saw it, and returns how many are not known
-// to be done. It calls report for one task at a time.
+// to be done. It calls report for one task at a time, and empties the slice as it goes, to spare memory.
 func Each(ctx context.Context, tasks *task.Store, seen []*task.Task, decide Decide, report func(*task.Task, Outcome, error)) int {
 	var running errgroup.Group
 	running.SetLimit(decisionsAtOnce)
 	var mu sync.Mutex
 	left := len(seen)
-	for _, t := range seen {
+	for i, t := range seen {
 		if ctx.Err() != nil {
 			break
 		}
+		seen[i] = nil
 		running.Go(func() error {
 			err := decideAsSeen(ctx, tasks, t, decide)
 			outcome := outcomeOf(err)

@@ -25,7 +25,7 @@ const (
 	// atOnce gives back a record that had no step.
 	atOnce = time.Nanosecond
 	// sharedTurns is how many times what a lane has begun since the last [Scheduler.Share] it gives away.
-	sharedTurns = 4
+	sharedTurns = 2
 )
 
 // Lane is a queue with its own bound.

@@ -73,9 +73,11 @@ func TestALongQueueIsSharedAndARedeliveryIsDropped(t *testing.T) {
 			})
 		}
 		scheduler.Share()
-		assert.Equal(t, []int{4, 5, 6, 7}, givenBack)
-		scheduler.Share()
-		assert.Equal(t, []int{4, 5, 6, 7, 2, 3}, givenBack, "it keeps its next batch")
+		assert.Equal(t, []int{6, 7}, givenBack)
+		for range 3 {
+			scheduler.Share()
+		}
+		assert.Equal(t, []int{6, 7, 4, 5, 2, 3}, givenBack, "it keeps its next batch")
 		scheduler.Stop(0)
 	})
 }

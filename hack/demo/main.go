@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -48,8 +47,7 @@ func demo(lastrites string) error {
 		return err
 	}
 	defer plane.Stop()
-	cloud := &cloud{}
-	cleaner := httptest.NewServer(cloud)
+	cleaner := httptest.NewServer(http.HandlerFunc(deleteServer))
 	defer cleaner.Close()
 	s, err := newShell(ctx, lastrites, plane.Kubeconfig)
 	if err != nil {
@@ -62,15 +60,17 @@ func demo(lastrites string) error {
 		s.fail(err)
 		s.fail(os.WriteFile(filepath.Join(s.dir, name), bytes.ReplaceAll(content, []byte("CLEANER"), []byte(cleaner.URL)), 0o600))
 	}
-	tell(s, cloud)
+	tell(s)
 	return s.err
 }
 
-func tell(s *shell, cloud *cloud) {
-	s.say("Four objects are deleted, and no controller will finish any of them.")
+func tell(s *shell) {
+	s.say("A namespace is deleted, and the controllers of four objects in it are gone.")
 	s.quiet("kubectl apply -f crd.yaml")
-	s.await("kubectl apply -f objects.yaml", "persistentvolumeclaim/data")
-	s.run("kubectl delete --wait=false servers/flaky servers/locked servers/lost pvc/data")
+	s.await("kubectl apply -f objects.yaml", `instance.*/orders`)
+	s.run("kubectl delete --wait=false namespace/shop")
+	s.await("kubectl get namespace/shop -o json", "in 1 resource instances")
+	s.run("lastrites explain namespace/shop")
 
 	s.say("What would the policy do?")
 	s.run("lastrites policy check policy.yaml")
@@ -78,48 +78,38 @@ func tell(s *shell, cloud *cloud) {
 	s.say("The service starts, with NATS inside it.")
 	s.start("lastrites run --policy policy.yaml --log-level error")
 
-	s.say("1. The cleanup of flaky fails twice and then works. It is released.")
-	s.await("lastrites ledger list", `Release +Done .*server/flaky`)
-	s.run("lastrites ledger list --finalizer demo.example.com/server")
+	s.say("1. The cleanup of the server fails twice and then works. It is released.")
+	s.await("lastrites ledger list", `Release +Done .*server/web`)
+	s.run("lastrites ledger list --kind Server")
 
-	s.say("2. The cloud refuses to delete locked. It becomes a dead letter.")
-	id := s.await("lastrites dlq list", `(\w+) .*server/locked`)
+	s.say("2. KEDA would have removed nothing, so its object is released too, with no orphan.")
+	s.await("lastrites ledger list", `Release +Done .*scaledobject/mailer`)
+	s.run("lastrites ledger list --kind ScaledObject")
+
+	s.say("3. Policy strips the topic's finalizer, and the orphan record names the leak.")
+	id := s.await("lastrites orphans list", `(\w+) .*kafka/topic shop.clicks.v1`)
+	s.run("lastrites orphans show " + id)
+
+	s.say("4. A strip would leave a database running, and no rule allows that. It goes to a person.")
+	id = s.await("lastrites dlq list", `(\w+) .*instance/orders`)
+	s.await("lastrites dlq show "+id, "May remain:\n +Instance arn:aws:rds")
 	s.run("lastrites dlq show " + id)
-	s.say("Somebody unlocks the server, and replays it.")
-	cloud.unlocked.Store(true)
-	s.run("lastrites dlq replay " + id)
-	s.await("lastrites ledger list", `Release +Done .*server/locked`)
-
-	s.say("3. The cloud of lost never answers. Policy strips it, and keeps an orphan record.")
-	s.await("lastrites ledger list", `Strip +Done .*server/lost`)
-	s.run("lastrites orphans list")
-
-	s.say(`4. A Pod still uses the claim. Its finalizer is protected, so the rule for "*" does not match it.`)
-	s.run("lastrites tasks list")
-	s.await("kubectl get servers,pvc", `^NAME.*\n(?:persistentvolumeclaim/)?data +Terminating.*\n$`)
-	s.run("kubectl get servers,pvc")
 
 	s.say("Everything that was done is in the ledger.")
 	s.run("lastrites ledger list")
 }
 
-// cloud is the HTTP handler that deletes the demo's servers.
-type cloud struct{ unlocked atomic.Bool }
-
-func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// deleteServer is the HTTP handler that deletes the demo's server, at the third attempt.
+func deleteServer(w http.ResponseWriter, r *http.Request) {
 	var request events.Data
 	event, err := cloudevents.NewEventFromHTTPRequest(r)
 	if err == nil {
 		err = event.DataAs(&request)
 	}
-	switch name := request.Object.Name; {
+	switch {
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusBadRequest)
-	case name == "flaky" && request.Attempt < 3:
+	case request.Attempt < 3:
 		http.Error(w, "the hypervisor is busy", http.StatusServiceUnavailable)
-	case name == "locked" && !c.unlocked.Load():
-		http.Error(w, "the server has deletion protection", http.StatusConflict)
-	case name == "lost":
-		panic(http.ErrAbortHandler)
 	}
 }

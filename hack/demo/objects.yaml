@@ -1,30 +1,22 @@
-apiVersion: demo.example.com/v1
-kind: Server
-metadata: {name: flaky, finalizers: [demo.example.com/server]}
----
-apiVersion: demo.example.com/v1
-kind: Server
-metadata: {name: locked, finalizers: [demo.example.com/server]}
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
 ---
 apiVersion: demo.example.com/v1
 kind: Server
-metadata: {name: lost, finalizers: [demo.example.com/server]}
+metadata: {namespace: shop, name: web, finalizers: [demo.example.com/server]}
 ---
-apiVersion: v1
-kind: Pod
-metadata: {name: database}
-spec:
-  nodeName: node-1
-  containers: [{name: database, image: database}]
-  volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {namespace: shop, name: mailer, finalizers: [finalizer.keda.sh]}
+spec: {scaleTargetRef: {name: mailer}}
 ---
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata: {name: data}
-spec:
-  accessModes: [ReadWriteOnce]
-  resources: {requests: {storage: 1Gi}}
+apiVersion: kafka.strimzi.io/v1beta2
+kind: KafkaTopic
+metadata: {namespace: shop, name: clicks, finalizers: [strimzi.io/topic-operator], labels: {strimzi.io/cluster: events}}
+spec: {topicName: shop.clicks.v1}
 ---
-apiVersion: v1
-kind: Node
-metadata: {name: node-1}
+apiVersion: rds.aws.m.upbound.io/v1beta1
+kind: Instance
+metadata: {namespace: shop, name: orders, finalizers: [finalizer.managedresource.crossplane.io]}
+status: {atProvider: {arn: "arn:aws:rds:eu-west-1:111122223333:db:orders"}}

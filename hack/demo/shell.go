@@ -92,7 +92,7 @@ func (s *shell) start(line string) {
 	service.Stderr = os.Stderr
 	s.fail(service.Start())
 	s.service.Go(func() { _ = service.Wait() })
-	s.await("kubectl get servers/flaky --ignore-not-found", "^$")
+	s.await("kubectl get servers/web -n shop --ignore-not-found", "^$")
 }
 
 // await repeats a command until its output matches, and returns the last group.

@@ -2,10 +2,12 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/lastrites/lastrites/internal/builtin/capability"
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/workers"
@@ -27,16 +29,21 @@ var Backends = []capability.Backend{
 }
 
 // Options is what differs between the service and a person's own machine.
-type Options = capability.Options
+type Options struct {
+	// LocalPrograms lets a handler run programs that are installed here.
+	LocalPrograms bool
+	// Catalog is the built-in one if nil.
+	Catalog *catalog.Catalog
+}
 
 // Registry is the built-in handlers by name.
 type Registry map[string]workers.Handler
 
 // New returns the handlers that ship with lastrites.
 func New(options Options) Registry {
-	registry := Registry{"http": remote.HTTP()}
+	registry := Registry{"http": remote.HTTP(), catalog.Inspect: inspector{cmp.Or(options.Catalog, catalog.Builtin())}}
 	for _, backend := range Backends {
-		registry[backend.Name] = backend.New(options)
+		registry[backend.Name] = backend.New(capability.Options{LocalPrograms: options.LocalPrograms})
 	}
 	return registry
 }

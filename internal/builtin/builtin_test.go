@@ -17,6 +17,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/builtin/capability"
+	"github.com/lastrites/lastrites/internal/catalog"
 )
 
 var update = flag.Bool("update", false, "rewrite what is generated from the backends' declarations")
@@ -58,7 +59,7 @@ func TestEveryBackendFolderIsListedOnce(t *testing.T) {
 		listed = append(listed, backend.Name)
 	}
 	assert.Equal(t, declared, listed, "builtin.Backends lists each workers/NAME's Backend, in order of name")
-	assert.Len(t, builtin.New(builtin.Options{}), len(listed)+1, "no backend is named http")
+	assert.Len(t, builtin.New(builtin.Options{}), len(listed)+2, "no backend is named http or inspect")
 }
 
 func TestEveryBackendHasItsFiles(t *testing.T) {
@@ -178,4 +179,13 @@ func manualTable() string {
 		}
 	}
 	return table.String() + "\n"
+}
+
+func TestTheReadyPolicyOfInspectHasEveryFinalizerThatItCanRelease(t *testing.T) {
+	for _, entry := range catalog.Builtin().Entries {
+		for _, finalizer := range entry.Finalizers {
+			listed := strings.Contains(read("deploy/policies/inspect.yaml"), "- "+finalizer+"\n")
+			assert.True(t, listed || entry.DefaultHandler() != catalog.Inspect, "deploy/policies/inspect.yaml lacks %s", finalizer)
+		}
+	}
 }

@@ -9,47 +9,66 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 // Catalog answers questions about finalizers. It does not change once loaded.
 type Catalog struct {
-	Entries []Entry `yaml:"entries"`
+	Entries []Entry `yaml:"entries,omitempty"`
 	// Secrets names the fields that no record may hold.
-	Secrets []SecretFields `yaml:"secrets"`
+	Secrets []SecretFields `yaml:"secrets,omitempty"`
+	// Samples are objects with the answers that the entries should give.
+	Samples []Sample `yaml:"samples,omitempty"`
+
+	// own is the entries of a person's file, which add to the others.
+	own []Entry
 }
 
 // Entry describes finalizers that one controller sets for one purpose.
 type Entry struct {
 	// Finalizers are names or patterns.
-	Finalizers []string `yaml:"finalizers"`
+	Finalizers []string `yaml:"finalizers,omitempty"`
+	// Kinds limits the entry to some, each "Kind" or "Kind.group", or a pattern for that.
+	Kinds []string `yaml:"kinds,omitempty"`
 	// Controllers remove the finalizers; see [Entry.ControllersOf].
-	Controllers []Controller `yaml:"controllers"`
+	Controllers []Controller `yaml:"controllers,omitempty"`
 	// Protects completes "it protects …".
-	Protects string `yaml:"protects"`
+	Protects string `yaml:"protects,omitempty"`
 	// Risk rates a strip, and Forcing completes "if it is stripped, …".
-	Risk    Risk   `yaml:"risk"`
-	Forcing string `yaml:"forcing"`
+	Risk    Risk   `yaml:"risk,omitempty"`
+	Forcing string `yaml:"forcing,omitempty"`
 	// CleanupDestroys names the data or workloads that go when the controller
 	// does its work. Ask [Catalog.Destroys], which knows the object.
-	CleanupDestroys string `yaml:"cleanupDestroys"`
-	// LeftBehind gives, from `object`, what the controller would remove: a list
-	// of {type, id, location}. An empty list is nothing, and null is unknown.
-	LeftBehind Expression `yaml:"leftBehind"`
+	CleanupDestroys string `yaml:"cleanupDestroys,omitempty"`
+	// LeftBehind gives what the controller would remove, as a list of {type, id, name, location}.
+	LeftBehind Expression `yaml:"leftBehind,omitempty"`
+	// ByHand says how a person finds and removes that.
+	ByHand string `yaml:"byHand,omitempty"`
+	// NothingToClean are the conditions under which the controller provably removes nothing.
+	NothingToClean []Condition `yaml:"nothingToClean,omitempty"`
+	// PausedWhen are the controller's own pauses, each of which holds the object.
+	PausedWhen []Pause `yaml:"pausedWhen,omitempty"`
+	// ProgressIn is where the controller shows its work, if not on the object.
+	ProgressIn *Sign `yaml:"progressIn,omitempty"`
+	// SetsOff completes "removing it sets off …".
+	SetsOff string `yaml:"setsOff,omitempty"`
+	// GoesLast means that the controller begins its cleanup once the other finalizers have gone.
+	GoesLast bool `yaml:"goesLast,omitempty"`
 	// Protected finalizers can lose data or strand objects when removed. Ask
 	// [Catalog.Protected], since any entry can protect a finalizer.
-	Protected bool `yaml:"protected"`
+	Protected bool `yaml:"protected,omitempty"`
 	// Handler is the built-in handler that does the controller's cleanup.
-	Handler string `yaml:"handler"`
+	Handler string `yaml:"handler,omitempty"`
 	// WaitsFor lists the dependents that must go before the finalizer does.
-	WaitsFor []Dependents `yaml:"waitsFor"`
+	WaitsFor []Dependents `yaml:"waitsFor,omitempty"`
 	// UsedBy lists the objects for whose sake the finalizer stays.
-	UsedBy []Use `yaml:"usedBy"`
+	UsedBy []Use `yaml:"usedBy,omitempty"`
 	// Needs lists the objects that the cleanup reads.
-	Needs []Need `yaml:"needs"`
+	Needs []Need `yaml:"needs,omitempty"`
 	// InheritsCredentials means that an object which names no credential uses
 	// those of its Cluster's infrastructure object.
-	InheritsCredentials bool `yaml:"inheritsCredentials"`
+	InheritsCredentials bool `yaml:"inheritsCredentials,omitempty"`
 }
 
 // Risk is the worst that stripping a finalizer can do. It is empty if unknown.
@@ -62,23 +81,94 @@ const (
 	LosesData Risk = "LosesData"
 )
 
-// Lookup returns a finalizer's entry, or nil.
-func (c *Catalog) Lookup(finalizer string) *Entry {
-	for i := range c.Entries {
-		if c.Entries[i].Covers(finalizer) {
-			return &c.Entries[i]
+// Inspect is the handler that deletes nothing, and goes by [Entry.NothingToClean].
+const Inspect = "inspect"
+
+// Lookup returns what is known of a finalizer on a kind. An unknown one has an
+// empty entry, and so needs no case of its own.
+func (c *Catalog) Lookup(kind kube.Kind, finalizer string) *Entry {
+	builtin := closest(c.Entries, kind, finalizer)
+	if builtin == nil {
+		return cmp.Or(closest(c.own, kind, finalizer), &Entry{})
+	}
+	entry := builtin
+	for _, more := range c.own {
+		if more.hasKind(kind) && (more.Covers(finalizer) || slices.ContainsFunc(more.Finalizers, builtin.Covers)) {
+			entry = entry.extended(more, finalizer)
 		}
 	}
-	return nil
+	return entry
 }
 
-// EntryOf is Lookup with an empty entry for an unknown finalizer, which then needs no case of its own.
-func (c *Catalog) EntryOf(finalizer string) *Entry { return cmp.Or(c.Lookup(finalizer), &Entry{}) }
+// closest prefers an entry that names the kind to one that is for any.
+func closest(entries []Entry, kind kube.Kind, finalizer string) (found *Entry) {
+	for i := range entries {
+		entry := &entries[i]
+		if !entry.Covers(finalizer) || !entry.hasKind(kind) {
+			continue
+		}
+		if len(entry.Kinds) > 0 {
+			return entry
+		}
+		found = cmp.Or(found, entry)
+	}
+	return found
+}
 
-// Protected reports whether removing a finalizer takes its exact name and
-// explicit permission.
-func (c *Catalog) Protected(finalizer string) bool {
-	return slices.ContainsFunc(c.Entries, func(entry Entry) bool { return entry.Protected && entry.Covers(finalizer) })
+// extended adds a person's entry, which takes nothing away.
+func (e Entry) extended(more Entry, finalizer string) *Entry {
+	e.Controllers = slices.Concat(e.Controllers, more.Controllers)
+	e.WaitsFor = slices.Concat(e.WaitsFor, more.WaitsFor)
+	e.UsedBy = slices.Concat(e.UsedBy, more.UsedBy)
+	e.Needs = slices.Concat(e.Needs, more.Needs)
+	e.Handler = cmp.Or(e.Handler, more.Handler)
+	// The rest is about one cleanup, which an entry's other finalizers need not share.
+	if !more.Covers(finalizer) {
+		return &e
+	}
+	e.CleanupDestroys = cmp.Or(e.CleanupDestroys, more.CleanupDestroys)
+	e.LeftBehind = cmp.Or(e.LeftBehind, more.LeftBehind)
+	e.ByHand = cmp.Or(more.ByHand, e.ByHand)
+	e.NothingToClean = slices.Concat(e.NothingToClean, more.NothingToClean)
+	e.PausedWhen = slices.Concat(e.PausedWhen, more.PausedWhen)
+	e.ProgressIn = cmp.Or(e.ProgressIn, more.ProgressIn)
+	e.SetsOff = cmp.Or(e.SetsOff, more.SetsOff)
+	e.GoesLast = e.GoesLast || more.GoesLast
+	return &e
+}
+
+// All is every entry, a person's own last.
+func (c *Catalog) All() []Entry { return slices.Concat(c.Entries, c.own) }
+
+// EntriesOf lists a finalizer's entries, on whatever kind.
+func (c *Catalog) EntriesOf(finalizer string) []Entry {
+	return slices.DeleteFunc(c.All(), func(entry Entry) bool { return !entry.Covers(finalizer) })
+}
+
+// Protected reports whether removing a finalizer takes its exact name and explicit permission.
+func (c *Catalog) Protected(kind kube.Kind, finalizer string) bool {
+	return protects(c.Entries, kind, finalizer) || protects(c.own, kind, finalizer)
+}
+
+func protects(entries []Entry, kind kube.Kind, finalizer string) bool {
+	for i := range entries {
+		if entry := &entries[i]; entry.Protected && entry.Covers(finalizer) && entry.hasKind(kind) {
+			return true
+		}
+	}
+	return false
+}
+
+// DefaultHandler is the handler that resolve uses where no rule matches. It may be empty.
+func (e *Entry) DefaultHandler() string {
+	if e.Handler == "" && len(e.NothingToClean) > 0 {
+		return Inspect
+	}
+	return e.Handler
+}
+
+func (e *Entry) hasKind(kind kube.Kind) bool {
+	return len(e.Kinds) == 0 || wildcard.MatchAny(e.Kinds, kind.Kind) || wildcard.MatchAny(e.Kinds, kind.GroupKind().String())
 }
 
 // Covers reports whether a finalizer is one of the entry's.
@@ -86,10 +176,10 @@ func (e *Entry) Covers(finalizer string) bool { return wildcard.MatchAny(e.Final
 
 // SecretFields names the fields of a kind that can hold a credential.
 type SecretFields struct {
-	Group string `yaml:"group"`
-	Kind  string `yaml:"kind"`
+	Group string `yaml:"group,omitempty"`
+	Kind  string `yaml:"kind,omitempty"`
 	// Paths are dotted, and go through every item of a list.
-	Paths []string `yaml:"paths"`
+	Paths []string `yaml:"paths,omitempty"`
 }
 
 // SecretPaths lists the fields of a kind that must be stored nowhere.

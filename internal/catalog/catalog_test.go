@@ -3,6 +3,7 @@ package catalog_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +17,8 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
+var anyKind = kube.Kind{Group: "example.com", Kind: "Widget"}
+
 func load(t *testing.T, text string) (*catalog.Catalog, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "catalog.yaml")
@@ -28,11 +31,13 @@ func TestEveryBuiltInEntryIsCompleteAndReachable(t *testing.T) {
 	for i := range known.Entries {
 		entry := &known.Entries[i]
 		for _, finalizer := range entry.Finalizers {
-			assert.Same(t, entry, known.Lookup(strings.Replace(finalizer, "*", "any", 1)), finalizer)
+			kind := schema.ParseGroupKind(strings.ReplaceAll(slices.Concat(entry.Kinds, []string{"Any"})[0], "*", "Any"))
+			assert.Same(t, entry, known.Lookup(kube.Kind{Group: kind.Group, Kind: kind.Kind}, strings.ReplaceAll(finalizer, "*", "any")), finalizer)
 		}
 		assert.NotEmpty(t, entry.Controllers, entry.Finalizers)
 		assert.NotContains(t, []string{entry.Protects, entry.Forcing, string(entry.Risk)}, "", entry.Finalizers)
-		assert.False(t, entry.Protected && entry.Handler != "", entry.Finalizers)
+		assert.False(t, entry.Protected && entry.DefaultHandler() != "", entry.Finalizers)
+		assert.False(t, entry.LeftBehind != "" && entry.ByHand == "", "%s names a leak, and not how to remove it", entry.Finalizers)
 	}
 }
 
@@ -53,12 +58,12 @@ entries:
 	for _, finalizer := range []string{
 		"orphan", "kubernetes.io/pvc-protection", "machine.cluster.x-k8s.io", "example.com/disk", "a.example.org/b-disk",
 	} {
-		assert.True(t, known.Protected(finalizer), finalizer)
+		assert.True(t, known.Protected(anyKind, finalizer), finalizer)
 	}
-	machine := known.Lookup("machine.cluster.x-k8s.io")
+	machine := known.Lookup(anyKind, "machine.cluster.x-k8s.io")
 	assert.Len(t, machine.WaitsFor, 2)
 	assert.Len(t, machine.Controllers, 2)
-	assert.Len(t, catalog.Builtin().Lookup("machine.cluster.x-k8s.io").Controllers, 1)
+	assert.Len(t, catalog.Builtin().Lookup(anyKind, "machine.cluster.x-k8s.io").Controllers, 1)
 }
 
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
@@ -68,7 +73,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for _, text := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), wide, "---\n" + clean + "---\n"} {
 		known, err := load(t, text)
 		require.NoError(t, err)
-		assert.Equal(t, "Größe", known.Lookup("example.com/a").Protects)
+		assert.Equal(t, "Größe", known.Lookup(anyKind, "example.com/a").Protects)
 	}
 }
 
@@ -85,6 +90,9 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 		"entries: [{finalizers: [a], controllers: [{name: b}]}]":                   "entries[0]: controllers[0]: give workloads",
 		"entries: [{finalizers: [a], waitsFor: [{label: b}]}]":                     "waitsFor[0]",
 		"entries: [{finalizers: [a], needs: [{kind: Secret}]}]":                    "one of name and label",
+		"entries: [{finalizers: [a], kinds: [widgets]}]":                           "neither a Kind",
+		"entries: [{finalizers: [a], nothingToClean: [{when: 'true'}]}]":           "nothingToClean[0]: when and reason",
+		"samples: [{name: a, object: {kind: Widget}}]":                             "an object that has a finalizer",
 		strings.Repeat("#", 1<<20+1):                                               "1 MiB",
 	} {
 		_, err := load(t, text)
@@ -99,7 +107,7 @@ func TestNeedsFollowListsAndConditions(t *testing.T) {
 		"scmAuthMethods": [{"git": {"ssh": {"sshKeySecretRef": {"name": "key", "namespace": "git"}}}}]}}`))
 	require.NoError(t, err)
 	var names []string
-	for _, need := range catalog.Builtin().Lookup("finalizer.tf.galleybytes.com").Needs {
+	for _, need := range catalog.Builtin().Lookup(anyKind, "finalizer.tf.galleybytes.com").Needs {
 		all, err := need.Of(object)
 		require.NoError(t, err)
 		for _, needed := range all {
@@ -112,11 +120,11 @@ func TestNeedsFollowListsAndConditions(t *testing.T) {
 func TestAControllerIsToldFromItsNeighbours(t *testing.T) {
 	const image = "registry:5000/a/cert-manager-controller:v1@sha256:00"
 	labels := map[string]string{"app.kubernetes.io/component": "controller"}
-	manager := catalog.Builtin().Lookup("acme.cert-manager.io/finalizer").Controllers[0]
+	manager := catalog.Builtin().Lookup(anyKind, "acme.cert-manager.io/finalizer").Controllers[0]
 	assert.True(t, manager.Recognises(catalog.Workload{Name: "certs", Images: []string{image}}))
 	assert.False(t, manager.Recognises(catalog.Workload{Name: "cert-manager-webhook", Labels: labels}))
 
-	flux := catalog.Builtin().Lookup("finalizers.fluxcd.io").ControllersOf("helm.toolkit.fluxcd.io")
+	flux := catalog.Builtin().Lookup(anyKind, "finalizers.fluxcd.io").ControllersOf("helm.toolkit.fluxcd.io")
 	require.Len(t, flux, 1)
 	assert.False(t, flux[0].Recognises(catalog.Workload{Name: "source-controller"}))
 }

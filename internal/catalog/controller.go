@@ -16,23 +16,23 @@ import (
 // Controller says how to recognise a controller among Deployments,
 // StatefulSets and DaemonSets. Any one sign is enough.
 type Controller struct {
-	Name string `yaml:"name"`
+	Name string `yaml:"name,omitempty"`
 	// Groups limits the controller to objects of these API groups, where
 	// several controllers share a finalizer.
-	Groups []string `yaml:"groups"`
+	Groups []string `yaml:"groups,omitempty"`
 	// PerGroup means that there is one such controller for each provider, which
 	// is installed with its CRDs or named after their groups; see [Provides].
-	PerGroup bool     `yaml:"perGroup"`
-	Runs     Location `yaml:"runs"`
+	PerGroup bool     `yaml:"perGroup,omitempty"`
+	Runs     Location `yaml:"runs,omitempty"`
 
 	// Workloads are patterns for "name" or "namespace/name".
-	Workloads []string `yaml:"workloads"`
+	Workloads []string `yaml:"workloads,omitempty"`
 	// Labels are selectors, tried on a workload and on its Pod template.
-	Labels []string `yaml:"labels"`
+	Labels []string `yaml:"labels,omitempty"`
 	// Images are patterns for the last part of an image's name, without its tag.
-	Images []string `yaml:"images"`
+	Images []string `yaml:"images,omitempty"`
 	// Containers are patterns for a container's name.
-	Containers []string `yaml:"containers"`
+	Containers []string `yaml:"containers,omitempty"`
 }
 
 // Location is where a controller runs, and so what its absence proves.
@@ -53,11 +53,29 @@ type Workload struct {
 	Images, Containers []string
 }
 
+// servicePlaceholder stands, in a controller's name, workloads and images, for the first word of the object's API group.
+const servicePlaceholder = "{service}"
+
 // ControllersOf lists the controllers that may serve objects of an API group.
-func (e *Entry) ControllersOf(group string) []Controller {
-	return slices.DeleteFunc(slices.Clone(e.Controllers), func(c Controller) bool {
-		return len(c.Groups) > 0 && !slices.Contains(c.Groups, group)
-	})
+func (e *Entry) ControllersOf(group string) (controllers []Controller) {
+	service, _, _ := strings.Cut(group, ".")
+	fill := func(text string) string { return strings.ReplaceAll(text, servicePlaceholder, service) }
+	fillAll := func(patterns []string) (filled []string) {
+		for _, pattern := range patterns {
+			filled = append(filled, fill(pattern))
+		}
+		return filled
+	}
+	for _, c := range e.Controllers {
+		if len(c.Groups) > 0 && !slices.Contains(c.Groups, group) {
+			continue
+		}
+		c.Name = fill(c.Name)
+		c.Workloads = fillAll(c.Workloads)
+		c.Images = fillAll(c.Images)
+		controllers = append(controllers, c)
+	}
+	return controllers
 }
 
 // Recognises reports whether a workload runs the controller.

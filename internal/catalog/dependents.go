@@ -19,14 +19,14 @@ import (
 type Dependents struct {
 	// Group and Kind select the objects of a kind that name the owner in an
 	// owner reference, or by Label.
-	Group string `yaml:"group"`
-	Kind  string `yaml:"kind"`
+	Group string `yaml:"group,omitempty"`
+	Kind  string `yaml:"kind,omitempty"`
 	// Label has the owner's name as its value.
-	Label string `yaml:"label"`
+	Label string `yaml:"label,omitempty"`
 
 	// Reference is the dotted path of a field of the owner that has a kind, a
 	// name, and an apiGroup or apiVersion.
-	Reference string `yaml:"reference"`
+	Reference string `yaml:"reference,omitempty"`
 }
 
 // Selection is [Dependents] worked out for one owner.

@@ -8,14 +8,14 @@ import (
 	"github.com/lastrites/lastrites/internal/memo"
 )
 
-// Expression is CEL over `object`, which has the finalizer, and `user`.
+// Expression is CEL over `object`, which has the finalizer, `namespaceObject` and `user`.
 type Expression string
 
 // programs holds each Expression once it is first wanted, so that a command pays only for those that it uses.
 var programs memo.Map[Expression, *expr.Program]
 
 func (e Expression) compile() (*expr.Program, error) {
-	return programs.Get(e, func() (*expr.Program, error) { return expr.Compile(string(e), "object", "user") })
+	return programs.Get(e, func() (*expr.Program, error) { return expr.Compile(string(e), "object", "namespaceObject", "user") })
 }
 
 func (e Expression) validate() error {
@@ -28,6 +28,17 @@ func (e Expression) validate() error {
 
 // scope gives objects, with their bodies, to the variables of an expression.
 type scope map[string]*kube.Object
+
+// scopeOf leaves out a namespace that is nil or has no body, so that an expression which needs it fails.
+func scopeOf(object, namespace *kube.Object) scope {
+	if object.Namespace == "" {
+		namespace = &kube.Object{Body: []byte("{}")}
+	}
+	if namespace == nil || namespace.Body == nil {
+		return scope{"object": object}
+	}
+	return scope{"object": object, "namespaceObject": namespace}
+}
 
 // evaluate gives unset for an expression that was left out.
 func evaluate[T any](e Expression, unset T, objects scope) (result T, err error) {

@@ -11,15 +11,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 const maxFileSize = 1 << 20
 
+// Each project's samples are in a folder of their own, which is not embedded.
+//
 //go:embed projects/*.yaml
 var projects embed.FS
 
@@ -49,26 +48,10 @@ func Load(path string) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("catalog %s: %w", path, err)
 	}
-	entries := slices.Clone(Builtin().Entries)
-	for _, entry := range added.Entries {
-		for i := range entries {
-			if slices.ContainsFunc(entry.Finalizers, entries[i].Covers) {
-				entries[i].extend(entry)
-			}
-		}
-		entries = append(entries, entry)
-	}
-	return &Catalog{Entries: entries, Secrets: slices.Concat(Builtin().Secrets, added.Secrets)}, nil
-}
-
-func (e *Entry) extend(more Entry) {
-	e.Controllers = slices.Concat(e.Controllers, more.Controllers)
-	e.WaitsFor = slices.Concat(e.WaitsFor, more.WaitsFor)
-	e.UsedBy = slices.Concat(e.UsedBy, more.UsedBy)
-	e.CleanupDestroys = cmp.Or(e.CleanupDestroys, more.CleanupDestroys)
-	e.LeftBehind = cmp.Or(e.LeftBehind, more.LeftBehind)
-	e.Needs = slices.Concat(e.Needs, more.Needs)
-	e.Handler = cmp.Or(e.Handler, more.Handler)
+	builtin := Builtin()
+	return &Catalog{
+		Entries: builtin.Entries, own: added.Entries, Secrets: slices.Concat(builtin.Secrets, added.Secrets), Samples: added.Samples,
+	}, nil
 }
 
 func read(path string) (*Catalog, error) {
@@ -94,6 +77,7 @@ func read(path string) (*Catalog, error) {
 func (c *Catalog) add(more *Catalog) {
 	c.Entries = append(c.Entries, more.Entries...)
 	c.Secrets = append(c.Secrets, more.Secrets...)
+	c.Samples = append(c.Samples, more.Samples...)
 }
 
 // parse leaves the expressions to be compiled when they are first wanted.
@@ -115,42 +99,25 @@ func parse(data []byte) (*Catalog, error) {
 		}
 		all.add(&document)
 	}
-	if len(all.Entries) == 0 && len(all.Secrets) == 0 {
+	if len(all.Entries)+len(all.Secrets)+len(all.Samples) == 0 {
 		return nil, errors.New("no entries: list them under the key \"entries\"")
 	}
 	for i := range all.Entries {
 		entry := &all.Entries[i]
 		entry.Protected = entry.Protected || entry.Risk == LosesData
 	}
-	return &all, cmp.Or(validateEach("entries", all.Entries, Entry.validate), validateEach("secrets", all.Secrets, SecretFields.validate))
-}
-
-func (e Entry) validate() error {
-	if len(e.Finalizers) == 0 {
-		return errors.New("finalizers is required")
-	}
-	for _, name := range e.Finalizers {
-		if strings.Trim(name, "*") == "" || strings.ContainsFunc(name, unicode.IsSpace) {
-			return fmt.Errorf("%q is neither a finalizer nor a pattern such as example.com/*", name)
-		}
-	}
-	if !slices.Contains([]Risk{"", None, Leaks, LosesData}, e.Risk) {
-		return fmt.Errorf("risk is %q: use %s, %s or %s", e.Risk, None, Leaks, LosesData)
-	}
-	return cmp.Or(
-		wildcard.Check(e.Finalizers...),
-		validateEach("controllers", e.Controllers, Controller.validate),
-		validateEach("waitsFor", e.WaitsFor, Dependents.validate),
-		validateEach("usedBy", e.UsedBy, Use.validate),
-		validateEach("needs", e.Needs, Need.validate),
+	return &all, cmp.Or(
+		validateEach("entries", all.Entries, Entry.validate),
+		validateEach("secrets", all.Secrets, SecretFields.validate),
+		validateEach("samples", all.Samples, Sample.validate),
 	)
 }
 
-func validateEach[T any](field string, items []T, validate func(T) error) error {
-	for i, item := range items {
-		if err := validate(item); err != nil {
-			return fmt.Errorf("%s[%d]: %w", field, i, err)
-		}
-	}
-	return nil
+// Encode writes entries as a file that [Load] reads.
+func Encode(entries []Entry) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := encoder.Encode(Catalog{Entries: entries})
+	return text.Bytes(), err
 }

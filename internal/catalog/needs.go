@@ -15,21 +15,23 @@ import (
 // Need says where an object names another that its cleanup reads. Paths are
 // dotted, and "[]" after a field visits each item of a list.
 type Need struct {
-	Group string `yaml:"group"`
-	Kind  string `yaml:"kind"`
+	Group string `yaml:"group,omitempty"`
+	Kind  string `yaml:"kind,omitempty"`
+	// Family stands for Group: the holder's own, or the nearest that it ends in.
+	Family bool `yaml:"family,omitempty"`
 	// From is where the other paths start. Empty is the object itself.
-	From string `yaml:"from"`
+	From string `yaml:"from,omitempty"`
 	// Name is the path of the name. Label is set instead if a label holds it.
-	Name  string `yaml:"name"`
-	Label string `yaml:"label"`
+	Name  string `yaml:"name,omitempty"`
+	Label string `yaml:"label,omitempty"`
 	// Namespace is the path of the namespace, by default the object's own.
-	Namespace string `yaml:"namespace"`
+	Namespace string `yaml:"namespace,omitempty"`
 	// When gives paths and the values that each must have; "" stands for unset.
-	When map[string][]string `yaml:"when"`
+	When map[string][]string `yaml:"when,omitempty"`
 	// Credential marks what any cleanup needs, a handler's included.
-	Credential bool `yaml:"credential"`
+	Credential bool `yaml:"credential,omitempty"`
 	// Needs are the needed object's own.
-	Needs []Need `yaml:"needs"`
+	Needs []Need `yaml:"needs,omitempty"`
 }
 
 // Itself is the path of the very value that From leads to.
@@ -50,6 +52,9 @@ func (n Need) Of(object *kube.Object) ([]Needed, error) {
 	var body any
 	if err := object.Decode(&body); err != nil {
 		return nil, err
+	}
+	if n.Family {
+		n.Group = object.Kind.Group
 	}
 	var all []Needed
 	for _, base := range valuesAt(body, n.From) {
@@ -110,6 +115,8 @@ func (n Need) validate() error {
 	switch {
 	case n.Kind == "":
 		return errors.New("kind is required")
+	case n.Family && n.Group != "":
+		return errors.New("give either group or family")
 	case (n.Name == "") == (n.Label == ""):
 		return errors.New("give one of name and label")
 	case strings.Contains(n.Name+n.Namespace, "[]"):

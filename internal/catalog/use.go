@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,28 +14,28 @@ import (
 // Use says how to find the objects for whose sake a finalizer keeps another.
 type Use struct {
 	// Of is the kind that is used. Empty is any that has the finalizer.
-	Of string `yaml:"of"`
+	Of string `yaml:"of,omitempty"`
 	// Group and Kind are the users'. Family stands for both: every kind of the
 	// used object's API group, and of the groups that end in it.
-	Group  string `yaml:"group"`
-	Kind   string `yaml:"kind"`
-	Family bool   `yaml:"family"`
+	Group  string `yaml:"group,omitempty"`
+	Kind   string `yaml:"kind,omitempty"`
+	Family bool   `yaml:"family,omitempty"`
 	// Namespace gives, from `object`, where the users are; "" is everywhere. By
 	// default it is the object's own.
-	Namespace Expression `yaml:"namespace"`
+	Namespace Expression `yaml:"namespace,omitempty"`
 	// Field is a field selector of the users' kind that holds the object's name.
-	Field string `yaml:"field"`
+	Field string `yaml:"field,omitempty"`
 	// Names gives, from `user`, the names of all that it uses.
-	Names Expression `yaml:"names"`
+	Names Expression `yaml:"names,omitempty"`
 	// Key gives, from `object`, what Names calls it. By default that is its name.
-	Key Expression `yaml:"key"`
+	Key Expression `yaml:"key,omitempty"`
 	// When must hold of `user` and `object`.
-	When Expression `yaml:"when"`
+	When Expression `yaml:"when,omitempty"`
 }
 
 // UsesOf lists the ways in which an object can be in use under a finalizer.
 func (c *Catalog) UsesOf(object *kube.Object, finalizer string) []Use {
-	uses := slices.Clone(c.EntryOf(finalizer).UsedBy)
+	uses := slices.Clone(c.Lookup(object.Kind, finalizer).UsedBy)
 	return slices.DeleteFunc(uses, func(use Use) bool { return use.Of != "" && use.Of != object.Kind.Kind })
 }
 
@@ -78,12 +77,6 @@ func (u Use) validate() error {
 	return nil
 }
 
-// compile checks an entry's expressions.
-func (e Entry) compile() error {
-	if err := e.LeftBehind.validate(); err != nil {
-		return fmt.Errorf("leftBehind: %w", err)
-	}
-	return validateEach("usedBy", e.UsedBy, func(u Use) error {
-		return cmp.Or(u.Namespace.validate(), u.Names.validate(), u.Key.validate(), u.When.validate())
-	})
+func (u Use) compile() error {
+	return cmp.Or(u.Namespace.validate(), u.Names.validate(), u.Key.validate(), u.When.validate())
 }

@@ -61,7 +61,8 @@ func recorded(method func(dlq.Actions, context.Context, *task.Task) error) prepa
 
 func (a *app) stripCommand(flags *storeFlags) *cobra.Command {
 	var allowProtected []string
-	cmd := a.decisionCommand(flags, decision{
+	var cmd *cobra.Command
+	cmd = a.decisionCommand(flags, decision{
 		about: dlq.DeadLetters, verb: "strip", done: "stripped",
 		short:    "Remove dead letters' finalizers with no cleanup, and record the orphans",
 		question: "Strip %s? What the finalizers guard will not be cleaned up.", need: acts, final: true,
@@ -70,7 +71,9 @@ func (a *app) stripCommand(flags *storeFlags) *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			config := dlq.StripConfig{Editor: r.editor(ctx, known), Store: r.Store, Cluster: r.cluster, AllowProtected: allowProtected}
+			config := dlq.StripConfig{
+				Editor: r.editor(ctx, known), Store: r.Store, Cluster: r.cluster, AllowProtected: allowProtected, Named: cmd.Flags().NArg() > 0,
+			}
 			return dlq.Strip(ctx, config, confirmed), nil
 		},
 	})

@@ -37,10 +37,15 @@ ledger export --older-than 2160h > acts.jsonl
 ledger prune --older-than 2160h
 ledger accept-loss
 orphans list -n staging
+orphans list -o csv > orphans.csv
+orphans show 9c1185a5c5e9fc54
 orphans retry 9c1185a5c5e9fc54
 orphans dismiss 9c1185a5c5e9fc54 --note CHG-1042
 policy check policy.yaml
 policy check policy.yaml --offline
+catalog list
+catalog show finalizers.fluxcd.io
+catalog check ours.yaml
 events --since 1h -n team-a
 events --follow --type task.escalated,finalizer.stripped -o json
 handle buckets -- ./delete-bucket.sh --region north

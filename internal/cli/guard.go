@@ -25,12 +25,15 @@ func (a *app) guardCommand() *cobra.Command {
 	return cmd
 }
 
-var guardedTable = table[view.Guarded]{"guarded objects", "NAMESPACE\tOBJECT\tNEEDED BY", func(guarded view.Guarded) []string {
-	users := view.Each(guarded.NeededBy, func(user marks.GuardUser) string {
-		return objectCell(events.ObjectReference{Kind: user.Kind, Name: user.Name})
-	})
-	return []string{guarded.Object.Namespace, objectCell(guarded.Object), strings.Join(slices.Compact(users), ", ")}
-}}
+var guardedTable = table[view.Guarded]{
+	noun: "guarded objects", header: "NAMESPACE\tOBJECT\tNEEDED BY",
+	row: func(guarded view.Guarded) []string {
+		users := view.Each(guarded.NeededBy, func(user marks.GuardUser) string {
+			return objectCell(events.ObjectReference{Kind: user.Kind, Name: user.Name})
+		})
+		return []string{guarded.Object.Namespace, objectCell(guarded.Object), strings.Join(slices.Compact(users), ", ")}
+	},
+}
 
 func (a *app) listGuarded(ctx context.Context, c cluster, _ []string) error {
 	objects, err := guard.Guarded(ctx, c.client, a.filter.Namespace)

@@ -29,8 +29,8 @@ func (a *app) ledgerCommand() *cobra.Command {
 }
 
 var actTable = table[*ledger.Act]{
-	"ledger entries", "ID\tACTION\tOUTCOME\tNAMESPACE\tOBJECT\tFINALIZER\tACTOR\tRULE\tAGE",
-	func(act *ledger.Act) []string {
+	noun: "ledger entries", header: "ID\tACTION\tOUTCOME\tNAMESPACE\tOBJECT\tFINALIZER\tACTOR\tRULE\tAGE",
+	row: func(act *ledger.Act) []string {
 		return []string{
 			act.ID, string(act.Action), string(act.Outcome), act.Object.Namespace, objectCell(act.Object),
 			act.Finalizer, act.Actor, act.Rule, age(act.Time),
@@ -67,11 +67,12 @@ func describeAct(act *ledger.Act) *description {
 	d.field("Handler", act.Handler)
 	d.field("Task", act.Task)
 	d.field("Reason", string(act.Reason))
+	d.field("Root cause", act.RootCause)
 	d.field("Orphan", act.Orphan)
 	d.field("Repair", act.Repair)
 	d.section("Message", indented(act.Message)...)
 	d.section("Deleted", resourceLines(act.Deleted)...)
-	d.section("May remain", resourceLines(act.Remaining)...)
+	d.section("May remain", resourceLines(act.Left())...)
 	d.section("Change", yamlLines(act.Change)...)
 	d.section("Snapshot", yamlLines(act.Snapshot)...)
 	return d

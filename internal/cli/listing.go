@@ -29,9 +29,9 @@ func group(name, short string) *cobra.Command {
 }
 
 // listCommand is the "list" of a group.
-func (a *app) listCommand(short string, run runFunc) *cobra.Command {
+func (a *app) listCommand(short string, run runFunc, formats ...string) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: short, Args: cobra.NoArgs, RunE: run}
-	a.addFormatFlag(cmd)
+	a.addFormatFlag(cmd, formats...)
 	return cmd
 }
 
@@ -39,13 +39,17 @@ func (a *app) listCommand(short string, run runFunc) *cobra.Command {
 func listRecords[T any](
 	a *app, flags *storeFlags, short string, t table[T], read func(context.Context, *records) ([]T, error),
 ) *cobra.Command {
+	var formats []string
+	if t.sheet != nil {
+		formats = []string{"csv"}
+	}
 	cmd := a.listCommand(short, a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) error {
 		items, err := read(ctx, r)
 		if query.Fatal(err) && !errors.Is(err, store.ErrNewerFormat) {
 			return err
 		}
 		return errors.Join(err, t.list(a, items))
-	}))
+	}), formats...)
 	a.addFilterFlags(cmd)
 	return cmd
 }
@@ -56,6 +60,8 @@ type table[T any] struct {
 	noun   string
 	header string
 	row    func(T) []string
+	// sheet, if set, gives the rows of -o csv, the header first.
+	sheet func([]T) [][]string
 }
 
 // print writes the items as a table, or says that there are none.
@@ -74,6 +80,9 @@ func (t table[T]) print(a *app, out io.Writer, items []T) error {
 
 // list writes the items in the format that was asked for.
 func (t table[T]) list(a *app, items []T) error {
+	if a.format == "csv" {
+		return writeCSV(a.Out, t.sheet(items))
+	}
 	return a.print(view.ListOf(items), func() error { return t.print(a, a.Out, items) })
 }
 

@@ -2,47 +2,137 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/ops/orphans"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/view"
-	"github.com/lastrites/lastrites/workers"
 )
 
 func (a *app) orphansCommand() *cobra.Command {
 	cmd := group("orphans", "See what strips may have left behind")
 	store := addRecordFlags(cmd.PersistentFlags())
 	list := listRecords(a, store, "List the orphan records that are still open", orphanTable, a.openOrphans)
-	cmd.AddCommand(list, a.orphansRetryCommand(store), a.orphansDismissCommand(store))
+	cmd.AddCommand(list, a.orphansShowCommand(store), a.orphansRetryCommand(store), a.orphansDismissCommand(store))
 	return cmd
 }
 
-var orphanTable = table[view.Orphan]{"orphans", "ID\tNAMESPACE\tOBJECT\tFINALIZER\tREASON\tRESOURCES\tAGE", func(o view.Orphan) []string {
-	return []string{o.ID, o.Object.Namespace, objectCell(o.Object), o.Finalizer, string(o.Reason), resourcesCell(o.Resources), age(o.Time)}
-}}
-
-func (a *app) openOrphans(ctx context.Context, r *records) ([]view.Orphan, error) {
-	open, err := r.ledger().Orphans(ctx)
-	open = slices.DeleteFunc(open, func(orphan *ledger.Act) bool { return !a.filter.KeepsAct(orphan) })
-	return view.Each(open, view.OrphanOf), err
+var orphanTable = table[view.Orphan]{
+	noun: "orphans", header: "ID\tNAMESPACE\tOBJECT\tFINALIZER\tREASON\tRESOURCES\tAGE",
+	row: func(o view.Orphan) []string {
+		return []string{o.ID, o.Object.Namespace, objectCell(o.Object), o.Finalizer, string(o.Reason), resourcesCell(o), age(o.Time)}
+	},
+	sheet: orphanSheet,
 }
 
-func resourcesCell(resources []workers.Resource) string {
-	if len(resources) == 0 {
-		return "unknown"
+func (a *app) openOrphans(ctx context.Context, r *records) ([]view.Orphan, error) {
+	known, err := a.catalog()
+	if err != nil {
+		return nil, err
 	}
-	first := safetext.Clip(resources[0].String(), 80)
-	if len(resources) > 1 {
-		return fmt.Sprintf("%s and %d more", first, len(resources)-1)
+	open, err := r.ledger().Orphans(ctx)
+	open = slices.DeleteFunc(open, func(orphan *ledger.Act) bool { return !a.filter.KeepsAct(orphan) })
+	return view.Each(open, func(strip *ledger.Act) view.Orphan { return view.OrphanOf(strip, known) }), err
+}
+
+func resourcesCell(o view.Orphan) string {
+	if len(o.Resources) == 0 {
+		return unnamed(o)
+	}
+	first := safetext.Clip(o.Resources[0].String(), 120)
+	if len(o.Resources) > 1 {
+		return fmt.Sprintf("%s and %d more", first, len(o.Resources)-1)
 	}
 	return first
+}
+
+// unnamed is what an orphan that lists no resource has left.
+func unnamed(o view.Orphan) string {
+	if o.NothingToClean != "" {
+		return "nothing: " + o.NothingToClean
+	}
+	return "unknown"
+}
+
+// orphanSheet has a row for each resource.
+func orphanSheet(all []view.Orphan) [][]string {
+	rows := [][]string{{
+		"orphan", "time", "actor", "namespace", "kind", "name", "finalizer", "resourceType", "resourceID", "resourceName", "location", "note",
+	}}
+	for _, o := range all {
+		strip := []string{o.ID, o.Time.Format(time.RFC3339), o.Actor, o.Object.Namespace, o.Object.Kind, o.Object.Name, o.Finalizer}
+		for _, r := range o.Resources {
+			rows = append(rows, slices.Concat(strip, []string{r.Type, r.ID, r.Name, r.Location, o.ByHand}))
+		}
+		if len(o.Resources) == 0 {
+			rows = append(rows, slices.Concat(strip, []string{"", "", "", "", strings.TrimSuffix(unnamed(o)+". "+o.ByHand, " ")}))
+		}
+	}
+	return rows
+}
+
+func (a *app) orphansShowCommand(store *storeFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "show ID", Short: "Show what one strip left behind, and how to remove it", Args: cobra.ExactArgs(1)}
+	a.addFormatFlag(cmd)
+	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, ids []string) error {
+		orphan, err := a.findOrphan(ctx, r, ids[0])
+		if err != nil {
+			return err
+		}
+		return a.describe(orphan, a.describeOrphan(orphan, store))
+	})
+	return cmd
+}
+
+func (a *app) findOrphan(ctx context.Context, r *records, id string) (view.Orphan, error) {
+	known, err := a.catalog()
+	if err != nil {
+		return view.Orphan{}, err
+	}
+	open, err := orphans.FindOpen(ctx, r.ledger(), id)
+	if err != nil {
+		return view.Orphan{}, err
+	}
+	return view.OrphanOf(open[0], known), nil
+}
+
+func (a *app) describeOrphan(o view.Orphan, store *storeFlags) *description {
+	d := &description{}
+	d.field("ID", o.ID)
+	d.field("Object", fmt.Sprintf("%s (%s)", o.Object, o.Object.APIVersion))
+	d.field("Finalizer", o.Finalizer)
+	d.field("Stripped", moment(o.Time)+" by "+o.Actor)
+	d.field("Root cause", o.RootCause)
+	d.field("Reason", string(o.Reason))
+	d.field("Handler", o.Handler)
+	d.field("Cost", o.Cost)
+	d.section("Message", indented(o.Message)...)
+	if len(o.Resources) == 0 {
+		d.section("Left behind", unnamed(o))
+	}
+	d.section("Left behind", resourceLines(o.Resources)...)
+
+	next := a.byHand(o, store)
+	if _, retries := localHandlers(nil)[o.Handler].(capability.Retrier); retries {
+		next = append([]string{fmt.Sprintf("%s orphans retry %s%s", a.name, o.ID, store.storeArgs()), "Or, by hand:"}, next...)
+	}
+	d.section("Next", next...)
+	return d
+}
+
+func (a *app) byHand(o view.Orphan, store *storeFlags) []string {
+	dismiss := fmt.Sprintf("%s orphans dismiss %s%s", a.name, o.ID, store.storeArgs())
+	if o.ByHand == "" {
+		return []string{dismiss}
+	}
+	return []string{o.ByHand, "Then run: " + dismiss}
 }
 
 func (a *app) orphansDismissCommand(store *storeFlags) *cobra.Command {
@@ -59,66 +149,4 @@ func (a *app) orphansDismissCommand(store *storeFlags) *cobra.Command {
 		return err
 	})
 	return cmd
-}
-
-func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "retry ID",
-		Short: "Delete what an orphan record lists, and close it",
-		Long: "Delete what an orphan record lists, and close it.\n\n" +
-			"The handler runs here, with your rights, on the ledger's snapshot and the config that its rule had.\n" +
-			"It deletes by recorded ID, and leaves whatever a live object now claims.",
-		Args: cobra.ExactArgs(1),
-	}
-	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "How long to wait for the backend")
-	a.addYesFlag(cmd)
-	cmd.RunE = a.withRecords(store, acts, func(ctx context.Context, r *records, ids []string) error {
-		known, err := a.catalog()
-		if err != nil {
-			return err
-		}
-		config := orphans.Config{Editor: r.editor(ctx, known), Cluster: r.cluster, Handlers: localHandlers()}
-		retry, err := orphans.Prepare(ctx, config, ids[0])
-		if errors.Is(err, orphans.ErrCannot) {
-			return fmt.Errorf("%w\nClean up by hand, then run: %s orphans dismiss %s%s", err, a.name, safetext.Word(ids[0]), store.storeArgs())
-		}
-		if err != nil {
-			return err
-		}
-		if err := a.confirmRetry(ctx, retry.Strip); err != nil {
-			return err
-		}
-		ctx, cancel := context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("not done within %s", *timeout))
-		defer cancel()
-		return a.runRetry(ctx, retry)
-	})
-	return cmd
-}
-
-func (a *app) confirmRetry(ctx context.Context, strip *ledger.Act) error {
-	var d description
-	d.field("Object", strip.Object.String())
-	d.field("Finalizer", strip.Finalizer)
-	d.field("Stripped", moment(strip.Time))
-	d.field("Handler", strip.Handler)
-	d.section("To delete, if still there", resourceLines(strip.Remaining)...)
-	if err := d.print(a.ErrOut); err != nil {
-		return err
-	}
-	a.notef("")
-	return a.confirm(ctx, fmt.Sprintf("Delete %s?", safetext.Count(len(strip.Remaining), "recorded resource")))
-}
-
-func (a *app) runRetry(ctx context.Context, retry *orphans.Retry) error {
-	result, err := retry.Run(ctx, a.note)
-	for _, resource := range result.Deleted {
-		a.reportf("%s deleted", resource)
-	}
-	name := safetext.Line(fmt.Sprintf("%s (%s)", retry.Strip.ID, retry.Strip.Object))
-	if err != nil {
-		return fmt.Errorf("%s was not reclaimed: %s", name, safetext.Line(err.Error()))
-	}
-	a.note(result.Message)
-	a.reportf("%s reclaimed", name)
-	return nil
 }

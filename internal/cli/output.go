@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -64,6 +66,25 @@ func (a *app) print(value any, human func() error) error {
 	}
 	_, err = a.Out.Write(text)
 	return err
+}
+
+// formula is the start of a cell that a spreadsheet would compute, or turn into a number.
+var formula = regexp.MustCompile(`^\s*[=+\-@＝＋－＠]|^[\d.]+([eE]\d+)?$`)
+
+// writeCSV keeps every cell text. A semicolon counts, since some spreadsheets split there.
+func writeCSV(out io.Writer, rows [][]string) error {
+	for _, row := range rows {
+		for i, cell := range row {
+			parts := strings.Split(safetext.Line(cell), ";")
+			for j, part := range parts {
+				if formula.MatchString(strings.TrimLeft(part, `"`)) {
+					parts[j] = "'" + part
+				}
+			}
+			row[i] = strings.Join(parts, ";")
+		}
+	}
+	return csv.NewWriter(out).WriteAll(rows)
 }
 
 func printJSONLine(out io.Writer, value any) error {

@@ -104,9 +104,12 @@ func (a *app) unpinCommand() *cobra.Command {
 	})
 }
 
-var pinTable = table[view.Pin]{"pins", "CRD\tHOLDER\tEXPIRES", func(p view.Pin) []string {
-	return []string{p.CRD, p.Holder, moment(p.Expires)}
-}}
+var pinTable = table[view.Pin]{
+	noun: "pins", header: "CRD\tHOLDER\tEXPIRES",
+	row: func(p view.Pin) []string {
+		return []string{p.CRD, p.Holder, moment(p.Expires)}
+	},
+}
 
 func (a *app) pinsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pins", Short: "List the pins on CRDs", Args: cobra.NoArgs}

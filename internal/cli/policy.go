@@ -42,10 +42,12 @@ No handler is called and nothing is changed.`,
 }
 
 // localHandlers may run programs, since they have only the person's own rights.
-func localHandlers() builtin.Registry { return builtin.New(builtin.Options{LocalPrograms: true}) }
+func localHandlers(known *catalog.Catalog) builtin.Registry {
+	return builtin.New(builtin.Options{LocalPrograms: true, Catalog: known})
+}
 
 func policyOptions(known *catalog.Catalog) policy.Options {
-	return policy.Options{Catalog: known, CheckHandler: localHandlers().Check}
+	return policy.Options{Catalog: known, CheckHandler: localHandlers(known).Check}
 }
 
 func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool) error {
@@ -86,8 +88,8 @@ func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool)
 }
 
 var forecastTable = table[policycheck.Item]{
-	"deletions waiting on a finalizer", "NAMESPACE\tOBJECT\tFINALIZER\tRULE\tWOULD",
-	func(item policycheck.Item) []string {
+	noun: "deletions waiting on a finalizer", header: "NAMESPACE\tOBJECT\tFINALIZER\tRULE\tWOULD",
+	row: func(item policycheck.Item) []string {
 		return []string{item.Object.Namespace, objectCell(item.Object), item.Finalizer, item.Rule, item.Message}
 	},
 }

@@ -82,13 +82,16 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) error
 			return err
 		}
 		defer r.Close()
-		a.recoverRepairs(ctx, r)
+		a.recoverRepairs(ctx, f.Catalog, r)
 		a.warn(resolve.Settle(ctx, f.Config, r.Store, r.actor(ctx)))
 	}
 	a.adoptRepairs(ctx, f.Client, f.Catalog, r)
 	targets, err := a.resolveTargets(ctx, d, f, args)
 	if err != nil {
 		return err
+	}
+	if !f.all {
+		f.Named = targets[0].UID
 	}
 	session := resolve.New(f.Config, targets)
 	plan, err := session.Plan(ctx)
@@ -158,7 +161,7 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 		}
 	}
 	f.Diagnoser, f.Client = d.Diagnoser, d.client
-	f.Handlers = localHandlers()
+	f.Handlers = localHandlers(f.Catalog)
 	f.Preview = f.dryRun || !a.yes
 	// A strip never skips a cleanup that lastrites could have done.
 	f.OnlyPolicies = f.policy != "" && !f.Strip
@@ -166,8 +169,8 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 	return d, nil
 }
 
-func (a *app) recoverRepairs(ctx context.Context, r *records) {
-	recovered, err := repair.New(r.client, r.Store, r.cluster, "").RecoverAll(ctx)
+func (a *app) recoverRepairs(ctx context.Context, known *catalog.Catalog, r *records) {
+	recovered, err := repair.New(r.client, known, r.Store, r.cluster, "").RecoverAll(ctx)
 	for _, act := range recovered {
 		a.notef("Settled repair %s of %s, which an interrupted command had left open.", act.ID, act.Object)
 	}
@@ -182,7 +185,7 @@ func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, known *cata
 		undone := false
 		if r != nil {
 			var failure error
-			undone, failure = repair.New(client, r.Store, r.cluster, r.actor(ctx)).Adopt(ctx, marked, known)
+			undone, failure = repair.New(client, known, r.Store, r.cluster, r.actor(ctx)).Adopt(ctx, marked)
 			err = errors.Join(err, failure)
 		}
 		if undone {

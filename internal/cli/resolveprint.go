@@ -51,7 +51,16 @@ func stepLines(item *resolve.Item) (lines []string) {
 }
 
 func stepEntry(item *resolve.Item) entry { return entry{item.Object.Reference(), stepLines(item)} }
-func stayEntry(item *resolve.Item) entry { return entry{item.Object.Reference(), []string{item.Stays}} }
+
+func stayEntry(item *resolve.Item) entry {
+	lines := []string{item.Stays}
+	for _, step := range item.Steps {
+		if !step.Acts() && len(step.LeftBehind) > 0 {
+			lines = append(lines, "  A strip would leave "+step.Names()+".")
+		}
+	}
+	return entry{item.Object.Reference(), lines}
+}
 
 func removalEntry(removal resolve.Removal) entry {
 	lines := []string{strings.TrimSuffix(removal.Finalizer+": "+safetext.Clip(removal.Message, 300), ": ")}

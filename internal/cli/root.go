@@ -102,6 +102,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.ledgerCommand(),
 		a.orphansCommand(),
 		a.policyCommand(),
+		a.catalogCommand(),
 		a.eventsCommand(),
 		a.handleCommand(),
 		a.relayCommand(),

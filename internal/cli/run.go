@@ -159,7 +159,7 @@ func podNamespace() string {
 
 func (a *app) serviceConfig(s *runSettings, flags *storeFlags) (config service.Config, err error) {
 	config = service.Config{
-		PolicyFile: s.Policy, Handlers: builtin.New(builtin.Options{}), HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
+		PolicyFile: s.Policy, HTTPAddr: s.HTTPAddr, Concurrency: s.Concurrency, Grace: s.Grace,
 		LeaderElect: s.LeaderElect, PinGroups: s.PinGroups, LedgerRetention: s.LedgerRetention, Namespace: podNamespace(),
 		Scope: watcher.Config{Namespaces: s.Namespaces, ExcludeNamespaces: s.ExcludeNamespaces, Groups: s.Groups, ExcludeGroups: s.ExcludeGroups},
 	}
@@ -189,6 +189,7 @@ func (a *app) serviceConfig(s *runSettings, flags *storeFlags) (config service.C
 	config.Notify, notifyErr = notify.NewConfig(s.Notify)
 	config.Roles, rolesErr = service.ParseRoles(s.Roles)
 	config.Catalog, catalogErr = a.catalog()
+	config.Handlers = builtin.New(builtin.Options{Catalog: config.Catalog})
 	if err := cmp.Or(notifyErr, rolesErr, catalogErr); err != nil {
 		return config, err
 	}

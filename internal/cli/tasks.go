@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,11 +31,14 @@ func (a *app) taskListCommand(flags *storeFlags, noun string, keep func(*task.Ta
 }
 
 func taskTable(noun string) table[view.Task] {
-	return table[view.Task]{noun, "ID\tNAMESPACE\tOBJECT\tFINALIZER\tSTATE\tREASON\tATTEMPTS\tAGE", func(t view.Task) []string {
-		return []string{
-			t.ID, t.Object.Namespace, objectCell(t.Object), t.Finalizer, string(t.State), t.Reason, strconv.Itoa(t.Attempts), age(t.Since),
-		}
-	}}
+	return table[view.Task]{
+		noun: noun, header: "ID\tNAMESPACE\tOBJECT\tFINALIZER\tSTATE\tREASON\tATTEMPTS\tAGE",
+		row: func(t view.Task) []string {
+			return []string{
+				t.ID, t.Object.Namespace, objectCell(t.Object), t.Finalizer, string(t.State), t.Reason, strconv.Itoa(t.Attempts), age(t.Since),
+			}
+		},
+	}
 }
 
 func (a *app) tasksCommand() *cobra.Command {
@@ -106,6 +111,7 @@ func (a *app) describeTask(t view.TaskDetail, store *storeFlags) *description {
 	}
 	d.section("Deleted so far", resourceLines(t.Deleted)...)
 	d.section("May remain", resourceLines(t.Remaining)...)
+	d.section("Nothing to clean", slices.Collect(strings.Lines(t.NothingToClean))...)
 
 	var causes []string
 	for _, cause := range t.RootCauses {

@@ -113,7 +113,7 @@ func describeTeardown(plan *teardown.Plan) *description {
 }
 
 func lossEntry(loss teardown.Loss) entry {
-	return entry{loss.Object.Reference(), []string{"its cleanup destroys " + loss.String()}}
+	return entry{loss.Object.Reference(), []string{"its cleanup destroys " + loss.What}}
 }
 
 func unattendedEntry(u diagnose.Unattended) entry {

@@ -68,8 +68,13 @@ func (w *walk) blameUnexplained(n *Node, finalizer Finalizer) {
 		remedy = w.finish(n, finalizer, "Read the controller's log; its retries can be 16 minutes apart.",
 			w.kubectlOn(state.workload.Object, "logs", "--tail=50"))
 	}
+	if finalizer.Working != "" {
+		message = "The finalizer " + finalizer.Name + " has not been removed yet, and its controller is working on it."
+		remedy = advise("Let the controller finish.", w.kubectlOn(state.workload.Object, "logs", "--tail=50"))
+	}
 	cause := pending(n, finalizer.Name, message, remedy)
-	cause.alike = state.summary
+	cause.alike = message + state.summary
+	cause.note(sentence(finalizer.Working))
 	cause.note(sentence(state.summary))
 	cause.note(n.doubts...)
 	if !slices.Contains(n.Object.Finalizers, finalizer.Name) {

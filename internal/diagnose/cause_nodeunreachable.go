@@ -56,7 +56,7 @@ func nodeTrouble(object *kube.Object) string {
 		if c.Status == corev1.ConditionTrue {
 			return ""
 		}
-		return condition{string(c.Type), string(c.Status), c.Reason, c.Message}.String()
+		return condition{Type: string(c.Type), Status: string(c.Status), Reason: c.Reason, Message: c.Message}.String()
 	}
 	return "The Node has never reported that it is ready."
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/lastrites/lastrites/internal/kube/marks"
 )
 
-// Paused is a hold on the object, its namespace or its Cluster. It names the object with the hold.
+// Paused is a hold on the object, its namespace or its Cluster, or its controller's own pause. It names the object with the hold.
 const Paused Reason = "Paused"
 
 func init() {
@@ -21,7 +21,7 @@ func (w *walk) checkHolds(n *Node) {
 	if !n.Doomed || len(n.Finalizers) == 0 {
 		return
 	}
-	hold, err := marks.FindHold(w.ctx, n.Object, w.findCarrier)
+	hold, err := w.Catalog.FindHold(w.ctx, n.Object, w.findCarrier)
 	w.couldNot("look for a hold on", n.Object.String(), err)
 	if hold == nil {
 		return
@@ -30,13 +30,19 @@ func (w *walk) checkHolds(n *Node) {
 	effect := "so Cluster API leaves it and all that belongs to it alone"
 	advice := "Find out why: a pause can mean a move to another management cluster. If the deletion is meant, resume it."
 	command := w.kubectlOn(hold.On, "annotate", hold.Annotation+"-")
-	switch hold.Annotation {
-	case "":
+	switch {
+	case hold.Pause != "":
+		effect = "so its controller does not act on the deletion"
+		advice = "Find out why it was paused. If the deletion is meant, resume it."
+		if hold.Annotation == "" {
+			command = w.kubectlOn(hold.On, "edit")
+		}
+	case hold.Annotation == "":
 		command = w.kubectlOn(hold.On, "patch", "--type=merge", `--patch={"spec":{"paused":false}}`)
-	case marks.HoldAnnotation:
+	case hold.Annotation == marks.HoldAnnotation:
 		effect = "so lastrites neither cleans up nor removes a finalizer"
 		advice = "Ask whoever set the hold. If the deletion is meant, lift it."
-	case marks.DeleteForMove:
+	case hold.Annotation == marks.DeleteForMove:
 		effect = "so clusterctl move was interrupted, and its servers are live and belong to the target cluster"
 		advice = "Run no cleanup. Check that the target cluster has the object, then finish the move."
 		command = w.kubectlOn(hold.On, "describe")

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -31,8 +34,8 @@ type needCheck struct {
 }
 
 func (w *walk) checkReferences(n *Node, finalizer Finalizer) bool {
-	entry := w.Catalog.EntryOf(finalizer.Name)
-	if len(entry.Needs) == 0 || !w.loadBody(n) {
+	entry := finalizer.entry
+	if len(entry.Needs) == 0 || finalizer.NothingToClean != "" || !w.loadBody(n) {
 		return false
 	}
 	check := needCheck{walk: w, n: n, finalizer: finalizer}
@@ -56,6 +59,9 @@ func (c *needCheck) needs(holder *kube.Object, needs []catalog.Need) {
 		c.couldNot("read", holder.String(), err)
 		for _, needed := range all {
 			c.namesCredential = c.namesCredential || need.Credential
+			if need.Family {
+				needed.Kind = c.nearest(needed.Kind)
+			}
 			found, err := c.find(needed.Kind, needed.Namespace, needed.Name)
 			switch {
 			case err == nil:
@@ -70,6 +76,17 @@ func (c *needCheck) needs(holder *kube.Object, needs []catalog.Need) {
 			}
 		}
 	}
+}
+
+// nearest is the kind in its own API group or, failing that, in the longest one that this ends in.
+func (c *needCheck) nearest(kind schema.GroupKind) schema.GroupKind {
+	for candidate := kind; candidate.Group != ""; {
+		if _, served := c.served[candidate]; served {
+			return candidate
+		}
+		_, candidate.Group, _ = strings.Cut(candidate.Group, ".")
+	}
+	return kind
 }
 
 func (c *needCheck) blameMissing(holder *kube.Object, needed catalog.Needed) {

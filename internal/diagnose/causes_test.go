@@ -35,8 +35,8 @@ func TestControllers(t *testing.T) {
 		},
 		"one with no ready replica, and a second finalizer": func(t *testing.T, c *cluster) {
 			c.add("apps/v1", "Deployment", "ack-s3-controller", "", `status: {conditions: [{type: Available, status: "False", reason: Down}]}`)
-			stuck := c.configMap("stuck", stuckOn("finalizers.s3.services.k8s.aws/Bucket", unknown))
-			graph := c.expect(stuck, "ControllerUnavailable Deployment/ack-s3-controller", pendingStuck)
+			stuck := c.add("s3.services.k8s.aws/v1alpha1", "Bucket", "stuck", stuckOn("finalizers.s3.services.k8s.aws/Bucket", unknown), "")
+			graph := c.expect(stuck, "ControllerUnavailable Deployment/ack-s3-controller", "FinalizerPending Bucket/stuck")
 			assert.Contains(t, graph.Causes[0].Evidence, "Condition Available=False: Down")
 		},
 		"one that is scaled to zero has one live way out, and says what it destroys": func(t *testing.T, c *cluster) {

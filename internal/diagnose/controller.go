@@ -54,7 +54,7 @@ func (w *walk) controllerOf(object *kube.Object, finalizer Finalizer) controller
 
 func (w *walk) findController(key controllerKey) (controllerState, error) {
 	var state controllerState
-	known := w.Catalog.EntryOf(key.finalizer).ControllersOf(key.kind.Group)
+	known := w.Catalog.Lookup(key.kind, key.finalizer).ControllersOf(key.kind.Group)
 	if len(known) > 0 {
 		state.controller = known[0]
 	}

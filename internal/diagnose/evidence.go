@@ -23,6 +23,7 @@ type condition struct {
 	Status  string `json:"status"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	Changed string `json:"lastTransitionTime"`
 }
 
 func (c condition) String() string {
@@ -75,7 +76,8 @@ func (w *walk) complete(cause *Cause) {
 func (w *walk) abandoned(object *kube.Object) bool {
 	return object.Terminating() && slices.ContainsFunc(w.nodes[keyOf(object)].Finalizers, func(finalizer Finalizer) bool {
 		attended := OnlyWaits(finalizer.Name) || finalizer.state.health == ready || finalizer.state.health == outOfSight
-		return !attended && !finalizer.Protected && !finalizer.inUse && w.Catalog.EntryOf(finalizer.Name).Handler == ""
+		finishable := finalizer.entry.Handler != "" || finalizer.NothingToClean != ""
+		return !attended && !finalizer.Protected && !finalizer.inUse && !finishable
 	})
 }
 
@@ -107,6 +109,7 @@ func statusFacts(object *kube.Object) []string {
 			Phase          string      `json:"phase"`
 			FailureMessage string      `json:"failureMessage"`
 			ErrorMessage   string      `json:"errorMessage"`
+			Reason         string      `json:"reason"`
 			// Stage is terraform-operator's.
 			Stage struct {
 				PodType string `json:"podType"`
@@ -124,7 +127,7 @@ func statusFacts(object *kube.Object) []string {
 		}
 	}
 	stage := strings.TrimSpace(status.Stage.PodType + " " + status.Stage.State)
-	state := appendNew(nil, status.Phase, stage, status.FailureMessage, status.ErrorMessage)
+	state := appendNew(nil, status.Phase, stage, status.FailureMessage, status.ErrorMessage, status.Reason)
 	if len(state) > 0 && !object.Kind.Is(kube.Namespaces) {
 		facts = append(facts, "Status: "+quote(strings.Join(state, ": ")))
 	}

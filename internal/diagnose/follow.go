@@ -79,7 +79,7 @@ func (w *walk) dependentsOf(n *Node) []*kube.Object {
 }
 
 func (w *walk) followDependents(n *Node, finalizer string) {
-	for _, dependents := range w.Catalog.EntryOf(finalizer).WaitsFor {
+	for _, dependents := range w.Catalog.Lookup(n.Object.Kind, finalizer).WaitsFor {
 		if dependents.Reference != "" && !w.loadBody(n) {
 			n.Incomplete = true
 			continue

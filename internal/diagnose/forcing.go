@@ -14,6 +14,9 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
+// fewCosts is how many objects have their own cost given.
+const fewCosts = 5
+
 var riskWords = map[catalog.Risk]string{catalog.None: "risks little", catalog.Leaks: "leaks", catalog.LosesData: "can lose data"}
 
 // forcing says what it would cost to strip the finalizers that a cause holds up.
@@ -33,14 +36,44 @@ func (w *walk) forcing(cause *Cause) []string {
 	}
 	var costs []string
 	for _, finalizer := range finalizers {
-		entry := w.Catalog.EntryOf(finalizer)
-		cost := fmt.Sprintf("Stripping %s %s", finalizer, cmp.Or(riskWords[entry.Risk], "has an unknown risk"))
-		costs = append(costs, cost+": "+cmp.Or(entry.Forcing, "whatever its controller would have cleaned up stays")+".")
+		costs = append(costs, w.costs(forced, finalizer)...)
 	}
 	if len(costs) > 0 {
 		costs = append(costs, w.collateral(forced))
 	}
 	return costs
+}
+
+// costs is for one finalizer on those of some objects that have it. Where the costs differ, it names the objects.
+func (w *walk) costs(objects []*kube.Object, name string) (costs []string) {
+	var named []string
+	for _, object := range objects {
+		n := w.nodes[keyOf(object)]
+		finalizer := n.finalizer(name)
+		if finalizer.entry == nil {
+			continue
+		}
+		risk := cmp.Or(riskWords[finalizer.entry.Risk], "has an unknown risk")
+		if finalizer.NothingToClean != "" {
+			risk = riskWords[catalog.None]
+		}
+		cost := fmt.Sprintf("%s: %s.", risk, finalizer.entry.Cost(finalizer.Stakes))
+		namespace, _ := w.namespaceOf(n.Object)
+		for _, effect := range w.Catalog.SetsOff(n.Object, namespace, name) {
+			cost += " It sets off " + effect + "."
+		}
+		if len(costs) < 2 {
+			costs = appendNew(costs, fmt.Sprintf("Stripping %s %s", name, cost))
+		}
+		named = append(named, fmt.Sprintf("Stripping %s from %s %s", name, object, cost))
+	}
+	switch {
+	case len(costs) < 2:
+		return costs
+	case len(named) > fewCosts:
+		return append(named[:fewCosts], fmt.Sprintf("The tree has the stakes of %d more.", len(named)-fewCosts))
+	}
+	return named
 }
 
 // collateral says what garbage collection takes once some objects are gone: each

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
@@ -65,6 +66,16 @@ func (n *Node) soleFinalizer() string {
 	return ""
 }
 
+// finalizer is the zero value for a name that the object lacks.
+func (n *Node) finalizer(name string) Finalizer {
+	for _, finalizer := range n.Finalizers {
+		if finalizer.Name == name {
+			return finalizer
+		}
+	}
+	return Finalizer{}
+}
+
 // Finalizer is what is known of one finalizer on one object.
 type Finalizer struct {
 	Name      string `json:"name"`
@@ -73,11 +84,16 @@ type Finalizer struct {
 	Manager string `json:"manager,omitempty"`
 	// Controller is the state of its controller, in words.
 	Controller string `json:"controller,omitempty"`
+	// Stakes are known for an object that is doomed.
+	catalog.Stakes
+	// Working says how its controller shows that it is at work on the object. A scan does not ask.
+	Working string `json:"working,omitempty"`
 	// Users are those for whose sake it stays, whether or not they are being deleted.
 	Users []*kube.Object `json:"-"`
 
 	// inUse means that it has users, or may have.
 	inUse bool
+	entry *catalog.Entry
 	state controllerState
 }
 

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/lastrites/lastrites/events"
@@ -11,6 +12,7 @@ func (w *walk) judge(members []*Node) {
 	first := members[0]
 	first.component = members
 	for _, n := range members {
+		w.weigh(n)
 		for _, d := range definitions {
 			if d.ofObject != nil {
 				d.ofObject(w, n)
@@ -30,6 +32,17 @@ func (w *walk) judge(members []*Node) {
 	}
 }
 
+// weigh finds what is at stake under each of a doomed object's finalizers.
+func (w *walk) weigh(n *Node) {
+	for i := range n.Finalizers {
+		finalizer := &n.Finalizers[i]
+		if n.Doomed && finalizer.entry.ReadsBody() && w.loadBody(n) {
+			namespace, _ := w.namespaceOf(n.Object)
+			finalizer.Stakes = finalizer.entry.Stakes(n.Object, namespace)
+		}
+	}
+}
+
 func (w *walk) judgeFinalizers(n *Node) {
 	for i := range n.Finalizers {
 		finalizer := &n.Finalizers[i]
@@ -38,6 +51,9 @@ func (w *walk) judgeFinalizers(n *Node) {
 		}
 		finalizer.state = w.controllerOf(n.Object, *finalizer)
 		finalizer.Controller = finalizer.state.summary
+		if finalizer.state.health == ready && !n.obstructed && (w.removing || w.gathersEvidence) && w.loadBody(n) {
+			finalizer.Working = progressOf(n.Object, finalizer.entry, w.Now(), w.listSigns)
+		}
 		// The Job controller keeps its finalizer for as long as the Pod runs.
 		if n.obstructed || (finalizer.Name == jobFinalizer && w.awaitedNode(n) != "") {
 			continue
@@ -75,7 +91,7 @@ func (w *walk) blame(n *Node, cause *Cause) *Cause {
 		if cause.alike == "" {
 			cause.alike = cause.Object.String()
 		} else if cause.Object == n.Object.Reference() {
-			cause.alike += " " + n.Object.Kind.String() + " " + cause.Finalizer
+			cause.alike += fmt.Sprintf(" %s %s %t", n.Object.Kind, cause.Finalizer, n.finalizer(cause.Finalizer).NothingToClean != "")
 		}
 		cause.alike = string(cause.Reason) + " " + cause.alike
 	}

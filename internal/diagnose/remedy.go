@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/safetext"
 )
@@ -74,12 +75,14 @@ func target(object *kube.Object) string { return object.Kind.String() + "/" + ob
 // finish adds to some advice the way to do without the controller. It never
 // offers to strip a finalizer that is protected or in use.
 func (w *walk) finish(n *Node, finalizer Finalizer, advice string, commands ...Command) Remedy {
-	entry := w.Catalog.EntryOf(finalizer.Name)
+	entry := finalizer.entry
 	switch {
 	case finalizer.Protected:
 		advice += " Do not strip this finalizer: it protects " + cmp.Or(entry.Protects, "data") + "."
 	case finalizer.inUse:
 		advice += " Whatever still uses it has to go first."
+	case entry.DefaultHandler() == catalog.Inspect && finalizer.NothingToClean != "":
+		return Remedy{advice + " Or have lastrites release it: there is nothing to clean.", commands}.or(w.lastrites(n.Object, "resolve"))
 	case entry.Handler != "":
 		return Remedy{advice + " Or have lastrites run the cleanup.", commands}.or(w.lastrites(n.Object, "resolve"))
 	default:
@@ -98,16 +101,12 @@ func (w *walk) warnOfCleanup(cause *Cause) {
 	for _, object := range cause.Blocks {
 		n := w.nodes[keyOf(object)]
 		for _, finalizer := range n.Finalizers {
-			if !n.Doomed || !cause.concerns(finalizer) {
+			if !n.Doomed || !cause.concerns(finalizer) || finalizer.entry.Destroys(finalizer.Stakes) == "" {
 				continue
 			}
-			if w.Catalog.EntryOf(finalizer.Name).LeftBehind != "" {
-				w.loadBody(n)
-			}
-			destruction := w.Catalog.Destroys(n.Object, finalizer.Name)
-			destroyed = appendNew(destroyed, destruction.What)
-			if w.gathersEvidence && len(destruction.Resources) > 0 {
-				resources = append(resources, fmt.Sprintf("The cleanup of %s destroys %s.", n.Object, destruction))
+			destroyed = appendNew(destroyed, finalizer.entry.CleanupDestroys)
+			if w.gathersEvidence && len(finalizer.LeftBehind) > 0 {
+				resources = append(resources, fmt.Sprintf("The cleanup of %s destroys %s.", n.Object, finalizer.Names()))
 			}
 		}
 	}

@@ -76,7 +76,7 @@ type objectKey struct {
 	namespace, name string
 }
 
-func (d Diagnoser) newSnapshot(ctx context.Context) (*snapshot, error) {
+func (d Diagnoser) withDefaults() Diagnoser {
 	d.Timeout = cmp.Or(d.Timeout, DefaultTimeout)
 	d.Command = cmp.Or(d.Command, "lastrites")
 	if d.Catalog == nil {
@@ -85,6 +85,11 @@ func (d Diagnoser) newSnapshot(ctx context.Context) (*snapshot, error) {
 	if d.Now == nil {
 		d.Now = time.Now
 	}
+	return d
+}
+
+func (d Diagnoser) newSnapshot(ctx context.Context) (*snapshot, error) {
+	d = d.withDefaults()
 	s := &snapshot{Diagnoser: d, ctx: ctx, served: map[schema.GroupKind]kube.Served{}, getCount: map[schema.GroupKind]int{}}
 	var err error
 	s.discovery, err = inTime(s, d.Client.Discover)

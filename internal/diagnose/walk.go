@@ -91,7 +91,10 @@ func (w *walk) node(object *kube.Object) *Node {
 		}
 	}
 	for _, name := range n.Object.AllFinalizers() {
-		n.Finalizers = append(n.Finalizers, Finalizer{Name: name, Protected: w.Catalog.Protected(name), Manager: managerOf(object, name)})
+		n.Finalizers = append(n.Finalizers, Finalizer{
+			Name: name, Protected: w.Catalog.Protected(object.Kind, name), Manager: managerOf(object, name),
+			entry: w.Catalog.Lookup(object.Kind, name),
+		})
 		w.followDependents(n, name)
 		if object.Terminating() {
 			w.followBuiltIn(n, name)

@@ -17,6 +17,9 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 )
 
+// Component is what lastrites calls itself, in its requests and its Events.
+const Component = "lastrites"
+
 // Client is one connection to an API server. It is safe for concurrent use.
 type Client struct {
 	// REST makes the requests that have no method here; see [Kind.Request].
@@ -37,7 +40,7 @@ type Client struct {
 // zero sets no limit and leaves pacing to the API server, whose 429 answers are honoured.
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
-	config.UserAgent = "lastrites"
+	config.UserAgent = Component
 	config.WarningHandler = rest.NoWarnings{}
 	if config.QPS > 0 {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, max(1, int(config.QPS)))

@@ -30,8 +30,13 @@ func Causes(ctx context.Context, diagnoser diagnose.Diagnoser, object *kube.Obje
 	if err != nil {
 		return nil
 	}
+	return Kept(graph.Causes)
+}
+
+// Kept is as much of some causes as a task's record keeps.
+func Kept(all []*diagnose.Cause) []task.Cause {
 	var causes []task.Cause
-	for _, cause := range graph.Causes[:min(len(graph.Causes), maxCauses)] {
+	for _, cause := range all[:min(len(all), maxCauses)] {
 		kept := task.Cause{Reason: string(cause.Reason), Object: cause.Object, Message: safetext.Clip(cause.Message, maxCauseText)}
 		// Half a command is worse than none.
 		if len(cause.Remedy) <= maxCauseText {
@@ -45,7 +50,6 @@ func Causes(ctx context.Context, diagnoser diagnose.Diagnoser, object *kube.Obje
 // Rationed is [Causes] for a [Config]. In a flood it leaves most dead letters
 // to be diagnosed when a person looks at one.
 func Rationed(diagnoser diagnose.Diagnoser) func(context.Context, *kube.Object) []task.Cause {
-	diagnoser = diagnoser.Shared()
 	ration := rate.NewLimiter(rate.Every(diagnosisEvery), diagnosisBurst)
 	return func(ctx context.Context, object *kube.Object) []task.Cause {
 		if !ration.Allow() {

@@ -100,6 +100,7 @@ func attemptsSpent(t *task.Task, rule *policy.Rule) bool {
 
 func (s *step) giveUp(ctx context.Context, c *remove.Case, reason workers.Reason, message string) (time.Duration, error) {
 	s.task.GiveUp(reason, message, time.Now())
+	s.task.NoteStakes(c.Stakes.LeftBehind, c.Stakes.NothingToClean)
 	if c.Rule.HandlerName() != "" && len(c.Rule.Handler.Config) <= maxKeptConfig {
 		s.task.Dead.Config = c.Rule.Handler.Config
 	}

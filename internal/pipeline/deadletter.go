@@ -11,6 +11,7 @@ import (
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/internal/store/task/deadletter"
+	"github.com/lastrites/lastrites/workers"
 )
 
 // replayPause bounds the loop between replicas whose policies disagree.
@@ -58,6 +59,8 @@ func outdated(t *task.Task, c *remove.Case) bool {
 		return true
 	case c.Decision.Action != policy.Clean:
 		return false
+	case t.Dead.Reason == workers.Refused && c.Inspects():
+		return true
 	case t.Dead.Reason == deadletter.CRDTerminating && c.Rule.CleanWhenCRDDeleted:
 		return true
 	}

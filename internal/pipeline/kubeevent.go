@@ -16,9 +16,6 @@ import (
 	"github.com/lastrites/lastrites/internal/store/task"
 )
 
-// component is the source of the Kubernetes Events that lastrites creates.
-const component = "lastrites"
-
 const maxEventMessage = 1000
 
 // recordEvent creates a Kubernetes Event beside the object or, since a
@@ -27,13 +24,13 @@ const maxEventMessage = 1000
 func (a *Announcer) recordEvent(ctx context.Context, t *task.Task, reason, message string) error {
 	now := metav1.Now()
 	body, err := json.Marshal(corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Name: strings.ToLower(fmt.Sprintf("%s.%s.%d.%s", component, t.ID(), t.Round, reason))},
+		ObjectMeta: metav1.ObjectMeta{Name: strings.ToLower(fmt.Sprintf("%s.%s.%d.%s", kube.Component, t.ID(), t.Round, reason))},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: t.Kind.APIVersion(), Kind: t.Kind.Kind, Namespace: t.Namespace, Name: t.Name, UID: types.UID(t.UID),
 		},
 		Type: corev1.EventTypeWarning, Action: "Escalate", Reason: reason, Message: safetext.Clip(safetext.Line(message), maxEventMessage),
 		EventTime: metav1.NewMicroTime(now.Time), FirstTimestamp: now, LastTimestamp: now, Count: 1,
-		Source: corev1.EventSource{Component: component}, ReportingController: component, ReportingInstance: component,
+		Source: corev1.EventSource{Component: kube.Component}, ReportingController: kube.Component, ReportingInstance: kube.Component,
 	})
 	if err != nil {
 		return err

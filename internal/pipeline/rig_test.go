@@ -40,7 +40,6 @@ const (
 var (
 	widgets = kube.Kind{Group: "example.com", Version: "v1", Kind: "Widget", Resource: "widgets", Namespaced: true}
 	cleaned = workers.Result{Outcome: workers.Cleaned}
-	known   = catalog.Builtin()
 )
 
 // rig is the pipeline on a cluster and a store in memory, where time passes at once.
@@ -56,6 +55,9 @@ type rig struct {
 	clean  workers.HandlerFunc
 	budget string
 	holds  *pipeline.Holds
+	known  *catalog.Catalog
+	// working is how the finalizer's controller shows that it is at work.
+	working atomic.Value
 
 	rules    atomic.Pointer[policy.Set]
 	calls    atomic.Int32
@@ -68,7 +70,8 @@ func run(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		// The last shared read lingers for company.
 		t.Cleanup(func() { time.Sleep(time.Second) })
-		r := &rig{Cluster: memcluster.New(t, widgets), t: t, store: &memStore{}}
+		r := &rig{Cluster: memcluster.New(t, widgets), t: t, store: &memStore{}, known: catalog.Builtin()}
+		r.working.Store("")
 		r.tasks = task.NewStore(r.store, "c")
 		r.ledger = ledger.New(r.store, "c")
 		r.namespace = r.Add(kube.Namespaces, "{metadata: {name: team}}")
@@ -103,7 +106,7 @@ func (r *rig) beforePatches(see func() error) {
 func (r *rig) setRules(rules ...string) {
 	text := fmt.Sprintf("{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {%s}, rules: [%s]}}",
 		r.budget, strings.Join(rules, ", "))
-	policies, err := policy.Parse("test", []byte(text), policy.Options{Catalog: known})
+	policies, err := policy.Parse("test", []byte(text), policy.Options{Catalog: r.known})
 	require.NoError(r.t, err)
 	r.rules.Store(policy.NewSet(policies...))
 }
@@ -114,7 +117,8 @@ func (r *rig) config(scope remove.Scope, overrides remove.Overrides) pipeline.Co
 		return r.clean(ctx, request)
 	})
 	checker := remove.NewChecker(remove.Config{
-		Client: r.Client, Catalog: known, Rules: func() remove.Rules { return r.rules.Load() }, Scope: scope, Overrides: overrides,
+		Client: r.Client, Catalog: r.known, Rules: func() remove.Rules { return r.rules.Load() }, Scope: scope, Overrides: overrides,
+		Working: func(context.Context, *kube.Object, string) string { return r.working.Load().(string) },
 	})
 	return pipeline.Config{
 		Records: r.store, Cluster: "c", Checker: checker, Actor: ledger.ByPolicy,

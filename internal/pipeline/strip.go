@@ -50,6 +50,10 @@ func (s *step) strip(ctx context.Context, c *remove.Case) (refusal, err error) {
 	if c.Rule != nil {
 		t.Rule = c.Rule.ID()
 	}
+	t.NoteStakes(c.Stakes.LeftBehind, c.Stakes.NothingToClean)
+	if len(t.Dead.Causes) == 0 && s.Diagnose != nil {
+		t.Dead.Causes = s.Diagnose(ctx, c.Object)
+	}
 	claimed, claim, err := s.Tasks.Claim(ctx, t, s.holder)
 	if err != nil {
 		return nil, err
@@ -67,7 +71,7 @@ func (s *step) mayStrip(ctx context.Context, c *remove.Case) error {
 	if err := s.Checker.MayAct(ctx, c); err != nil {
 		return err
 	}
-	if err := s.Checker.MayRemove(ctx, c); err != nil || c.Rule == nil {
+	if err := s.Checker.MayStrip(ctx, c); err != nil || c.Rule == nil {
 		return err
 	}
 	limit := budget.Limit{Policy: c.Rule.Policy, Of: "strips", Count: c.Rule.Budget.Strips, Per: c.Rule.Budget.Per}
@@ -93,6 +97,7 @@ func (s *step) stripByPolicy(ctx context.Context, c *remove.Case) (time.Duration
 	t.Rest(now.Add(pauseAfter(t.Dead.StripFailures, c.Rule.Retry)))
 	if t.Dead.StripFailures >= c.Rule.Retry.Attempts {
 		t.GiveUp(deadletter.UpdateRejected, refusal.Error(), now)
+		t.NoteStakes(c.Stakes.LeftBehind, c.Stakes.NothingToClean)
 	}
 	return s.save(ctx)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/lastrites/lastrites/internal/store/task/deadletter"
+	"github.com/lastrites/lastrites/workers"
 )
 
 // Action is the first thing that is done about a finalizer, once its controller's head start is over.
@@ -53,6 +54,11 @@ func Decide(rule *Rule, mode StripMode) Decision {
 		return giveUp(rule, mode, deadletter.NoHandler, "rule "+rule.ID()+" names no handler")
 	}
 	return Decision{Action: Clean, Message: "clean with " + rule.Handler.Name}
+}
+
+// Refuse is the decision where it is known that the rule's handler would refuse.
+func Refuse(rule *Rule, mode StripMode, message string) Decision {
+	return giveUp(rule, mode, workers.Refused, message)
 }
 
 func giveUp(rule *Rule, mode StripMode, reason Reason, message string) Decision {

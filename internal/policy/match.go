@@ -31,7 +31,7 @@ func (r *Rule) covers(kind kube.Kind, namespace, finalizer string) bool {
 		return false
 	}
 	// Only an invalid rule has no finalizers.
-	if m.finalizers == nil || !m.catalog.Protected(finalizer) {
+	if m.finalizers == nil || !m.catalog.Protected(kind, finalizer) {
 		return true
 	}
 	harmless := r.Ignore || r.Err != nil

@@ -8,7 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/expr"
+	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
@@ -111,15 +113,19 @@ func (c *compiler) when(path string, expression *string) *expr.Program {
 }
 
 func (c *compiler) warnOfProtection(path string, rule *Rule) {
-	protected := slices.DeleteFunc(slices.Clone(rule.match.finalizers), func(name string) bool { return !c.Catalog.Protected(name) })
-	for _, name := range protected {
+	somewhere := false
+	for _, name := range rule.match.finalizers {
+		somewhere = somewhere || slices.ContainsFunc(c.Catalog.EntriesOf(name), func(entry catalog.Entry) bool { return entry.Protected })
+		if !c.Catalog.Protected(kube.Kind{}, name) {
+			continue
+		}
 		if wildcard.IsPattern(name) {
 			c.warn(path+".match.finalizers", "%s covers protected finalizers, which no pattern matches: spell each one out", name)
 		} else if !rule.AllowProtected && !rule.Ignore {
 			c.warn(path+".match.finalizers", "%s is protected, so the rule does not match it without allowProtected: true", name)
 		}
 	}
-	if rule.AllowProtected && len(protected) == 0 {
+	if rule.AllowProtected && !somewhere {
 		c.warn(path+".allowProtected", "has no effect, because match.finalizers spells out no protected finalizer")
 	}
 }

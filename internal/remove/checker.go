@@ -63,6 +63,8 @@ type Config struct {
 	Rules     func() Rules
 	Scope     Scope
 	Overrides Overrides
+	// Working, if set, says how a finalizer's controller shows that it is at work on an object, or is empty.
+	Working func(ctx context.Context, object *kube.Object, finalizer string) string
 }
 
 // Checker says what may be done, and changes nothing. It is safe for concurrent use.
@@ -82,6 +84,9 @@ type Case struct {
 	Finalizer string
 	// Namespace is nil outside a namespace, and if the namespace has vanished.
 	Namespace *kube.Object
+	// Entry is what the catalog knows of the finalizer, and Stakes its answer for this object.
+	Entry  *catalog.Entry
+	Stakes catalog.Stakes
 	// Rule is nil if none matches.
 	Rule     *policy.Rule
 	Decision policy.Decision
@@ -93,6 +98,11 @@ type Case struct {
 
 // Target is what the case is about.
 func (c *Case) Target() task.Target { return task.On(c.Object, c.Finalizer) }
+
+// Inspects reports whether the decision is to release the finalizer with no cleanup, as none is needed.
+func (c *Case) Inspects() bool {
+	return c.Decision.Action == policy.Clean && c.Rule.HandlerName() == catalog.Inspect
+}
 
 // Examine reads a target's case, or fails with [ErrDone].
 func (k *Checker) Examine(ctx context.Context, target task.Target) (*Case, error) {
@@ -166,7 +176,13 @@ func (k *Checker) caseOf(object, namespace *kube.Object, finalizer string) *Case
 	rules := k.Rules()
 	c := &Case{Object: object, Finalizer: finalizer, Namespace: namespace, Policy: rules.Version(), Seen: time.Now()}
 	c.Rule, _ = rules.Match(object, cmp.Or(namespace, &kube.Object{}).Labels, finalizer)
+	c.Entry = k.Catalog.Lookup(object.Kind, finalizer)
+	c.Stakes = c.Entry.Stakes(object, namespace)
 	c.Decision = policy.Decide(c.Rule, k.Overrides.Strip)
+	// A release judges each version that it patches, so this holds for that very one.
+	if c.Inspects() && c.Stakes.NothingToClean == "" {
+		c.Decision = policy.Refuse(c.Rule, k.Overrides.Strip, c.Stakes.Refusal())
+	}
 	return c
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/policy"
@@ -47,13 +48,18 @@ func (k *Checker) MayRemove(ctx context.Context, c *Case) error {
 		k.notProtected, k.notInUse, k.noTerminatingDependent, k.noCatalogedDependent, k.noForegroundDependent, k.emptied)
 }
 
+// MayStrip is what must hold, after [Checker.MayAct], for a strip to begin.
+func (k *Checker) MayStrip(ctx context.Context, c *Case) error {
+	return firstRefusal(ctx, c, k.MayRemove, k.notWorking)
+}
+
 // MayProceed makes the checks that stand before the first step of the case's decision.
 func (k *Checker) MayProceed(ctx context.Context, c *Case) error {
 	switch c.Decision.Action {
 	case policy.Clean:
 		return firstRefusal(ctx, c, k.MayAct, k.MayClean)
 	case policy.Strip:
-		return firstRefusal(ctx, c, k.MayAct, k.MayRemove)
+		return firstRefusal(ctx, c, k.MayAct, k.MayStrip)
 	}
 	return k.MayAct(ctx, c)
 }
@@ -61,8 +67,7 @@ func (k *Checker) MayProceed(ctx context.Context, c *Case) error {
 // DeletesDependents reports whether the case's handler is the finalizer's own
 // built-in one, which deletes its dependents in their order.
 func (k *Checker) DeletesDependents(c *Case) bool {
-	entry := k.Catalog.Lookup(c.Finalizer)
-	return entry != nil && len(entry.WaitsFor) > 0 && entry.Handler != "" && entry.Handler == c.Rule.HandlerName()
+	return len(c.Entry.WaitsFor) > 0 && c.Entry.Handler != "" && c.Entry.Handler == c.Rule.HandlerName()
 }
 
 // inScope stops a task that was queued before its namespace was excluded, or that nobody confirmed.
@@ -88,8 +93,18 @@ func (k *Checker) headStartOver(_ context.Context, c *Case) error {
 	return nil
 }
 
+func (k *Checker) notWorking(ctx context.Context, c *Case) error {
+	if k.Working == nil {
+		return nil
+	}
+	if how := k.Working(ctx, c.Object, c.Finalizer); how != "" {
+		return &task.Wait{Reason: task.ControllerWorking, Message: "its controller is working on it: " + how}
+	}
+	return nil
+}
+
 func (k *Checker) notHeld(ctx context.Context, c *Case) error {
-	return NotHeld(ctx, c.Object, func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
+	return NotHeld(ctx, k.Catalog, c.Object, func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
 		switch {
 		case kind != kube.Namespaces.GroupKind():
 			return k.Client.Lookup(ctx, kind, namespace, name)
@@ -101,8 +116,8 @@ func (k *Checker) notHeld(ctx context.Context, c *Case) error {
 }
 
 // NotHeld fails with a [task.Wait] for an object that is held.
-func NotHeld(ctx context.Context, object *kube.Object, lookup marks.Lookup) error {
-	hold, err := marks.FindHold(ctx, object, lookup)
+func NotHeld(ctx context.Context, known *catalog.Catalog, object *kube.Object, lookup marks.Lookup) error {
+	hold, err := known.FindHold(ctx, object, lookup)
 	if hold != nil {
 		return &task.Wait{Reason: task.Held, Message: hold.String(), HeldBy: task.On(hold.On, "")}
 	}
@@ -122,7 +137,7 @@ func (k *Checker) notProtected(_ context.Context, c *Case) error {
 
 // Forbidden reports whether the finalizer is protected, and nobody has allowed it.
 func (k *Checker) Forbidden(c *Case) bool {
-	return k.Catalog.Protected(c.Finalizer) && !k.spelledOut(c)
+	return k.Catalog.Protected(c.Object.Kind, c.Finalizer) && !k.spelledOut(c)
 }
 
 // spelledOut reports whether a person, or a rule that allows a protected finalizer, has named this very one.
@@ -130,5 +145,5 @@ func (k *Checker) spelledOut(c *Case) bool {
 	if slices.Contains(k.Overrides.Protected, c.Finalizer) {
 		return true
 	}
-	return k.Catalog.Protected(c.Finalizer) && c.Rule != nil && c.Rule.AllowProtected
+	return k.Catalog.Protected(c.Object.Kind, c.Finalizer) && c.Rule != nil && c.Rule.AllowProtected
 }

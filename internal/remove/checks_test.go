@@ -227,7 +227,7 @@ func TestTheChecks(t *testing.T) {
 func TestAPlanCanReadAndNotWrite(t *testing.T) {
 	cluster := memcluster.New(t, widgets)
 	object := cluster.Add(widgets, "{metadata: {name: a, namespace: team, finalizers: [x]}}")
-	planning := remove.ReadOnly(cluster.Client)
+	planning := remove.ReadOnly(cluster.Client, catalog.Builtin())
 	body, err := planning.Get(t.Context(), related.Key{Group: "example.com", Kind: "Widget", Namespace: "team", Name: "a"})
 	require.NoError(t, err)
 	assert.JSONEq(t, string(object.Body), string(body))

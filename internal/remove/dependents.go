@@ -86,11 +86,7 @@ func (k *Checker) excused(ctx context.Context, gap kube.Gap) bool {
 
 // noCatalogedDependent waits for what the finalizer's controller would wait for.
 func (k *Checker) noCatalogedDependent(ctx context.Context, c *Case) error {
-	entry := k.Catalog.Lookup(c.Finalizer)
-	if entry == nil {
-		return nil
-	}
-	for _, dependents := range entry.WaitsFor {
+	for _, dependents := range c.Entry.WaitsFor {
 		selection, err := dependents.Of(c.Object)
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/related"
 )
@@ -12,8 +13,8 @@ import (
 var errReadOnly = errors.New("nothing may be changed while a plan is being made")
 
 // ReadOnly is [Editor.Related] for a handler that is only asked what it would do.
-func ReadOnly(client *kube.Client) related.Kubernetes {
-	return readOnly{&relatedObjects{Editor: Editor{Client: client}}}
+func ReadOnly(client *kube.Client, known *catalog.Catalog) related.Kubernetes {
+	return readOnly{&relatedObjects{Editor: Editor{Client: client, Catalog: known}}}
 }
 
 type readOnly struct{ related.Kubernetes }

@@ -164,7 +164,7 @@ func (o *relatedObjects) CheckHold(ctx context.Context, body json.RawMessage) er
 }
 
 func (o *relatedObjects) checkHold(ctx context.Context, object *kube.Object) error {
-	err := NotHeld(ctx, object, o.Client.Lookup)
+	err := NotHeld(ctx, o.Catalog, object, o.Client.Lookup)
 	if _, held := errors.AsType[*task.Wait](err); held {
 		return fmt.Errorf("%s is %w: %w", object, related.ErrHeld, err)
 	}
@@ -242,11 +242,10 @@ func (o *relatedObjects) RemoveFinalizer(ctx context.Context, body json.RawMessa
 
 // mayRemove allows only what the task's own controller put on another object.
 func (o *relatedObjects) mayRemove(object *kube.Object, finalizer string) bool {
-	if o.Catalog.Protected(finalizer) || string(object.UID) == o.target.UID {
+	if o.Catalog.Protected(object.Kind, finalizer) || string(object.UID) == o.target.UID {
 		return false
 	}
-	entry := o.Catalog.Lookup(o.target.Finalizer)
-	return finalizer == o.target.Finalizer || (entry != nil && entry.Covers(finalizer))
+	return finalizer == o.target.Finalizer || o.Catalog.Lookup(o.target.Kind, o.target.Finalizer).Covers(finalizer)
 }
 
 func (o *relatedObjects) parse(ctx context.Context, body json.RawMessage) (*kube.Object, error) {

@@ -106,6 +106,11 @@ func (r *Remover) intent(action ledger.Action, t *task.Task, c *Case) (*ledger.A
 		act.Reason = t.Dead.Reason
 		act.Message = t.Dead.Message
 		act.Config = t.Dead.Config
+		act.LeftBehind = t.Dead.LeftBehind
+		act.NothingToClean = t.Dead.NothingToClean
+		if len(t.Dead.Causes) > 0 {
+			act.RootCause = t.Dead.Causes[0].Reason + ": " + t.Dead.Causes[0].Message
+		}
 	}
 	return act, err
 }

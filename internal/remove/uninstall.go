@@ -18,6 +18,9 @@ func (k *Checker) notUninstalled(ctx context.Context, c *Case) error {
 	if k.Overrides.Uninstall || c.Rule.CleanWhenCRDDeleted {
 		return nil
 	}
+	if c.Inspects() && len(k.Catalog.SetsOff(c.Object, c.Namespace, c.Finalizer)) == 0 {
+		return nil
+	}
 	why, err := k.DeletedWithCRD(ctx, c)
 	if why != "" {
 		return workers.Terminal(deadletter.CRDTerminating, errors.New(why))

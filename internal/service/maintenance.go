@@ -62,7 +62,7 @@ func (s *service) settleAbandoned(ctx context.Context, acts *ledger.Reader) erro
 	open, readErr := acts.Open(ctx)
 	for _, act := range open {
 		if act.Action == ledger.Repair {
-			_, err := repair.New(s.Client, s.store, s.pipeline.Cluster, "").Recover(ctx, act.ID)
+			_, err := repair.New(s.Client, s.Catalog, s.store, s.pipeline.Cluster, "").Recover(ctx, act.ID)
 			s.note(ctx, "cannot undo a repair that was interrupted; run resolve with this store", err)
 		}
 	}

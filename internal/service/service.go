@@ -172,14 +172,15 @@ func (s *service) assemble(ctx context.Context) (err error) {
 		return err
 	}
 
+	diagnoser := diagnose.Diagnoser{Client: s.Client, Catalog: s.Catalog}.Shared()
 	checker := remove.NewChecker(remove.Config{
 		Client: s.Client, Catalog: s.Catalog, Rules: func() remove.Rules { return s.policies.Current() },
-		Scope: watchedScope{index, s.watcher, s.Client},
+		Scope: watchedScope{index, s.watcher, s.Client}, Working: diagnoser.Working,
 	})
 	s.pipeline = pipeline.New(pipeline.Config{
 		Records: s.store, Cluster: s.Store.Cluster, Checker: checker, Actor: ledger.ByPolicy,
 		Handler: s.Handlers.On(s.store), Concurrency: s.Concurrency, Holds: holds, Namespace: s.Namespace,
-		Diagnose: pipeline.Rationed(diagnose.Diagnoser{Client: s.Client, Catalog: s.Catalog}), Log: s.Log,
+		Diagnose: pipeline.Rationed(diagnoser), Log: s.Log,
 	})
 	s.intake = &intake.Intake{Index: index, Client: s.Client, Pipeline: s.pipeline, Leading: s.leads}
 	if s.Roles.Watcher && s.LeaderElect {

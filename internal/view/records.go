@@ -1,9 +1,11 @@
 package view
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
@@ -50,20 +52,22 @@ func TaskOf(t *task.Task) Task {
 // TaskDetail is all of a task that a person may see. A handler's config is not.
 type TaskDetail struct {
 	Task
-	Waiting    string             `json:"waiting,omitempty"`
-	Message    string             `json:"message,omitempty"`
-	Failures   []task.Failure     `json:"failures"`
-	Deleted    []workers.Resource `json:"deleted"`
-	Remaining  []workers.Resource `json:"remaining"`
-	RootCauses []task.Cause       `json:"rootCauses"`
-	Advice     string             `json:"advice,omitempty"`
+	Waiting   string             `json:"waiting,omitempty"`
+	Message   string             `json:"message,omitempty"`
+	Failures  []task.Failure     `json:"failures"`
+	Deleted   []workers.Resource `json:"deleted"`
+	Remaining []workers.Resource `json:"remaining"`
+	// NothingToClean is the catalog's reason why a strip would leave nothing.
+	NothingToClean string       `json:"nothingToClean,omitempty"`
+	RootCauses     []task.Cause `json:"rootCauses"`
+	Advice         string       `json:"advice,omitempty"`
 }
 
 // DetailOf describes a task in full.
 func DetailOf(t *task.Task) TaskDetail {
 	detail := TaskDetail{
 		Task: TaskOf(t), Message: t.Message, RootCauses: []task.Cause{},
-		Failures: NonNil(t.Failures), Deleted: NonNil(t.Deleted), Remaining: NonNil(t.Remaining),
+		Failures: NonNil(t.Failures), Deleted: NonNil(t.Deleted), Remaining: NonNil(t.Left()),
 	}
 	if t.Wait != nil {
 		detail.Waiting = t.Wait.Message
@@ -73,6 +77,7 @@ func DetailOf(t *task.Task) TaskDetail {
 	}
 	if t.Dead != nil {
 		detail.RootCauses = NonNil(t.Dead.Causes)
+		detail.NothingToClean = t.Dead.NothingToClean
 	}
 	return detail
 }
@@ -85,14 +90,34 @@ type Orphan struct {
 	Finalizer string                 `json:"finalizer"`
 	Reason    workers.Reason         `json:"reason"`
 	Message   string                 `json:"message"`
-	// Resources is empty if no handler could name what remains.
+	// Resources is empty if nothing remains, or if neither a handler nor the catalog can name it.
 	Resources []workers.Resource `json:"resources"`
+	// NothingToClean is the catalog's reason why nothing remains.
+	NothingToClean string `json:"nothingToClean,omitempty"`
+	RootCause      string `json:"rootCause,omitempty"`
+	Actor          string `json:"actor"`
+	Handler        string `json:"handler,omitempty"`
+	// Cost and ByHand are today's catalog's.
+	Cost   string `json:"cost,omitempty"`
+	ByHand string `json:"byHand,omitempty"`
 }
 
 // OrphanOf describes what a strip left behind.
-func OrphanOf(strip *ledger.Act) Orphan {
-	return Orphan{strip.ID, strip.Time, strip.Object, strip.Finalizer, strip.Reason, strip.Message, NonNil(strip.Remaining)}
+func OrphanOf(strip *ledger.Act, known *catalog.Catalog) Orphan {
+	orphan := Orphan{
+		ID: strip.ID, Time: strip.Time, Object: strip.Object, Finalizer: strip.Finalizer, Reason: strip.Reason, Message: strip.Message,
+		Resources: NonNil(strip.Left()), NothingToClean: strip.NothingToClean, RootCause: strip.RootCause,
+		Actor: strip.Actor, Handler: strip.Handler,
+	}
+	if strip.NothingToClean == "" {
+		entry := known.Lookup(strip.Kind, strip.Finalizer)
+		orphan.Cost = entry.Forcing
+		orphan.ByHand = cmp.Or(entry.ByHand, byHandAnywhere)
+	}
+	return orphan
 }
+
+const byHandAnywhere = "Look in the backend for what the object named; `lastrites ledger show` has the object as it was."
 
 // ActOf leaves out the handler's config, which may hold a credential.
 func ActOf(act *ledger.Act) ledger.Act {

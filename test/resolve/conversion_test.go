@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
 	"github.com/lastrites/lastrites/internal/store"
@@ -96,7 +97,7 @@ func testPlaceholderCABundle(o operator) {
 	// Any other resolve would undo a repair that has no time left.
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
-	made, err := repair.New(o.Kube.Client, records, "cluster", "admin").Make(ctx, repair.Unconverted(crd, []*kube.Object{crd}))
+	made, err := repair.New(o.Kube.Client, catalog.Builtin(), records, "cluster", "admin").Make(ctx, repair.Unconverted(crd, []*kube.Object{crd}))
 	require.NoError(t, err)
 	require.Contains(t, string(o.Kube.Get(t, crd).Body), `"conversion":{"strategy":"None"}`)
 	note, err := made.Undo(t.Context(), func(outage error) { t.Error(outage) })

@@ -7,23 +7,60 @@ entries:
     cleanupDestroys: everything that the Application deployed, claims included
     # The status is only the last comparison's result, so an empty one proves nothing.
     leftBehind: >-
-      object.kind == 'AppProject' ? [] :
-      cel.bind(pruned, object.?status.?resources.orValue([]).filter(r, has(r.name) && r.kind != 'CustomResourceDefinition'),
-        pruned.size() == 0 ? dyn(null) : pruned.map(r, {'type': r.kind, 'id': r.name, 'location': r.?namespace.orValue('')}))
+      cel.bind(to, object.?spec.?destination.?name.or(object.?spec.?destination.?server).orValue('in-cluster'),
+      cel.bind(cluster, to in ['in-cluster', 'https://kubernetes.default.svc'] ? '' : ' of the cluster ' + to,
+        object.?status.?resources.orValue([]).filter(r, has(r.name) && r.kind != 'CustomResourceDefinition').map(r,
+          {'type': r.kind, 'id': r.name, 'location': (r.?namespace.orValue('') + cluster).trim()})))
+    byHand: >-
+      In the destination cluster, find the objects whose argocd.argoproj.io/tracking-id annotation or app.kubernetes.io/instance
+      label names the Application, and delete those that you do not need.
+    pausedWhen: &skipped
+      - when: object.metadata.?annotations[?'argocd.argoproj.io/skip-reconcile'].orValue('') in ['true', 'True', 'TRUE', 't', 'T', '1']
+        reason: has the annotation argocd.argoproj.io/skip-reconcile
+        annotation: argocd.argoproj.io/skip-reconcile
+    needs:
+      - {group: argoproj.io, kind: AppProject, name: spec.project, namespace: status.controllerNamespace}
+  - finalizers: [resources-finalizer.argocd.argoproj.io]
+    kinds: [AppProject]
+    controllers: *argo
+    protects: a project that Applications still use
+    risk: None
+    forcing: an Application that still uses it can no longer be deleted
+    nothingToClean:
+      - {when: "true", reason: "a project's finalizer only waits for its Applications"}
     usedBy:
-      - of: AppProject
-        group: argoproj.io
+      - group: argoproj.io
         kind: Application
         namespace: "''"
         names: "[user.spec.?project.orValue('') == '' ? 'default' : user.spec.project]"
         when: user.metadata.namespace == object.metadata.namespace || object.?spec.?sourceNamespaces.orValue([]).size() > 0
-  - finalizers:
-      - pre-delete-finalizer.argocd.argoproj.io
-      - "pre-delete-finalizer.argocd.argoproj.io/*"
-      - post-delete-finalizer.argocd.argoproj.io
-      - "post-delete-finalizer.argocd.argoproj.io/*"
-      - argocd.argoproj.io/hook-finalizer
+  - finalizers: [resources-finalizer.argocd.argoproj.io]
+    kinds: [ApplicationSet]
+    controllers: [{name: the Argo CD ApplicationSet controller, workloads: ["*applicationset-controller"], labels: [app.kubernetes.io/name=argocd-applicationset-controller]}]
+    protects: Applications that are meant to outlive the set, or to go in reverse order
+    risk: LosesData
+    forcing: garbage collection takes its Applications at once, and with them what they deployed
+    cleanupDestroys: its Applications and what they deployed, unless its policy keeps them
+  - &hooks
+    finalizers: [post-delete-finalizer.argocd.argoproj.io]
     controllers: *argo
     protects: the running of hooks
     risk: Leaks
     forcing: whatever the hooks would have cleaned up stays
+    byHand: Read the Application's PreDelete and PostDelete hooks in its source, and do what they would have done.
+    pausedWhen: *skipped
+  - <<: *hooks
+    finalizers: [pre-delete-finalizer.argocd.argoproj.io]
+    setsOff: the Application's cascade, if it has one, although its hooks have not run
+  - <<: *hooks
+    finalizers: ["pre-delete-finalizer.argocd.argoproj.io/*", "post-delete-finalizer.argocd.argoproj.io/*"]
+    protects: the removal of the hooks that have run
+    forcing: the hooks' own objects stay
+    byHand: Delete the Application's objects that have the annotation argocd.argoproj.io/hook.
+  - finalizers: [argocd.argoproj.io/hook-finalizer]
+    controllers: *argo
+    protects: a hook's result, until a sync has read it
+    risk: None
+    forcing: a sync that is under way may not learn how the hook ended
+    nothingToClean:
+      - {when: "true", reason: the finalizer only keeps a hook until its result is read}

@@ -5,6 +5,11 @@ entries:
     risk: Leaks
     forcing: the disk stays, whatever the reclaim policy says
     cleanupDestroys: the disk and its data, if the reclaim policy is Delete
+    leftBehind: "[{'type': 'disk', 'id': object.spec.csi.volumeHandle, 'location': object.spec.csi.driver}]"
+    byHand: Find the disk by its ID in the storage system that the driver serves. Delete it once its data is not needed.
+    nothingToClean:
+      - when: object.spec.persistentVolumeReclaimPolicy != 'Delete'
+        reason: its reclaim policy retains the disk, which is kept on purpose
     # A disk is neither detached nor deleted while its volume is bound.
     usedBy: &boundClaim
       - of: PersistentVolume

@@ -1,23 +1,92 @@
 entries:
-  - finalizers: [finalizers.fluxcd.io]
+  - &flux
+    finalizers: [finalizers.fluxcd.io]
     controllers:
       - {name: Flux's source controller, groups: [source.toolkit.fluxcd.io], workloads: [source-controller], images: [source-controller]}
       - {name: Flux's kustomize controller, groups: [kustomize.toolkit.fluxcd.io], workloads: [kustomize-controller], images: [kustomize-controller]}
       - {name: Flux's Helm controller, groups: [helm.toolkit.fluxcd.io], workloads: [helm-controller], images: [helm-controller]}
       - {name: Flux's notification controller, groups: [notification.toolkit.fluxcd.io], workloads: [notification-controller], images: [notification-controller]}
-    protects: pruning, uninstalling, and the removal of artifacts
+      - {name: Flux's image reflector, groups: [image.toolkit.fluxcd.io], workloads: [image-reflector-controller], images: [image-reflector-controller]}
+    protects: a Flux controller's cleanup
     risk: Leaks
-    forcing: >-
-      an uninstall that Helm has begun goes on, and deletes the workloads; otherwise what a Kustomization or HelmRelease
-      deployed stays, and a source leaves nothing
-    cleanupDestroys: what it deployed, claims, Namespaces and CRDs included
-    # An ID is NAMESPACE_NAME_GROUP_KIND. Older controllers give a HelmRelease no inventory.
+    forcing: whatever the controller made for it stays
+  - &cached
+    <<: *flux
+    kinds: ["*.source.toolkit.fluxcd.io", "*.notification.toolkit.fluxcd.io", ImageRepository.image.toolkit.fluxcd.io, ImagePolicy.image.toolkit.fluxcd.io]
+    protects: the controller's own cache
+    risk: None
+    forcing: the controller keeps its cached copy until it restarts
+    nothingToClean:
+      - {when: "true", reason: Flux clears only its own cache}
+  - <<: *cached
+    kinds: [ImageUpdateAutomation.image.toolkit.fluxcd.io]
+    controllers: [{name: Flux's image automation controller, workloads: [image-automation-controller], images: [image-automation-controller]}]
+  - <<: *flux
+    kinds: [Kustomization.kustomize.toolkit.fluxcd.io]
+    protects: the pruning of what it applied
+    forcing: what it applied stays
+    cleanupDestroys: &deployed what it deployed, claims, Namespaces and CRDs included
+    # An ID is NAMESPACE_NAME_GROUP_KIND.
     leftBehind: >-
-      !(object.kind in ['Kustomization', 'HelmRelease']) || object.?spec.?suspend.orValue(false) ? [] :
-      cel.bind(policy, object.?spec.?deletionPolicy.orValue('MirrorPrune'),
-        object.kind == 'Kustomization' && (policy == 'Orphan' || policy == 'MirrorPrune' && !object.?spec.?prune.orValue(false))) ? [] :
-      cel.bind(ids, object.?status.?inventory.?entries.orValue([]).map(entry, entry.id),
-        ids.size() == 0 ? dyn(null) : ids.map(id, cel.bind(head, id.substring(0, id.lastIndexOf('_')), {
+      cel.bind(cluster, has(object.spec.kubeConfig) ? ' of a remote cluster' : '',
+        object.status.inventory.entries.map(entry, cel.bind(id, entry.id, cel.bind(head, id.substring(0, id.lastIndexOf('_')), {
           'type': id.substring(id.lastIndexOf('_') + 1),
           'id': head.substring(head.indexOf('_') + 1, head.lastIndexOf('_')).replace('__', ':'),
-          'location': head.substring(0, head.indexOf('_'))})))
+          'location': head.substring(0, head.indexOf('_')) + cluster}))))
+    byHand: >-
+      The objects have the labels kustomize.toolkit.fluxcd.io/name and /namespace. Delete those that you do not need; Flux would have
+      kept any that is marked prune: disabled.
+    nothingToClean:
+      - &suspended
+        when: object.?spec.?suspend.orValue(false) == true
+        reason: it is suspended, so what it deployed is kept on purpose
+      - when: object.?spec.?deletionPolicy.orValue('') == 'Orphan'
+        reason: its deletion policy is Orphan, so what it deployed is kept on purpose
+      - when: object.spec.?deletionPolicy.orValue('') in ['', 'MirrorPrune'] && object.spec.?prune.orValue(false) == false
+        reason: it does not prune, so what it deployed is kept on purpose
+      # Before v1beta2 there was a snapshot in place of the inventory.
+      - when: object.?status.?inventory.?entries.orValue([]).size() == 0 && !object.?status.?snapshot.hasValue()
+        reason: Flux prunes only what its inventory lists, and that is empty
+    needs:
+      - {kind: Secret, name: spec.kubeConfig.secretRef.name}
+  - <<: *flux
+    kinds: [HelmRelease.helm.toolkit.fluxcd.io]
+    protects: the uninstall of the release
+    forcing: the release and its workloads stay, unless Helm has begun the uninstall, which goes on
+    cleanupDestroys: *deployed
+    # The status decides which release it is. During the first install only the spec names it.
+    leftBehind: >-
+      cel.bind(cluster, has(object.spec.kubeConfig) ? ' of a remote cluster' : '',
+      cel.bind(latest, object.?status.?history.orValue([]).sortBy(revision, -revision.version)[?0],
+        [{'type': 'helm/release',
+          'id': latest.?name.or(object.spec.?releaseName).orValue(
+            object.spec.?targetNamespace.optMap(target, target + '-').orValue('') + object.metadata.name),
+          'location': object.?status.?storageNamespace.or(object.spec.?storageNamespace).orValue(object.metadata.namespace) + cluster}] +
+        object.?status.?inventory.?entries.orValue([]).map(entry, cel.bind(id, entry.id, cel.bind(head, id.substring(0, id.lastIndexOf('_')), {
+          'type': id.substring(id.lastIndexOf('_') + 1),
+          'id': head.substring(head.indexOf('_') + 1, head.lastIndexOf('_')).replace('__', ':'),
+          'location': head.substring(0, head.indexOf('_')) + cluster}))) +
+        [{'type': 'HelmChart', 'id': object.?status.?helmChart.orValue('')}]))
+    byHand: >-
+      Run `helm uninstall RELEASE --namespace NAMESPACE`. If the release's Secrets went with their namespace, delete the objects that
+      have the labels helm.toolkit.fluxcd.io/name and /namespace. Then delete the HelmChart.
+    nothingToClean:
+      - *suspended
+      # The controller of v2beta1 went by the spec.
+      - when: >-
+          !object.apiVersion.endsWith('/v2beta1') &&
+          !['storageNamespace', 'helmChart', 'history', 'lastReleaseRevision'].exists(field, field in object.?status.orValue({}))
+        reason: Flux uninstalls only the release and the chart that its status names, and that names neither
+    progressIn:
+      kind: Secret
+      namespace: object.status.storageNamespace
+      labels: "{'owner': 'helm', 'status': 'uninstalling', 'name': object.status.history.sortBy(revision, -revision.version)[0].name}"
+  - finalizers: [source.extensions.fluxcd.io/finalizer]
+    controllers: [{name: Flux's source watcher, workloads: [source-watcher], images: [source-watcher]}]
+    protects: the removal of the artifacts that it generated
+    risk: Leaks
+    forcing: its ExternalArtifacts stay
+    leftBehind: >-
+      object.status.inventory.map(artifact,
+        {'type': 'ExternalArtifact', 'id': artifact.name, 'location': artifact.?namespace.orValue(object.metadata.namespace)})
+    byHand: Delete each ExternalArtifact with kubectl, once nothing deploys from it.

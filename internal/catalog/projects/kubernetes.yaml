@@ -118,3 +118,8 @@ entries:
     risk: Leaks
     forcing: the load balancer and its address stay in the cloud
     cleanupDestroys: the load balancer, whose address may not come back
+    leftBehind: >-
+      object.?status.?loadBalancer.?ingress.orValue([]).map(address, {'type': 'load-balancer', 'id': address.?hostname.or(address.?ip).orValue('')})
+    byHand: >-
+      Find the load balancer in the cloud by its address, or by its usual name: "a" and the first 31 digits of the Service's UID.
+      Delete it, with its firewall rules.

@@ -129,7 +129,11 @@ func (f *folder) shape(n *diagnose.Node) int {
 	for _, child := range n.Children {
 		children = append(children, f.shape(child.Node))
 	}
-	key := fmt.Sprint(n.Object.Kind, n.Object.Terminating(), n.Object.AllFinalizers(), n.Incomplete, distinct(causes), distinct(children))
+	var finalizers []string
+	for _, finalizer := range n.Finalizers {
+		finalizers = append(finalizers, fmt.Sprint(finalizer.Name, finalizer.NothingToClean, len(finalizer.LeftBehind) > 0))
+	}
+	key := fmt.Sprint(n.Object.Kind, n.Object.Terminating(), finalizers, n.Incomplete, distinct(causes), distinct(children))
 	if f.known[key] == 0 {
 		f.known[key] = len(f.known) + 1
 	}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -44,6 +45,7 @@ func (p *page) branch(b *branch, f findings, parent *kube.Object, first, rest st
 			note = "(protected)"
 		}
 		p.wrap(detail, detail+"  ", span{faint, "finalizer"}, span{normal, finalizer.Name}, span{faint, note})
+		p.stakes(detail+"  ", finalizer.Stakes)
 	}
 	if b.Incomplete {
 		p.wrap(detail, detail+"  ", span{caution, "may wait for more, which could not be listed"})
@@ -71,6 +73,14 @@ func (p *page) branch(b *branch, f findings, parent *kube.Object, first, rest st
 	for _, child := range b.children {
 		first, rest := margins()
 		p.branch(child, f, b.Object, first, rest)
+	}
+}
+
+func (p *page) stakes(margin string, stakes catalog.Stakes) {
+	if stakes.NothingToClean != "" {
+		p.wrap(margin, margin+"  ", span{faint, "nothing to clean:"}, span{normal, stakes.NothingToClean})
+	} else if len(stakes.LeftBehind) > 0 {
+		p.wrap(margin, margin+"  ", span{faint, "a strip leaves"}, span{caution, stakes.Names()})
 	}
 }
 

@@ -31,9 +31,14 @@ type Hold struct {
 	On *kube.Object
 	// Annotation is empty for a Cluster's spec.paused.
 	Annotation string
+	// Pause is the catalog's reason, for the pause of another controller.
+	Pause string
 }
 
 func (h *Hold) String() string {
+	if h.Pause != "" {
+		return fmt.Sprintf("%s %s", h.On, h.Pause)
+	}
 	if h.Annotation == "" {
 		return fmt.Sprintf("%s is paused", h.On)
 	}
@@ -44,7 +49,7 @@ func (h *Hold) String() string {
 type Lookup func(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error)
 
 // FindHold returns the hold on an object, or nil: its own, its namespace's or its
-// Cluster's. With an error there may be one.
+// Cluster's. With an error there may be one. Ask the catalog, which adds other controllers' pauses.
 func FindHold(ctx context.Context, object *kube.Object, lookup Lookup) (*Hold, error) {
 	// Cluster API keeps a pause, and the name of an object's Cluster, in the spec.
 	if object.Body == nil && inClusterAPI(object.Kind.Group) {

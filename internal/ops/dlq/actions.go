@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/pipeline"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
@@ -125,6 +126,8 @@ type StripConfig struct {
 	Cluster string
 	// AllowProtected holds the exact names of protected finalizers that may be stripped.
 	AllowProtected []string
+	// Named means that the person gave each ID, which overrules a controller that is working.
+	Named bool
 }
 
 // Strip returns the decision to remove finalizers with no cleanup. It covers the confirmed tasks and no other.
@@ -134,10 +137,14 @@ func Strip(ctx context.Context, config StripConfig, confirmed []*task.Task) Deci
 		scope.Confirm(t.ID())
 	}
 	none := policy.NewSet()
-	checker := remove.NewChecker(remove.Config{
+	checks := remove.Config{
 		Client: config.Client, Catalog: config.Catalog, Rules: func() remove.Rules { return none },
 		Scope: scope, Overrides: remove.ByPerson(policy.StripAll, config.AllowProtected),
-	})
+	}
+	if !config.Named {
+		checks.Working = diagnose.Diagnoser{Client: config.Client, Catalog: config.Catalog}.Shared().Working
+	}
+	checker := remove.NewChecker(checks)
 	p := pipeline.New(pipeline.Config{Records: config.Store, Cluster: config.Cluster, Checker: checker, Actor: config.Actor, Attended: true})
 	open, _ := p.Ledger.Follow().Open(ctx)
 	p.SettleAbandoned(ctx, open)

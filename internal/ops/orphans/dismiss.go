@@ -12,7 +12,7 @@ import (
 
 // Dismiss closes orphan records, and returns those that it closed. If any ID is wrong it closes none.
 func Dismiss(ctx context.Context, acts *ledger.Ledger, ids []string, user, note string) ([]*ledger.Act, error) {
-	open, err := findOpen(ctx, acts, ids...)
+	open, err := FindOpen(ctx, acts, ids...)
 	if err != nil {
 		return nil, err
 	}
@@ -26,8 +26,8 @@ func Dismiss(ctx context.Context, acts *ledger.Ledger, ids []string, user, note 
 	return open, nil
 }
 
-// findOpen fails if any ID is not an open orphan's.
-func findOpen(ctx context.Context, acts *ledger.Ledger, ids ...string) ([]*ledger.Act, error) {
+// FindOpen fails if any ID is not an open orphan's.
+func FindOpen(ctx context.Context, acts *ledger.Ledger, ids ...string) ([]*ledger.Act, error) {
 	open, err := acts.Orphans(ctx)
 	if query.Fatal(err) {
 		return nil, err

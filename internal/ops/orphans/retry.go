@@ -47,7 +47,7 @@ type Retry struct {
 
 // Prepare reads an orphan record and checks that it may be retried. It changes nothing.
 func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
-	if _, err := findOpen(ctx, config.Editor.Ledger, id); err != nil {
+	if _, err := FindOpen(ctx, config.Editor.Ledger, id); err != nil {
 		return nil, err
 	}
 	strip, err := config.Editor.Ledger.Get(ctx, id)
@@ -88,7 +88,7 @@ func (r *Retry) check(ctx context.Context) error {
 	default:
 		object = current
 	}
-	return remove.NotHeld(ctx, object, r.config.Editor.Client.Lookup)
+	return remove.NotHeld(ctx, r.config.Editor.Catalog, object, r.config.Editor.Client.Lookup)
 }
 
 // Run calls the handler until it has an outcome, and tells waiting what each new
@@ -97,7 +97,7 @@ func (r *Retry) check(ctx context.Context) error {
 func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.Result, error) {
 	acts := r.config.Editor.Ledger
 	// The question may have stood for a long time.
-	if _, err := findOpen(ctx, acts, r.Strip.ID); err != nil {
+	if _, err := FindOpen(ctx, acts, r.Strip.ID); err != nil {
 		return workers.Result{}, err
 	}
 	act := ledger.FollowUp(ledger.Reclaim, r.Strip, r.config.Editor.Actor)

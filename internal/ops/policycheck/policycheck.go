@@ -126,11 +126,13 @@ func startsIn(c *remove.Case) string {
 
 func describe(c *remove.Case, known *catalog.Catalog) string {
 	switch {
+	case c.Inspects():
+		return "release, as there is nothing to clean: " + c.Stakes.NothingToClean
 	case c.Decision.Action == policy.Clean:
 		return c.Decision.Message + ifThatFails(c.Rule.OnDeadLetter)
 	case c.Decision.Action == policy.Strip:
 		return "strip with no cleanup" + delay(c.Rule.OnDeadLetter)
-	case c.Rule == nil && known.Protected(c.Finalizer):
+	case c.Rule == nil && known.Protected(c.Object.Kind, c.Finalizer):
 		return "escalate: it is protected"
 	}
 	return "escalate: " + c.Decision.Message

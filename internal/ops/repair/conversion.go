@@ -86,15 +86,15 @@ func suspendConversion(ctx context.Context, client *kube.Client, recorded *kube.
 }
 
 // endSuspension keeps the fence up for as long as conversion is off.
-func endSuspension(ctx context.Context, client *kube.Client, crd *kube.Object, act *ledger.Act) (note string, err error) {
+func endSuspension(ctx context.Context, rp *Repairer, crd *kube.Object, act *ledger.Act) (note string, err error) {
 	note = objectGone
 	if crd != nil {
-		note, err = resumeConversion(ctx, client, crd, act)
+		note, err = resumeConversion(ctx, rp.client, crd, act)
 		if err != nil {
 			return "", err
 		}
 	}
-	return note, removeFence(ctx, client, fenceName(act.ID))
+	return note, removeFence(ctx, rp.client, fenceName(act.ID))
 }
 
 func resumeConversion(ctx context.Context, client *kube.Client, crd *kube.Object, act *ledger.Act) (string, error) {

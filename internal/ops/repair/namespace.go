@@ -34,7 +34,7 @@ func Recreated(name string) *Repair {
 	}
 }
 
-func deleteNamespace(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (string, error) {
+func deleteNamespace(ctx context.Context, rp *Repairer, current *kube.Object, act *ledger.Act) (string, error) {
 	switch {
 	case current == nil:
 		return objectGone, nil
@@ -43,28 +43,28 @@ func deleteNamespace(ctx context.Context, client *kube.Client, current *kube.Obj
 	case current.Terminating():
 		return "the namespace is being deleted", nil
 	}
-	reason, err := reasonToKeep(ctx, client, current)
+	reason, err := rp.reasonToKeep(ctx, current)
 	if err != nil {
 		return "", err
 	}
 	if reason == "" {
-		return "the namespace was deleted again", client.DeleteUnchanged(ctx, current)
+		return "the namespace was deleted again", rp.client.DeleteUnchanged(ctx, current)
 	}
 	// The right to create and delete namespaces is all that this repair needs.
-	if err := unmark(ctx, client, current, act.ID); err != nil && !apierrors.IsForbidden(err) {
+	if err := unmark(ctx, rp.client, current, act.ID); err != nil && !apierrors.IsForbidden(err) {
 		return "", err
 	}
 	return "the namespace was kept, because " + reason, nil
 }
 
-func reasonToKeep(ctx context.Context, client *kube.Client, namespace *kube.Object) (string, error) {
-	contents, err := Contents(ctx, client, namespace.Name)
+func (rp *Repairer) reasonToKeep(ctx context.Context, namespace *kube.Object) (string, error) {
+	contents, err := Contents(ctx, rp.client, namespace.Name)
 	if err != nil {
 		return "", err
 	}
-	lookup := marks.Remembered(client.Lookup)
+	lookup := marks.Remembered(rp.client.Lookup)
 	for _, object := range append(contents, namespace) {
-		held, err := marks.FindHold(ctx, object, lookup)
+		held, err := rp.known.FindHold(ctx, object, lookup)
 		if err != nil {
 			return "", err
 		}

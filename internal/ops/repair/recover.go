@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/store/lease"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -51,11 +50,11 @@ func (rp *Repairer) undoInterrupted(ctx context.Context, act *ledger.Act) error 
 // Adopt undoes a repair that only the cluster knows of, once its command's time
 // is up, and records that under the repair's own ID. It deletes no namespace:
 // only a ledger shows that a person agreed to that.
-func (rp *Repairer) Adopt(ctx context.Context, m Marked, known *catalog.Catalog) (undone bool, err error) {
+func (rp *Repairer) Adopt(ctx context.Context, m Marked) (undone bool, err error) {
 	if !m.Lapsed() || m.kind == RecreateNamespace {
 		return false, nil
 	}
-	act, err := rp.actFor(ctx, m, known)
+	act, err := rp.actFor(ctx, m)
 	if err != nil {
 		return false, err
 	}
@@ -71,7 +70,7 @@ func (rp *Repairer) Adopt(ctx context.Context, m Marked, known *catalog.Catalog)
 	return err == nil, err
 }
 
-func (rp *Repairer) actFor(ctx context.Context, m Marked, known *catalog.Catalog) (*ledger.Act, error) {
+func (rp *Repairer) actFor(ctx context.Context, m Marked) (*ledger.Act, error) {
 	subject := m.carrier
 	if subject.Kind.Is(admissionPolicies) {
 		subject = &kube.Object{Kind: kube.CRDs, ObjectMeta: metav1.ObjectMeta{Name: m.CRD}}
@@ -82,7 +81,7 @@ func (rp *Repairer) actFor(ctx context.Context, m Marked, known *catalog.Catalog
 	} else if !kube.Absent(err) {
 		return nil, err
 	}
-	act, err := ledger.About(ledger.Repair, subject, known.SecretPaths(subject.Kind.GroupKind())...)
+	act, err := ledger.About(ledger.Repair, subject, rp.known.SecretPaths(subject.Kind.GroupKind())...)
 	act.ID = m.ID
 	act.Actor = rp.user
 	act.Repair = string(m.kind)

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/store/lease"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -59,7 +59,7 @@ type Repair struct {
 
 // undoers reverse the temporary repairs. Each is idempotent, gets the object
 // as it is now, or nil if it has gone, and returns a note for the ledger.
-var undoers = map[Kind]func(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (note string, err error){
+var undoers = map[Kind]func(ctx context.Context, rp *Repairer, current *kube.Object, act *ledger.Act) (note string, err error){
 	RecreateNamespace: deleteNamespace,
 	SuspendConversion: endSuspension,
 	BypassWebhook:     endBypass,
@@ -71,14 +71,15 @@ func (k Kind) Temporary() bool { return undoers[k] != nil }
 // Repairer makes and undoes one cluster's repairs.
 type Repairer struct {
 	client *kube.Client
+	known  *catalog.Catalog
 	ledger *ledger.Ledger
 	leases store.Table
 	user   string
 }
 
 // New returns a Repairer that acts in a user's name.
-func New(client *kube.Client, records *store.Store, cluster, user string) *Repairer {
-	return &Repairer{client: client, ledger: ledger.New(records, cluster), leases: records.Leases(cluster), user: user}
+func New(client *kube.Client, known *catalog.Catalog, records *store.Store, cluster, user string) *Repairer {
+	return &Repairer{client: client, known: known, ledger: ledger.New(records, cluster), leases: records.Leases(cluster), user: user}
 }
 
 // InForce is a temporary repair that has yet to be undone.
@@ -161,7 +162,7 @@ func (rp *Repairer) reread(ctx context.Context, r *Repair) (*kube.Object, error)
 	if current.UID != r.Object.UID {
 		return nil, fmt.Errorf("%s has been replaced since the plan was made", current)
 	}
-	held, err := marks.FindHold(ctx, current, rp.client.Lookup)
+	held, err := rp.known.FindHold(ctx, current, rp.client.Lookup)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +196,7 @@ func (rp *Repairer) reverse(ctx context.Context, act *ledger.Act) (note string, 
 		if err != nil {
 			return err
 		}
-		note, err = undoers[Kind(act.Repair)](ctx, rp.client, current, act)
+		note, err = undoers[Kind(act.Repair)](ctx, rp, current, act)
 		return err
 	})
 	if err != nil {

@@ -60,7 +60,7 @@ func exempting(uids []string, act *ledger.Act) (exemptions conditions) {
 }
 
 // endBypass takes out the act's own conditions, and keeps anyone else's edits.
-func endBypass(ctx context.Context, client *kube.Client, current *kube.Object, act *ledger.Act) (string, error) {
+func endBypass(ctx context.Context, rp *Repairer, current *kube.Object, act *ledger.Act) (string, error) {
 	if current == nil {
 		return objectGone, nil
 	}
@@ -70,7 +70,7 @@ func endBypass(ctx context.Context, client *kube.Client, current *kube.Object, a
 	if err != nil {
 		return "", err
 	}
-	return "the webhook was restored", patch(ctx, client, current, restored)
+	return "the webhook was restored", patch(ctx, rp.client, current, restored)
 }
 
 // webhooksPatch keeps each webhook's other fields as they came, known to us or not.

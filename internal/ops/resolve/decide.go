@@ -70,12 +70,17 @@ func (s *Session) decideObject(ctx context.Context, seen *kube.Object, now kube.
 		} else {
 			s.decide(step, c)
 		}
-		if step.Action == Clean {
+		if step.Action == Clean && !c.Inspects() {
 			step.Notes = append(s.uninstallWarning(ctx, c), step.Notes...)
+		}
+		if step.Acts() {
+			for _, effect := range s.Catalog.SetsOff(c.Object, c.Namespace, finalizer) {
+				step.Notes = append(step.Notes, "WARNING: removing it sets off "+effect+".")
+			}
 		}
 		decisions = append(decisions, decision{step, c})
 	}
-	if i := slices.IndexFunc(decisions, func(d decision) bool { return d.step.acts() }); i >= 0 {
+	if i := slices.IndexFunc(decisions, func(d decision) bool { return d.step.Acts() }); i >= 0 {
 		first := decisions[i].step
 		first.Notes = append(first.Notes, s.collateral(ctx, seen)...)
 		if seen.Kind.Group == "" && seen.Kind.Kind == "Node" {
@@ -121,6 +126,7 @@ func (s *Session) collateral(ctx context.Context, owner *kube.Object) []string {
 // decide words the policy's decision, which the pipeline will come to again.
 func (s *Session) decide(step *Step, c *remove.Case) {
 	step.Rule = c.Rule.ID()
+	step.Stakes = c.Stakes
 	decision := c.Decision
 	forbidden := s.checks.Forbidden(c)
 	acts := decision.Action == policy.Clean || decision.Action == policy.Strip
@@ -136,16 +142,19 @@ func (s *Session) decide(step *Step, c *remove.Case) {
 		step.set(Leave, decision.Message)
 	case forbidden:
 		step.set(Leave, "it is protected, so stripping it takes --strip --allow-protected "+c.Finalizer)
+	case c.Inspects():
+		step.set(Clean, "release, as there is nothing to clean: "+c.Stakes.NothingToClean)
+		step.Handler = catalog.Inspect
 	case decision.Action == policy.Clean:
 		step.set(Clean, decision.Message+", then release"+s.ifThatFails(c.Rule))
 		step.Handler = c.Rule.HandlerName()
 		step.deletesDependents = s.checks.DeletesDependents(c)
-		if destruction := s.Catalog.Destroys(c.Object, c.Finalizer); destruction.What != "" {
-			step.Notes = append(step.Notes, "The cleanup destroys "+destruction.String()+".")
+		if destroyed := c.Entry.Destroys(c.Stakes); destroyed != "" {
+			step.Notes = append(step.Notes, "The cleanup destroys "+destroyed+".")
 		}
 	case decision.Action == policy.Strip:
 		step.set(Strip, "strip with no cleanup")
-		step.Notes = []string{costOfStripping(s.Catalog.Lookup(c.Finalizer))}
+		step.Notes = []string{costOfStripping(c)}
 	default:
 		step.set(Leave, "no handler can clean up after it; --strip removes it regardless")
 	}
@@ -167,9 +176,9 @@ func (s *Session) ifThatFails(rule *policy.Rule) string {
 	return "; strip if " + strings.Join(reasons, " or ")
 }
 
-func costOfStripping(entry *catalog.Entry) string {
-	if entry == nil || entry.Forcing == "" {
+func costOfStripping(c *remove.Case) string {
+	if c.Entry.Forcing == "" && !c.Entry.ReadsBody() {
 		return "What it guards is unknown, and may be left behind."
 	}
-	return "If it is stripped, " + entry.Forcing + "."
+	return "If it is stripped, " + c.Entry.Cost(c.Stakes) + "."
 }

@@ -10,6 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/pipeline"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/task"
 )
@@ -54,6 +57,7 @@ func (r *run) startSteps(ctx context.Context, plan *Plan) (working bool) {
 		}
 		controllersTurn := step.Action == Strip && !item.unattended && time.Since(r.readySince[id]) < settleTime
 		if !controllersTurn {
+			r.causes.Store(item.Object.UID, item.causes)
 			due = append(due, task.New(step.target, item.Object.DeletionTimestamp.Time))
 		}
 	}
@@ -103,6 +107,13 @@ func (r *run) start(ctx context.Context, t *task.Task) {
 		}
 	})
 	<-queued
+}
+
+// plannedCauses gives an orphan record its root cause, with no second diagnosis.
+func (r *run) plannedCauses(_ context.Context, object *kube.Object) []task.Cause {
+	stored, _ := r.causes.Load(object.UID)
+	causes, _ := stored.([]*diagnose.Cause)
+	return pipeline.Kept(causes)
 }
 
 func (r *run) end(s *started) {

@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
 	"github.com/lastrites/lastrites/internal/store/task"
@@ -41,6 +43,7 @@ type Item struct {
 	moving bool
 	// unattended means that its controller is known not to run.
 	unattended bool
+	causes     []*diagnose.Cause
 }
 
 // leave withdraws the item's steps.
@@ -48,7 +51,7 @@ func (item *Item) leave(why string) {
 	item.Stays = why
 	for _, step := range item.Steps {
 		if step.Action != Leave {
-			*step = Step{Finalizer: step.Finalizer, Action: Leave, Message: "the object has to stay"}
+			step.withdraw("the object has to stay")
 		}
 	}
 }
@@ -77,6 +80,8 @@ type Step struct {
 	Rule      string `json:"rule,omitempty"`
 	// Deletes is what the handler would delete, where it was asked and can say.
 	Deletes []workers.Resource `json:"deletes,omitempty"`
+	// Stakes are what a strip would cost, by the catalog.
+	catalog.Stakes
 	// Notes are the cost of a strip, and whatever else a person should weigh.
 	Notes []string `json:"notes,omitempty"`
 
@@ -92,7 +97,12 @@ func (s *Step) set(action Action, message string) {
 	s.Message = message
 }
 
-func (s *Step) acts() bool { return s.Action == Clean || s.Action == Strip }
+func (s *Step) withdraw(why string) {
+	*s = Step{Finalizer: s.Finalizer, Action: Leave, Message: why, Stakes: s.Stakes}
+}
+
+// Acts reports whether the step changes anything.
+func (s *Step) Acts() bool { return s.Action == Clean || s.Action == Strip }
 
 // Repair is a repair with the obstacles that it clears.
 type Repair struct {
@@ -103,7 +113,7 @@ type Repair struct {
 func (p *Plan) steps(yield func(*Item, *Step) bool) {
 	for _, item := range p.Items {
 		for _, step := range item.Steps {
-			if step.acts() && !yield(item, step) {
+			if step.Acts() && !yield(item, step) {
 				return
 			}
 		}

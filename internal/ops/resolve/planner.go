@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
@@ -100,7 +101,7 @@ func (p *planner) visit(n *diagnose.Node) *Item {
 	if item := p.items[n]; item != nil {
 		return item
 	}
-	item := &Item{Object: n.Object, moving: n.Object.Terminating(), unattended: unattended(n)}
+	item := &Item{Object: n.Object, moving: n.Object.Terminating(), unattended: unattended(n), causes: n.Causes}
 	p.items[n] = item
 	p.onPath[n] = len(p.path)
 	p.path = append(p.path, n)
@@ -166,9 +167,13 @@ func (p *planner) addSteps(item *Item, n *diagnose.Node) {
 			continue
 		}
 		step := *decided
-		if failure := p.failure(step.target.ID()); failure != "" {
-			step = Step{Finalizer: step.Finalizer, Action: Leave, Message: failure}
-		} else if step.Action == Leave && !overdue(n) {
+		failure := p.failure(step.target.ID())
+		switch {
+		case failure != "":
+			step.withdraw(failure)
+		case finalizer.Working != "" && step.Action != Await && step.Handler != catalog.Inspect && n.Object.UID != p.Named:
+			step.withdraw("its controller is working on it: " + finalizer.Working)
+		case step.Action == Leave && !overdue(n):
 			step.set(Await, "its own controller has to remove it")
 		}
 		item.Steps = append(item.Steps, &step)
@@ -202,7 +207,7 @@ func (p *planner) forced(item *Item, n *diagnose.Node) bool {
 	for _, finalizer := range used {
 		// A step acts on a protected finalizer only with permission.
 		named := finalizer.Protected || slices.Contains(p.AllowProtected, finalizer.Name)
-		if !named || !slices.ContainsFunc(item.Steps, func(step *Step) bool { return step.Finalizer == finalizer.Name && step.acts() }) {
+		if !named || !slices.ContainsFunc(item.Steps, func(step *Step) bool { return step.Finalizer == finalizer.Name && step.Acts() }) {
 			return false
 		}
 	}

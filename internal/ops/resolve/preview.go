@@ -46,7 +46,7 @@ func (s *Session) preview(ctx context.Context, step *Step, c *remove.Case) {
 	}
 	call := invoke.Call{
 		Cluster: s.Cluster, Task: &task.Task{Target: step.target}, Object: c.Object,
-		Config: c.Rule.Handler.Config, Kubernetes: remove.ReadOnly(s.Client),
+		Config: c.Rule.Handler.Config, Kubernetes: remove.ReadOnly(s.Client, s.Catalog),
 	}
 	result, err := call.To(ctx, func(ctx context.Context, request workers.Request) (workers.Result, error) {
 		resources, err := planner.Plan(ctx, request)

@@ -102,7 +102,7 @@ func needs(plan *Plan, made *Repair) bool {
 			return false
 		case made.Kind == repair.RecreateNamespace:
 			// What is not terminating goes with the namespace.
-			return blocked[object.UID] && object.Terminating() && slices.ContainsFunc(item.Steps, (*Step).acts)
+			return blocked[object.UID] && object.Terminating() && slices.ContainsFunc(item.Steps, (*Step).Acts)
 		case made.Kind == repair.SuspendConversion && object.Kind.Is(kube.CRDs):
 			return object.UID == made.Object.UID
 		case made.Kind == repair.SuspendConversion && object.Kind.Is(kube.Namespaces):

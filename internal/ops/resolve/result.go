@@ -39,7 +39,7 @@ func (r *run) removed(t *task.Task, action ledger.Action, act string) {
 		return
 	}
 	r.reported[act] = true
-	removal := Removal{Object: t.Object(), Finalizer: t.Finalizer, Ledger: act, Message: t.Message, Remaining: t.Remaining}
+	removal := Removal{Object: t.Object(), Finalizer: t.Finalizer, Ledger: act, Message: t.Message, Remaining: t.Left()}
 	if action == ledger.Release {
 		r.result.Released = append(r.result.Released, removal)
 		r.user.Progress(fmt.Sprintf("released %s on %s", t.Finalizer, t.Object()))

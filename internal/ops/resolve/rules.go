@@ -29,7 +29,7 @@ type rules struct {
 func (r rules) Match(object *kube.Object, namespaceLabels map[string]string, finalizer string) (*policy.Rule, error) {
 	matched, err := r.policies.Match(object, namespaceLabels, finalizer)
 	if matched == nil {
-		return r.builtin(finalizer), nil
+		return r.builtin(object.Kind, finalizer), nil
 	}
 	if err != nil || !r.strip {
 		return matched, err
@@ -42,16 +42,16 @@ func (r rules) Match(object *kube.Object, namespaceLabels map[string]string, fin
 	return &brief, nil
 }
 
-func (r rules) builtin(finalizer string) *policy.Rule {
+func (r rules) builtin(kind kube.Kind, finalizer string) *policy.Rule {
 	if r.fallback == nil {
 		return nil
 	}
-	entry := r.fallback.Lookup(finalizer)
-	if entry == nil || entry.Handler == "" {
+	handler := r.fallback.Lookup(kind, finalizer).DefaultHandler()
+	if handler == "" {
 		return nil
 	}
 	rule := &policy.Rule{
-		Policy: "catalog", Name: entry.Handler, Handler: &policy.Handler{Name: entry.Handler},
+		Policy: "catalog", Name: handler, Handler: &policy.Handler{Name: handler},
 		Retry: policy.Retry{Attempts: briefAttempts, Initial: briefPause, Max: 2 * briefPause, Deadline: policy.DefaultRetry.Deadline},
 	}
 	if r.strip {
@@ -62,7 +62,7 @@ func (r rules) builtin(finalizer string) *policy.Rule {
 
 func (r rules) Foresee(kind kube.Kind, namespace, finalizer string) (*policy.Rule, bool) {
 	rule, certain := r.policies.Foresee(kind, namespace, finalizer)
-	return cmp.Or(rule, r.builtin(finalizer)), certain
+	return cmp.Or(rule, r.builtin(kind, finalizer)), certain
 }
 
 // Version differs from any service's, which therefore judges again what we leave.

@@ -49,6 +49,8 @@ type run struct {
 	underWay   atomic.Int64
 	// idle is signalled when the last step ends.
 	idle chan struct{}
+	// causes has the []*diagnose.Cause of each object whose step has started, by UID.
+	causes sync.Map
 
 	resultMu sync.Mutex
 	result   Result
@@ -61,12 +63,13 @@ type run struct {
 // temporary repair. The result comes with an error too.
 func (s *Session) Run(ctx context.Context, records *store.Store, user User, plan *Plan) (*Result, error) {
 	r := &run{
-		Session: s, user: user, repairer: repair.New(s.Client, records, s.Cluster, user.Name),
+		Session: s, user: user, repairer: repair.New(s.Client, s.Catalog, records, s.Cluster, user.Name),
 		confirmedTasks: map[string]bool{}, confirmedRepairs: map[obstacle]bool{}, readySince: map[string]time.Time{},
 		started: map[string]*started{}, idle: make(chan struct{}, 1), reported: map[string]bool{},
 	}
 	config := s.pipelineConfig(records, user.Name)
 	config.Removed = r.removed
+	config.Diagnose = r.plannedCauses
 	r.pipeline = pipeline.New(config)
 	r.driver = r.pipeline.NewDriver()
 	s.Preview = false

@@ -84,7 +84,7 @@ func (s *Session) strandedWith(ctx context.Context, graph *diagnose.Graph) (obje
 func (s *Session) holds(ctx context.Context) func(*kube.Object) string {
 	lookup := marks.Remembered(s.Client.Lookup)
 	return func(object *kube.Object) string {
-		held, err := marks.FindHold(ctx, object, lookup)
+		held, err := s.Catalog.FindHold(ctx, object, lookup)
 		switch {
 		case err != nil:
 			return err.Error()

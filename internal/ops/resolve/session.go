@@ -31,6 +31,9 @@ type Config struct {
 	// OnlyPolicies keeps the catalog's handlers from what no rule matches.
 	OnlyPolicies bool
 
+	// Named is the object that the person named, whose controller is overruled even if it is working.
+	Named types.UID
+
 	Strip, Repair  bool
 	AllowProtected []string
 	Timeout        time.Duration

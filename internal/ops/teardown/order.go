@@ -70,12 +70,10 @@ func (m mention) fits(object, from *kube.Object) bool {
 
 func namedBy(object *kube.Object, known *catalog.Catalog) (mentions []mention) {
 	for _, finalizer := range object.Finalizers {
-		if entry := known.Lookup(finalizer); entry != nil {
-			for _, need := range entry.Needs {
-				named, _ := need.Of(object)
-				for _, needed := range named {
-					mentions = append(mentions, mention{needed.Name, needed.Namespace, needed.Kind.Kind})
-				}
+		for _, need := range known.Lookup(object.Kind, finalizer).Needs {
+			named, _ := need.Of(object)
+			for _, needed := range named {
+				mentions = append(mentions, mention{needed.Name, needed.Namespace, needed.Kind.Kind})
 			}
 		}
 	}

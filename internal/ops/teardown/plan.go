@@ -61,7 +61,8 @@ type Kept struct {
 // Loss is what goes with an object, at its controller's hands.
 type Loss struct {
 	Object *kube.Object
-	catalog.Destruction
+	// What completes "its cleanup destroys …".
+	What string
 }
 
 // NewPlan fails if any of the groups' kinds cannot be listed. It changes nothing.
@@ -77,7 +78,7 @@ func NewPlan(ctx context.Context, client *kube.Client, diagnoser diagnose.Diagno
 	}
 	link(nodes, diagnoser.Catalog)
 	nodes = narrow(nodes)
-	if err := plan.markHeld(ctx, client, nodes); err != nil {
+	if err := plan.markHeld(ctx, client, diagnoser.Catalog, nodes); err != nil {
 		return nil, err
 	}
 	spread(nodes)
@@ -154,8 +155,9 @@ func (plan *Plan) foresee(ctx context.Context, diagnoser diagnose.Diagnoser) err
 	objects := slices.Concat(plan.Waves...)
 	for _, object := range objects {
 		for _, finalizer := range object.Finalizers {
-			if destruction := diagnoser.Catalog.Destroys(object, finalizer); destruction.What != "" {
-				plan.Losses = append(plan.Losses, Loss{object, destruction})
+			entry := diagnoser.Catalog.Lookup(object.Kind, finalizer)
+			if destroyed := entry.Destroys(entry.Stakes(object, nil)); destroyed != "" {
+				plan.Losses = append(plan.Losses, Loss{object, destroyed})
 			}
 		}
 	}
@@ -165,9 +167,9 @@ func (plan *Plan) foresee(ctx context.Context, diagnoser diagnose.Diagnoser) err
 	return err
 }
 
-func (plan *Plan) markHeld(ctx context.Context, client *kube.Client, nodes []*node) error {
+func (plan *Plan) markHeld(ctx context.Context, client *kube.Client, known *catalog.Catalog, nodes []*node) error {
 	listing := remove.NewListing(client)
-	holds := batch.Map(atOnce, nodes, func(n *node) error { return notHeld(ctx, client, listing, n.Object) })
+	holds := batch.Map(atOnce, nodes, func(n *node) error { return notHeld(ctx, client, known, listing, n.Object) })
 	for i, err := range holds {
 		if hold, held := errors.AsType[*task.Wait](err); held {
 			nodes[i].stays = hold.Message
@@ -187,14 +189,14 @@ func (plan *Plan) markHeld(ctx context.Context, client *kube.Client, nodes []*no
 }
 
 // notHeld is [remove.NotHeld] for an object and all that garbage collection would take with it.
-func notHeld(ctx context.Context, client *kube.Client, listing *remove.Listing, object *kube.Object) error {
+func notHeld(ctx context.Context, client *kube.Client, known *catalog.Catalog, listing *remove.Listing, object *kube.Object) error {
 	seen := map[types.UID]bool{}
 	for queue := []*kube.Object{object}; len(queue) > 0; queue = queue[1:] {
 		if seen[queue[0].UID] {
 			continue
 		}
 		seen[queue[0].UID] = true
-		if err := remove.NotHeld(ctx, queue[0], client.Lookup); err != nil {
+		if err := remove.NotHeld(ctx, known, queue[0], client.Lookup); err != nil {
 			return err
 		}
 		dependents, _, err := listing.Dependents(ctx, queue[0])

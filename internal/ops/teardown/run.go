@@ -82,7 +82,9 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
 
 func (r Runner) checkNoNewHold(ctx context.Context, wave []*kube.Object) error {
 	listing := remove.NewListing(r.Editor.Client)
-	holds := batch.Map(atOnce, wave, func(object *kube.Object) error { return notHeld(ctx, r.Editor.Client, listing, object) })
+	holds := batch.Map(atOnce, wave, func(object *kube.Object) error {
+		return notHeld(ctx, r.Editor.Client, r.Editor.Catalog, listing, object)
+	})
 	for i, err := range holds {
 		if hold, held := errors.AsType[*task.Wait](err); held {
 			return fmt.Errorf("the teardown stopped at %s, because %s", wave[i], hold.Message)

@@ -59,18 +59,16 @@ func (g *Credentials) wantedIn(ctx context.Context, rules *policy.Set, namespace
 
 func (g *Credentials) wantsOf(user *kube.Object, finalizer string, guard *policy.Guard) (wanted []want) {
 	by := marks.GuardUser{Group: user.Kind.Group, Kind: user.Kind.Kind, Name: user.Name, Finalizer: finalizer}
-	needs := slices.Clone(guard.Secrets)
-	if entry := g.Catalog.Lookup(finalizer); entry != nil {
-		needs = append(needs, slices.DeleteFunc(slices.Clone(entry.Needs), func(need catalog.Need) bool { return !need.Credential })...)
-		if keeper, ok := g.Handlers[entry.Handler].(capability.StateKeeper); ok {
-			for _, key := range keeper.StateOf(user.Body) {
-				if name, isPrefix := strings.CutSuffix(key.Name, "*"); key.Namespace == user.Namespace {
-					wanted = append(wanted, want{schema.GroupKind{Group: key.Group, Kind: key.Kind}, name, isPrefix, by})
-				}
+	entry := g.Catalog.Lookup(user.Kind, finalizer)
+	credentials := slices.DeleteFunc(slices.Clone(entry.Needs), func(need catalog.Need) bool { return !need.Credential })
+	if keeper, ok := g.Handlers[entry.Handler].(capability.StateKeeper); ok {
+		for _, key := range keeper.StateOf(user.Body) {
+			if name, isPrefix := strings.CutSuffix(key.Name, "*"); key.Namespace == user.Namespace {
+				wanted = append(wanted, want{schema.GroupKind{Group: key.Group, Kind: key.Kind}, name, isPrefix, by})
 			}
 		}
 	}
-	for _, need := range needs {
+	for _, need := range slices.Concat(guard.Secrets, credentials) {
 		// The body was decoded when it was listed.
 		named, _ := need.Of(user)
 		for _, needed := range named {

@@ -90,6 +90,13 @@ type Act struct {
 	Message   string             `json:"message,omitempty"`
 	Deleted   []workers.Resource `json:"deleted,omitempty"`
 	Remaining []workers.Resource `json:"remaining,omitempty"`
+	// LeftBehind is what the catalog names in place of Remaining. It comes from the
+	// object's own fields, so no handler is given it to delete.
+	LeftBehind []workers.Resource `json:"leftBehind,omitempty"`
+	// NothingToClean is the catalog's reason why a Strip left nothing.
+	NothingToClean string `json:"nothingToClean,omitempty"`
+	// RootCause is why the object of a Strip was stuck.
+	RootCause string `json:"rootCause,omitempty"`
 	// Orphan is the Strip that a Reclaim or a Dismiss concerns.
 	Orphan string `json:"orphan,omitempty"`
 	// Repair says which kind of repair it is.
@@ -101,6 +108,14 @@ type Act struct {
 	Change json.RawMessage `json:"change,omitempty"`
 	// Snapshot is the object before the act, redacted.
 	Snapshot json.RawMessage `json:"snapshot,omitempty"`
+}
+
+// Left is what may remain: by the handler's word, or else by the catalog's.
+func (a *Act) Left() []workers.Resource {
+	if len(a.Remaining) > 0 {
+		return a.Remaining
+	}
+	return a.LeftBehind
 }
 
 // NewID makes an act's ID.

@@ -33,6 +33,24 @@ func (t *Task) Note(result workers.Result, confirmed bool) {
 	t.Remaining = union(ledger.Without(t.Remaining, result.Deleted), result.Remaining)
 }
 
+// NoteStakes keeps with a dead letter what the catalog says that a strip would leave.
+func (t *Task) NoteStakes(leftBehind []workers.Resource, nothingToClean string) {
+	t.Dead.LeftBehind = nil
+	t.Dead.NothingToClean = ""
+	if len(t.Remaining) == 0 {
+		t.Dead.LeftBehind = union(nil, ledger.Without(leftBehind, t.Deleted))
+		t.Dead.NothingToClean = nothingToClean
+	}
+}
+
+// Left is what a strip would leave: by the handler's word, or else by the catalog's.
+func (t *Task) Left() []workers.Resource {
+	if len(t.Remaining) > 0 || t.Dead == nil {
+		return t.Remaining
+	}
+	return t.Dead.LeftBehind
+}
+
 func union(known, reported []workers.Resource) []workers.Resource {
 	all := slices.Concat(ledger.Without(known, reported), reported)
 	size := 0

@@ -182,6 +182,9 @@ type DeadLetter struct {
 	Escalated bool           `json:"escalated,omitempty"`
 	// Config is the failed handler's, for the orphan record.
 	Config json.RawMessage `json:"config,omitempty"`
+	// LeftBehind and NothingToClean are the catalog's word, where no handler has said what remains.
+	LeftBehind     []workers.Resource `json:"leftBehind,omitempty"`
+	NothingToClean string             `json:"nothingToClean,omitempty"`
 	// StripAt is when policy will strip, or zero.
 	StripAt time.Time `json:"stripAt,omitzero"`
 	// Reannounced is when onDeadLetter.after began to run again.

@@ -22,6 +22,8 @@ const (
 	DependentsRemain WaitReason = "DependentsRemain"
 	// InUse means that a live object still uses what the finalizer keeps.
 	InUse WaitReason = "InUse"
+	// ControllerWorking means that the finalizer's own controller is cleaning up.
+	ControllerWorking WaitReason = "ControllerWorking"
 	// Unreadable means that a safety check could not be made.
 	Unreadable WaitReason = "Unreadable"
 )
@@ -33,7 +35,8 @@ type waitTraits struct {
 }
 
 var waits = map[WaitReason]waitTraits{
-	Held: {advice: "Remove the hold when it may go on; the task then resumes by itself."},
+	Held:              {advice: "Remove the hold when it may go on; the task then resumes by itself."},
+	ControllerWorking: {advice: "Let the controller finish. To overrule it, name the object to `lastrites resolve --strip`."},
 	Protected: {
 		meaning: "it is protected",
 		advice:  "Finish what the finalizer protects; `lastrites explain` shows what that is.",

@@ -1,0 +1,31 @@
+# GKE finds these resources by names that it derives, so an empty status proves nothing.
+entries:
+  - finalizers: [networking.gke.io/ingress-finalizer, networking.gke.io/ingress-finalizer-V2]
+    controllers: &glbc [{name: GKE's load balancer controller, runs: ControlPlane}]
+    protects: the deletion of the load balancer's parts
+    risk: Leaks
+    forcing: the forwarding rules, proxies, URL map and backends stay in Google Cloud
+    cleanupDestroys: &balancer the load balancer, whose address may not come back
+    leftBehind: >-
+      ['forwarding-rule', 'https-forwarding-rule', 'target-proxy', 'https-target-proxy', 'url-map'].map(part,
+        {'type': 'gcp/' + part, 'id': object.metadata.?annotations[?'ingress.kubernetes.io/' + part].orValue('')})
+    byHand: >-
+      With `gcloud compute`, delete the forwarding rules, the proxies and the URL map, in that order. Then delete the backend
+      services and certificates that no other load balancer uses.
+  - finalizers: [networking.gke.io/neg-finalizer]
+    controllers: *glbc
+    protects: the deletion of the network endpoint groups
+    risk: Leaks
+    forcing: the endpoint groups stay in Google Cloud, and keep their network from being deleted
+    leftBehind: >-
+      object.status.networkEndpointGroups.map(group, {'type': 'gcp/network-endpoint-group', 'id': group.selfLink})
+    byHand: Delete each with `gcloud compute network-endpoint-groups delete`.
+  - finalizers: ["gke.networking.io/l4-ilb-v*", "gke.networking.io/l4-netlb-v*"]
+    controllers: *glbc
+    protects: the cloud load balancer
+    risk: Leaks
+    forcing: the load balancer and its address stay in Google Cloud
+    cleanupDestroys: *balancer
+    leftBehind: >-
+      object.status.loadBalancer.ingress.map(address, {'type': 'load-balancer', 'id': address.ip})
+    byHand: Find the forwarding rule by its address with `gcloud compute forwarding-rules list`, and delete it with its backend service.

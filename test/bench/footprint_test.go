@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -50,17 +49,10 @@ func BenchmarkIdle(b *testing.B) {
 
 	var service *testenv.Service
 	ready := timed(func() { service = l.Kube.Serve(b, "") })
-	// User and system time, in hundredths of a second.
-	cpu := func() float64 {
-		fields := strings.Fields(l.proc(service, "stat"))
-		user, _ := strconv.ParseFloat(fields[13], 64)
-		system, _ := strconv.ParseFloat(fields[14], 64)
-		return user + system
-	}
 	const lists = `resource="things".*verb="LIST"`
-	listed, spent := l.requests(lists), cpu()
+	listed, spent := l.requests(lists), l.cpu(service)
 	time.Sleep(window)
-	percent, relisted := (cpu()-spent)/window.Seconds(), l.requests(lists)-listed
+	percent, relisted := 100*(l.cpu(service)-spent).Seconds()/window.Seconds(), l.requests(lists)-listed
 	row("300 CRDs, idle", "ready in 10 s, under 1% of a core, no re-list", ready < 10*time.Second && percent < 1 && relisted == 0,
 		"ready in %.1f s, %.2f%%, %.0f lists in a minute", ready.Seconds(), percent, relisted)
 }

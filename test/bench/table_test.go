@@ -113,10 +113,14 @@ func (l lab) requests(labels string) float64 {
 	return sum(string(page), "apiserver_request_total.*"+labels)
 }
 
-func (l lab) proc(service *testenv.Service, file string) string {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", service.PID(), file))
+// cpu is a process's user and system time so far.
+func (l lab) cpu(service *testenv.Service) time.Duration {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", service.PID()))
 	require.NoError(l.b, err)
-	return string(text)
+	fields := strings.Fields(string(stat))
+	user, _ := strconv.Atoi(fields[13])
+	system, _ := strconv.Atoi(fields[14])
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)

@@ -66,6 +66,12 @@ type Entry struct {
 	UsedBy []Use `yaml:"usedBy,omitempty"`
 	// Needs lists the objects that the cleanup reads.
 	Needs []Need `yaml:"needs,omitempty"`
+	// Manages is the objects of the cluster that the cleanup deletes.
+	Manages *Managed `yaml:"manages,omitempty"`
+	// Hooks are the Jobs or Pods that the cleanup runs and waits for.
+	Hooks []Sign `yaml:"hooks,omitempty"`
+	// Creates is what the cleanup has to create in the object's namespace.
+	Creates string `yaml:"creates,omitempty"`
 	// InheritsCredentials means that an object which names no credential uses
 	// those of its Cluster's infrastructure object.
 	InheritsCredentials bool `yaml:"inheritsCredentials,omitempty"`
@@ -134,6 +140,9 @@ func (e Entry) extended(more Entry, finalizer string) *Entry {
 	e.ProgressIn = cmp.Or(e.ProgressIn, more.ProgressIn)
 	e.SetsOff = cmp.Or(e.SetsOff, more.SetsOff)
 	e.GoesLast = e.GoesLast || more.GoesLast
+	e.Manages = cmp.Or(e.Manages, more.Manages)
+	e.Hooks = slices.Concat(e.Hooks, more.Hooks)
+	e.Creates = cmp.Or(e.Creates, more.Creates)
 	return &e
 }
 

@@ -24,6 +24,10 @@ type Controller struct {
 	// is installed with its CRDs or named after their groups; see [Provides].
 	PerGroup bool     `yaml:"perGroup,omitempty"`
 	Runs     Location `yaml:"runs,omitempty"`
+	// Namespace is where it is usually installed, or [Beside].
+	Namespace string `yaml:"namespace,omitempty"`
+	// ServesIn are the flags and variables, beyond the usual ones, that list the namespaces which it serves.
+	ServesIn []string `yaml:"servesIn,omitempty"`
 
 	// Workloads are patterns for "name" or "namespace/name".
 	Workloads []string `yaml:"workloads,omitempty"`
@@ -34,6 +38,9 @@ type Controller struct {
 	// Containers are patterns for a container's name.
 	Containers []string `yaml:"containers,omitempty"`
 }
+
+// Beside is the namespace of a controller that runs in that of its objects.
+const Beside = "{object}"
 
 // Location is where a controller runs, and so what its absence proves.
 type Location string

@@ -1,6 +1,9 @@
 package catalog
 
 import (
+	"cmp"
+	"errors"
+
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -15,6 +18,8 @@ type Sign struct {
 	Namespace Expression `yaml:"namespace,omitempty"`
 	// Labels gives, from `object`, a map of the labels that it has meanwhile.
 	Labels Expression `yaml:"labels,omitempty"`
+	// When, for a hook, must hold of `user`, which is the hook, and `object`.
+	When Expression `yaml:"when,omitempty"`
 }
 
 // GroupKind is the sign's kind.
@@ -36,4 +41,21 @@ func (s *Sign) Of(object *kube.Object) (kube.Query, error) {
 		return kube.Query{}, err
 	}
 	return kube.Query{Namespace: namespace, Labels: selector.String()}, nil
+}
+
+// Holds reports whether a candidate is known to meet When.
+func (s *Sign) Holds(candidate, object *kube.Object) bool {
+	holds, _ := evaluate(s.When, true, scope{"user": candidate, "object": object})
+	return holds
+}
+
+func (s Sign) validate() error {
+	if s.Kind == "" || s.Labels == "" {
+		return errors.New("kind and labels are required")
+	}
+	return nil
+}
+
+func (s Sign) compile() error {
+	return cmp.Or(s.Namespace.validate(), s.Labels.validate(), s.When.validate())
 }

@@ -32,8 +32,10 @@ func (e Entry) validate() error {
 			return fmt.Errorf("kinds: %q is neither a Kind, such as Widget or Widget.example.com, nor a pattern for one", kind)
 		}
 	}
-	if sign := e.ProgressIn; sign != nil && (sign.Kind == "" || sign.Labels == "") {
-		return errors.New("progressIn: kind and labels are required")
+	if e.ProgressIn != nil {
+		if err := e.ProgressIn.validate(); err != nil {
+			return fmt.Errorf("progressIn: %w", err)
+		}
 	}
 	return cmp.Or(
 		wildcard.Check(e.Finalizers...),
@@ -43,6 +45,8 @@ func (e Entry) validate() error {
 		validateEach("waitsFor", e.WaitsFor, Dependents.validate),
 		validateEach("usedBy", e.UsedBy, Use.validate),
 		validateEach("needs", e.Needs, Need.validate),
+		validateEach("hooks", e.Hooks, Sign.validate),
+		e.Manages.validate(),
 	)
 }
 
@@ -65,14 +69,17 @@ func (e Entry) compile() error {
 	if err := e.LeftBehind.validate(); err != nil {
 		return fmt.Errorf("leftBehind: %w", err)
 	}
-	sign := cmp.Or(e.ProgressIn, &Sign{})
-	if err := cmp.Or(sign.Namespace.validate(), sign.Labels.validate()); err != nil {
+	if err := cmp.Or(e.ProgressIn, &Sign{}).compile(); err != nil {
 		return fmt.Errorf("progressIn: %w", err)
+	}
+	if err := e.Manages.compile(); err != nil {
+		return fmt.Errorf("manages: %w", err)
 	}
 	return cmp.Or(
 		validateEach("nothingToClean", e.NothingToClean, Condition.compile),
 		validateEach("pausedWhen", e.PausedWhen, Pause.compile),
 		validateEach("usedBy", e.UsedBy, Use.compile),
+		validateEach("hooks", e.Hooks, Sign.compile),
 	)
 }
 

@@ -38,6 +38,8 @@ func (h *webhook) failsOpen() bool {
 	return ptr.Deref(h.FailurePolicy, admissionv1.Fail) != admissionv1.Fail
 }
 
+func (h *webhook) mutates() bool { return h.configuration.Kind.Kind == "MutatingWebhookConfiguration" }
+
 // address is the start of the URL that the API server quotes when a call fails.
 func (h *webhook) address() string {
 	if service := h.ClientConfig.Service; service != nil {

@@ -38,6 +38,8 @@ type Cause struct {
 	// Calls are those of a dead admission webhook.
 	Calls []BlockedCall `json:"-"`
 
+	// stopped is the workload that is down, if one is behind the cause.
+	stopped *workload
 	// alike is shared by causes that differ only in the object that they block.
 	alike string
 }

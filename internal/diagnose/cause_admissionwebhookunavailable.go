@@ -46,6 +46,7 @@ func (w *walk) deadWebhook(n *Node, write kube.Write, hook *webhook) *Cause {
 	cause := newCause(AdmissionWebhookUnavailable, configuration, n.soleFinalizer(),
 		fmt.Sprintf("The webhook %s cannot be called and fails closed, so every %s that it covers is refused.", hook.Name, write), remedy)
 	cause.Broken = hook.configuration
+	cause.stopped = w.stoppedBehind(hook.ClientConfig.Service)
 	return cause
 }
 

@@ -73,6 +73,7 @@ func (w *walk) deadAPIService(n *Node, name string, api *apiService) *Cause {
 	}
 	state := w.service(api.Spec.Service)
 	cause.Object = api.object.Reference()
+	cause.stopped = w.stoppedBehind(api.Spec.Service)
 	cause.note(state.trouble)
 	if state.gone {
 		cause.Broken = api.object

@@ -31,7 +31,7 @@ func (w *walk) checkConversion(n *Node) {
 		w.checkCaches(n)
 	}
 	kind := n.Object.Kind
-	if builtIn(kind) || (!n.Object.Terminating() && !n.due) {
+	if builtIn(kind) || (!n.Object.Terminating() && !n.due && !w.foresees(n)) {
 		return
 	}
 	failure := w.conversions.Value(kind, func() error { return w.tryConversion(n.Object) })
@@ -153,6 +153,7 @@ func (w *walk) deadConversion(n *Node, kind kube.Kind, failure error) *Cause {
 	if defined := w.crdOf(kind); defined != nil {
 		cause.Object = defined.object.Reference()
 		cause.Broken = defined.object
+		cause.stopped = w.stoppedBehind(defined.Spec.Conversion.Webhook.ClientConfig.Service)
 	}
 	cause.note(w.conversionTrouble(kind), "A read fails: "+excuse(failure))
 	return cause

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 )
 
@@ -24,7 +25,7 @@ func (w *walk) checkPending(n *Node) {
 	if !n.Object.Terminating() || n.obstructed {
 		return
 	}
-	if node := w.awaitedNode(n); node != "" && len(n.Causes) == 0 {
+	if node := w.awaitedNode(n); node != "" && len(n.Causes) == 0 && !w.notStopping(n) {
 		w.blameKubelet(n, node)
 	}
 	if slices.Contains(n.Object.Finalizers, marks.GuardFinalizer) {
@@ -32,13 +33,13 @@ func (w *walk) checkPending(n *Node) {
 	}
 }
 
+// blameKubelet is for a Pod that is not overdue, or whose Node cannot be read.
 func (w *walk) blameKubelet(n *Node, node string) {
 	message := fmt.Sprintf("Its grace period is over, and the kubelet of %s has not confirmed that it stopped.", node)
 	if Graceful(n.Object, w.Now()) {
 		message = "It is still within its grace period."
 	}
-	advice := "Wait for its containers to stop. If they do not, read its Events and the kubelet's log."
-	w.blame(n, pending(n, "", message, advise(advice, w.kubectlOn(n.Object, "describe"))))
+	w.blame(n, pending(n, "", message, advise("Wait for its containers to stop.", w.kubectlOn(n.Object, "describe"))))
 }
 
 // checkGuard blames the credential guard where no user is on its way out.
@@ -60,20 +61,30 @@ func (w *walk) checkGuard(n *Node) {
 func (w *walk) blameUnexplained(n *Node, finalizer Finalizer) {
 	state := finalizer.state
 	message := "The finalizer " + finalizer.Name + " has not been removed, and nothing visible stops its controller."
+	remedy := w.finish(n, finalizer, "Find the finalizer's controller and have it run.")
 	if state.health == unknown {
 		message = "The finalizer " + finalizer.Name + " has not been removed, and its controller could not be found."
 	}
-	remedy := w.finish(n, finalizer, "Find the finalizer's controller and have it run.")
 	if state.workload != nil {
-		remedy = w.finish(n, finalizer, "Read the controller's log; its retries can be 16 minutes apart.",
-			w.kubectlOn(state.workload.Object, "logs", "--tail=50"))
+		remedy = w.finish(n, finalizer, "Read the controller's log; its retries can be 16 minutes apart.", w.logsOf(state.workload))
 	}
-	if finalizer.Working != "" {
+	topic := message
+	switch hook, said := w.runningHook(n, finalizer), w.complaintsOf(n); {
+	case hook != nil:
+		topic = "hook"
+		message = fmt.Sprintf("Its cleanup waits for the hook %s, which has not finished.", hook)
+		remedy = w.finish(n, finalizer, "See why the hook does not finish, and mend that.", w.kubectlOn(hook, "describe"))
+	case finalizer.Working != "":
+		topic = "working"
 		message = "The finalizer " + finalizer.Name + " has not been removed yet, and its controller is working on it."
-		remedy = advise("Let the controller finish.", w.kubectlOn(state.workload.Object, "logs", "--tail=50"))
+		remedy = advise("Let the controller finish.", w.logsOf(state.workload))
+	case len(said) > 0:
+		topic = said[0].topic
+		message = "Its controller reports: " + said[0].text
+		remedy = w.finish(n, finalizer, "Mend what the controller reports; its retries can be 16 minutes apart.", w.kubectlOn(n.Object, "describe"))
 	}
 	cause := pending(n, finalizer.Name, message, remedy)
-	cause.alike = message + state.summary
+	cause.alike = topic + state.summary
 	cause.note(sentence(finalizer.Working))
 	cause.note(sentence(state.summary))
 	cause.note(n.doubts...)
@@ -81,6 +92,28 @@ func (w *walk) blameUnexplained(n *Node, finalizer Finalizer) {
 		cause.note("It is in spec.finalizers, which a patch or an edit silently leaves as it is.")
 	}
 	w.blame(n, cause)
+}
+
+func (w *walk) logsOf(controller *workload) Command {
+	return w.kubectlOn(controller.Object, "logs", "--tail=50")
+}
+
+// runningHook is one that the cleanup has started and waits for, or nil.
+func (w *walk) runningHook(n *Node, finalizer Finalizer) *kube.Object {
+	for _, hooks := range finalizer.entry.Hooks {
+		query, err := hooks.Of(n.Object)
+		if err != nil {
+			continue
+		}
+		for _, candidate := range w.labelled(hooks.GroupKind(), query) {
+			hook, err := w.withBody(candidate)
+			w.couldNot("read", candidate.Kind.String(), err)
+			if err == nil && hooks.Holds(hook, n.Object) {
+				return hook
+			}
+		}
+	}
+	return nil
 }
 
 // blameWaiting is for an object that only waits, while nothing below it is stuck.

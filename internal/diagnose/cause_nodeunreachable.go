@@ -39,7 +39,7 @@ func (w *walk) checkNode(n *Node) {
 	cause := newCause(NodeUnreachable, node, "",
 		fmt.Sprintf("The kubelet of %s does not confirm that its Pods have stopped. They may still be running.", name), remedy.or(fence))
 	cause.note(trouble)
-	cause.Forcing = []string{"A force-deleted Pod may go on running and writing while its replacement starts on the same data."}
+	cause.Forcing = []string{costOfForcingPod}
 	w.blame(n, cause)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/catalog"
@@ -33,20 +34,70 @@ type needCheck struct {
 	namesCredential, lacking bool
 }
 
+// checkReferences goes by the catalog and, where that finds nothing, by what the controller says.
 func (w *walk) checkReferences(n *Node, finalizer Finalizer) bool {
-	entry := finalizer.entry
-	if len(entry.Needs) == 0 || finalizer.NothingToClean != "" || !w.loadBody(n) {
-		return false
-	}
 	check := needCheck{walk: w, n: n, finalizer: finalizer}
-	check.needs(n.Object, entry.Needs)
-	if entry.InheritsCredentials && !check.namesCredential {
-		credentials := slices.DeleteFunc(slices.Clone(entry.Needs), func(need catalog.Need) bool { return !need.Credential })
-		for _, infrastructure := range w.infrastructureOf(n.Object) {
-			check.needs(infrastructure, credentials)
+	if len(finalizer.entry.Needs) > 0 && finalizer.NothingToClean == "" && w.loadBody(n) {
+		check.cataloged()
+	}
+	if check.lacking || finalizer.state.down() || finalizer.Working != "" {
+		return check.lacking
+	}
+	check.managedKinds()
+	for _, said := range w.complaintsOf(n) {
+		for _, absent := range w.saidMissing(said.message, n.Object, finalizer.state.workload) {
+			check.blameMissing(absent, "and the cleanup needs it", said.text)
 		}
 	}
 	return check.lacking
+}
+
+// guessReferences is for a custom object's finalizer that nothing else explains, and whose controller says nothing.
+func (w *walk) guessReferences(n *Node, finalizer Finalizer) bool {
+	if builtIn(n.Object.Kind) || finalizer.state.health != ready || finalizer.Working != "" || finalizer.NothingToClean != "" {
+		return false
+	}
+	if len(w.complaintsOf(n)) > 0 || w.runningHook(n, finalizer) != nil {
+		return false
+	}
+	check := needCheck{walk: w, n: n, finalizer: finalizer}
+	for _, reference := range w.referencesOf(n.Object) {
+		kind, served := w.served[reference.Kind]
+		// The catalog lists what else a known cleanup needs.
+		matters := reference.Kind.Group == "" || len(finalizer.entry.Finalizers) == 0
+		if !served || !matters || w.mayExist(kind, reference.Namespace, reference.Name) {
+			continue
+		}
+		absent := named(kind.Kind, reference.Namespace, reference.Name)
+		cause := check.blameMissing(absent, "and the cleanup most likely needs it", fmt.Sprintf("%s names it in %s.", n.Object, reference.Field))
+		cause.Outlook = MayPass
+	}
+	return check.lacking
+}
+
+func (c *needCheck) cataloged() {
+	entry := c.finalizer.entry
+	c.needs(c.n.Object, entry.Needs)
+	if entry.InheritsCredentials && !c.namesCredential {
+		credentials := slices.DeleteFunc(slices.Clone(entry.Needs), func(need catalog.Need) bool { return !need.Credential })
+		for _, infrastructure := range c.infrastructureOf(c.n.Object) {
+			c.needs(infrastructure, credentials)
+		}
+	}
+}
+
+// managedKinds blames the CRD of each kind that the cleanup has to delete, and that is no longer served.
+func (c *needCheck) managedKinds() {
+	for _, member := range c.managedBy(c.n, c.finalizer) {
+		if _, served := c.served[member.Kind]; served || !c.finalizer.entry.Manages.NeedsKinds {
+			continue
+		}
+		if _, err := c.findUnserved(c.ctx, member.Kind); errors.Is(err, kube.ErrNoSuchKind) {
+			resource, _ := meta.UnsafeGuessKindToResource(member.Kind.WithVersion(""))
+			c.blameMissing(named(kube.CRDs, "", resource.GroupResource().String()), "and the cleanup fails on a kind that is not served",
+				quote(fmt.Sprintf("%s lists the %s %s.", c.n.Object, member.Kind, member.Name)))
+		}
+	}
 }
 
 func (c *needCheck) needs(holder *kube.Object, needs []catalog.Need) {
@@ -67,7 +118,8 @@ func (c *needCheck) needs(holder *kube.Object, needs []catalog.Need) {
 			case err == nil:
 				c.needs(found, need.Needs)
 			case errors.Is(err, kube.ErrNotFound):
-				c.blameMissing(holder, needed)
+				absent := named(c.served[needed.Kind].Kind, needed.Namespace, needed.Name)
+				c.blameMissing(absent, "and the cleanup needs it", fmt.Sprintf("%s names it in %s.", holder, needed.Field))
 			case errors.Is(err, kube.ErrNoSuchKind):
 				doubt := fmt.Sprintf("It names the %s %s, a kind that this cluster does not have.", needed.Kind.Kind, quote(needed.Name))
 				c.n.doubts = append(c.n.doubts, doubt)
@@ -89,27 +141,27 @@ func (c *needCheck) nearest(kind schema.GroupKind) schema.GroupKind {
 	return kind
 }
 
-func (c *needCheck) blameMissing(holder *kube.Object, needed catalog.Needed) {
+func (c *needCheck) blameMissing(absent *kube.Object, effect, evidence string) *Cause {
 	c.lacking = true
-	absent := named(c.served[needed.Kind].Kind, needed.Namespace, needed.Name)
-	message := fmt.Sprintf("%s does not exist, and the cleanup needs it.", absent)
+	message := quote(fmt.Sprintf("%s does not exist, %s.", absent, effect))
 	cause := c.blame(c.n, newCause(ReferenceMissing, absent, c.finalizer.Name, message, c.remedy(absent)))
 	if len(cause.Blocks) == 1 {
-		cause.note(fmt.Sprintf("%s names it in %s.", holder, needed.Field))
+		cause.note(evidence)
 	}
+	return cause
 }
 
+// remedy puts the object back first, since that leaks nothing.
 func (c *needCheck) remedy(absent *kube.Object) Remedy {
-	const tooLate = "It cannot be put back, since its namespace takes no new objects."
-	namespace, err := c.namespaceOf(absent)
-	closed := kube.Absent(err) || (namespace != nil && namespace.Terminating())
-	switch {
-	case !closed:
-		return c.finish(c.n, c.finalizer, "Restore the "+absent.Kind.Kind+", and the controller carries on.")
-	case c.finalizer.Protected || c.finalizer.inUse:
-		return c.finish(c.n, c.finalizer, tooLate)
+	if c.closed(absent.Namespace) || c.stranded(absent) {
+		const tooLate = "It cannot be put back, since its namespace takes no new objects."
+		if c.finalizer.Protected || c.finalizer.inUse {
+			return c.finish(c.n, c.finalizer, tooLate)
+		}
+		// A handler would need it too.
+		return advise(tooLate+" Clean up by hand, then strip the finalizer.", c.lastrites(c.n.Object, "resolve", "--strip"))
 	}
-	return advise(tooLate+" Clean up by hand, then strip the finalizer.", c.lastrites(c.n.Object, "resolve", "--strip"))
+	return c.finish(c.n, c.finalizer, "Restore the "+absent.Kind.Kind+", and the controller carries on.", c.kubectlOn(absent, "get"))
 }
 
 // infrastructureOf finds the infrastructure objects of an object's Clusters.

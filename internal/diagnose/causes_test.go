@@ -183,7 +183,11 @@ func TestPodsAndUsers(t *testing.T) {
 			c.node("one", "Unknown", "")
 			assert.Contains(t, c.expect(pod, "NodeUnreachable Node/one").Causes[0].Remedy, "\n# kubectl taint node one")
 			c.node("one", "True", "")
-			assert.Contains(t, c.expect(pod, "FinalizerPending Pod/db").Causes[0].Message, "grace period is over")
+			assert.Contains(t, c.expect(pod, "PodNotStopping Pod/db").Causes[0].Message, "grace period is over")
+			c.warn(pod, "FailedKillPod", "the network plugin was refused")
+			assert.Contains(t, c.expect(pod, "PodNotStopping Pod/db").Causes[0].Message, "FailedKillPod")
+			c.forbid("Node")
+			c.expect(pod, "FinalizerPending Pod/db")
 		},
 		"a Pod within its grace period": func(t *testing.T, c *cluster) {
 			c.node("one", "True", "")

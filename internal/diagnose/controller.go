@@ -31,8 +31,11 @@ type controllerState struct {
 	health health
 	// controller is the catalog's, or the zero value for a finalizer that it lacks.
 	controller catalog.Controller
-	workload   *workload
-	summary    string
+	// workload is the one to name. If the controller is missing, it runs and serves others.
+	workload *workload
+	// running are all that are ready.
+	running []*workload
+	summary string
 }
 
 func (s controllerState) down() bool { return s.health == missing || s.health == unavailable }
@@ -42,55 +45,90 @@ type controllerKey struct {
 	kind                       kube.Kind
 }
 
-func (w *walk) controllerOf(object *kube.Object, finalizer Finalizer) controllerState {
+// candidates are the workloads that look like a finalizer's controller.
+type candidates struct {
+	finalizer  string
+	controller catalog.Controller
+	workloads  []*workload
+	// partial means that there may be more, which could not be listed.
+	partial bool
+}
+
+func (w *walk) candidatesFor(object *kube.Object, finalizer Finalizer) candidates {
 	key := controllerKey{finalizer.Name, finalizer.Manager, object.Annotations["pv.kubernetes.io/provisioned-by"], object.Kind}
 	if driver, attaches := strings.CutPrefix(finalizer.Name, "external-attacher/"); attaches {
 		key.driver = driver
 	}
-	state, err := w.controllers.Get(key, func() (controllerState, error) { return w.findController(key) })
+	found, err := w.controllers.Get(key, func() (candidates, error) { return w.findCandidates(key) })
 	w.couldNot("look for controllers among", "the cluster's workloads", err)
-	return state
+	return found
 }
 
-func (w *walk) findController(key controllerKey) (controllerState, error) {
-	var state controllerState
+func (w *walk) findCandidates(key controllerKey) (candidates, error) {
+	workloads, err := w.workloads()
+	found := candidates{finalizer: key.finalizer, partial: err != nil}
 	known := w.Catalog.Lookup(key.kind, key.finalizer).ControllersOf(key.kind.Group)
 	if len(known) > 0 {
-		state.controller = known[0]
+		found.controller = known[0]
 	}
-	name := state.controller.Name
+	if found.controller.PerGroup {
+		found.workloads = w.installedWith(key.kind, workloads)
+	}
+	if len(found.workloads) == 0 {
+		found.workloads = recognised(known, workloads, key)
+	}
+	if len(found.workloads) == 0 {
+		found.workloads = tracedTo(key.manager, workloads)
+	}
+	if found.state().health == outOfSight {
+		return found, nil
+	}
+	return found, err
+}
 
-	workloads, err := w.workloads()
-	var found []*workload
-	if state.controller.PerGroup {
-		found = w.installedWith(key.kind, workloads)
+// controllerOf passes over a workload whose settings keep it from the object.
+func (w *walk) controllerOf(object *kube.Object, finalizer Finalizer) controllerState {
+	all := w.candidatesFor(object, finalizer)
+	serving := all
+	serving.workloads = slices.DeleteFunc(slices.Clone(all.workloads), func(candidate *workload) bool {
+		return candidate.excludes(object, all.controller) != ""
+	})
+	if len(serving.workloads) > 0 || len(all.workloads) == 0 || all.partial {
+		return serving.state()
 	}
-	if len(found) == 0 {
-		found = recognised(known, workloads, key)
+	other := all.state().workload
+	return controllerState{
+		health: missing, controller: all.controller, workload: other,
+		summary: fmt.Sprintf("%s does not serve it, since it has %s", other, other.excludes(object, all.controller)),
 	}
-	if len(found) == 0 {
-		found = tracedTo(key.manager, workloads)
-	}
-	running := slices.IndexFunc(found, func(w *workload) bool { return w.ready })
+}
+
+func (c candidates) state() controllerState {
+	name := c.controller.Name
+	state := controllerState{controller: c.controller}
+	state.running = slices.DeleteFunc(slices.Clone(c.workloads), func(w *workload) bool { return !w.ready })
 	switch {
-	case running >= 0:
-		return controllerState{ready, state.controller, found[running], fmt.Sprintf("its controller, %s, is running", found[running])}, err
-	case state.controller.Runs == catalog.ControlPlane && len(found) == 0:
-		return controllerState{outOfSight, state.controller, nil, name + " removes " + key.finalizer + ", and runs out of sight"}, nil
-	case err != nil:
+	case len(state.running) > 0:
+		state.health = ready
+		state.workload = state.running[0]
+		state.summary = fmt.Sprintf("its controller, %s, is running", state.workload)
+	case c.controller.Runs == catalog.ControlPlane && len(c.workloads) == 0:
+		state.health = outOfSight
+		state.summary = name + " removes " + c.finalizer + ", and runs out of sight"
+	case c.partial:
 		// A replica that is ready may be among what could not be listed.
 		state.summary = "workloads could not be listed, so the state of " + cmp.Or(name, "its controller") + " is unknown"
-	case len(found) > 0:
+	case len(c.workloads) > 0:
 		state.health = unavailable
-		state.workload = found[0]
-		state.summary = fmt.Sprintf("its controller, %s, %s", found[0], found[0].trouble())
+		state.workload = c.workloads[0]
+		state.summary = fmt.Sprintf("its controller, %s, %s", state.workload, state.workload.trouble())
 	case name != "":
 		state.health = missing
 		state.summary = name + " is not in this cluster"
 	default:
-		state.summary = "the catalog does not know " + key.finalizer + ", and no workload is named after what set it"
+		state.summary = "the catalog does not know " + c.finalizer + ", and no workload is named after what set it"
 	}
-	return state, err
+	return state
 }
 
 // recognised prefers, where there is a controller for each driver, the

@@ -97,5 +97,6 @@ type View interface {
 	Each(ctx context.Context, kind kube.Kind, query kube.Query, visit func(*kube.Object)) error
 
 	DryRun(context.Context, kube.Write) error
+	AllowedTo(context.Context, kube.Account, kube.Access) (bool, error)
 	ProbeCache(ctx context.Context, kind kube.Kind, namespace string) error
 }

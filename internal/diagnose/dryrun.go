@@ -144,7 +144,8 @@ func (w *walk) dryRun(write kube.Write, hooks []*webhook) trial {
 	if match := uncallableWebhook.FindStringSubmatch(message); match != nil {
 		return trial{uncallable, write.Object, match[1], err}
 	}
-	if refusingPolicy.MatchString(message) || (apierrors.IsInvalid(err) && !strings.Contains(message, "metadata.uid")) {
+	invalid := apierrors.IsInvalid(err) && !strings.Contains(message, "metadata.uid")
+	if invalid || refusingPolicy.MatchString(message) || errors.Is(err, kube.ErrFinalizersPutBack) {
 		return trial{outcome: refused, object: write.Object, err: err}
 	}
 	return trial{object: write.Object, err: err}

@@ -6,11 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
 )
@@ -19,22 +16,35 @@ import (
 const fewFacts = 3
 
 type condition struct {
-	Type    string `json:"type"`
-	Status  string `json:"status"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
-	Changed string `json:"lastTransitionTime"`
+	Type       string `json:"type"`
+	Status     string `json:"status"`
+	Reason     string `json:"reason"`
+	Message    string `json:"message"`
+	Changed    string `json:"lastTransitionTime"`
+	Generation int64  `json:"observedGeneration"`
+}
+
+func conditionsOf(object *kube.Object) []condition {
+	var body struct {
+		Status struct {
+			Conditions []condition `json:"conditions"`
+		} `json:"status"`
+	}
+	// Kinds differ in these fields' types, and those that fit are still filled.
+	_ = object.Decode(&body)
+	return body.Status.Conditions
 }
 
 func (c condition) String() string {
-	return quote(strings.Join(appendNew(nil, "Condition "+c.Type+"="+c.Status, c.Reason, c.Message), ": "))
+	head := strings.TrimSuffix("Condition "+c.Type+"="+c.Status, "=")
+	return quote(strings.Join(appendNew(nil, head, c.Reason, c.Message), ": "))
 }
 
-// troubled guesses a condition's polarity from its name.
+// troubled guesses a condition's polarity from its name. One with no status is true by being there.
 func (c condition) troubled() bool {
-	troubles := []string{"Fail", "Error", "Remaining", "Degraded", "Stalled", "Deleting", "Terminating", "Paused", "Blocked"}
+	troubles := []string{"Fail", "Error", "Warning", "Remaining", "Degraded", "Stalled", "Deleting", "Terminating", "Paused", "Blocked"}
 	negative := slices.ContainsFunc(troubles, func(word string) bool { return strings.Contains(c.Type, word) })
-	return negative == (c.Status == "True")
+	return negative == (c.Status == "True" || c.Status == "")
 }
 
 // complete gives a cause what can only be said once all that it blocks is known.
@@ -66,7 +76,10 @@ func (w *walk) complete(cause *Cause) {
 		cause.note(gather(w, n, cause)...)
 	}
 	cause.note(w.heldBack(n.Object))
-	cause.note(w.warningEvents(n.Object)...)
+	for _, event := range w.warningEvents(n.Object) {
+		cause.note(eventText(event))
+	}
+	cause.Evidence = slices.DeleteFunc(cause.Evidence, func(fact string) bool { return strings.Contains(cause.Message, fact) })
 	if cause.Forcing == nil {
 		cause.Forcing = w.forcing(cause)
 	}
@@ -90,7 +103,7 @@ func (w *walk) statusEvidence(n *Node, _ *Cause) []string {
 		}
 	}
 	if w.loadBody(n) {
-		facts = append(facts, statusFacts(n.Object)...)
+		facts = append(facts, w.statusFacts(n.Object)...)
 	}
 	if n.Object.Namespace != "" {
 		for _, dependent := range w.inventoryOf(n.Object.Namespace).OwnedBy(n.Object.UID) {
@@ -102,14 +115,19 @@ func (w *walk) statusEvidence(n *Node, _ *Cause) []string {
 	return facts
 }
 
-func statusFacts(object *kube.Object) []string {
+func (w *walk) statusFacts(object *kube.Object) []string {
+	var facts []string
+	for _, c := range conditionsOf(object) {
+		if c.troubled() && len(facts) < fewFacts {
+			facts = append(facts, c.String())
+		}
+	}
+	for _, said := range w.errorFields(object) {
+		facts = append(facts, said.text)
+	}
 	var body struct {
 		Status struct {
-			Conditions     []condition `json:"conditions"`
-			Phase          string      `json:"phase"`
-			FailureMessage string      `json:"failureMessage"`
-			ErrorMessage   string      `json:"errorMessage"`
-			Reason         string      `json:"reason"`
+			Phase string `json:"phase"`
 			// Stage is terraform-operator's.
 			Stage struct {
 				PodType string `json:"podType"`
@@ -120,14 +138,7 @@ func statusFacts(object *kube.Object) []string {
 	// Kinds differ in these fields' types, and those that fit are still filled.
 	_ = object.Decode(&body)
 	status := body.Status
-	var facts []string
-	for _, c := range status.Conditions {
-		if c.troubled() && len(facts) < fewFacts {
-			facts = append(facts, c.String())
-		}
-	}
-	stage := strings.TrimSpace(status.Stage.PodType + " " + status.Stage.State)
-	state := appendNew(nil, status.Phase, stage, status.FailureMessage, status.ErrorMessage, status.Reason)
+	state := appendNew(nil, status.Phase, strings.TrimSpace(status.Stage.PodType+" "+status.Stage.State))
 	if len(state) > 0 && !object.Kind.Is(kube.Namespaces) {
 		facts = append(facts, "Status: "+quote(strings.Join(state, ": ")))
 	}
@@ -151,44 +162,4 @@ func (w *walk) podFailure(object *kube.Object) string {
 		return object.String() + " is not scheduled."
 	}
 	return ""
-}
-
-// warningEvents quotes an object's latest few.
-func (w *walk) warningEvents(object *kube.Object) []string {
-	namespace := cmp.Or(object.Namespace, metav1.NamespaceDefault)
-	texts, err := w.warned.Get(namespace, func() (map[types.UID][]string, error) {
-		list := w.listKind(kube.Events.GroupKind(), namespace, true)
-		var warnings []corev1.Event
-		for _, item := range list.objects {
-			var event corev1.Event
-			if item.Decode(&event) == nil && event.Type == corev1.EventTypeWarning {
-				warnings = append(warnings, event)
-			}
-		}
-		slices.SortStableFunc(warnings, func(a, b corev1.Event) int { return lastSeen(b).Compare(lastSeen(a)) })
-		texts := map[types.UID][]string{}
-		for _, event := range warnings {
-			if about := event.InvolvedObject.UID; len(texts[about]) < fewFacts {
-				texts[about] = append(texts[about], eventText(event))
-			}
-		}
-		return texts, list.err
-	})
-	w.couldNot("list", "events", err)
-	return texts[object.UID]
-}
-
-func lastSeen(event corev1.Event) time.Time {
-	if event.Series != nil {
-		return event.Series.LastObservedTime.Time
-	}
-	return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
-}
-
-func eventText(event corev1.Event) string {
-	times := ""
-	if event.Count > 1 {
-		times = fmt.Sprintf(" (%d times)", event.Count)
-	}
-	return quote(fmt.Sprintf("Event %s%s: %s", event.Reason, times, event.Message))
 }

@@ -50,14 +50,19 @@ func (w *walk) inputsOf(write kube.Write) inputs {
 	})
 }
 
-// fieldsOf gives a Secret its metadata alone.
-func (w *walk) fieldsOf(object *kube.Object) (fields map[string]any, err error) {
-	object, err = w.withBody(object)
-	if errors.Is(err, errSecret) {
-		secret := *object
-		object = &secret
-		secret.Body, err = json.Marshal(map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": secret.ObjectMeta})
+// forExpression gives an object its body, and a Secret one that has its metadata alone.
+func (w *walk) forExpression(object *kube.Object) (*kube.Object, error) {
+	object, err := w.withBody(object)
+	if !errors.Is(err, errSecret) {
+		return object, err
 	}
+	secret := *object
+	secret.Body, err = json.Marshal(map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": secret.ObjectMeta})
+	return &secret, err
+}
+
+func (w *walk) fieldsOf(object *kube.Object) (fields map[string]any, err error) {
+	object, err = w.forExpression(object)
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,12 @@ package diagnose
 import (
 	"errors"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 )
@@ -62,9 +64,17 @@ func (w *walk) followOwned(n *Node) {
 		return owner.UID == n.Object.UID && owner.BlockOwnerDeletion != nil && *owner.BlockOwnerDeletion
 	}
 	for _, object := range w.dependentsOf(n) {
-		if !marks.OnlyGuarded(object) && slices.ContainsFunc(object.OwnerReferences, blocks) {
-			w.link(n, metav1.FinalizerDeleteDependents, Owns, object)
+		if marks.OnlyGuarded(object) || !slices.ContainsFunc(object.OwnerReferences, blocks) {
+			continue
 		}
+		if object.CreationTimestamp.After(n.Object.DeletionTimestamp.Time) {
+			n.recreated = append(n.recreated, object)
+			// One that is only passing through is not to blame.
+			if !object.Terminating() || w.Now().Sub(object.DeletionTimestamp.Time) < time.Minute {
+				continue
+			}
+		}
+		w.link(n, metav1.FinalizerDeleteDependents, Owns, object)
 	}
 }
 
@@ -92,6 +102,39 @@ func (w *walk) followDependents(n *Node, finalizer string) {
 		for _, object := range w.childrenIn(n, w.listKind(selection.Kind, n.Object.Namespace, false)) {
 			if selection.Includes(object) {
 				w.link(n, finalizer, WaitsFor, object)
+			}
+		}
+	}
+}
+
+// managedBy lists what a controller that is not down would delete for an object.
+func (w *walk) managedBy(n *Node, finalizer Finalizer) []catalog.Needed {
+	if finalizer.entry.Manages == nil || w.controllerOf(n.Object, finalizer).down() || !w.loadBody(n) {
+		return nil
+	}
+	namespace, _ := w.namespaceOf(n.Object)
+	if finalizer.entry.Stakes(n.Object, namespace).NothingToClean != "" {
+		return nil
+	}
+	// A list that does not fit the catalog's expression leads nowhere.
+	members, _ := finalizer.entry.Manages.Of(n.Object)
+	return members
+}
+
+// followManaged leads to the objects that a controller has deleted and waits for. The
+// owner's list only nominates them: each must carry the owner's mark.
+func (w *walk) followManaged(n *Node, finalizer Finalizer) {
+	for _, member := range w.managedBy(n, finalizer) {
+		list := w.listKind(member.Kind, member.Namespace, false)
+		w.unlisted(list)
+		for _, object := range list.byKey()[keyOf(named(list.kind.Kind, member.Namespace, member.Name))] {
+			if !object.Terminating() || object.UID == n.Object.UID {
+				continue
+			}
+			full, err := w.forExpression(object)
+			w.couldNot("read", object.Kind.String(), err)
+			if err == nil && finalizer.entry.Manages.Awaits(n.Object, full) {
+				w.link(n, finalizer.Name, WaitsFor, object)
 			}
 		}
 	}

@@ -43,6 +43,8 @@ type Node struct {
 	// due means that a terminating parent has yet to delete the object, and
 	// awaitsDelete that it does so with a request, which admission sees.
 	due, awaitsDelete bool
+	// recreated are the dependents that were made after its deletion began.
+	recreated []*kube.Object
 	// waiting holds the finalizers that have children to wait for.
 	waiting []string
 	// lists are those that its children were looked for in.
@@ -52,11 +54,23 @@ type Node struct {
 	// obstructed means that a cause keeps every controller from the object.
 	obstructed bool
 	answers    []answer
+	// symptoms were its Causes, until a stopped workload was found behind them.
+	symptoms []*Cause
+	// complaints are set once they have been read.
+	complaints []complaint
 	// doubts are evidence for a finalizer that no root cause explains.
 	doubts []string
 }
 
 func (n *Node) String() string { return n.Object.String() }
+
+// Obstacles are the causes that a plan has to get past: a stopped server's symptoms, in place of that server.
+func (n *Node) Obstacles() []*Cause {
+	if n.symptoms != nil {
+		return n.symptoms
+	}
+	return n.Causes
+}
 
 // soleFinalizer is the object's finalizer if it has exactly one.
 func (n *Node) soleFinalizer() string {
@@ -111,7 +125,7 @@ const (
 	Contains Relation = "Contains" // a namespace and its contents
 	Defines  Relation = "Defines"  // a CRD and its objects
 	Owns     Relation = "Owns"     // a foreground owner and a blocking dependent
-	WaitsFor Relation = "WaitsFor" // an object and the dependents that the catalog gives it
+	WaitsFor Relation = "WaitsFor" // an object and the dependents or members that the catalog gives it
 	NeededBy Relation = "NeededBy" // a guarded Secret and an object whose cleanup needs it
 	UsedBy   Relation = "UsedBy"   // an object and one of its users
 )

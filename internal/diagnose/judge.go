@@ -49,11 +49,7 @@ func (w *walk) judgeFinalizers(n *Node) {
 		if OnlyWaits(finalizer.Name) {
 			continue
 		}
-		finalizer.state = w.controllerOf(n.Object, *finalizer)
-		finalizer.Controller = finalizer.state.summary
-		if finalizer.state.health == ready && !n.obstructed && (w.removing || w.gathersEvidence) && w.loadBody(n) {
-			finalizer.Working = progressOf(n.Object, finalizer.entry, w.Now(), w.listSigns)
-		}
+		w.lookAtController(n, finalizer)
 		// The Job controller keeps its finalizer for as long as the Pod runs.
 		if n.obstructed || (finalizer.Name == jobFinalizer && w.awaitedNode(n) != "") {
 			continue
@@ -64,10 +60,23 @@ func (w *walk) judgeFinalizers(n *Node) {
 				explained = true
 			}
 		}
-		if !explained {
+		if !explained && !w.guessReferences(n, *finalizer) {
 			w.blameUnexplained(n, *finalizer)
 		}
 	}
+}
+
+// lookAtController finds a finalizer's controller, and whether it is working. Progress outweighs what its settings seem to say.
+func (w *walk) lookAtController(n *Node, finalizer *Finalizer) {
+	finalizer.state = w.controllerOf(n.Object, *finalizer)
+	anywhere := w.candidatesFor(n.Object, *finalizer).state()
+	if anywhere.health == ready && !n.obstructed && (w.removing || w.gathersEvidence) && w.loadBody(n) {
+		finalizer.Working = progressOf(n.Object, finalizer.entry, w.Now(), w.listSigns)
+	}
+	if finalizer.Working != "" && finalizer.state.health != ready {
+		finalizer.state = anywhere
+	}
+	finalizer.Controller = finalizer.state.summary
 }
 
 type causeKey struct {

@@ -12,7 +12,10 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
-const jobFinalizer = "batch.kubernetes.io/job-tracking"
+const (
+	jobFinalizer     = "batch.kubernetes.io/job-tracking"
+	costOfForcingPod = "A force-deleted Pod may go on running and writing while its replacement starts on the same data."
+)
 
 // Graceful reports whether an object is a Pod that is still within its grace period.
 func Graceful(object *kube.Object, now time.Time) bool {

@@ -72,26 +72,40 @@ func (s *snapshot) lastrites(object *kube.Object, verb string, flags ...string) 
 
 func target(object *kube.Object) string { return object.Kind.String() + "/" + object.Name }
 
-// finish adds to some advice the way to do without the controller. It never
-// offers to strip a finalizer that is protected or in use.
+// finish adds to one way out the way to do without the controller.
 func (w *walk) finish(n *Node, finalizer Finalizer, advice string, commands ...Command) Remedy {
-	entry := finalizer.entry
-	switch {
-	case finalizer.Protected:
-		advice += " Do not strip this finalizer: it protects " + cmp.Or(entry.Protects, "data") + "."
-	case finalizer.inUse:
-		advice += " Whatever still uses it has to go first."
-	case entry.DefaultHandler() == catalog.Inspect && finalizer.NothingToClean != "":
-		return Remedy{advice + " Or have lastrites release it: there is nothing to clean.", commands}.or(w.lastrites(n.Object, "resolve"))
-	case entry.Handler != "":
-		return Remedy{advice + " Or have lastrites run the cleanup.", commands}.or(w.lastrites(n.Object, "resolve"))
-	default:
-		return Remedy{advice + " Or clean up by hand, then strip the finalizer.", commands}.or(w.lastrites(n.Object, "resolve", "--strip"))
+	way, command := w.withoutController(n, finalizer)
+	if command != nil {
+		return Remedy{advice + " Or " + way, commands}.or(command)
 	}
 	if len(commands) == 0 {
 		commands = append(commands, w.kubectlOn(n.Object, "describe"))
 	}
-	return Remedy{advice, commands}
+	return Remedy{advice + " " + way, commands}
+}
+
+// deadEnd is finish where the controller has no way out.
+func (w *walk) deadEnd(n *Node, finalizer Finalizer, why string) Remedy {
+	way, command := w.withoutController(n, finalizer)
+	if command == nil {
+		return w.finish(n, finalizer, why)
+	}
+	return advise(why+" So "+way, command)
+}
+
+// withoutController has no command for a finalizer that is protected or in use.
+func (w *walk) withoutController(n *Node, finalizer Finalizer) (advice string, command Command) {
+	switch entry := finalizer.entry; {
+	case finalizer.Protected:
+		return "Do not strip this finalizer: it protects " + cmp.Or(entry.Protects, "data") + ".", nil
+	case finalizer.inUse:
+		return "Whatever still uses it has to go first.", nil
+	case entry.DefaultHandler() == catalog.Inspect && finalizer.NothingToClean != "":
+		return "have lastrites release it: there is nothing to clean.", w.lastrites(n.Object, "resolve")
+	case entry.Handler != "":
+		return "have lastrites run the cleanup.", w.lastrites(n.Object, "resolve")
+	}
+	return "clean up by hand, then strip the finalizer.", w.lastrites(n.Object, "resolve", "--strip")
 }
 
 // warnOfCleanup says what is destroyed once a cause is cleared and the

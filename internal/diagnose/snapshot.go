@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -56,12 +57,13 @@ type snapshot struct {
 	getCount    map[schema.GroupKind]int
 	unserved    memo.Map[schema.GroupKind, kube.Served]
 	inventories memo.Map[string, inventory]
-	warned      memo.Map[string, map[types.UID][]string]
+	warned      memo.Map[string, map[types.UID][]corev1.Event]
 	crds        memo.Map[schema.GroupKind, *crd]
 	conversions memo.Map[kube.Kind, error]
 	caches      memo.Map[kube.Kind, error]
 	endpoints   memo.Map[types.NamespacedName, serviceState]
-	controllers memo.Map[controllerKey, controllerState]
+	controllers memo.Map[controllerKey, candidates]
+	rights      memo.Map[right, bool]
 	programs    memo.Map[string, *expr.Program]
 
 	workloads   func() ([]*workload, error)

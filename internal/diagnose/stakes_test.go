@@ -52,7 +52,7 @@ func TestStakes(t *testing.T) {
 					issuerRef: {kind: `+issuer+`}, solver: {dns01: {route53: {secretAccessKeySecretRef: {name: login}}}}},
 					status: {processing: true, reason: no login}`)
 			}
-			assert.Contains(t, c.expect(challenge("Issuer"), "ReferenceMissing Secret/login").Causes[0].Evidence, "Status: no login")
+			assert.Contains(t, c.expect(challenge("Issuer"), "ReferenceMissing Secret/login").Causes[0].Evidence, "status.reason: no login")
 			c.expect(challenge("ClusterIssuer"), "FinalizerPending Challenge/a")
 		},
 	})

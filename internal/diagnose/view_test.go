@@ -42,7 +42,8 @@ func ownedBy(owner *kube.Object, flag string) string {
 }
 
 var clusterScoped = []string{
-	"Namespace", "Node", "PersistentVolume", "CustomResourceDefinition", "APIService", "ClusterRole",
+	"Namespace", "Node", "PersistentVolume", "CustomResourceDefinition", "APIService", "ClusterRole", "IngressClass", "VolumeAttachment",
+	"VolumeSnapshotContent",
 	"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
 }
 
@@ -60,6 +61,8 @@ type cluster struct {
 	fail func(verb string, kind kube.Kind) error
 	// admit, if set, answers dry runs.
 	admit func(kube.Write) error
+	// allow, if set, says what a service account may do.
+	allow func(kube.Account, kube.Access) bool
 
 	mu       sync.Mutex
 	requests []string
@@ -100,8 +103,8 @@ func (c *cluster) add(apiVersion, kind, name, metadata, body string) *kube.Objec
 	if served.Namespaced {
 		namespace = c.namespace
 	}
-	text, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{kind: %s, metadata: {name: %q, namespace: %q, uid: %q, %s}, %s}",
-		kind, name, namespace, kind+"/"+namespace+"/"+name, metadata, body))
+	text, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {name: %q, namespace: %q, uid: %q, %s}, %s}",
+		apiVersion, kind, name, namespace, kind+"/"+namespace+"/"+name, metadata, body))
 	require.NoError(c.t, err)
 	object, err := kube.NewObject(served.Kind, text)
 	require.NoError(c.t, err)
@@ -240,6 +243,11 @@ func (c *cluster) DryRun(_ context.Context, write kube.Write) error {
 		return nil
 	}
 	return c.admit(write)
+}
+
+func (c *cluster) AllowedTo(_ context.Context, account kube.Account, access kube.Access) (bool, error) {
+	err := c.request("review", kube.Kind{Kind: "SubjectAccessReview"})
+	return err == nil && (c.allow == nil || c.allow(account, access)), err
 }
 
 func (c *cluster) ProbeCache(_ context.Context, kind kube.Kind, _ string) error {

@@ -60,10 +60,12 @@ func (w *walk) from(roots []*kube.Object) (*Graph, error) {
 		n.Doomed = true
 		w.graph.Roots = append(w.graph.Roots, n)
 	}
-	for _, members := range components(w.graph.Roots, func(*Node) bool { return true }) {
+	leavesFirst := components(w.graph.Roots, func(*Node) bool { return true })
+	for _, members := range leavesFirst {
 		w.judge(members)
 		w.graph.order = append(w.graph.order, members...)
 	}
+	w.blameStoppedServers(leavesFirst)
 	for _, cause := range w.graph.Causes {
 		w.complete(cause)
 	}
@@ -99,6 +101,7 @@ func (w *walk) node(object *kube.Object) *Node {
 		if object.Terminating() {
 			w.followBuiltIn(n, name)
 			w.followUsers(n, &n.Finalizers[len(n.Finalizers)-1])
+			w.followManaged(n, n.Finalizers[len(n.Finalizers)-1])
 		}
 	}
 	return n

@@ -38,7 +38,7 @@ func (d Diagnoser) Working(ctx context.Context, object *kube.Object, finalizer s
 		return ""
 	}
 	w, err := d.newWalk(ctx)
-	if err != nil || w.controllerOf(object, Finalizer{Name: finalizer, Manager: managerOf(object, finalizer)}).health != ready {
+	if err != nil || w.candidatesFor(object, Finalizer{Name: finalizer, Manager: managerOf(object, finalizer)}).state().health != ready {
 		return ""
 	}
 	return how
@@ -66,6 +66,10 @@ func (w *walk) listSigns(kind schema.GroupKind, query kube.Query) (signs []*kube
 		signs, _ = w.listUsers(w.ctx, w.served[kind], query)
 		return signs
 	}
+	return w.labelled(kind, query)
+}
+
+func (w *walk) labelled(kind schema.GroupKind, query kube.Query) (signs []*kube.Object) {
 	selector, _ := labels.Parse(query.Labels)
 	for _, sign := range w.listKind(kind, query.Namespace, false).objects {
 		if selector.Matches(labels.Set(sign.Labels)) {
@@ -111,14 +115,7 @@ func progressOf(object *kube.Object, entry *catalog.Entry, now time.Time, list s
 }
 
 func (t *timeline) readConditions(object *kube.Object) {
-	var body struct {
-		Status struct {
-			Conditions []condition `json:"conditions"`
-		} `json:"status"`
-	}
-	// Conditions of another shape tell nothing.
-	_ = object.Decode(&body)
-	for _, c := range body.Status.Conditions {
+	for _, c := range conditionsOf(object) {
 		changed, _ := time.Parse(time.RFC3339, c.Changed)
 		switch {
 		case !c.troubled():

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/catalog"
@@ -21,7 +22,10 @@ type workload struct {
 	*kube.Object
 	signs               catalog.Workload
 	selector            *metav1.LabelSelector
+	replicas            int
 	scaledToZero, ready bool
+	account             string
+	settings            settings
 }
 
 func (w *workload) trouble() string {
@@ -76,10 +80,8 @@ func newWorkload(object *kube.Object) (*workload, error) {
 			Template struct {
 				Metadata metav1.ObjectMeta `json:"metadata"`
 				Spec     struct {
-					Containers []struct {
-						Name  string `json:"name"`
-						Image string `json:"image"`
-					} `json:"containers"`
+					Account    string      `json:"serviceAccountName"`
+					Containers []container `json:"containers"`
 				} `json:"spec"`
 			} `json:"template"`
 		} `json:"spec"`
@@ -97,7 +99,10 @@ func newWorkload(object *kube.Object) (*workload, error) {
 		Object:       kept,
 		signs:        catalog.Workload{Namespace: kept.Namespace, Name: kept.Name, Labels: kept.Labels, PodLabels: template.Metadata.Labels},
 		selector:     body.Spec.Selector,
+		replicas:     ptr.Deref(body.Spec.Replicas, 0),
 		scaledToZero: body.Spec.Replicas != nil && *body.Spec.Replicas == 0,
+		account:      cmp.Or(template.Spec.Account, "default"),
+		settings:     settingsOf(template.Spec.Containers, kept.Namespace),
 	}
 	// The status of one that is scaled to zero may still count a Pod on its way out.
 	w.ready = !w.scaledToZero && body.Status.ReadyReplicas+body.Status.NumberReady > 0

@@ -21,6 +21,9 @@ type answer struct {
 	// refusal, if any, is the one given to tried, which is this object or one like it.
 	refusal string
 	tried   *kube.Object
+	// undone means that the write is accepted and changed back, by one of the mutators if there are any.
+	undone   bool
+	mutators []*webhook
 }
 
 // admissionOf answers for every write that an object's deletion still needs.
@@ -29,8 +32,31 @@ func (w *walk) admissionOf(n *Node) []answer {
 		for _, write := range w.writesOf(n) {
 			n.answers = append(n.answers, w.admit(write))
 		}
+		for _, write := range w.laterWrites(n) {
+			// A refusal may not apply once the object is being deleted. A dead webhook will.
+			if len(w.chainOf(write).hooks) > 0 {
+				n.answers = append(n.answers, answer{Write: write, dead: w.admit(write).dead})
+			}
+		}
 	}
 	return n.answers
+}
+
+// foresees reports whether an object is live, and a plan is to take it. One plan then covers what is in its way.
+func (w *walk) foresees(n *Node) bool { return w.removing && n.Doomed && !n.Object.Terminating() }
+
+// laterWrites are those that a live object needs once its turn comes.
+func (w *walk) laterWrites(n *Node) (writes []kube.Write) {
+	if !w.foresees(n) {
+		return nil
+	}
+	if !n.due {
+		writes = append(writes, kube.Write{Object: n.Object, Operation: admissionv1.Delete})
+	}
+	if len(n.Object.Finalizers) > 0 {
+		writes = append(writes, kube.Write{Object: n.Object, Operation: admissionv1.Update, Unfinalizes: true})
+	}
+	return writes
 }
 
 func (w *walk) writesOf(n *Node) (writes []kube.Write) {
@@ -131,6 +157,8 @@ func (w *walk) admit(write kube.Write) answer {
 	if t.outcome == refused {
 		found.refusal = t.err.Error()
 		found.tried = t.object
+		found.undone = errors.Is(t.err, kube.ErrFinalizersPutBack)
+		found.mutators = slices.DeleteFunc(slices.Clone(chain.hooks), func(hook *webhook) bool { return !hook.mutates() })
 	}
 	if found.refusal == "" && len(found.dead) == 0 && !w.stranded(write.Object) && !kube.ConversionFailed(t.err) {
 		w.couldNot("dry-run the "+write.String()+" of", write.Object.Kind.String(), t.err)
@@ -151,7 +179,7 @@ func (w *walk) deadHooks(chain admissionChain, t trial) (dead []*webhook) {
 		dead = append(dead, &webhook{ValidatingWebhook: unlisted, failure: "A dry run fails: " + excuse(t.err)})
 	}
 	for _, hook := range chain.hooks {
-		works := t.outcome == refused && t.webhook == hook.Name
+		works := t.outcome == refused && (t.webhook == hook.Name || errors.Is(t.err, kube.ErrFinalizersPutBack))
 		applies := hook == culprit || slices.Contains(chain.certain, hook)
 		switch {
 		case hook.failsOpen() || works:

@@ -7,6 +7,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Access is a request that a user may or may not be allowed.
@@ -20,6 +21,20 @@ func (c *Client) Allowed(ctx context.Context, access Access) (bool, error) {
 		return false, fmt.Errorf("ask whether we may %s %s: %w", access.Verb, access.Resource, err)
 	}
 	return review.Status.Allowed, nil
+}
+
+// Account is a service account.
+type Account = types.NamespacedName
+
+// AllowedTo asks the API server whether a service account has an access.
+func (c *Client) AllowedTo(ctx context.Context, account Account, access Access) (bool, error) {
+	review := authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		ResourceAttributes: &access,
+		User:               "system:serviceaccount:" + account.Namespace + ":" + account.Name,
+		Groups:             []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace, "system:authenticated"},
+	}}
+	err := c.review(ctx, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)
+	return review.Status.Allowed, err
 }
 
 // User is the name that the API server knows this client by.

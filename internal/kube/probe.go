@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -27,6 +28,9 @@ func (w Write) String() string {
 	return "update"
 }
 
+// ErrFinalizersPutBack means that an update which removes the finalizers is accepted, and leaves some.
+var ErrFinalizersPutBack = errors.New("the update is accepted, but admission puts a finalizer back")
+
 // DryRun has the API server judge a write, and store nothing.
 func (c *Client) DryRun(ctx context.Context, write Write) error {
 	object, dryRun := write.Object, []string{metav1.DryRunAll}
@@ -44,7 +48,10 @@ func (c *Client) DryRun(ctx context.Context, write Write) error {
 	if write.Unfinalizes {
 		patch = fmt.Sprintf(`{"metadata":{"uid":%q,"finalizers":null}}`, object.UID)
 	}
-	_, err := resource.Patch(ctx, object.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun})
+	patched, err := resource.Patch(ctx, object.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun})
+	if err == nil && write.Unfinalizes && len(patched.Finalizers) > 0 {
+		return ErrFinalizersPutBack
+	}
 	return err
 }
 

@@ -1,6 +1,6 @@
 entries:
   - finalizers: [resources-finalizer.argocd.argoproj.io, resources-finalizer.argocd.argoproj.io/foreground, resources-finalizer.argocd.argoproj.io/background]
-    controllers: &argo [{name: the Argo CD application controller, workloads: ["*argocd-application-controller", "*gitops-application-controller"], labels: [app.kubernetes.io/name=argocd-application-controller]}]
+    controllers: &argo [{name: the Argo CD application controller, namespace: argocd, workloads: ["*argocd-application-controller", "*gitops-application-controller"], labels: [app.kubernetes.io/name=argocd-application-controller]}]
     protects: the deletion of what the Application deployed
     risk: Leaks
     forcing: what it deployed keeps running
@@ -20,6 +20,14 @@ entries:
         annotation: argocd.argoproj.io/skip-reconcile
     needs:
       - {group: argoproj.io, kind: AppProject, name: spec.project, namespace: status.controllerNamespace}
+    manages:
+      objects: >-
+        !(object.spec.destination.?name.or(object.spec.destination.?server).orValue('') in ['in-cluster', 'https://kubernetes.default.svc']) ? [] :
+        object.?status.?resources.orValue([]).filter(r, has(r.name) && r.kind != 'CustomResourceDefinition').map(r,
+          {'group': r.?group.orValue(''), 'kind': r.kind, 'namespace': r.?namespace.orValue(''), 'name': r.name})
+      marked: >-
+        user.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].or(user.metadata.?labels[?'app.kubernetes.io/instance']).orValue('').split(':')[0]
+          in [object.metadata.name, object.metadata.namespace + '_' + object.metadata.name]
   - finalizers: [resources-finalizer.argocd.argoproj.io]
     kinds: [AppProject]
     controllers: *argo
@@ -36,7 +44,7 @@ entries:
         when: user.metadata.namespace == object.metadata.namespace || object.?spec.?sourceNamespaces.orValue([]).size() > 0
   - finalizers: [resources-finalizer.argocd.argoproj.io]
     kinds: [ApplicationSet]
-    controllers: [{name: the Argo CD ApplicationSet controller, workloads: ["*applicationset-controller"], labels: [app.kubernetes.io/name=argocd-applicationset-controller]}]
+    controllers: [{name: the Argo CD ApplicationSet controller, namespace: argocd, workloads: ["*applicationset-controller"], labels: [app.kubernetes.io/name=argocd-applicationset-controller]}]
     protects: Applications that are meant to outlive the set, or to go in reverse order
     risk: LosesData
     forcing: garbage collection takes its Applications at once, and with them what they deployed

@@ -10,8 +10,12 @@ entries:
     nothingToClean:
       - when: object.spec.persistentVolumeReclaimPolicy != 'Delete'
         reason: its reclaim policy retains the disk, which is kept on purpose
-    # A disk is neither detached nor deleted while its volume is bound.
-    usedBy: &boundClaim
+    # A disk is neither detached nor deleted while its volume is bound, and not deleted while it is attached.
+    usedBy: &boundOrAttached
+      - of: PersistentVolume
+        group: storage.k8s.io
+        kind: VolumeAttachment
+        names: "[user.spec.source.?persistentVolumeName.orValue('')]"
       - of: PersistentVolume
         kind: PersistentVolumeClaim
         namespace: object.spec.?claimRef.?namespace.orValue('')
@@ -42,7 +46,7 @@ entries:
     risk: LosesData
     forcing: the disk stays attached, and a second attachment can fail or corrupt it
     protected: true
-    usedBy: *boundClaim
+    usedBy: *boundOrAttached
   - finalizers:
       - snapshot.storage.kubernetes.io/volumesnapshot-bound-protection
       - snapshot.storage.kubernetes.io/volumesnapshotcontent-bound-protection
@@ -54,7 +58,17 @@ entries:
     forcing: the snapshot stays in the storage system
     protected: true
     cleanupDestroys: the snapshot, if its deletion policy is Delete
-    usedBy: [*restores]
+    usedBy:
+      - *restores
+      - of: VolumeSnapshotContent
+        group: snapshot.storage.k8s.io
+        kind: VolumeSnapshot
+        namespace: object.spec.volumeSnapshotRef.namespace
+        when: "!has(user.metadata.deletionTimestamp) && user.metadata.uid == object.spec.volumeSnapshotRef.?uid.orValue('')"
+    manages:
+      objects: >-
+        [{'group': 'snapshot.storage.k8s.io', 'kind': 'VolumeSnapshotContent', 'name': object.?status.?boundVolumeSnapshotContentName.orValue('')}]
+      marked: user.spec.volumeSnapshotRef.uid == object.metadata.uid && user.spec.deletionPolicy == 'Delete'
   - finalizers:
       - snapshot.storage.kubernetes.io/pvc-as-source-protection
       - snapshot.storage.kubernetes.io/volumesnapshot-as-source-protection

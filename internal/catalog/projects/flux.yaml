@@ -2,11 +2,11 @@ entries:
   - &flux
     finalizers: [finalizers.fluxcd.io]
     controllers:
-      - {name: Flux's source controller, groups: [source.toolkit.fluxcd.io], workloads: [source-controller], images: [source-controller]}
-      - {name: Flux's kustomize controller, groups: [kustomize.toolkit.fluxcd.io], workloads: [kustomize-controller], images: [kustomize-controller]}
-      - {name: Flux's Helm controller, groups: [helm.toolkit.fluxcd.io], workloads: [helm-controller], images: [helm-controller]}
-      - {name: Flux's notification controller, groups: [notification.toolkit.fluxcd.io], workloads: [notification-controller], images: [notification-controller]}
-      - {name: Flux's image reflector, groups: [image.toolkit.fluxcd.io], workloads: [image-reflector-controller], images: [image-reflector-controller]}
+      - {name: Flux's source controller, groups: [source.toolkit.fluxcd.io], namespace: flux-system, workloads: [source-controller], images: [source-controller]}
+      - {name: Flux's kustomize controller, groups: [kustomize.toolkit.fluxcd.io], namespace: flux-system, workloads: [kustomize-controller], images: [kustomize-controller]}
+      - {name: Flux's Helm controller, groups: [helm.toolkit.fluxcd.io], namespace: flux-system, workloads: [helm-controller], images: [helm-controller]}
+      - {name: Flux's notification controller, groups: [notification.toolkit.fluxcd.io], namespace: flux-system, workloads: [notification-controller], images: [notification-controller]}
+      - {name: Flux's image reflector, groups: [image.toolkit.fluxcd.io], namespace: flux-system, workloads: [image-reflector-controller], images: [image-reflector-controller]}
     protects: a Flux controller's cleanup
     risk: Leaks
     forcing: whatever the controller made for it stays
@@ -20,7 +20,7 @@ entries:
       - {when: "true", reason: Flux clears only its own cache}
   - <<: *cached
     kinds: [ImageUpdateAutomation.image.toolkit.fluxcd.io]
-    controllers: [{name: Flux's image automation controller, workloads: [image-automation-controller], images: [image-automation-controller]}]
+    controllers: [{name: Flux's image automation controller, namespace: flux-system, workloads: [image-automation-controller], images: [image-automation-controller]}]
   - <<: *flux
     kinds: [Kustomization.kustomize.toolkit.fluxcd.io]
     protects: the pruning of what it applied
@@ -49,6 +49,21 @@ entries:
         reason: Flux prunes only what its inventory lists, and that is empty
     needs:
       - {kind: Secret, name: spec.kubeConfig.secretRef.name}
+    manages: &inventory
+      objects: >-
+        has(object.spec.kubeConfig) ? [] : object.?status.?inventory.?entries.orValue([]).map(entry,
+          cel.bind(id, entry.id, cel.bind(head, id.substring(0, id.lastIndexOf('_')), {
+            'namespace': head.substring(0, head.indexOf('_')),
+            'name': head.substring(head.indexOf('_') + 1, head.lastIndexOf('_')).replace('__', ':'),
+            'group': head.substring(head.lastIndexOf('_') + 1),
+            'kind': id.substring(id.lastIndexOf('_') + 1)})))
+      marked: >-
+        cel.bind(group, object.apiVersion.split('/')[0],
+          user.metadata.labels[group + '/name'] == object.metadata.name &&
+          user.metadata.labels[group + '/namespace'] == object.metadata.namespace)
+      waits: object.spec.?deletionPolicy.orValue('') == 'WaitForTermination'
+      as: "has(object.spec.kubeConfig) ? '' : object.spec.?serviceAccountName.orValue('')"
+      needsKinds: true
   - <<: *flux
     kinds: [HelmRelease.helm.toolkit.fluxcd.io]
     protects: the uninstall of the release
@@ -77,12 +92,26 @@ entries:
           !object.apiVersion.endsWith('/v2beta1') &&
           !['storageNamespace', 'helmChart', 'history', 'lastReleaseRevision'].exists(field, field in object.?status.orValue({}))
         reason: Flux uninstalls only the release and the chart that its status names, and that names neither
+    manages:
+      <<: *inventory
+      waits: "!object.spec.?uninstall.?disableWait.orValue(false)"
+    hooks:
+      - &hook
+        group: batch
+        kind: Job
+        namespace: object.spec.?targetNamespace.orValue(object.metadata.namespace)
+        labels: "{'helm.toolkit.fluxcd.io/name': object.metadata.name, 'helm.toolkit.fluxcd.io/namespace': object.metadata.namespace}"
+        when: user.metadata.annotations['helm.sh/hook'].contains('-delete') && !user.?status.?completionTime.hasValue()
+      - <<: *hook
+        group: ""
+        kind: Pod
+        when: user.metadata.annotations['helm.sh/hook'].contains('-delete') && user.?status.?phase.orValue('') != 'Succeeded'
     progressIn:
       kind: Secret
       namespace: object.status.storageNamespace
       labels: "{'owner': 'helm', 'status': 'uninstalling', 'name': object.status.history.sortBy(revision, -revision.version)[0].name}"
   - finalizers: [source.extensions.fluxcd.io/finalizer]
-    controllers: [{name: Flux's source watcher, workloads: [source-watcher], images: [source-watcher]}]
+    controllers: [{name: Flux's source watcher, namespace: flux-system, workloads: [source-watcher], images: [source-watcher]}]
     protects: the removal of the artifacts that it generated
     risk: Leaks
     forcing: its ExternalArtifacts stay

@@ -1,6 +1,11 @@
 entries:
   - finalizers: [strimzi.io/topic-operator]
-    controllers: [{name: the Strimzi topic operator, workloads: ["*-entity-operator", "*topic-operator"], containers: [topic-operator]}]
+    controllers:
+      - name: the Strimzi topic operator
+        namespace: "{object}"
+        servesIn: [STRIMZI_NAMESPACE]
+        workloads: ["*-entity-operator", "*topic-operator"]
+        containers: [topic-operator]
     protects: the deletion of the Kafka topic
     risk: Leaks
     forcing: the topic stays in Kafka

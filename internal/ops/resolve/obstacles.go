@@ -41,7 +41,7 @@ var repairKinds = map[diagnose.Reason]repair.Kind{
 // obstaclesOf splits a node's causes into what a repair can clear and, if
 // there is any, the reason why it has to stay whatever is done to its finalizers.
 func (s *Session) obstaclesOf(n *diagnose.Node, forced bool) (found []sighting, stays string) {
-	for _, cause := range n.Causes {
+	for _, cause := range n.Obstacles() {
 		switch cause.Handling {
 		case diagnose.Stays:
 			stays = describe(cause)

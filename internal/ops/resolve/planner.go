@@ -185,11 +185,11 @@ func (p *planner) addSteps(item *Item, n *diagnose.Node) {
 
 // overdue reports whether nothing but its controllers keeps an object's finalizers on it.
 func overdue(n *diagnose.Node) bool {
-	return unattended(n) || slices.ContainsFunc(n.Causes, func(cause *diagnose.Cause) bool { return cause.Handling == diagnose.Overdue })
+	return unattended(n) || slices.ContainsFunc(n.Obstacles(), func(cause *diagnose.Cause) bool { return cause.Handling == diagnose.Overdue })
 }
 
 func unattended(n *diagnose.Node) bool {
-	return slices.ContainsFunc(n.Causes, func(cause *diagnose.Cause) bool { return cause.Handling == diagnose.Abandoned })
+	return slices.ContainsFunc(n.Obstacles(), func(cause *diagnose.Cause) bool { return cause.Handling == diagnose.Abandoned })
 }
 
 // awaitsKubelet reports whether a cause is a Pod's containers outlasting their

@@ -172,6 +172,9 @@ func (s *Stage) Controller(name string, replicas int, ready bool) *kube.Object {
 	if !ready {
 		return deployment
 	}
+	s.Kube.Create(s.t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
+		subjects: [{kind: ServiceAccount, name: default, namespace: %[1]s}]}`, home.Namespace.Name)
 	var pods []*kube.Object
 	testenv.Eventually(s.t, func(ct *assert.CollectT) {
 		kind := kube.Kind{Version: "v1", Resource: "pods", Namespaced: true}

@@ -74,14 +74,14 @@ func TestAdviceSaysWhatCannotBeUndone(t *testing.T) {
 			assert.NotContains(t, strings.Join(live(shown), " "), "--strip", "a wrapped comment stays one")
 		},
 		"a Kustomization that would prune a claim": func(t *testing.T, s *scenario.Stage) {
-			apiVersion := s.Namespace.Name + ".example.com/v1"
+			const apiVersion = "kustomize.toolkit.fluxcd.io/v1"
 			s.Define(apiVersion, "Kustomization", "kustomizations")
 			stuck := s.Delete(s.Add(apiVersion, "Kustomization", "app", "finalizers: [finalizers.fluxcd.io]",
 				"spec: {prune: true}, status: {inventory: {entries: [{id: db_orders__PersistentVolumeClaim}]}}"))
 			found := explain(t, s.Kube, stuck).Causes[0]
 			assert.Contains(t, found.Remedy, "cannot be undone")
-			assert.Contains(t, strings.Join(found.Evidence, "\n"), "PersistentVolumeClaim db/orders")
-			assert.Contains(t, found.Forcing[0], "an uninstall that Helm has begun goes on")
+			assert.Contains(t, strings.Join(found.Evidence, "\n"), "PersistentVolumeClaim orders in db")
+			assert.Contains(t, found.Forcing[0], "what it applied stays: PersistentVolumeClaim orders in db")
 
 			s.Kube.Patch(t, stuck, "{spec: {prune: false}}")
 			assert.NotContains(t, explain(t, s.Kube, stuck).Causes[0].Remedy, "destroys")

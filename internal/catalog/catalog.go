@@ -60,6 +60,8 @@ type Entry struct {
 	Protected bool `yaml:"protected,omitempty"`
 	// Handler is the built-in handler that does the controller's cleanup.
 	Handler string `yaml:"handler,omitempty"`
+	// ConfigFoundIn says, by key, where a person finds a value that the handler requires.
+	ConfigFoundIn map[string]string `yaml:"configFoundIn,omitempty"`
 	// WaitsFor lists the dependents that must go before the finalizer does.
 	WaitsFor []Dependents `yaml:"waitsFor,omitempty"`
 	// UsedBy lists the objects for whose sake the finalizer stays.
@@ -122,6 +124,9 @@ func (e Entry) extended(more Entry, finalizer string) *Entry {
 	e.UsedBy = slices.Concat(e.UsedBy, more.UsedBy)
 	e.Needs = slices.Concat(e.Needs, more.Needs)
 	e.Handler = cmp.Or(e.Handler, more.Handler)
+	if len(more.ConfigFoundIn) > 0 {
+		e.ConfigFoundIn = more.ConfigFoundIn
+	}
 	// The rest is about one cleanup, which an entry's other finalizers need not share.
 	if !more.Covers(finalizer) {
 		return &e

@@ -17,8 +17,9 @@ import (
 // finalizer is the only one that is known to stand for entries in Kong.
 const finalizer = "kolihub.io/kong"
 
-var errNoURL = errors.New(`field "url" is required, since no object records where Kong's Admin API is: ` +
-	`give a policy (--policy FILE) whose rule has handler: {name: kong, config: {url: "http://kong-admin:8001"}}`)
+var errNoURL = fmt.Errorf("%w, since no object records where Kong's Admin API is: "+
+	"set it in the rule's handler.config, or give resolve or orphans retry --handler-config url=URL",
+	capability.MissingConfigError{Keys: []string{"url"}})
 
 // Backend declares the handler to lastrites and to its chart.
 var Backend = capability.Backend{
@@ -81,6 +82,10 @@ func (handler) Retry(ctx context.Context, req workers.Request, orphans []workers
 	}
 	if c.heir != "" {
 		return untouched, backend.Refuse("%s now claims these entries; dismiss the orphan record", c.heir)
+	}
+	// An empty record is no proof that Kong has nothing.
+	if len(orphans) == 0 {
+		orphans = []workers.Resource{c.anyEntries()}
 	}
 	for _, orphan := range orphans {
 		if err := c.checkRecorded(ctx, orphan, orphans); err != nil {
@@ -209,7 +214,7 @@ func (c *cleanup) checkRecorded(ctx context.Context, orphan workers.Resource, re
 		if len(unrecorded) == 0 {
 			return nil
 		}
-		return backend.Refuse("Kong could not be listed in time, so no ID was recorded for %s; delete them in Kong, then retry",
+		return backend.Refuse("Kong was not listed before the strip, so no ID was recorded for %s; delete them in Kong, then retry",
 			backend.Some(unrecorded))
 	case slices.ContainsFunc(c.entries, func(e entry) bool { return e.is(orphan) }):
 		return nil
@@ -233,9 +238,14 @@ func (c *cleanup) unlisted() []workers.Resource {
 		// The finalizer is not Kong's, so nothing is known of what it guards.
 		return nil
 	}
+	return append(c.resources(c.entries), c.anyEntries())
+}
+
+// anyEntries stands for the entries that have no recorded ID.
+func (c *cleanup) anyEntries() workers.Resource {
 	unknown := workers.Resource{Type: "kong/entries", ID: c.owner.marks()}
 	if c.admin != nil {
 		unknown.Location = c.admin.String()
 	}
-	return append(c.resources(c.entries), unknown)
+	return unknown
 }

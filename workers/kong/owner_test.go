@@ -66,3 +66,14 @@ func TestWithNoURLTheHostIsStillNamed(t *testing.T) {
 	require.Len(t, result.Remaining, 1)
 	assert.Contains(t, result.Remaining[0].ID, "named "+s.api("acme.example", "*"))
 }
+
+func TestAnEmptyRecordIsNotReclaimedWhileKongHasEntries(t *testing.T) {
+	s := stocked(t, options{Legacy: true})
+	request := backendtest.Delete(t, s.cluster, s.domain, "url: "+s.URL)
+	backendtest.Strip(t, s.cluster, s.domain)
+	before := s.Names()
+
+	_, err := retrier.Retry(t.Context(), request, nil)
+	require.ErrorContains(t, err, "no ID was recorded")
+	assert.Equal(t, before, s.Names())
+}

@@ -4,6 +4,9 @@ package capability
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
 
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
@@ -14,6 +17,23 @@ import (
 type ConfigChecker interface {
 	// CheckConfig names the field at fault. It uses no network and no file.
 	CheckConfig(config json.RawMessage) error
+}
+
+// MissingConfigError is a [ConfigChecker]'s answer to a config that lacks keys which have no default.
+type MissingConfigError struct{ Keys []string }
+
+func (e MissingConfigError) Error() string {
+	var lacks []string
+	for _, key := range e.Keys {
+		lacks = append(lacks, fmt.Sprintf("field %q is required", key))
+	}
+	return strings.Join(lacks, "; ")
+}
+
+// Configurable is a handler whose config can be given key by key, with --handler-config.
+type Configurable interface {
+	// ConfigType is the struct that its config is decoded into.
+	ConfigType() reflect.Type
 }
 
 // Planner is a handler that can say what it would delete.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -21,13 +22,17 @@ type settings[C any] interface {
 	Complete() error
 }
 
-// Configured makes the handler that embeds it a [capability.ConfigChecker] for a C.
+// Configured makes the handler that embeds it a [capability.ConfigChecker] and a
+// [capability.Configurable] for a C.
 type Configured[C any, P settings[C]] struct{}
 
 // CheckConfig names the field at fault.
 func (Configured[C, P]) CheckConfig(raw json.RawMessage) error {
 	return readConfig(raw, P(new(C)))
 }
+
+// ConfigType is C.
+func (Configured[C, P]) ConfigType() reflect.Type { return reflect.TypeFor[C]() }
 
 // Config reads a request's config. One that fails its check is [BadConfig].
 func Config[C any, P settings[C]](req workers.Request) (C, error) {

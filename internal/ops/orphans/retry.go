@@ -9,9 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/invoke"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
@@ -30,7 +32,10 @@ var ErrCannot = errors.New("cannot be retried")
 type Config struct {
 	Editor   remove.Editor
 	Cluster  string
-	Handlers map[string]workers.Handler
+	Handlers builtin.Registry
+	// Policies, unless nil, give the handler's config in place of the record.
+	Policies *policy.Set
+	Settings builtin.Settings
 }
 
 // Retry is one orphan's cleanup, ready to be confirmed.
@@ -38,11 +43,15 @@ type Retry struct {
 	// Strip lists all that was ever recorded. A deletion that an earlier retry
 	// began may not have ended, so the handler is asked about it again.
 	Strip *ledger.Act
+	// Rule is whose config the handler gets, and GivenConfig has the keys that come from the settings instead.
+	Rule        string
+	GivenConfig []string
 
-	handler  capability.Retrier
-	config   Config
-	target   task.Target
-	snapshot *kube.Object
+	handler    capability.Retrier
+	configured policy.Handler
+	config     Config
+	target     task.Target
+	snapshot   *kube.Object
 }
 
 // Prepare reads an orphan record and checks that it may be retried. It changes nothing.
@@ -61,6 +70,10 @@ func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
 	if !retries {
 		return nil, fmt.Errorf("orphan %s %w: handler %s does not delete by recorded ID", id, ErrCannot, strip.Handler)
 	}
+	// The catalog's names are an object's own text. With none of its own, a handler would find its work done.
+	if len(strip.Remaining) == 0 && len(strip.LeftBehind) > 0 {
+		return nil, fmt.Errorf("orphan %s %w: only the catalog names its resources, and no handler deletes by that", id, ErrCannot)
+	}
 	snapshot, err := kube.NewObject(strip.Kind, strip.Snapshot)
 	if err != nil || !snapshot.Terminating() {
 		return nil, fmt.Errorf("orphan %s %w: its snapshot is not of an object that was being deleted", id, ErrCannot)
@@ -68,6 +81,9 @@ func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
 
 	r := &Retry{Strip: strip, handler: handler, config: config, target: task.On(snapshot, strip.Finalizer), snapshot: snapshot}
 	if err := r.check(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.configure(ctx); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -101,7 +117,7 @@ func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.
 		return workers.Result{}, err
 	}
 	act := ledger.FollowUp(ledger.Reclaim, r.Strip, r.config.Editor.Actor)
-	act.Rule, act.Handler = r.Strip.Rule, r.Strip.Handler
+	act.Rule, act.Handler = r.Rule, r.Strip.Handler
 	if err := acts.Begin(ctx, act); err != nil {
 		return workers.Result{}, err
 	}
@@ -116,8 +132,10 @@ func (r *Retry) Run(ctx context.Context, waiting func(message string)) (workers.
 }
 
 func (r *Retry) poll(ctx context.Context, waiting func(string)) (total workers.Result, err error) {
-	t := &task.Task{Target: r.target, Rule: r.Strip.Rule, Handler: r.Strip.Handler}
-	call := invoke.Call{Cluster: r.config.Cluster, Task: t, Object: r.snapshot, Config: r.Strip.Config, Kubernetes: r.config.Editor.Related(t)}
+	t := &task.Task{Target: r.target, Rule: r.Rule, Handler: r.Strip.Handler}
+	call := invoke.Call{
+		Cluster: r.config.Cluster, Task: t, Object: r.snapshot, Config: r.configured.Config, Kubernetes: r.config.Editor.Related(t),
+	}
 	for {
 		if err := r.check(ctx); err != nil {
 			return total, err

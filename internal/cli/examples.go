@@ -15,6 +15,7 @@ explain pvc data -n orders
 explain crd/widgets.example.com -o mermaid
 resolve namespace/staging --dry-run
 resolve cluster/edge -n metal
+resolve crd/domains.platform.koli.io --handler-config url=http://localhost:8001
 resolve namespace/staging --strip --repair
 run --policy policy.yaml --http-addr :8080
 pin crd/widgets.example.com --by job-1 --for 2h
@@ -40,6 +41,7 @@ orphans list -n staging
 orphans list -o csv > orphans.csv
 orphans show 9c1185a5c5e9fc54
 orphans retry 9c1185a5c5e9fc54
+orphans retry 9c1185a5c5e9fc54 --policy policy.yaml
 orphans dismiss 9c1185a5c5e9fc54 --note CHG-1042
 policy check policy.yaml
 policy check policy.yaml --offline

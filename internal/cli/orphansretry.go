@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/ops/orphans"
+	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/safetext"
-	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
@@ -20,17 +20,26 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 		Short: "Delete what an orphan record lists, and close it",
 		Long: "Delete what an orphan record lists, and close it.\n\n" +
 			"The handler runs here, with your rights, on the ledger's snapshot and the config that its rule had.\n" +
+			"--policy and --handler-config give it another.\n" +
 			"It deletes by recorded ID, and leaves whatever a live object now claims.",
 		Args: cobra.ExactArgs(1),
 	}
 	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "How long to wait for the backend")
+	given := addConfigFlags(cmd.Flags(), "Policy file whose matching rule gives the handler's config (default: the recorded config)")
 	a.addYesFlag(cmd)
 	cmd.RunE = a.withRecords(store, acts, func(ctx context.Context, r *records, ids []string) error {
 		known, err := a.catalog()
 		if err != nil {
 			return err
 		}
-		config := orphans.Config{Editor: r.editor(ctx, known), Cluster: r.cluster, Handlers: localHandlers(known)}
+		settings, policies, err := given.read(known)
+		if err != nil {
+			return err
+		}
+		config := orphans.Config{Editor: r.editor(ctx, known), Cluster: r.cluster, Handlers: localHandlers(known), Settings: settings}
+		if given.policy != "" {
+			config.Policies = policy.NewSet(policies...)
+		}
 		retry, err := orphans.Prepare(ctx, config, ids[0])
 		if errors.Is(err, orphans.ErrCannot) {
 			return a.cannotRetry(ctx, r, ids[0], store, err)
@@ -38,7 +47,7 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.confirmRetry(ctx, retry.Strip); err != nil {
+		if err := a.confirmRetry(ctx, retry); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("not done within %s", *timeout))
@@ -48,12 +57,15 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 	return cmd
 }
 
-func (a *app) confirmRetry(ctx context.Context, strip *ledger.Act) error {
+func (a *app) confirmRetry(ctx context.Context, retry *orphans.Retry) error {
+	strip := retry.Strip
 	var d description
 	d.field("Object", strip.Object.String())
 	d.field("Finalizer", strip.Finalizer)
 	d.field("Stripped", moment(strip.Time))
 	d.field("Handler", strip.Handler)
+	d.field("Rule", retry.Rule)
+	d.field("Given", strings.Join(retry.GivenConfig, ", "))
 	d.section("To delete, if still there", resourceLines(strip.Remaining)...)
 	if err := d.print(a.ErrOut); err != nil {
 		return err

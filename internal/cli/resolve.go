@@ -24,7 +24,7 @@ import (
 // resolveFlags is what resolve can be told, beside what goes straight into its config.
 type resolveFlags struct {
 	resolve.Config
-	policy                  string
+	config                  *configFlags
 	all, everywhere, dryRun bool
 	olderThan               time.Duration
 	store                   *storeFlags
@@ -46,7 +46,7 @@ and all else in the plan are gone. A hold is never overridden.`,
 	flags.BoolVar(&f.all, "all", false, "Every deletion that is waiting in the namespace")
 	flags.BoolVarP(&f.everywhere, "all-namespaces", "A", false, "With --all, in the whole cluster")
 	flags.DurationVar(&f.olderThan, "older-than", 0, "With --all, only deletions that have waited this long")
-	flags.StringVar(&f.policy, "policy", "", "Policy file (default: the cluster's policies, then the built-in handlers)")
+	f.config = addConfigFlags(flags, "Policy file (default: the cluster's policies, then the built-in handlers)")
 	flags.BoolVar(&f.Strip, "strip", false, "Remove a finalizer whose cleanup is missing or fails, and record the orphan")
 	flags.BoolVar(&f.Repair, "repair", false, "Clear a dead webhook, APIService, vanished namespace or cycle that is in the way")
 	flags.StringSliceVar(&f.AllowProtected, "allow-protected", nil, "Exact name of a protected finalizer that may be removed")
@@ -140,11 +140,9 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 		return d, err
 	}
 	var policies []policy.Policy
-	if f.policy != "" {
-		policies, err = policy.ReadFile(f.policy, policyOptions(f.Catalog))
-		if err != nil {
-			return d, err
-		}
+	f.Settings, policies, err = f.config.read(f.Catalog)
+	if err != nil {
+		return d, err
 	}
 	d, err = a.diagnoser()
 	if err != nil {
@@ -154,7 +152,7 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 	if err != nil {
 		return d, err
 	}
-	if f.policy == "" {
+	if f.config.policy == "" {
 		policies, err = a.installedPolicies(ctx, d.client, f.store.Installation, policyOptions(f.Catalog))
 		if err != nil {
 			return d, fmt.Errorf("the cluster's policies may forbid this and cannot be read; give the rules with --policy FILE: %w", err)
@@ -164,7 +162,7 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 	f.Handlers = localHandlers(f.Catalog)
 	f.Preview = f.dryRun || !a.yes
 	// A strip never skips a cleanup that lastrites could have done.
-	f.OnlyPolicies = f.policy != "" && !f.Strip
+	f.OnlyPolicies = f.config.policy != "" && !f.Strip
 	f.Policies = policy.NewSet(policies...)
 	return d, nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -38,7 +39,10 @@ func stepLines(item *resolve.Item) (lines []string) {
 		for _, resource := range resourceLines(step.Deletes) {
 			lines = append(lines, "  deletes "+resource)
 		}
-		for _, note := range step.Notes {
+		if len(step.GivenConfig) > 0 {
+			lines = append(lines, "  From --handler-config: "+strings.Join(step.GivenConfig, ", ")+".")
+		}
+		for _, note := range slices.Concat(step.Notes, adviceOn(step)) {
 			lines = append(lines, "  "+note)
 		}
 	}
@@ -55,11 +59,34 @@ func stepEntry(item *resolve.Item) entry { return entry{item.Object.Reference(),
 func stayEntry(item *resolve.Item) entry {
 	lines := []string{item.Stays}
 	for _, step := range item.Steps {
-		if !step.Acts() && len(step.LeftBehind) > 0 {
-			lines = append(lines, "  A strip would leave "+step.Names()+".")
+		if step.WaysOut == nil {
+			if !step.Acts() && len(step.LeftBehind) > 0 {
+				lines = append(lines, "  A strip would leave "+step.Names()+".")
+			}
+			continue
+		}
+		// The item's own reason may be another finalizer's.
+		if !strings.Contains(item.Stays, step.Finalizer+": ") {
+			lines = append(lines, step.Finalizer+": "+step.Message)
+		}
+		for _, advice := range adviceOn(step) {
+			lines = append(lines, "  "+advice)
 		}
 	}
 	return entry{item.Object.Reference(), lines}
+}
+
+// adviceOn says how a step's cleanup could be had, or done without.
+func adviceOn(step *resolve.Step) []string {
+	ways := cmp.Or(step.WaysOut, &resolve.WaysOut{})
+	lines := []string{ways.Fix}
+	for _, missing := range step.MissingConfig {
+		if missing.FoundIn != "" {
+			lines = append(lines, fmt.Sprintf("The value of %s is in %s.", missing.Key, missing.FoundIn))
+		}
+	}
+	lines = append(lines, ways.Strip)
+	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 }
 
 func removalEntry(removal resolve.Removal) entry {

@@ -86,14 +86,14 @@ func TestADomainThatHoldsUpItsCRD(t *testing.T) {
 
 		unconfigured := records.resolve(crd, "", "--yes")
 		require.NotZero(t, unconfigured.ExitCode)
-		assert.Contains(t, unconfigured.Stdout+unconfigured.Stderr, `"url" is required`)
+		assert.Contains(t, unconfigured.Stdout, "--handler-config url=VALUE")
 
 		plan := succeeded(t, records.resolve(crd, g.policy, "--dry-run"))
 		assert.Contains(t, plan, g.own[0])
 		assert.NotContains(t, plan, g.lookAlikes[0])
 		assert.Subset(t, g.Names(), g.own)
 
-		succeeded(t, records.resolve(crd, g.policy, "--yes"))
+		succeeded(t, records.resolve(crd, "", "--yes", "--handler-config", "url="+g.URL))
 		cluster.AwaitGone(t, g.domain, crd)
 		assert.Equal(t, g.lookAlikes, g.Names())
 	})

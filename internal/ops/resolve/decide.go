@@ -152,9 +152,10 @@ func (s *Session) decide(step *Step, c *remove.Case) {
 		if destroyed := c.Entry.Destroys(c.Stakes); destroyed != "" {
 			step.Notes = append(step.Notes, "The cleanup destroys "+destroyed+".")
 		}
+		s.checkConfig(step, c)
 	case decision.Action == policy.Strip:
 		step.set(Strip, "strip with no cleanup")
-		step.Notes = []string{costOfStripping(c)}
+		step.Notes = []string{costOfStripping(c.Entry, c.Stakes)}
 	default:
 		step.set(Leave, "no handler can clean up after it; --strip removes it regardless")
 	}
@@ -176,9 +177,9 @@ func (s *Session) ifThatFails(rule *policy.Rule) string {
 	return "; strip if " + strings.Join(reasons, " or ")
 }
 
-func costOfStripping(c *remove.Case) string {
-	if c.Entry.Forcing == "" && !c.Entry.ReadsBody() {
+func costOfStripping(entry *catalog.Entry, stakes catalog.Stakes) string {
+	if entry.Forcing == "" && !entry.ReadsBody() && len(stakes.LeftBehind) == 0 {
 		return "What it guards is unknown, and may be left behind."
 	}
-	return "If it is stripped, " + c.Entry.Cost(c.Stakes) + "."
+	return "If it is stripped, " + entry.Cost(stakes) + "."
 }

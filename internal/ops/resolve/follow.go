@@ -84,7 +84,7 @@ func (r *run) replan(ctx context.Context) (*Plan, error) {
 	if len(r.roots) == 0 {
 		return &Plan{}, nil
 	}
-	plan, err := r.Plan(ctx)
+	plan, err := r.makePlan(ctx)
 	if err != nil || !plan.hasGaps() {
 		return plan, err
 	}

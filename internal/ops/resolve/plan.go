@@ -46,10 +46,11 @@ type Item struct {
 	causes     []*diagnose.Cause
 }
 
-// leave withdraws the item's steps.
+// leave withdraws the item's steps, and their ways out, which would not free it.
 func (item *Item) leave(why string) {
 	item.Stays = why
 	for _, step := range item.Steps {
+		step.WaysOut = nil
 		if step.Action != Leave {
 			step.withdraw("the object has to stay")
 		}
@@ -78,14 +79,21 @@ type Step struct {
 	Message   string `json:"message"`
 	Handler   string `json:"handler,omitempty"`
 	Rule      string `json:"rule,omitempty"`
+	// GivenConfig has the keys that the handler gets from --handler-config, and MissingConfig those that it lacks.
+	GivenConfig   []string     `json:"givenConfig,omitempty"`
+	MissingConfig []MissingKey `json:"missingConfig,omitempty"`
 	// Deletes is what the handler would delete, where it was asked and can say.
 	Deletes []workers.Resource `json:"deletes,omitempty"`
 	// Stakes are what a strip would cost, by the catalog.
 	catalog.Stakes
 	// Notes are the cost of a strip, and whatever else a person should weigh.
 	Notes []string `json:"notes,omitempty"`
+	// WaysOut is set where the cleanup cannot go on.
+	WaysOut *WaysOut `json:"waysOut,omitempty"`
 
 	target task.Target
+	// badConfig is why the handler rejects what the person gave it.
+	badConfig error
 	// deletesDependents means that the handler need not wait for them.
 	deletesDependents bool
 	// unread means that its object could not be read, so the next plan decides again.

@@ -20,7 +20,16 @@ import (
 )
 
 // Plan reads the cluster and says what would finish the targets. It changes nothing.
+// It fails if one of the settings is of no use to the plan's handlers.
 func (s *Session) Plan(ctx context.Context) (*Plan, error) {
+	plan, err := s.makePlan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return plan, s.checkSettings()
+}
+
+func (s *Session) makePlan(ctx context.Context) (*Plan, error) {
 	began := time.Now()
 	graph, err := s.diagnose(ctx)
 	if err != nil {

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/remove"
 )
 
 const (
@@ -16,17 +18,47 @@ const (
 	briefDeadline = time.Minute
 )
 
-// rules are the policies, with the catalog's handlers behind them and at the
-// pace of a person who is waiting.
+// rules are the policies, with the catalog's handlers behind them, with a
+// person's settings and at the pace of one who is waiting.
 type rules struct {
 	policies *policy.Set
 	// fallback is nil if only the policies count.
 	fallback *catalog.Catalog
+	settings builtin.Settings
 	strip    bool
 	timeout  time.Duration
 }
 
 func (r rules) Match(object *kube.Object, namespaceLabels map[string]string, finalizer string) (*policy.Rule, error) {
+	rule, err := r.match(object, namespaceLabels, finalizer)
+	return r.configured(rule), err
+}
+
+// configured is a rule, which may be nil, with the settings in its handler's config.
+func (r rules) configured(rule *policy.Rule) *policy.Rule {
+	if rule.HandlerName() == "" {
+		return rule
+	}
+	handler, _ := r.settings.Fill(*rule.Handler)
+	filled := *rule
+	filled.Handler = &handler
+	return &filled
+}
+
+// given has the keys that the settings have added to a case's rule.
+func (r rules) given(c *remove.Case) []string {
+	if len(r.settings.Keys) == 0 {
+		return nil
+	}
+	written, _ := r.match(c.Object, cmp.Or(c.Namespace, &kube.Object{}).Labels, c.Finalizer)
+	if written.HandlerName() == "" {
+		return nil
+	}
+	_, added := r.settings.Fill(*written.Handler)
+	return added
+}
+
+func (r rules) match(object *kube.Object, namespaceLabels map[string]string, finalizer string) (*policy.Rule, error) {
 	matched, err := r.policies.Match(object, namespaceLabels, finalizer)
 	if matched == nil {
 		return r.builtin(object.Kind, finalizer), nil
@@ -62,7 +94,7 @@ func (r rules) builtin(kind kube.Kind, finalizer string) *policy.Rule {
 
 func (r rules) Foresee(kind kube.Kind, namespace, finalizer string) (*policy.Rule, bool) {
 	rule, certain := r.policies.Foresee(kind, namespace, finalizer)
-	return cmp.Or(rule, r.builtin(kind, finalizer)), certain
+	return r.configured(cmp.Or(rule, r.builtin(kind, finalizer))), certain
 }
 
 // Version differs from any service's, which therefore judges again what we leave.

@@ -105,6 +105,9 @@ func (s *Session) Run(ctx context.Context, records *store.Store, user User, plan
 		if item.Stays == "" {
 			item.Stays = r.whyLeft(item)
 		}
+		if !s.Strip {
+			r.offerWaysOut(item)
+		}
 	}
 	r.result.Left = plan.Items
 	r.result.Gone = !slices.ContainsFunc(s.roots, func(root *kube.Object) bool { return s.targets[root.UID] })

@@ -30,6 +30,8 @@ type Config struct {
 	Policies  *policy.Set
 	// OnlyPolicies keeps the catalog's handlers from what no rule matches.
 	OnlyPolicies bool
+	// Settings add to the config of every rule whose handler has their keys.
+	Settings builtin.Settings
 
 	// Named is the object that the person named, whose controller is overruled even if it is working.
 	Named types.UID
@@ -70,7 +72,7 @@ type Session struct {
 // New starts a session on objects that are being deleted, or are stranded.
 func New(config Config, targets []*kube.Object) *Session {
 	s := &Session{
-		Config: config, rules: rules{policies: config.Policies, strip: config.Strip, timeout: config.Timeout},
+		Config: config, rules: rules{policies: config.Policies, settings: config.Settings, strip: config.Strip, timeout: config.Timeout},
 		roots: slices.Clone(targets), targets: map[types.UID]bool{}, askedForDependents: map[types.UID]bool{},
 		vanished: map[string]string{}, kept: map[string]string{}, decided: map[string]*Step{}, failures: map[string]string{},
 		cleared: map[obstacle]bool{}, unclearable: map[obstacle]string{},

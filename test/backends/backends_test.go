@@ -1,8 +1,9 @@
 // Package backends_test runs the real binary, with the policies in deploy/ or
-// with none, on deletions that Tinkerbell, Terraform and Kong leave stuck.
+// with none, on deletions that Cluster API, Tinkerbell, Terraform and Kong leave stuck.
 package backends_test
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -77,6 +78,11 @@ func (s store) release(object *kube.Object) ledger.Act {
 	i := slices.IndexFunc(acts, func(act ledger.Act) bool { return act.Action == ledger.Release && act.Object.UID == string(object.UID) })
 	require.GreaterOrEqual(s.t, i, 0, "%s was not released: %+v", object, acts)
 	return acts[i]
+}
+
+func (s store) orphans() []json.RawMessage {
+	s.t.Helper()
+	return testenv.Items[json.RawMessage](s.t, s.must("orphans", "list", "-o", "json"))
 }
 
 // finisher sees a deleted object off, and returns where that is recorded.

@@ -37,6 +37,53 @@ func TestATerraformObjectThatFailedAtInit(t *testing.T) {
 	})
 }
 
+// The operator rewrites the spec as it adds its finalizer, so the first run is at generation 2.
+func TestResolveReleasesWhatNoVersionOfTheOperatorApplied(t *testing.T) {
+	t.Parallel()
+	const (
+		destroying = "stage: {generation: 3, podType: init-delete, state: failed, interruptible: true, reason: COMPLETED_SETUP-DELETE}"
+		history    = `stages: [{generation: 2, podType: setup, reason: TF_RESOURCE_CREATED}, {generation: 2, podType: init},
+			{generation: 3, podType: setup-delete}, {generation: 3, podType: init-delete}]`
+	)
+	// One stand-in CRD serves for both versions of the first group.
+	first := kube.Kind{Group: "tf.isaaguilar.com", Version: "v1alpha2", Kind: "Terraform", Resource: "terraforms", Namespaced: true}
+	second := kube.Kind{Group: "tf.galleybytes.com", Version: "v1beta1", Kind: "Terraform", Resource: "terraforms", Namespaced: true}
+	third := kube.Kind{Group: "infra3.galleybytes.com", Version: "v1", Kind: "Tf", Resource: "tfs", Namespaced: true}
+	for name, operator := range map[string]struct {
+		kind   kube.Kind
+		status string
+	}{
+		"up to v0.8": {first, history},
+		"from v0.9":  {first, "stages: [], " + destroying},
+		"from v0.12": {second, destroying},
+		"infrakube":  {third, destroying},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cluster, kind := testenv.SharedCluster(t), operator.kind
+			stack := backendtest.NewStack(t, cluster)
+			backendtest.Install(t, cluster, "", kind)
+			backendtest.AwaitServed(t, cluster, kind)
+			object := cluster.Create(t, `{apiVersion: %s/%s, kind: %s, metadata: {namespace: %s, name: network},
+				spec: {terraformVersion: 1.5.7, terraformModule: {inline: ""}, backend: %q}}`,
+				kind.Group, kind.Version, kind.Kind, stack.Namespace, "terraform {\n backend \"s3\" { bucket = \"unwritable\" }\n}")
+			object = cluster.Patch(t, object, "{metadata: {finalizers: [finalizer.%s]}, spec: {ignoreDelete: false}}", kind.Group)
+			require.EqualValues(t, 2, object.Generation)
+			stack.RunConfigMap(object, 2)
+			stack.PodOf(object, 2, "init", "Failed")
+			cluster.Delete(t, object)
+			stack.RunConfigMap(object, 3)
+			stack.PodOf(object, 3, "init-delete", "Failed")
+			cluster.PatchStatus(t, object, "status: {phase: deleting, podNamePrefix: network-x7k2, lastCompletedGeneration: 0, %s}", operator.status)
+
+			records := newStore(t, cluster)
+			succeeded(t, records.resolve(object, "", "--yes"))
+			assert.Contains(t, records.release(object).Message, "never applied")
+			assert.Empty(t, records.orphans())
+		})
+	}
+}
+
 func deletedWithLiveState(t *testing.T) (*backendtest.Stack, *kube.Object) {
 	t.Parallel()
 	stack := backendtest.NewStack(t, testenv.SharedCluster(t)).Apply()

@@ -66,6 +66,8 @@ func TestWhatStatusProves(t *testing.T) {
 		`"stage": {"generation": 1, "podType": "init"}, "retryEventReason": "again"`: "",
 		`"stages": [` + created + `, {"podType": "init-delete"}]`:                    "has no apply",
 		`"stages": [` + created + `, {"podType": "apply"}]`:                          "",
+		`"stages": [` + created + `], "stage": ` + created:                           "has no apply",
+		`"stages": [` + created + `], "stage": {"podType": "init-delete"}`:           "",
 		`"stages": [{"podType": "setup", "reason": "GENERATION_CHANGE"}]`:            "",
 	} {
 		t.Run(status, func(t *testing.T) {

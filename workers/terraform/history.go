@@ -76,6 +76,12 @@ func (s stage) early() bool {
 	return slices.Contains(earlyTasks, s.Task) || (s.Task == "plan" && straightFromInit)
 }
 
+// stagesAreCurrent is false once an operator from v0.9 on has run the object. It
+// keeps the list that it inherited, and adds nothing to it.
+func (s status) stagesAreCurrent() bool {
+	return len(s.Stages) > 0 && (s.Stage == stage{} || s.Stage == s.Stages[len(s.Stages)-1])
+}
+
 // neverApplied is the evidence that the object never ran apply, or empty.
 func (c *cleanup) neverApplied(ctx context.Context) (string, error) {
 	seen := c.object.Fields.Status
@@ -83,8 +89,10 @@ func (c *cleanup) neverApplied(ctx context.Context) (string, error) {
 	switch {
 	case c.object.restored(), c.object.hasNoStatus(), seen.RetryEventReason != nil, applied:
 		return "", nil
-	case len(seen.Stages) > 0:
-		if seen.Stages[0].Reason == firstStage && !slices.ContainsFunc(seen.Stages, func(s stage) bool { return s.Task == "apply" }) {
+	case slices.ContainsFunc(seen.Stages, func(s stage) bool { return s.Task == "apply" }):
+		return "", nil
+	case seen.stagesAreCurrent():
+		if seen.Stages[0].Reason == firstStage {
 			return "status.stages goes back to its creation and has no apply", nil
 		}
 		return "", nil

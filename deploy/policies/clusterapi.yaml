@@ -18,9 +18,10 @@ spec:
         name: clusterapi
     - name: owners
       match:
-        apiGroups: [cluster.x-k8s.io, controlplane.cluster.x-k8s.io]
-        resources: [clusters, machinedeployments, machinesets, kubeadmcontrolplanes]
+        apiGroups: [cluster.x-k8s.io, controlplane.cluster.x-k8s.io, addons.cluster.x-k8s.io]
+        resources: [clusters, machinedeployments, machinesets, kubeadmcontrolplanes, clusterresourcesets]
         finalizers:
+          - addons.cluster.x-k8s.io
           - cluster.cluster.x-k8s.io
           - cluster.x-k8s.io/machinedeployment
           - cluster.x-k8s.io/machineset

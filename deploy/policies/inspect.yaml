@@ -12,6 +12,7 @@ spec:
         finalizers:
           - acme.cert-manager.io/finalizer
           - argocd.argoproj.io/hook-finalizer
+          - cluster.cluster.k8s.io
           - cnrm.cloud.google.com/finalizer
           - composite.apiextensions.crossplane.io
           - external-provisioner.volume.kubernetes.io/finalizer

@@ -8,6 +8,7 @@ package clusterapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/lastrites/lastrites/internal/builtin/capability"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
@@ -41,6 +43,8 @@ var Backend = capability.Backend{
 		{Verbs: "get list patch", Groups: capi.Group, Resources: "clusters"},
 		{Verbs: "get list patch delete", Groups: capi.Group, Resources: "machinedeployments machinesets machinepools machines"},
 		{Verbs: "patch", Groups: controlPlaneGroup, Resources: "kubeadmcontrolplanes"},
+		{Verbs: "patch", Groups: addonsGroup, Resources: "clusterresourcesets"},
+		{Verbs: "get patch delete", Groups: addonsGroup, Resources: "clusterresourcesetbindings"},
 		{Verbs: "list", Groups: providerGroups, Resources: "*"},
 		{Verbs: "delete", Groups: providerGroups, Resources: providerResources},
 		{Verbs: "list", Groups: runtimeGroup, Resources: "extensionconfigs", Scope: capability.Everywhere},
@@ -95,6 +99,13 @@ func (handler) Clean(ctx context.Context, req workers.Request) (workers.Result, 
 		return backend.Wait(result, "%s", t.hook), nil
 	}
 
+	err = t.unbind(ctx)
+	if errors.Is(err, related.ErrHeld) {
+		return backend.Wait(result, "a hold to be lifted: %v", err), nil
+	}
+	if err != nil {
+		return result, err
+	}
 	for _, stage := range t.stages {
 		for _, child := range stage {
 			if err := t.dismiss(ctx, child, &result); err != nil {

@@ -27,6 +27,7 @@ var orders = map[string]struct {
 	"machine.cluster.x-k8s.io":                    {capi.Group, "Machine", (*teardown).machine},
 	"machinedeployment.topology.cluster.x-k8s.io": {capi.Group, "MachineDeployment", (*teardown).templates},
 	"machineset.topology.cluster.x-k8s.io":        {capi.Group, "MachineSet", (*teardown).templates},
+	"addons.cluster.x-k8s.io":                     {addonsGroup, "ClusterResourceSet", (*teardown).resourceSet},
 }
 
 // cluster deletes the workers, then the control plane, then the infrastructure.

@@ -29,6 +29,7 @@ type fields struct {
 		ControlPlaneRef reference            `json:"controlPlaneRef"`
 		Topology        *struct{}            `json:"topology"`
 		Selector        metav1.LabelSelector `json:"selector"`
+		ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 		Template        struct {
 			Spec backing `json:"spec"`
 		} `json:"template"`
@@ -62,6 +63,8 @@ type teardown struct {
 	// Each stage must be gone before the next is deleted.
 	stages    [][]child
 	remaining []workers.Resource
+	// sharedBindings list the owner, a ClusterResourceSet, beside others.
+	sharedBindings []*binding
 	// evidence goes on the record when every stage is gone.
 	evidence string
 }
@@ -71,6 +74,11 @@ type child struct {
 	*object
 	// ours is set if the owner deletes it. Otherwise its own owner does.
 	ours bool
+}
+
+// metadataOf lets an object of any kind be a child.
+func metadataOf[T any](o *backend.Object[T]) *object {
+	return &object{TypeMeta: o.TypeMeta, ObjectMeta: o.ObjectMeta, Raw: o.Raw}
 }
 
 func (c child) resource() workers.Resource { return capi.Resource(c.object) }
@@ -147,7 +155,7 @@ func (t *teardown) thenReferenced(ctx context.Context, field string, ref referen
 	case err != nil:
 		return err
 	}
-	target := child{&object{TypeMeta: found.TypeMeta, ObjectMeta: found.ObjectMeta, Raw: found.Raw}, backend.Owns(t.owner, found)}
+	target := child{metadataOf(found), backend.Owns(t.owner, found)}
 	if !target.ours && target.DeletionTimestamp == nil {
 		return capi.NotOwned(t.owner, target)
 	}

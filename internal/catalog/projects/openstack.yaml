@@ -5,6 +5,14 @@ entries:
     risk: Leaks
     forcing: the server, its ports and its volumes stay in OpenStack
     cleanupDestroys: the server, with its disks
+    # Without an ID the provider looks for the server by its name, so none proves nothing.
+    leftBehind: &server >-
+      cel.bind(id, object.?status.?instanceID.or(object.?spec.?providerID).or(object.?spec.?instanceID).orValue(''),
+        [{'type': 'openstack/server', 'id': id.substring(id.lastIndexOf('/') + 1), 'name': object.metadata.name}] +
+        object.?status.?resources.?ports.orValue([]).map(port, {'type': 'openstack/port', 'id': port.id}))
+    byHand: &serverByHand >-
+      Find the server by its ID, or else by the object's name, and run `openstack server delete`. Then delete the trunks, ports
+      and volumes whose names start with that name. Another namespace may have a machine of the same name.
     handler: openstack
     needs: &openstack
       - {kind: Secret, from: spec.identityRef, name: name, when: {type: ["", Secret]}, credential: true}
@@ -22,6 +30,8 @@ entries:
     risk: Leaks
     forcing: the server, its ports and its floating IP may stay in OpenStack
     cleanupDestroys: the server, with its disks
+    leftBehind: *server
+    byHand: *serverByHand
     handler: openstack
     waitsFor:
       - {group: infrastructure.cluster.x-k8s.io, kind: OpenStackServer}
@@ -33,6 +43,18 @@ entries:
     risk: Leaks
     forcing: the load balancer, router, network and security groups stay in OpenStack
     cleanupDestroys: the cluster's load balancer and network
+    # The status also records a network and a router that the user brought, which the provider keeps.
+    leftBehind: >-
+      cel.bind(status, object.?status.orValue({}), cel.bind(managed, size(object.?spec.?managedSubnets.orValue([])) > 0,
+        ([['server', 'bastion'], ['load-balancer', 'apiServerManagedLoadBalancer'], ['load-balancer', 'apiServerLoadBalancer']] +
+          (managed && !object.?spec.?router.hasValue() ? [['router', 'router']] : []) +
+          (managed ? [['network', 'network']] : []) +
+          ['controlPlane', 'worker', 'bastion'].map(role, ['security-group', role + 'SecurityGroup'])
+        ).map(pair, pair[1] in status, cel.bind(recorded, status[pair[1]],
+          {'type': 'openstack/' + pair[0], 'id': recorded.?id.orValue(''), 'name': recorded.?name.orValue('')}))))
+    byHand: >-
+      Delete them in this order with the `openstack` command, the load balancer with --cascade. Release the floating IPs whose
+      description is "Created by cluster-api-provider-openstack cluster NAMESPACE-CLUSTER".
     handler: openstack
     waitsFor:
       - {group: infrastructure.cluster.x-k8s.io, kind: OpenStackServer}

@@ -5,6 +5,16 @@ entries:
     risk: Leaks
     forcing: the server stays powered on, and its Hardware stays claimed
     cleanupDestroys: what runs on the server, by powering it off
+    # Hardware is labelled before the machine names it, so no name proves nothing.
+    leftBehind: >-
+      cel.bind(bound, object.?spec.?providerID.orValue('').replace('tinkerbell://', '').split('/'),
+      cel.bind(name, object.kind == 'Hardware' ? object.metadata.name : object.?spec.?hardwareName.or(bound[?1]).orValue(''),
+      cel.bind(place, object.?status.?targetNamespace.orValue(size(bound) > 1 ? bound[0] : object.metadata.namespace),
+        name == '' ? [] : [{'type': 'tinkerbell/hardware-claim', 'id': place + '/' + name}])))
+    byHand: >-
+      Find the Hardware by its name, or by its label v1alpha1.tinkerbell.org/ownerName. If that label still names this machine,
+      power the server off, delete the Template and the Workflow of the machine's name, and take off the Hardware its two owner
+      labels, the annotation v1alpha1.tinkerbell.org/provisioned and the provider's finalizer.
     handler: tinkerbell
     needs:
       - {group: tinkerbell.org, kind: Hardware, name: spec.hardwareName, namespace: status.targetNamespace}

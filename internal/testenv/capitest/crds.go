@@ -20,8 +20,11 @@ const (
 	capo           = "cluster-api-provider-openstack"
 )
 
-// LegacyMachine is the kind to give [Fleet.Add] for a Machine of 2019.
-const LegacyMachine = "Machine.cluster.k8s.io"
+// The kinds to give [Fleet.Add] for the objects of 2019.
+const (
+	LegacyCluster = "Cluster.cluster.k8s.io"
+	LegacyMachine = "Machine.cluster.k8s.io"
+)
 
 // bare leaves out the group that tells two kinds of one name apart.
 func bare(kindName string) string { return schema.ParseGroupKind(kindName).Kind }
@@ -37,6 +40,7 @@ type kind struct {
 var kinds = map[string]kind{
 	"Cluster":             {group: core, version: "v1beta2", finalizer: "cluster." + core, upstream: "cluster-api"},
 	"Machine":             {group: core, version: "v1beta2", finalizer: "machine." + core, upstream: "cluster-api"},
+	LegacyCluster:         {group: "cluster.k8s.io", version: "v1alpha1", finalizer: "cluster.cluster.k8s.io"},
 	LegacyMachine:         {group: "cluster.k8s.io", version: "v1alpha1", finalizer: "machine.cluster.k8s.io"},
 	"MachineSet":          {group: core, version: "v1beta2", finalizer: core + "/machineset"},
 	"MachineDeployment":   {group: core, version: "v1beta2", finalizer: core + "/machinedeployment"},
@@ -51,7 +55,9 @@ var kinds = map[string]kind{
 		finalizer: "openstackmachine." + infrastructure},
 	"OpenStackServer": {group: infrastructure, version: "v1alpha1", upstream: capo,
 		finalizer: "openstackserver." + infrastructure},
-	"OpenStackClusterIdentity": {group: infrastructure, version: "v1alpha1", clusterScoped: true},
+	"OpenStackClusterIdentity":  {group: infrastructure, version: "v1alpha1", clusterScoped: true},
+	"ClusterResourceSet":        {group: "addons." + core, version: "v1beta2", finalizer: "addons." + core},
+	"ClusterResourceSetBinding": {group: "addons." + core, version: "v1beta2"},
 }
 
 func install(t testing.TB, cluster *testenv.Cluster) {

@@ -197,3 +197,55 @@ spec:
       volumes:
         - name: store
           persistentVolumeClaim: {claimName: "lastrites"}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: lastrites
+    app.kubernetes.io/name: lastrites
+    app.kubernetes.io/version: 0.1.0
+  name: lastrites-pins.lastrites.lastrites
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - apiextensions.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - customresourcedefinitions
+  validations:
+  - expression: size(variables.pins) == 0 || has(oldObject.metadata.deletionTimestamp)
+      || variables.annotations[?'lastrites.dev/ignore-pins'].orValue('') == 'true'
+    message: the CRD is pinned; its pin.lastrites.dev annotations say by whom. To
+      delete it regardless, first annotate it with lastrites.dev/ignore-pins=true
+    messageExpression: '''the CRD is pinned by '' + variables.holders.join('', '')
+      + ''. To delete it regardless, first run: kubectl annotate crd '' + oldObject.metadata.name
+      + '' lastrites.dev/ignore-pins=true'''
+    reason: Forbidden
+  variables:
+  - expression: oldObject.metadata.?annotations.orValue({})
+    name: annotations
+  - expression: variables.annotations.filter(key, key.startsWith('pin.lastrites.dev/'))
+    name: pins
+  - expression: 'variables.pins.map(key, key.substring(18) + (variables.annotations[key]
+      in ['''', ''forever''] ? '''' : '' ('' + (variables.annotations[key].startsWith(''forever'')
+      ? '''' : ''until '') + variables.annotations[key] + '')''))'
+    name: holders
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: lastrites
+    app.kubernetes.io/name: lastrites
+    app.kubernetes.io/version: 0.1.0
+  name: lastrites-pins.lastrites.lastrites
+spec:
+  policyName: lastrites-pins.lastrites.lastrites
+  validationActions:
+  - Deny

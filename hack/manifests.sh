@@ -5,10 +5,11 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 out=${1:-$root}
 helm=${LASTRITES_TOOLS:-$root/.tools}/bin/helm
-mkdir -p "$out/deploy" "$out/charts/lastrites/files"
+mkdir -p "$out/deploy" "$out/charts/lastrites/files" "$out/internal/prevent/pin"
 
-# A chart can read only its own files.
+# A chart can read only its own files, and a Go package embed only its own.
 cp "$root"/deploy/{crd.yaml,guard.yaml,alerts.yaml,dashboard.json} "$out/charts/lastrites/files"
+cp "$root/deploy/guard.yaml" "$out/internal/prevent/pin"
 
 render() {
   "$helm" template lastrites "$root/charts/lastrites" --namespace lastrites --skip-tests --set crds.install=false "$@" |

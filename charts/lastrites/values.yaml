@@ -171,7 +171,9 @@ metrics:
     labels: {grafana_dashboard: "1"}
 
 guard:
-  # Enforce pins on CRDs. Adds the right to patch CRDs, to remove pins that have expired.
+  # Install the admission policy that enforces pins. It changes nothing until a CRD has one.
+  pinPolicy: true
+  # Add the right to patch CRDs, to remove pins that have expired.
   pins: false
   # API groups whose CRDs are pinned while they have objects.
   pinGroups: []

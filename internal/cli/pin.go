@@ -74,9 +74,29 @@ func (a *app) holderCommand(cmd *cobra.Command, lasts *time.Duration, do changeP
 func (a *app) pinCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pin crd/NAME... --by WHO", Short: "Keep CRDs from being deleted while you need them"}
 	lasts := cmd.Flags().Duration("for", 0, "Let the pin expire after this long (default: never)")
+	a.addYesFlag(cmd)
 	return a.holderCommand(cmd, lasts, func(ctx context.Context, client *kube.Client, name string, p pin.Pin) (string, error) {
-		return "pinned by " + p.String(), pin.Add(ctx, client, name, p)
+		return "pinned by " + p.String(), a.addPin(ctx, client, name, p)
 	})
+}
+
+// addPin offers the admission policy to a cluster that lacks it.
+func (a *app) addPin(ctx context.Context, client *kube.Client, name string, p pin.Pin) error {
+	if err := pin.Add(ctx, client, name, p); !errors.Is(err, pin.ErrNoPolicy) {
+		return err
+	}
+	a.note("Nothing enforces pins in this cluster. Create, as `kubectl apply -f deploy/guard.yaml` would:")
+	a.notef("  %s %s", kube.AdmissionPolicies.Kind, pin.PolicyName)
+	a.notef("  %s %s", kube.AdmissionBindings.Kind, pin.PolicyName)
+	a.note("They refuse the deletion of any CRD that has a pin, and nothing else. They stay after the last unpin.")
+	if err := a.confirm(ctx, "Create these?"); err != nil {
+		return err
+	}
+	if err := pin.InstallPolicy(ctx, client); err != nil {
+		return err
+	}
+	a.notef("Created the admission policy %s.", pin.PolicyName)
+	return pin.Add(ctx, client, name, p)
 }
 
 func (a *app) unpinCommand() *cobra.Command {

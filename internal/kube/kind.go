@@ -21,7 +21,15 @@ var (
 	Events      = Kind{Version: "v1", Kind: "Event", Resource: "events", Namespaced: true}
 	CRDs        = Kind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition", Resource: "customresourcedefinitions"}
 	APIServices = Kind{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService", Resource: "apiservices"}
+
+	AdmissionPolicies = AdmissionKind("ValidatingAdmissionPolicy", "validatingadmissionpolicies")
+	AdmissionBindings = AdmissionKind("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
 )
+
+// AdmissionKind is one of the kinds that configure admission.
+func AdmissionKind(kind, resource string) Kind {
+	return Kind{Group: "admissionregistration.k8s.io", Version: "v1", Kind: kind, Resource: resource}
+}
 
 // GroupKind identifies the kind across versions.
 func (k Kind) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }

@@ -25,15 +25,24 @@ func pinnedBy(holders ...string) func(*kube.Object) bool {
 }
 
 // It is not parallel, so it runs before any other test installs the admission policy.
-func TestPinFailsWhenNothingEnforcesIt(t *testing.T) {
+func TestPinOffersTheAdmissionPolicyWhenNothingEnforcesIt(t *testing.T) {
 	cluster := testenv.SharedCluster(t)
 	_, _ = cluster.Kubectl(t, "delete", "--ignore-not-found", "-f", "../../deploy/guard.yaml")
-	enforce = sync.Once{}
 	_, crd := scenario.NewStage(t, cluster).Widgets()
 	out := cluster.Lastrites(t, "pin", "crd/"+crd.Name, "--by", "job")
 	assert.Equal(t, 1, out.ExitCode)
-	assert.Contains(t, out.Stderr, "kubectl apply -f deploy/guard.yaml")
+	assert.Regexp(t, "(?s)ValidatingAdmissionPolicy lastrites-pins.*ValidatingAdmissionPolicyBinding lastrites-pins.*--yes", out.Stderr)
 	assert.Empty(t, pin.On(cluster.Get(t, crd)))
+	_, err := cluster.Client.Get(t.Context(), kube.AdmissionPolicies, "", pin.PolicyName)
+	require.ErrorIs(t, err, kube.ErrNotFound)
+
+	out = cluster.Lastrites(t, "pin", "crd/"+crd.Name, "--by", "job", "--yes")
+	require.Zero(t, out.ExitCode, out.Stderr)
+	refusal, err := cluster.Kubectl(t, "delete", "crd", crd.Name)
+	require.Error(t, err)
+	assert.Contains(t, refusal, "pinned by job")
+	applied, err := cluster.Kubectl(t, "apply", "-f", "../../deploy/guard.yaml")
+	assert.NoError(t, err, applied)
 }
 
 func TestTwoJobsShareACRD(t *testing.T) {

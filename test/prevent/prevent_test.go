@@ -2,7 +2,6 @@
 package prevent_test
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -62,9 +61,8 @@ var enforce sync.Once
 
 func (s site) enforcePins() {
 	enforce.Do(func() {
-		manifest, err := os.ReadFile("../../deploy/guard.yaml")
-		require.NoError(s.t, err)
-		s.Kube.Create(s.t, "%s", manifest)
+		out, err := s.Kube.Kubectl(s.t, "apply", "-f", "../../deploy/guard.yaml")
+		require.NoError(s.t, err, out)
 	})
 }
 

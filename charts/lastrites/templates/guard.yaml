@@ -10,13 +10,19 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, patch]}
 {{- end }}
 
-{{- if .Values.guard.pins }}
-{{- range .Files.Get "files/guard.yaml" | splitList "\n---\n" }}
+{{- /* The default is here too, so that --reuse-values cannot drop the policy by lacking the value. */}}
+{{- if dig "pinPolicy" true .Values.guard }}
+{{- /* A name of the release's own collides with neither deploy/guard.yaml nor another release. */}}
+{{- $name := printf "lastrites-pins.%s.%s" .Release.Namespace (include "lastrites.fullname" .) }}
+{{- range .Files.Get "files/guard.yaml" | replace "lastrites-pins" $name | splitList "\n---\n" }}
 {{- $object := fromYaml . }}
 {{- $_ := set $object.metadata "labels" (include "lastrites.labels" $ | fromYaml) }}
 ---
 {{ toYaml $object }}
 {{- end }}
+{{- end }}
+
+{{- if .Values.guard.pins }}
 {{- include "lastrites.grant" (list . "pins" (include "lastrites.rules.pins" .) list) }}
 {{- end }}
 

@@ -60,7 +60,7 @@ func Unconverted(crd *kube.Object, planned []*kube.Object) *Repair {
 			if err := f.check(ctx, client); err != nil {
 				return nil, fmt.Errorf("other writes cannot be blocked while conversion is off: %w", err)
 			}
-			act.Message += fmt.Sprintf("; %s %s and its binding block other writes meanwhile", admissionPolicies.Kind, f.policy.Name)
+			act.Message += fmt.Sprintf("; %s %s and its binding block other writes meanwhile", kube.AdmissionPolicies.Kind, f.policy.Name)
 			act.Change = encoded(conversionPatch{kube.MetadataPatch{Precondition: new(current.Unchanged())}, switchedOff})
 			m.Conversion = &original
 			return func() error {

@@ -26,15 +26,6 @@ const (
 	spreadTime = 2 * time.Second
 )
 
-var (
-	admissionPolicies = admissionKind("ValidatingAdmissionPolicy", "validatingadmissionpolicies")
-	admissionBindings = admissionKind("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
-)
-
-func admissionKind(kind, resource string) kube.Kind {
-	return kube.Kind{Group: admissionv1.GroupName, Version: "v1", Kind: kind, Resource: resource}
-}
-
 // fence is the admission policy that keeps a kind's objects from being
 // rewritten, and so pruned, while they are served unconverted.
 type fence struct {
@@ -130,10 +121,10 @@ func (f *fence) check(ctx context.Context, client *kube.Client) error {
 }
 
 func (f *fence) create(ctx context.Context, client *kube.Client, dryRun ...string) error {
-	if err := create(ctx, client, admissionPolicies, f.policy, dryRun...); err != nil {
+	if err := create(ctx, client, kube.AdmissionPolicies, f.policy, dryRun...); err != nil {
 		return err
 	}
-	return create(ctx, client, admissionBindings, f.binding, dryRun...)
+	return create(ctx, client, kube.AdmissionBindings, f.binding, dryRun...)
 }
 
 // raise returns once the API server is seen to enforce the fence.
@@ -164,7 +155,7 @@ func (f *fence) raise(ctx context.Context, client *kube.Client) error {
 
 // removeFence takes the policy last, since it has the mark.
 func removeFence(ctx context.Context, client *kube.Client, name string, dryRun ...string) error {
-	for _, kind := range []kube.Kind{admissionBindings, admissionPolicies} {
+	for _, kind := range []kube.Kind{kube.AdmissionBindings, kube.AdmissionPolicies} {
 		request := kind.Request(client.REST.Delete(), "").Name(name)
 		if err := send(ctx, request, dryRun...); err != nil && !apierrors.IsNotFound(err) {
 			return err

@@ -89,9 +89,9 @@ var carriers = []struct {
 	repair Kind
 }{
 	{kube.CRDs, SuspendConversion},
-	{admissionPolicies, SuspendConversion},
-	{admissionKind("ValidatingWebhookConfiguration", "validatingwebhookconfigurations"), BypassWebhook},
-	{admissionKind("MutatingWebhookConfiguration", "mutatingwebhookconfigurations"), BypassWebhook},
+	{kube.AdmissionPolicies, SuspendConversion},
+	{kube.AdmissionKind("ValidatingWebhookConfiguration", "validatingwebhookconfigurations"), BypassWebhook},
+	{kube.AdmissionKind("MutatingWebhookConfiguration", "mutatingwebhookconfigurations"), BypassWebhook},
 	{kube.Namespaces, RecreateNamespace},
 }
 

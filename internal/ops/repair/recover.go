@@ -72,7 +72,7 @@ func (rp *Repairer) Adopt(ctx context.Context, m Marked) (undone bool, err error
 
 func (rp *Repairer) actFor(ctx context.Context, m Marked) (*ledger.Act, error) {
 	subject := m.carrier
-	if subject.Kind.Is(admissionPolicies) {
+	if subject.Kind.Is(kube.AdmissionPolicies) {
 		subject = &kube.Object{Kind: kube.CRDs, ObjectMeta: metav1.ObjectMeta{Name: m.CRD}}
 	}
 	current, err := rp.client.Get(ctx, subject.Kind, "", subject.Name)

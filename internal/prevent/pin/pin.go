@@ -128,7 +128,7 @@ func Add(ctx context.Context, client *kube.Client, name string, p Pin) error {
 	if crd.Terminating() {
 		return tooLate
 	}
-	if err := installed(ctx, client); errors.Is(err, errUnenforced) {
+	if err := installed(ctx, client); errors.Is(err, ErrNoPolicy) {
 		return err
 	}
 	pinned, err := annotate(ctx, client, crd, nil, map[string]*string{p.annotation: new(p.value()), Override: nil})

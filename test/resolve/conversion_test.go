@@ -97,7 +97,8 @@ func testPlaceholderCABundle(o operator) {
 	// Any other resolve would undo a repair that has no time left.
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
-	made, err := repair.New(o.Kube.Client, catalog.Builtin(), records, "cluster", "admin").Make(ctx, repair.Unconverted(crd, []*kube.Object{crd}))
+	repairer := repair.New(o.Kube.Client, catalog.Builtin(), records, "cluster", "admin")
+	made, err := repairer.Make(ctx, repair.Unconverted(crd, []*kube.Object{crd}))
 	require.NoError(t, err)
 	require.Contains(t, string(o.Kube.Get(t, crd).Body), `"conversion":{"strategy":"None"}`)
 	note, err := made.Undo(t.Context(), func(outage error) { t.Error(outage) })

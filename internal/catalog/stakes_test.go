@@ -135,7 +135,8 @@ func TestAFileAddsOnlyForItsOwnKindsAndFinalizers(t *testing.T) {
 
 func TestRemovingOneFinalizerCanSetOffAnothersCleanup(t *testing.T) {
 	const managed = "finalizer.managedresource.crossplane.io"
-	const metadata = "kind: Bucket, metadata: {finalizers: [example.com/audit, " + managed + "], annotations: {crossplane.io/external-name: b}}"
+	const metadata = "kind: Bucket, metadata: {finalizers: [example.com/audit, " + managed + "], " +
+		"annotations: {crossplane.io/external-name: b}}"
 	effects := catalog.Builtin().SetsOff(objectOf(t, metadata), nil, "example.com/audit")
 	require.Len(t, effects, 1)
 	assert.Contains(t, effects[0], "unless its policies keep it: Bucket b")

@@ -71,6 +71,7 @@ func tell(s *shell) {
 	s.run("kubectl delete --wait=false namespace/shop")
 	s.await("kubectl get namespace/shop -o json", "in 1 resource instances")
 	s.run("lastrites explain namespace/shop")
+	s.run("lastrites scan -n shop --older-than 0s -o wide --no-headers")
 
 	s.say("What would the policy do?")
 	s.run("lastrites policy check policy.yaml")

@@ -27,6 +27,7 @@ func (a *app) catalogCommand() *cobra.Command {
 		Use: "show FINALIZER", Short: "Print a finalizer's entries, in the form of a catalog file", Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error { return a.showEntries(args[0]) },
 	}
+	show.ValidArgsFunction = a.completeFinalizer
 	a.addFormatFlag(show)
 	check := &cobra.Command{
 		Use: "check FILE", Short: "Validate a catalog file, and try its samples", Args: cobra.ExactArgs(1),
@@ -42,6 +43,7 @@ var catalogTable = table[view.KnownFinalizer]{
 	row: func(f view.KnownFinalizer) []string {
 		return []string{f.Finalizer, strings.Join(f.Kinds, ","), string(f.Risk), strconv.FormatBool(f.Protected), f.Handler}
 	},
+	name: func(f view.KnownFinalizer) string { return f.Finalizer },
 }
 
 func (a *app) showEntries(finalizer string) error {
@@ -61,7 +63,7 @@ func (a *app) showEntries(finalizer string) error {
 	if err != nil {
 		return err
 	}
-	if a.format == "json" {
+	if a.printsData() && a.format != "yaml" {
 		return a.print(json.RawMessage(data), nil)
 	}
 	_, err = fmt.Fprint(a.Out, safetext.Lines(string(text)))

@@ -46,14 +46,13 @@ func (a *app) completeNamespace(cmd *cobra.Command, _ []string, typed string) ([
 func (a *app) completeTarget(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	typeName, _, slashed := strings.Cut(typed, "/")
 	prefix := typeName + "/"
+	shared := len(args) > 0 && !strings.Contains(args[0], "/")
 	switch {
-	case len(args) == 0 && !slashed:
+	case shared:
+		typeName, prefix = args[0], ""
+	case !slashed:
 		types, directive := a.completeFromCluster(cmd, typed, typeNames)
 		return types, directive | cobra.ShellCompDirectiveNoSpace
-	case len(args) == 1 && !strings.Contains(args[0], "/"):
-		typeName, prefix = args[0], ""
-	case len(args) > 0:
-		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return a.completeFromCluster(cmd, typed, func(ctx context.Context, c cluster) ([]string, error) {
 		discovery, err := c.client.Discover(ctx)
@@ -72,6 +71,14 @@ func (a *app) completeTarget(cmd *cobra.Command, args []string, typed string) ([
 		}
 		return names, err
 	})
+}
+
+func (a *app) completeFinalizer(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	known, err := a.catalog()
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return slices.Compact(offer(view.Each(view.KnownFinalizers(known), catalogTable.name), typed)), cobra.ShellCompDirectiveNoFileComp
 }
 
 func typeNames(ctx context.Context, c cluster) ([]string, error) {

@@ -12,9 +12,6 @@ import (
 	"github.com/lastrites/lastrites/internal/view"
 )
 
-// maxShown bounds the table above a question.
-const maxShown = 20
-
 func (a *app) dlqCommand() *cobra.Command {
 	cmd := group("dlq", "See and decide on dead letters")
 	flags := addRecordFlags(cmd.PersistentFlags())
@@ -24,7 +21,7 @@ func (a *app) dlqCommand() *cobra.Command {
 	})
 	list.Flags().BoolVar(&discarded, "discarded", false, "List the discarded ones instead of the open ones")
 
-	cmd.AddCommand(list, a.taskShowCommand(flags), a.stripCommand(flags),
+	cmd.AddCommand(list, a.taskShowCommand(flags, dlq.DeadLetters.Eligible), a.stripCommand(flags),
 		a.decisionCommand(flags, decision{
 			about: dlq.DeadLetters, verb: "replay", done: "replayed", short: "Give dead letters back to the workers, with fresh attempts",
 			question: "Run the cleanup of %s again?", need: decides,
@@ -84,7 +81,9 @@ func (a *app) stripCommand(flags *storeFlags) *cobra.Command {
 func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 	cmd := &cobra.Command{Use: d.verb + " (ID... | --all)", Short: d.short}
 	all := cmd.Flags().Bool("all", false, "Every open "+d.about.Noun+" that the filters keep")
+	cmd.ValidArgsFunction = a.completeIDs(flags, taskIDs(d.about.Eligible))
 	a.addFilterFlags(cmd)
+	a.addSelectorFlag(cmd)
 	a.addYesFlag(cmd)
 	cmd.Args = func(_ *cobra.Command, ids []string) error {
 		if *all == (len(ids) > 0) {
@@ -93,12 +92,17 @@ func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 		return nil
 	}
 	cmd.RunE = a.withRecords(flags, d.need, func(ctx context.Context, r *records, ids []string) error {
-		items, err := d.about.Choose(ctx, r.tasks(), ids, &a.filter, a.warn)
+		only, err := a.filter.Sieve(ctx, r.client)
 		if err != nil {
 			return err
 		}
+		items, err := d.about.Choose(ctx, r.tasks(), ids, only, a.warn)
+		if err != nil {
+			return err
+		}
+		a.sayHidden(only, d.about.Noun+"s")
 		if len(items) == 0 {
-			a.notef("No %ss found.", d.about.Noun)
+			a.note(noneOf(d.about.Noun+"s", only))
 			return nil
 		}
 		if err := a.confirmDecision(ctx, d, items, *all); err != nil {
@@ -117,12 +121,8 @@ func (a *app) confirmDecision(ctx context.Context, d decision, items []*task.Tas
 	if a.yes || (!all && !d.final) {
 		return nil
 	}
-	shown := view.Each(items[:min(len(items), maxShown)], view.TaskOf)
-	if err := taskTable(d.about.Noun).print(a, a.ErrOut, shown); err != nil {
+	if err := preview(a, taskTable(d.about.Noun), items, view.TaskOf); err != nil {
 		return err
-	}
-	if len(items) > maxShown {
-		a.notef("and %d more", len(items)-maxShown)
 	}
 	return a.confirm(ctx, fmt.Sprintf(d.question, safetext.Count(len(items), d.about.Noun)))
 }

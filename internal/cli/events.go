@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/ops/query"
@@ -29,11 +29,15 @@ type storedEvent struct {
 	Type events.Type `json:"type"`
 	Time time.Time   `json:"time"`
 	Data events.Data `json:"data"`
+	// published is the whole event, which is what templates and columns see.
+	published json.RawMessage
 }
+
+func (e storedEvent) MarshalJSON() ([]byte, error) { return e.published, nil }
 
 // eventFilter adds to the filters of every listing.
 type eventFilter struct {
-	*query.Filter
+	sieve *query.Sieve
 	types []string
 	name  string
 }
@@ -48,20 +52,26 @@ With -o json, each line is one CloudEvent as it was published.`,
 		Args: cobra.NoArgs,
 	}
 	flags := addRecordFlags(cmd.Flags())
-	only := &eventFilter{Filter: &a.filter}
+	only := &eventFilter{}
 	a.addFilterFlags(cmd)
-	a.addFormatFlag(cmd)
+	a.addFormatFlag(cmd, "wide", columnsFormat)
+	a.addNoHeadersFlag(cmd)
 	follow := cmd.Flags().BoolP("follow", "f", false, "Go on showing events as they happen")
+	cmd.Flags().BoolVarP(follow, "watch", "w", false, "The same as --follow")
 	cmd.Flags().StringSliceVar(&only.types, "type", nil, "Only these types, such as task.escalated")
 	cmd.Flags().StringVar(&only.name, "name", "", "Only objects of this name")
 	completeWith(cmd, "type", eventTypeNames)
 	cmd.PreRunE = func(*cobra.Command, []string) error { return only.check() }
-	cmd.RunE = a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) error {
-		feed := store.Feed{Cluster: r.cluster, Follow: *follow}
-		if only.Since > 0 {
-			feed.Since = time.Now().Add(-only.Since)
+	cmd.RunE = a.withRecords(flags, reads, func(ctx context.Context, r *records, _ []string) (err error) {
+		only.sieve, err = a.filter.Sieve(ctx, r.client)
+		if err != nil {
+			return err
 		}
-		err := a.printEvents(ctx, r.Store, feed, only)
+		feed := store.Feed{Cluster: r.cluster, Follow: *follow}
+		if a.filter.Since > 0 {
+			feed.Since = time.Now().Add(-a.filter.Since)
+		}
+		err = a.printEvents(ctx, r.Store, feed, only)
 		if *follow && ctx.Err() != nil {
 			return nil
 		}
@@ -82,54 +92,77 @@ func (f *eventFilter) check() error {
 }
 
 func (f *eventFilter) keepsEvent(event storedEvent) bool {
-	if len(f.types) > 0 && !slices.Contains(f.types, event.Type.Name()) {
+	ofType := len(f.types) == 0 || slices.Contains(f.types, event.Type.Name())
+	if !ofType || (f.name != "" && f.name != event.Data.Object.Name) {
+		f.sieve.Hide()
 		return false
 	}
-	return (f.name == "" || f.name == event.Data.Object.Name) && f.KeepsEvent(event.Data, event.Time)
+	return f.sieve.KeepsEvent(event.Data, event.Time)
+}
+
+var eventTable = table[storedEvent]{
+	noun: "events", header: "TIME\tTYPE\tNAMESPACE\tOBJECT\tFINALIZER\tDETAIL", row: eventRow,
+	wideHeader: "TASK\tRULE\tHANDLER\tMESSAGE",
+	wideRow: func(e storedEvent) []string {
+		return []string{e.Data.Task, e.Data.Rule, e.Data.Handler, e.Data.Message}
+	},
 }
 
 // rowsAligned is how many rows are held back, to align their columns.
 const rowsAligned = 1000
 
 func (a *app) printEvents(ctx context.Context, records *store.Store, feed store.Feed, only *eventFilter) error {
-	aligned := printers.GetNewTabWriter(a.Out)
+	rows, err := eventTable.rows(a, a.Out)
+	if err != nil {
+		return err
+	}
+	// What is hidden is known only once the stored events have been read.
+	sayHidden := sync.OnceFunc(func() { a.sayHidden(only.sieve, eventTable.noun) })
 	shown := 0
-	err := records.ReadEvents(ctx, feed, func(item store.FeedItem) (err error) {
-		var event storedEvent
+	err = records.ReadEvents(ctx, feed, func(item store.FeedItem) (err error) {
+		event := storedEvent{published: item.Data}
 		switch {
 		case json.Unmarshal(item.Data, &event) != nil || event.Type == "":
 			a.notef("warning: skipped a message that is not an event")
 		case !only.keepsEvent(event):
-		case a.format != "":
+		case a.printsData():
 			shown++
 			err = a.printEventDocument(item.Data)
 		default:
 			shown++
-			if shown == 1 {
-				fmt.Fprintln(aligned, "TIME\tTYPE\tNAMESPACE\tOBJECT\tFINALIZER\tDETAIL")
-			}
-			fmt.Fprintln(aligned, eventRow(event))
+			err = rows.write(event)
+		}
+		if item.Last {
+			sayHidden()
 		}
 		if err == nil && (item.Last || shown%rowsAligned == 0) {
-			err = aligned.Flush()
+			err = rows.Flush()
 		}
 		return err
 	})
 	if err == nil && shown == 0 {
-		a.notef("No events found.")
+		sayHidden()
+		none := noneOf(eventTable.noun, only.sieve)
+		// Earlier ones were never read, and so not counted.
+		if !feed.Since.IsZero() {
+			none = "No events match since " + moment(feed.Since) + "."
+		}
+		a.note(none)
 	}
-	return errors.Join(err, aligned.Flush())
+	return errors.Join(err, rows.Flush())
 }
 
 func (a *app) printEventDocument(event json.RawMessage) error {
-	if a.format == "json" {
+	switch a.format {
+	case "json":
 		return printJSONLine(a.Out, event)
+	case "yaml":
+		fmt.Fprintln(a.Out, "---")
 	}
-	fmt.Fprintln(a.Out, "---")
 	return a.print(event, nil)
 }
 
-func eventRow(event storedEvent) string {
+func eventRow(event storedEvent) []string {
 	data := event.Data
 	var detail []string
 	if data.Attempt > 0 {
@@ -144,5 +177,5 @@ func eventRow(event storedEvent) string {
 		detail = append(detail, "task "+data.Task)
 	}
 	at := event.Time.Local().Format(time.DateTime)
-	return tableRow(at, event.Type.Name(), data.Object.Namespace, objectCell(data.Object), data.Finalizer, strings.Join(detail, ", "))
+	return []string{at, event.Type.Name(), data.Object.Namespace, objectCell(data.Object), data.Finalizer, strings.Join(detail, ", ")}
 }

@@ -10,8 +10,12 @@ import (
 const examples = `scan -A
 scan -n staging --older-than 0s
 scan -A --exit-code -o json
+scan -A -l team=shop --older-than 2d -o wide
+scan -n staging --watch
 explain namespace/staging
 explain pvc data -n orders
+explain namespace/staging namespace/qa -o wide
+explain -f app.yaml
 explain crd/widgets.example.com -o mermaid
 resolve namespace/staging --dry-run
 resolve cluster/edge -n metal
@@ -29,18 +33,21 @@ dlq replay --all --reason Unreachable
 dlq strip 5d41402abc4b2a76
 dlq discard --all -n staging
 tasks list --kind Machine
+tasks list -l team=shop --sort-by .attempts --watch
 tasks show 5d41402abc4b2a76
 tasks approve --all -n staging
-ledger list --since 24h
-ledger show 9c1185a5c5e9fc54 -o yaml
-ledger export --older-than 2160h > acts.jsonl
-ledger prune --older-than 2160h
+ledger list --since 7d
+ledger list -o custom-columns=ID:.id,NAME:.object.name --no-headers
+ledger show 9c1185a5 -o yaml
+ledger export --older-than 90d > acts.jsonl
+ledger prune --older-than 90d
 ledger accept-loss
 orphans list -n staging
 orphans list -o csv > orphans.csv
 orphans show 9c1185a5c5e9fc54
 orphans retry 9c1185a5c5e9fc54
 orphans dismiss 9c1185a5c5e9fc54 --note CHG-1042
+orphans dismiss --all --finalizer finalizer.keda.sh
 policy check policy.yaml
 policy check policy.yaml --offline
 catalog list

@@ -33,12 +33,16 @@ var guardedTable = table[view.Guarded]{
 		})
 		return []string{guarded.Object.Namespace, objectCell(guarded.Object), strings.Join(slices.Compact(users), ", ")}
 	},
+	name: func(guarded view.Guarded) string { return objectName(guarded.Object) },
 }
 
 func (a *app) listGuarded(ctx context.Context, c cluster, _ []string) error {
 	objects, err := guard.Guarded(ctx, c.client, a.filter.Namespace)
 	if err != nil {
 		return err
+	}
+	if len(objects) == 0 {
+		a.warn(query.CheckNamespace(ctx, c.client, a.filter.Namespace))
 	}
 	return guardedTable.list(a, view.Each(objects, view.GuardedOf))
 }
@@ -67,6 +71,7 @@ back on what is not being deleted yet, for as long as a rule asks for that.`,
 		}
 		objects = guard.Releasable(objects, *account, *excluded)
 		if len(objects) == 0 {
+			a.warn(query.CheckNamespace(ctx, c.client, a.filter.Namespace))
 			a.notef("No guarded objects found.")
 			return nil
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/lastrites/lastrites/internal/ops/maintenance"
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/view"
 )
@@ -20,12 +22,14 @@ import (
 func (a *app) ledgerCommand() *cobra.Command {
 	cmd := group("ledger", "See what was done, by whom, and on what evidence")
 	store := addRecordFlags(cmd.PersistentFlags())
-	list := listRecords(a, store, "List the acts, oldest first", actTable, func(ctx context.Context, r *records) ([]*ledger.Act, error) {
-		return r.ledger().List(ctx, a.filter.KeepsAct)
-	})
+	list := listRecords(a, store, "List the acts, oldest first", actTable, listActs)
 	cmd.AddCommand(list, a.ledgerShowCommand(store), a.ledgerExportCommand(store))
 	cmd.AddCommand(a.ledgerPruneCommand(store), a.ledgerAcceptLossCommand(store))
 	return cmd
+}
+
+func listActs(ctx context.Context, r *records, only *query.Sieve) ([]*ledger.Act, error) {
+	return r.ledger().List(ctx, only.KeepsAct)
 }
 
 var actTable = table[*ledger.Act]{
@@ -36,13 +40,19 @@ var actTable = table[*ledger.Act]{
 			act.Finalizer, act.Actor, act.Rule, age(act.Time),
 		}
 	},
+	wideHeader: "TIME\tHANDLER\tREASON\tMESSAGE",
+	wideRow: func(act *ledger.Act) []string {
+		return []string{act.Time.Format(time.RFC3339), act.Handler, string(act.Reason), cmp.Or(act.Note, act.Message)}
+	},
+	name: func(act *ledger.Act) string { return act.ID },
 }
 
 func (a *app) ledgerShowCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show one act, with the object as it was", Args: cobra.ExactArgs(1)}
+	cmd.ValidArgsFunction = a.completeIDs(store, actIDs)
 	a.addFormatFlag(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, args []string) error {
-		act, err := r.ledger().Get(ctx, args[0])
+		act, err := query.Act(ctx, r.ledger(), args[0])
 		if act == nil {
 			return err
 		}
@@ -93,8 +103,13 @@ func (a *app) ledgerExportCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "export", Short: "Write every act with its snapshot, as one JSON object a line", Args: cobra.NoArgs}
 	a.addFilterFlags(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, _ []string) error {
+		only, err := a.filter.Sieve(ctx, r.client)
+		if err != nil {
+			return err
+		}
+		defer a.sayHidden(only, actTable.noun)
 		out := bufio.NewWriter(a.Out)
-		err := r.ledger().Export(ctx, a.filter.KeepsAct, func(act *ledger.Act) error { return printJSONLine(out, view.ActOf(act)) })
+		err = r.ledger().Export(ctx, only.KeepsAct, func(act *ledger.Act) error { return printJSONLine(out, view.ActOf(act)) })
 		return errors.Join(err, out.Flush())
 	})
 	return cmd
@@ -111,7 +126,7 @@ func (a *app) ledgerPruneCommand(store *storeFlags) *cobra.Command {
 			return errors.New("a prune covers every namespace: leave out -n")
 		}
 		if *age <= 0 {
-			return errors.New("give --older-than, such as 2160h")
+			return errors.New("give --older-than, such as 90d")
 		}
 		return nil
 	}

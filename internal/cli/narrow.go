@@ -6,10 +6,11 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/lastrites/lastrites/internal/duration"
 )
 
 var (
@@ -54,7 +55,7 @@ func checkFlagValues(cmd *cobra.Command, words []string) error {
 		if hasBlank(flag, value) && !slices.Contains(optionalFlags, flag.Name) {
 			return fmt.Errorf("--%s is empty, or has an empty entry: give it a value, or leave it out", flag.Name)
 		}
-		if given, _ := time.ParseDuration(value); given <= 0 && slices.Contains(positiveFlags, flag.Name) {
+		if given, _ := duration.Parse(value); given <= 0 && slices.Contains(positiveFlags, flag.Name) {
 			return fmt.Errorf("--%s must be more than zero", flag.Name)
 		}
 		return nil
@@ -68,13 +69,17 @@ func checkVariables(cmd *cobra.Command) error {
 	}
 	for _, name := range limits {
 		flag := cmd.Flag(name)
-		variable := "LASTRITES_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		variable := variableOf(flag)
 		value, set := os.LookupEnv(variable)
 		if set && !flag.Changed && hasBlank(flag, value) {
 			return fmt.Errorf("%s is empty, or has an empty entry: give it a value, or unset it", variable)
 		}
 	}
 	return nil
+}
+
+func variableOf(flag *pflag.Flag) string {
+	return "LASTRITES_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 }
 
 func hasBlank(flag *pflag.Flag, value string) bool {

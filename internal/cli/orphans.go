@@ -11,6 +11,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/ops/orphans"
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/view"
@@ -20,7 +21,12 @@ func (a *app) orphansCommand() *cobra.Command {
 	cmd := group("orphans", "See what strips may have left behind")
 	store := addRecordFlags(cmd.PersistentFlags())
 	list := listRecords(a, store, "List the orphan records that are still open", orphanTable, a.openOrphans)
-	cmd.AddCommand(list, a.orphansShowCommand(store), a.orphansRetryCommand(store), a.orphansDismissCommand(store))
+	a.addSelectorFlag(list)
+	for _, byID := range []*cobra.Command{a.orphansShowCommand(store), a.orphansRetryCommand(store), a.orphansDismissCommand(store)} {
+		byID.ValidArgsFunction = a.completeIDs(store, orphanIDs)
+		cmd.AddCommand(byID)
+	}
+	cmd.AddCommand(list)
 	return cmd
 }
 
@@ -29,16 +35,20 @@ var orphanTable = table[view.Orphan]{
 	row: func(o view.Orphan) []string {
 		return []string{o.ID, o.Object.Namespace, objectCell(o.Object), o.Finalizer, string(o.Reason), resourcesCell(o), age(o.Time)}
 	},
+	wideHeader: "ACTOR\tALL RESOURCES\tROOT CAUSE",
+	wideRow: func(o view.Orphan) []string {
+		return []string{o.Actor, strings.Join(resourceLines(o.Resources), ", "), o.RootCause}
+	},
+	name:  func(o view.Orphan) string { return o.ID },
 	sheet: orphanSheet,
 }
 
-func (a *app) openOrphans(ctx context.Context, r *records) ([]view.Orphan, error) {
+func (a *app) openOrphans(ctx context.Context, r *records, only *query.Sieve) ([]view.Orphan, error) {
 	known, err := a.catalog()
 	if err != nil {
 		return nil, err
 	}
-	open, err := r.ledger().Orphans(ctx)
-	open = slices.DeleteFunc(open, func(orphan *ledger.Act) bool { return !a.filter.KeepsAct(orphan) })
+	open, err := orphans.Open(ctx, r.ledger(), only)
 	return view.Each(open, func(strip *ledger.Act) view.Orphan { return view.OrphanOf(strip, known) }), err
 }
 
@@ -133,20 +143,4 @@ func (a *app) byHand(o view.Orphan, store *storeFlags) []string {
 		return []string{dismiss}
 	}
 	return []string{o.ByHand, "Then run: " + dismiss}
-}
-
-func (a *app) orphansDismissCommand(store *storeFlags) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "dismiss ID...", Short: "Close orphan records that you have dealt with; the ledger keeps them", Args: cobra.MinimumNArgs(1),
-	}
-	note := cmd.Flags().String("note", "", "Why, for the ledger")
-	a.addYesFlag(cmd)
-	cmd.RunE = a.withRecords(store, decides, func(ctx context.Context, r *records, ids []string) error {
-		dismissed, err := orphans.Dismiss(ctx, r.ledger(), ids, r.actor(ctx), *note)
-		for _, orphan := range dismissed {
-			a.reportf("%s (%s) dismissed", orphan.ID, orphan.Object)
-		}
-		return err
-	})
-	return cmd
 }

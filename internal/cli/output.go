@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 // choice is a flag that refuses a misspelt value.
@@ -39,33 +41,105 @@ func (c choice) Set(name string) error {
 	return nil
 }
 
-// addFormatFlag offers json, yaml and any more.
+// formatFlag is -o. It tries a template at once, so that no command acts and then cannot report.
+type formatFlag struct {
+	choice
+	template *string
+}
+
+func (f formatFlag) Set(text string) (err error) {
+	name, template, hasTemplate := strings.Cut(text, "=")
+	if err := f.choice.Set(name); err != nil {
+		return err
+	}
+	*f.template = template
+	switch {
+	case *f.value == jsonPathFormat:
+		_, err = parseTemplate(template)
+	case *f.value == columnsFormat:
+		_, err = parseColumns(template)
+	case hasTemplate:
+		err = fmt.Errorf("%s takes no template", name)
+	}
+	return err
+}
+
+// addFormatFlag offers json, yaml, jsonpath and any more.
 func (a *app) addFormatFlag(cmd *cobra.Command, more ...string) {
-	allowed := append([]string{"json", "yaml"}, more...)
-	cmd.Flags().VarP(choice{&a.format, "format", allowed}, "output", "o", "Output format: "+strings.Join(allowed, ", "))
+	allowed := append([]string{"json", "yaml", jsonPathFormat}, more...)
+	typed := slices.Clone(allowed)
+	for i, name := range typed {
+		if name == jsonPathFormat || name == columnsFormat {
+			typed[i] += "=…"
+		}
+	}
+	flag := formatFlag{choice{&a.format, "format", allowed}, &a.template}
+	cmd.Flags().VarP(flag, "output", "o", "Output format: "+strings.Join(typed, ", "))
 	completeWith(cmd, "output", allowed)
 }
 
-// print writes value as JSON or YAML if that was asked for, and else calls human.
+// printsData reports whether -o asks for the JSON document, in some form.
+func (a *app) printsData() bool {
+	return slices.Contains([]string{"json", "yaml", jsonPathFormat}, a.format)
+}
+
+// print writes value as data if that was asked for, and else calls human.
 func (a *app) print(value any, human func() error) error {
-	if a.format != "json" && a.format != "yaml" {
+	if !a.printsData() {
 		return human()
 	}
-	text, err := json.MarshalIndent(value, "", "  ")
+	if a.format == jsonPathFormat {
+		return printTemplate(a.Out, a.template, value)
+	}
+	text, err := a.encode(value, "")
 	if err != nil {
 		return err
 	}
-	text = append(escapeJSON(text), '\n')
-	if a.format == "yaml" {
-		text, err = yaml.JSONToYAML(text)
-		if err != nil {
-			return err
-		}
-		// YAML counts direction overrides as printable.
-		text = []byte(safetext.Lines(string(text)))
+	if a.format == "json" {
+		text = append(text, '\n')
 	}
 	_, err = a.Out.Write(text)
 	return err
+}
+
+// encode gives YAML if that was asked for, and else JSON with a margin on all lines but its first.
+func (a *app) encode(value any, margin string) ([]byte, error) {
+	text, err := json.MarshalIndent(value, margin, "  ")
+	if err != nil || a.format != "yaml" {
+		return escapeJSON(text), err
+	}
+	text, err = yaml.JSONToYAML(escapeJSON(text))
+	// YAML counts direction overrides as printable.
+	return []byte(safetext.Lines(string(text))), err
+}
+
+// printItems is print for a [view.List]. It encodes one item at a time, since all at once takes many times their size.
+func printItems[T any](a *app, items []T) error {
+	switch {
+	case len(items) == 0:
+		return a.print(view.ListOf(items), nil)
+	case a.format == jsonPathFormat:
+		return printTemplateOnItems(a.Out, a.template, items)
+	}
+	const margin = "    "
+	start, between, end := "{\n  \"items\": [\n"+margin, ",\n"+margin, "\n  ]\n}\n"
+	shape := func(item T) any { return item }
+	if a.format == "yaml" {
+		start, between, end = "items:\n", "", ""
+		shape = func(item T) any { return []T{item} }
+	}
+	out := bufio.NewWriter(a.Out)
+	before := start
+	for _, item := range items {
+		text, err := a.encode(shape(item), margin)
+		if err != nil {
+			return err
+		}
+		fmt.Fprint(out, before, string(text))
+		before = between
+	}
+	fmt.Fprint(out, end)
+	return out.Flush()
 }
 
 // formula is the start of a cell that a spreadsheet would compute, or turn into a number.

@@ -109,11 +109,12 @@ var pinTable = table[view.Pin]{
 	row: func(p view.Pin) []string {
 		return []string{p.CRD, p.Holder, moment(p.Expires)}
 	},
+	name: func(p view.Pin) string { return "crd/" + p.CRD },
 }
 
 func (a *app) pinsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pins", Short: "List the pins on CRDs", Args: cobra.NoArgs}
-	a.addFormatFlag(cmd)
+	a.addListFlags(cmd)
 	cmd.RunE = runWith(a.connect, func(ctx context.Context, c cluster, _ []string) error {
 		crds, err := c.client.ListMetadata(ctx, kube.CRDs, kube.Query{})
 		if err != nil {

@@ -32,7 +32,12 @@ type app struct {
 	filter query.Filter
 	// format is -o, and empty for the form that people read.
 	format string
-	yes    bool
+	// template follows the "=" of a format that takes one.
+	template string
+	list     listFlags
+	yes      bool
+	// said is nil except in a watch.
+	said *said
 }
 
 // Main runs the command line and returns its exit code.
@@ -81,10 +86,12 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:           "lastrites",
 		Short:         "Finish Kubernetes deletions that are stuck on finalizers",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
+		Version:       buildVersion().String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return checkScope(cmd, os.Args[1:]) }
+	root.SetVersionTemplate("{{.Version}}\n")
 	a.addClusterFlags(root)
 	a.addCompletion(root)
 	root.AddCommand(
@@ -110,13 +117,19 @@ func (a *app) rootCommand() *cobra.Command {
 		a.versionCommand(),
 	)
 	a.addExamples(root)
+	acceptDays(root)
 	return root
 }
 
 // notef tells the user something that is not data, as one line of plain text.
 func (a *app) notef(format string, args ...any) { a.note(fmt.Sprintf(format, args...)) }
 
-func (a *app) note(text string) { fmt.Fprintln(a.ErrOut, safetext.Line(text)) }
+func (a *app) note(text string) {
+	repeated := a.said.add(text)
+	if !repeated {
+		fmt.Fprintln(a.ErrOut, safetext.Line(text))
+	}
+}
 
 // reportf says what a command has done, as one line of plain text.
 func (a *app) reportf(format string, args ...any) {

@@ -134,7 +134,8 @@ the flag wins.`,
 	settings.addFlags(cmd.Flags())
 	cmd.Flags().BoolP("all-namespaces", "A", true, "Watch every namespace, as without -n")
 	flags := addStoreFlags(cmd.Flags())
-	envErr := fromEnv(&settings)
+	envErr := daysInVariables(cmd.Flags())
+	envErr = cmp.Or(envErr, fromEnv(&settings))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if envErr != nil {
 			return envErr

@@ -104,6 +104,8 @@ type records struct {
 	cluster string
 	// client is nil unless the kubeconfig reaches that cluster.
 	client *kube.Client
+	// remote means that it is on a server. A directory may be read through a copy, which does not follow it.
+	remote bool
 }
 
 func (r *records) tasks() *task.Store     { return task.NewStore(r.Store, r.cluster) }
@@ -152,7 +154,7 @@ func (a *app) openRecords(ctx context.Context, flags *storeFlags, need access) (
 	if err := store.CheckCluster(flags.clusterID); err != nil && flags.clusterID != "" {
 		return nil, err
 	}
-	r := &records{cluster: flags.clusterID}
+	r := &records{cluster: flags.clusterID, remote: options.Tunnel != nil || options.URL != ""}
 	contactErr := a.contact(ctx, r, need)
 	if contactErr != nil && (need == acts || (need != reads && !errors.Is(contactErr, errNoCluster))) {
 		return nil, contactErr

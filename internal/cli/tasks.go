@@ -24,14 +24,20 @@ import (
 
 // taskListCommand lists the tasks that keep accepts, and calls them noun.
 func (a *app) taskListCommand(flags *storeFlags, noun string, keep func(*task.Task) bool) *cobra.Command {
-	return listRecords(a, flags, "List "+noun, taskTable(noun), func(ctx context.Context, r *records) ([]view.Task, error) {
-		tasks, err := query.Tasks(ctx, r.tasks(), func(t *task.Task) bool { return keep(t) && a.filter.KeepsTask(t) }, a.warn)
+	cmd := listRecords(a, flags, "List "+noun, taskTable(noun), func(ctx context.Context, r *records, only *query.Sieve) ([]view.Task, error) {
+		tasks, err := query.Tasks(ctx, r.tasks(), func(t *task.Task) bool { return keep(t) && only.KeepsTask(t) }, a.warn)
 		return view.Each(tasks, view.TaskOf), err
 	})
+	a.addSelectorFlag(cmd)
+	return cmd
 }
 
 func taskTable(noun string) table[view.Task] {
 	return table[view.Task]{
+		name:       func(t view.Task) string { return t.ID },
+		wideHeader: "RULE\tHANDLER\tLAST ERROR",
+		wideRow:    func(t view.Task) []string { return []string{t.Rule, t.Handler, t.LastError} },
+
 		noun: noun, header: "ID\tNAMESPACE\tOBJECT\tFINALIZER\tSTATE\tREASON\tATTEMPTS\tAGE",
 		row: func(t view.Task) []string {
 			return []string{
@@ -44,7 +50,7 @@ func taskTable(noun string) table[view.Task] {
 func (a *app) tasksCommand() *cobra.Command {
 	cmd := group("tasks", "See every open task, dead-lettered or not")
 	flags := addRecordFlags(cmd.PersistentFlags())
-	cmd.AddCommand(a.taskListCommand(flags, "open tasks", query.NotIgnored), a.taskShowCommand(flags),
+	cmd.AddCommand(a.taskListCommand(flags, "open tasks", query.NotIgnored), a.taskShowCommand(flags, query.NotIgnored),
 		a.decisionCommand(flags, decision{
 			about: dlq.Unapproved, verb: "approve", done: "approved", short: "Let tasks go on that have found their policy's budget spent",
 			question: "Let policy clean up or strip for %s, past its budget?", need: decides, final: true,
@@ -53,8 +59,10 @@ func (a *app) tasksCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) taskShowCommand(store *storeFlags) *cobra.Command {
+// taskShowCommand shows any task, and completes the IDs of those that offered accepts.
+func (a *app) taskShowCommand(store *storeFlags, offered func(*task.Task) bool) *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show what was tried, each error, and what to do next", Args: cobra.ExactArgs(1)}
+	cmd.ValidArgsFunction = a.completeIDs(store, taskIDs(offered))
 	a.addFormatFlag(cmd)
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, args []string) error {
 		t, err := query.Task(ctx, r.tasks(), args[0])

@@ -11,6 +11,7 @@ import (
 	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/summary"
 	"github.com/lastrites/lastrites/internal/ops/teardown"
 )
 
@@ -93,7 +94,9 @@ func (a *app) runTeardown(ctx context.Context, f *teardownFlags, diagnoser diagn
 	d.section("Kept after all", fold(kept, keptEntry)...)
 	if stuck, ok := errors.AsType[*teardown.Stuck](err); ok && stuck.Graph != nil {
 		d.page.WriteString("\n")
-		err = errors.Join(err, render.Findings(&d.page, stuck.Graph, a.textWidth()))
+		causes := summary.Of(stuck.Graph, stuck.Graph.Roots)
+		causes.SuggestExplain(diagnoser)
+		err = errors.Join(err, render.WideScan(&d.page, causes, a.textWidth()))
 	} else if err == nil {
 		d.page.WriteString("\nThe teardown is finished.\n")
 	}

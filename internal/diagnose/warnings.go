@@ -71,10 +71,4 @@ func namesOf[T fmt.Stringer](items []T) []string {
 	return names
 }
 
-// some joins the first few names and counts the rest.
-func some(names []string, few int) string {
-	if len(names) <= few {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-}
+func some(names []string, few int) string { return safetext.Some(names, few) }

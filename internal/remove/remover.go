@@ -103,6 +103,7 @@ func (r *Remover) intent(action ledger.Action, t *task.Task, c *Case) (*ledger.A
 	act.ID = t.Act
 	t.Describe(act)
 	if action == ledger.Strip {
+		act.Label(c.Object, c.Namespace)
 		act.Reason = t.Dead.Reason
 		act.Message = t.Dead.Message
 		act.Config = t.Dead.Config

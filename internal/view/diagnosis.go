@@ -67,30 +67,6 @@ func ExplanationOf(graph *diagnose.Graph) Explanation {
 	return Explanation{root.Object.Reference(), diagnose.RootCauses(graph.Causes), describe(diagnose.Edge{Node: root}, 0), graph.Warnings}
 }
 
-// Scan is what scan prints as JSON.
-type Scan struct {
-	Items    []Stuck  `json:"items"`
-	Warnings []string `json:"warnings"`
-}
-
-// Stuck is one object of a [Scan].
-type Stuck struct {
-	Object events.ObjectReference `json:"object"`
-	// DeletionTimestamp is null for a stranded object that nothing has deleted.
-	DeletionTimestamp *metav1.Time         `json:"deletionTimestamp"`
-	Finalizers        []string             `json:"finalizers"`
-	RootCauses        []diagnose.RootCause `json:"rootCauses"`
-}
-
-// ScanOf describes all of a graph's roots.
-func ScanOf(graph *diagnose.Graph) Scan {
-	return Scan{Items: Each(graph.Roots, stuckOf), Warnings: graph.Warnings}
-}
-
-func stuckOf(n *diagnose.Node) Stuck {
-	return Stuck{n.Object.Reference(), n.Object.DeletionTimestamp, NonNil(n.Object.AllFinalizers()), diagnose.RootCauses(n.RootCauses)}
-}
-
 // PolicyCheck is what some policies would do to what is stuck now.
 type PolicyCheck struct {
 	Policies []string           `json:"policies"`

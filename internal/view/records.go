@@ -97,6 +97,8 @@ type Orphan struct {
 	RootCause      string `json:"rootCause,omitempty"`
 	Actor          string `json:"actor"`
 	Handler        string `json:"handler,omitempty"`
+	// Labels are the object's over its namespace's, as they were at the strip.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Cost and ByHand are today's catalog's.
 	Cost   string `json:"cost,omitempty"`
 	ByHand string `json:"byHand,omitempty"`
@@ -107,7 +109,7 @@ func OrphanOf(strip *ledger.Act, known *catalog.Catalog) Orphan {
 	orphan := Orphan{
 		ID: strip.ID, Time: strip.Time, Object: strip.Object, Finalizer: strip.Finalizer, Reason: strip.Reason, Message: strip.Message,
 		Resources: NonNil(strip.Left()), NothingToClean: strip.NothingToClean, RootCause: strip.RootCause,
-		Actor: strip.Actor, Handler: strip.Handler,
+		Actor: strip.Actor, Handler: strip.Handler, Labels: strip.Labels,
 	}
 	if strip.NothingToClean == "" {
 		entry := known.Lookup(strip.Kind, strip.Finalizer)

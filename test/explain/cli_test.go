@@ -23,6 +23,7 @@ func TestCommandLine(t *testing.T) {
 	t.Parallel()
 	together(t, map[string]func(*testing.T, *scenario.Stage){
 		"naming": testNaming, "formats": testFormats, "scan": testScan, "plugin": testPlugin, "catalog": testCatalog,
+		"several": testSeveral, "hidden": testHidden,
 	})
 }
 
@@ -57,7 +58,7 @@ func testNaming(t *testing.T, s *scenario.Stage) {
 		"configmap live": "ConfigMap " + namespace + "/live is not being deleted",
 		short + "/only":  "is ambiguous: use " + both,
 		plural + "/twin": "is ambiguous: use " + both,
-		"cm/one cm/two":  "name one object",
+		"cm/one two":     "name objects as",
 	} {
 		output := s.Kube.Lastrites(t, append([]string{"explain", "-n", namespace}, strings.Fields(args)...)...)
 		assert.Equal(t, 1, output.ExitCode, args)
@@ -105,12 +106,65 @@ func testScan(t *testing.T, s *scenario.Stage) {
 	found := scan("--exit-code", "--older-than=0s")
 	assert.Equal(t, 2, found.ExitCode)
 	assert.Contains(t, found.Stdout, "8 stuck objects, 1 root cause\n")
-	assert.Contains(t, found.Stdout, "and 2 more")
+	assert.Contains(t, found.Stdout, "and 5 more")
+
+	assert.Equal(t, 8, decode[view.Scan](t, scan("--older-than=2d", "-o", "json")).Recent)
+	assert.Contains(t, scan("--older-than=0s", "-o", "name").Stdout, "configmap/stuck-7\n")
+	assert.Regexp(t, `(?s)Remedy.*\nNAMESPACE .*configmap/stuck-7 +ControllerMissing`, scan("--older-than=0s", "-o", "wide").Stdout)
+	assert.Equal(t, 8, strings.Count(scan("--older-than=0s", "-o", "wide", "--no-headers").Stdout, "\n"))
 
 	survey := decode[view.Scan](t, scan("--older-than=0s", "-o", "json"))
 	require.Len(t, survey.Items, 8)
 	assert.Equal(t, []string{scenario.Abandoned}, survey.Items[0].Finalizers)
 	assert.Equal(t, []string{"ControllerMissing ConfigMap/stuck-0"}, named(survey.Items[0].RootCauses))
+}
+
+func testHidden(t *testing.T, s *scenario.Stage) {
+	s.Kube.Patch(t, s.Namespace, "{metadata: {labels: {team: shop}}}")
+	s.Stuck("ours", scenario.Finalizer)
+	s.Delete(s.Add("v1", "ConfigMap", "theirs", heldBy+", labels: {team: data}", ""))
+	scan := func(namespace string, args ...string) testenv.Output {
+		return s.Kube.Lastrites(t, append([]string{"scan", "--older-than=0s", "--exit-code", "-o=name", "-n", namespace}, args...)...)
+	}
+
+	selected := scan(s.Namespace.Name, "-l", "team=shop")
+	assert.Equal(t, "configmap/ours\n", selected.Stdout)
+	assert.Contains(t, selected.Stderr, "The selector hides 1 of 2 stuck objects.")
+
+	s.Add("rbac.authorization.k8s.io/v1", "Role", "look", "", `rules: [{apiGroups: [""], resources: [services], verbs: [list]}]`)
+	s.Add("rbac.authorization.k8s.io/v1", "RoleBinding", "look", "", "roleRef: {kind: Role, name: look}, subjects: [{kind: User, name: guest}]")
+	testenv.Until(t, func(ct *assert.CollectT) {
+		for _, blind := range []testenv.Output{scan("no-such-namespace"), scan(s.Namespace.Name, "--as=guest")} {
+			assert.Equal(ct, 1, blind.ExitCode)
+			assert.Regexp(ct, `^warning: could not (?s).*could not tell`, blind.Stderr)
+			assert.NotContains(ct, blind.Stderr, "Found nothing")
+		}
+	})
+}
+
+func testSeveral(t *testing.T, s *scenario.Stage) {
+	one, two := s.Stuck("one", scenario.Finalizer), s.Stuck("two", scenario.Finalizer)
+	explain := func(manifests string, args ...string) testenv.Output {
+		cmd := s.Kube.Command(t, append([]string{"explain", "-n", s.Namespace.Name}, args...)...)
+		cmd.Stdin = strings.NewReader(manifests)
+		return testenv.Run(t, cmd)
+	}
+	const names = "-o=jsonpath={.items[*].object.name}"
+	assert.Equal(t, "one two", explain("", "cm", "one", "two", "one", names).Stdout)
+	assert.Equal(t, "two one", explain(string(two.Body)+string(one.Body), "-f", "-", names).Stdout)
+
+	partly := explain("", "cm/none", "cm/two")
+	assert.Equal(t, 1, partly.ExitCode)
+	assert.Contains(t, partly.Stdout, "=== "+two.String())
+	assert.Contains(t, partly.Stderr, `"none" not found`)
+
+	for manifest, message := range map[string]string{
+		"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: one, uid: earlier}":     "another has its name",
+		"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: one, namespace: other}": "leave out -n",
+		"# nothing": "there is no object",
+	} {
+		assert.Contains(t, explain(manifest, "-f", "-").Stderr, message)
+	}
 }
 
 func testPlugin(t *testing.T, s *scenario.Stage) {
@@ -130,7 +184,7 @@ func testPlugin(t *testing.T, s *scenario.Stage) {
 		return output.Stdout
 	}
 
-	assert.Contains(t, kubectl("lastrites", "explain", "--help"), "kubectl lastrites explain TYPE/NAME")
+	assert.Contains(t, kubectl("lastrites", "explain", "--help"), "kubectl lastrites explain (TYPE/NAME")
 	assert.Contains(t, kubectl("lastrites", "explain", "cm", "stuck", "-n", s.Namespace.Name), "kubectl lastrites resolve configmaps/stuck")
 	assert.Contains(t, kubectl("__complete", "lastrites", "expl"), "explain\t")
 	// Completion gives up on a slow server.

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/testenv"
 )
@@ -154,6 +155,24 @@ func TestFiltersAndClustersKeepDeadLettersApart(t *testing.T) {
 	gone := slices.Concat([]string{"--server", notKubernetes.URL}, service.Store)
 	assert.Len(t, testenv.Items[testenv.Task](t, b.Lastrites(t, append(gone, "dlq", "list", "-o", "json")...).Stdout), 2)
 	refused(t, b.Lastrites(t, append(gone, "dlq", "discard", "--all", "--yes")...), "identify the cluster")
+}
+
+func TestATeamFindsItsOwnRecords(t *testing.T) {
+	b := newBench(t)
+	service := b.run(policyOf("", reports))
+	namespace, err := b.Client.Get(t.Context(), kube.Namespaces, "", b.namespace)
+	require.NoError(t, err)
+	b.Patch(t, namespace, "{metadata: {labels: {team: shop}}}")
+	ours := service.AwaitDeadLetter(t, b.stuck("ours")).ID
+	theirs := service.AwaitDeadLetter(t, b.stuck("theirs", "labels: {team: data}")).ID
+
+	assert.Equal(t, ours+"\n", service.Must(t, "dlq", "list", "-l", "team=shop", "-o", "name"))
+	assert.Equal(t, theirs+"\n", service.Must(t, "tasks", "list", "-l", "team=data", "-o", "name"))
+	assert.Contains(t, service.Lastrites(t, "dlq", "list", "-n", "misspelt").Stderr, "the namespace misspelt does not exist")
+
+	service.Must(t, "dlq", "strip", ours[:6], theirs[:6], "--yes")
+	b.Patch(t, namespace, "{metadata: {labels: {team: null}}}")
+	assert.Equal(t, "ours", service.Must(t, "orphans", "list", "-l", "team=shop", "-o", "jsonpath={.items[*].object.name}"))
 }
 
 func TestPolicyCheckShowsWhatWouldHappen(t *testing.T) {

@@ -145,8 +145,9 @@ func (o operator) finishes(c scenario.Case) {
 		assert.Equal(o.t, ledger.Done, act.Outcome, "%s %s: %s", act.Action, act.Object, act.Note)
 	}
 	if target.Kind.Is(kube.Namespaces) {
-		left := o.Kube.Lastrites(o.t, "scan", "-n", target.Name, "--older-than", "0s", "--exit-code")
-		assert.Zero(o.t, left.ExitCode, "something is stranded:\n%s", left.Stdout)
+		left := o.Kube.Lastrites(o.t, "scan", "-n", target.Name, "--older-than", "0s", "-o", "name")
+		assert.Zero(o.t, left.ExitCode, left.Stderr)
+		assert.Empty(o.t, left.Stdout, "something is stranded")
 	}
 }
 

@@ -21,21 +21,22 @@ type branch struct {
 	alike int
 	// repeated means that the node is drawn elsewhere, and cut that its children are too deep to draw.
 	repeated, cut bool
-	// causes has one cause for each finding that is drawn here.
+	// causes has one cause for each group that is drawn here.
 	causes   []*diagnose.Cause
 	children []*branch
 }
 
 // folder turns a graph into a tree in which alike siblings are one branch.
 type folder struct {
-	findings
+	groups numbered
+	told   detail
 	drawn  map[*diagnose.Node]bool
 	shapes map[*diagnose.Node]int
 	known  map[string]int
 }
 
-func fold(root *diagnose.Node, f findings) *branch {
-	folder := folder{f, map[*diagnose.Node]bool{}, map[*diagnose.Node]int{}, map[string]int{}}
+func fold(root *diagnose.Node, groups numbered, told detail) *branch {
+	folder := folder{groups, told, map[*diagnose.Node]bool{}, map[*diagnose.Node]int{}, map[string]int{}}
 	return folder.branch(diagnose.Edge{Node: root}, 0)
 }
 
@@ -53,7 +54,7 @@ func (f *folder) branch(edge diagnose.Edge, depth int) *branch {
 	b.causes = f.oneOfEach(edge.Causes)
 	for _, group := range f.siblings(edge.Node) {
 		shown := group
-		if len(group) > fewSiblings {
+		if f.told == brief || (f.told == full && len(group) > fewSiblings) {
 			shown = group[:1]
 		}
 		for _, sibling := range shown {
@@ -115,7 +116,7 @@ func (f *folder) cover(n *diagnose.Node, covered map[*diagnose.Node]bool) {
 	}
 }
 
-// shape is the same for nodes that differ in nothing but their names, all the way down.
+// shape is the same for nodes that differ in nothing but their names, all the way down. In brief, the same causes suffice.
 func (f *folder) shape(n *diagnose.Node) int {
 	if shape, seen := f.shapes[n]; seen {
 		return shape
@@ -124,7 +125,7 @@ func (f *folder) shape(n *diagnose.Node) int {
 	f.shapes[n] = 0
 	var causes, children []int
 	for _, cause := range n.Causes {
-		causes = append(causes, f.number[cause])
+		causes = append(causes, f.groups.of(cause))
 	}
 	for _, child := range n.Children {
 		children = append(children, f.shape(child.Node))
@@ -133,7 +134,10 @@ func (f *folder) shape(n *diagnose.Node) int {
 	for _, finalizer := range n.Finalizers {
 		finalizers = append(finalizers, fmt.Sprint(finalizer.Name, finalizer.NothingToClean, len(finalizer.LeftBehind) > 0))
 	}
-	key := fmt.Sprint(n.Object.Kind, n.Object.Terminating(), finalizers, n.Incomplete, distinct(causes), distinct(children))
+	key := fmt.Sprint(n.Object.Terminating(), n.Incomplete, distinct(causes), distinct(children))
+	if f.told != brief {
+		key += fmt.Sprint(n.Object.Kind, finalizers)
+	}
 	if f.known[key] == 0 {
 		f.known[key] = len(f.known) + 1
 	}
@@ -149,8 +153,8 @@ func distinct(numbers []int) []int {
 func (f *folder) oneOfEach(causes []*diagnose.Cause) []*diagnose.Cause {
 	seen := map[int]bool{}
 	return slices.DeleteFunc(slices.Clone(causes), func(cause *diagnose.Cause) bool {
-		again := seen[f.number[cause]]
-		seen[f.number[cause]] = true
+		again := seen[f.groups.of(cause)]
+		seen[f.groups.of(cause)] = true
 		return again
 	})
 }

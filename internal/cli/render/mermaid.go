@@ -7,17 +7,18 @@ import (
 	"unicode"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/ops/summary"
 	"github.com/lastrites/lastrites/internal/safetext"
 )
 
-// Mermaid writes the tree under a graph's first root as a flowchart.
-func Mermaid(out io.Writer, graph *diagnose.Graph) error {
-	chart := flowchart{findings: findingsOf(graph.Causes), ids: map[*diagnose.Node]int{}}
+// Mermaid writes the tree under a summary's one root as a flowchart.
+func Mermaid(out io.Writer, s *summary.Summary) error {
+	chart := flowchart{groups: number(s), ids: map[*diagnose.Node]int{}}
 	chart.WriteString("flowchart TD\n")
-	chart.branch(fold(graph.Roots[0], chart.findings))
-	for i, finding := range chart.all {
-		first := finding[0]
-		fmt.Fprintf(&chart, "  cause%d([%s]):::cause\n", i+1, label(string(first.Reason), first.Object.String(), andAlike(len(finding)-1)))
+	chart.branch(fold(s.Roots[0], chart.groups, full))
+	for i, g := range s.Groups {
+		first := g.Lead()
+		fmt.Fprintf(&chart, "  cause%d([%s]):::cause\n", i+1, label(string(first.Reason), first.Object.String(), andAlike(len(g.Causes)-1)))
 	}
 	chart.WriteString("  classDef cause fill:#fdd,stroke:#c00,color:#000\n")
 	_, err := io.WriteString(out, chart.String())
@@ -26,8 +27,8 @@ func Mermaid(out io.Writer, graph *diagnose.Graph) error {
 
 type flowchart struct {
 	strings.Builder
-	findings
-	ids map[*diagnose.Node]int
+	groups numbered
+	ids    map[*diagnose.Node]int
 }
 
 func (c *flowchart) branch(b *branch) (id int) {
@@ -38,7 +39,7 @@ func (c *flowchart) branch(b *branch) (id int) {
 	c.ids[b.Node] = id
 	fmt.Fprintf(c, "  object%d[%s]\n", id, label(append([]string{b.Object.String(), andAlike(b.alike)}, b.Object.AllFinalizers()...)...))
 	for _, cause := range b.causes {
-		fmt.Fprintf(c, "  object%d -.-> cause%d\n", id, c.number[cause])
+		fmt.Fprintf(c, "  object%d -.-> cause%d\n", id, c.groups.of(cause))
 	}
 	for _, child := range b.children {
 		fmt.Fprintf(c, "  object%d -->|%s| object%d\n", id, verbs[child.Relation], c.branch(child))

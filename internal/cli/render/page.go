@@ -68,6 +68,17 @@ func (p *page) wrap(first, rest string, spans ...span) {
 	}
 }
 
+// line is never broken.
+func (p *page) line(indent string, spans ...span) {
+	var styled []string
+	for _, s := range spans {
+		if s.text != "" {
+			styled = append(styled, s.style.Render(safetext.Line(s.text)))
+		}
+	}
+	p.text.WriteString(indent + strings.Join(styled, " ") + "\n")
+}
+
 // command breaks only between words, with a backslash, so that it can be pasted.
 func (p *page) command(indent string, words diagnose.Command) {
 	if words.IsComment() {

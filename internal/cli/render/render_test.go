@@ -14,6 +14,7 @@ import (
 	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/summary"
 	"github.com/lastrites/lastrites/internal/view"
 )
 
@@ -40,10 +41,14 @@ func graphOf(root *diagnose.Node) *diagnose.Graph {
 	return &diagnose.Graph{Roots: []*diagnose.Node{root}, Causes: root.RootCauses}
 }
 
+func summaryOf(root *diagnose.Node) *summary.Summary {
+	return summary.Of(graphOf(root), []*diagnose.Node{root})
+}
+
 func tree(t *testing.T, root *diagnose.Node, width int) string {
 	t.Helper()
 	var text strings.Builder
-	require.NoError(t, render.Tree(&text, graphOf(root), width))
+	require.NoError(t, render.Explain(&text, summaryOf(root), width))
 	for line := range strings.Lines(text.String()) {
 		assert.LessOrEqual(t, lipgloss.Width(line), width, line)
 	}
@@ -60,19 +65,19 @@ func TestOnlyAlikeSiblingsFold(t *testing.T) {
 	root := node("Namespace", "fleet", children...)
 	root.RootCauses = machine.Causes
 
-	assert.Equal(t, `Namespace fleet (not deleted)
+	assert.Equal(t, `[1] FinalizerPending: Machine worker
+    It is stuck.
+    Remedy
+      # Wait.
+      kubectl
+
+Namespace fleet (not deleted)
 ├─ owns Cluster edge (not deleted)
 │  └─ owns Machine worker (not deleted)
 │     └─ [1] FinalizerPending
 ├─ owns Pod idle-0 and 999 more like it (not deleted)
 ├─ owns Secret a (not deleted)
 └─ owns Secret b (not deleted)
-
-[1] FinalizerPending: Machine worker
-    It is stuck.
-    Remedy
-      # Wait.
-      kubectl
 `, tree(t, root, 80))
 }
 
@@ -102,6 +107,6 @@ func TestAClustersTextStaysText(t *testing.T) {
 	assert.Contains(t, text, `\x1b[2J\n`)
 
 	var chart strings.Builder
-	require.NoError(t, render.Mermaid(&chart, graphOf(root)))
+	require.NoError(t, render.Mermaid(&chart, summaryOf(root)))
 	assert.Contains(t, chart.String(), `object1["Role x#34;#93;--#62;y#91;#60;b#62;#92;x1b#91;2J#92;n"]`)
 }

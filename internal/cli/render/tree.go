@@ -2,7 +2,6 @@ package render
 
 import (
 	"fmt"
-	"io"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -12,40 +11,40 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
-// Tree writes the tree under a graph's first root, and then each root cause in full.
-func Tree(out io.Writer, graph *diagnose.Graph, width int) error {
-	p := &page{width: width}
-	f := findingsOf(graph.Causes)
-	p.branch(fold(graph.Roots[0], f), f, nil, "", "")
-	for i, finding := range f.all {
-		p.blank()
-		p.heading(i+1, finding)
-		p.section("Evidence", normal, finding[0].Evidence)
-		p.remedy(finding)
-		p.section("If forced", caution, finding[0].Forcing)
-	}
-	return p.flush(out)
+// tree draws what waits for what.
+type tree struct {
+	*page
+	groups numbered
+	told   detail
 }
 
 // branch draws one object after the margin first, and all else after rest.
-func (p *page) branch(b *branch, f findings, parent *kube.Object, first, rest string) {
+func (p tree) branch(b *branch, parent *kube.Object, first, rest string) {
+	// In brief, an object's causes are numbers on its own line.
+	var numbers string
+	if p.told == brief {
+		for _, cause := range b.causes {
+			numbers += fmt.Sprintf("[%d]", p.groups.of(cause))
+		}
+		b.causes = nil
+	}
 	left := len(b.causes) + len(b.children)
 	detail := rest + "  "
 	if left > 0 {
 		detail = rest + "│ "
 	}
+	terse := p.told == brief && parent != nil
+	state := "(" + b.state() + ")"
+	if terse && b.Object.Terminating() && !b.repeated {
+		state = ""
+	}
 	p.wrap(first, detail, span{faint, verbs[b.Relation]}, span{strong, nameUnder(parent, b.Object)},
-		span{normal, andAlike(b.alike)}, span{faint, "(" + b.state() + ")"})
+		span{normal, andAlike(b.alike)}, span{faint, state}, span{alarm, numbers})
 	if b.repeated {
 		return
 	}
-	for _, finalizer := range b.Finalizers {
-		note := ""
-		if finalizer.Protected {
-			note = "(protected)"
-		}
-		p.wrap(detail, detail+"  ", span{faint, "finalizer"}, span{normal, finalizer.Name}, span{faint, note})
-		p.stakes(detail+"  ", finalizer.Stakes)
+	if !terse {
+		p.finalizers(detail, b.Finalizers)
 	}
 	if b.Incomplete {
 		p.wrap(detail, detail+"  ", span{caution, "may wait for more, which could not be listed"})
@@ -63,7 +62,7 @@ func (p *page) branch(b *branch, f findings, parent *kube.Object, first, rest st
 	}
 	for _, cause := range b.causes {
 		first, rest := margins()
-		reason := fmt.Sprintf("[%d] %s", f.number[cause], cause.Reason)
+		reason := fmt.Sprintf("[%d] %s", p.groups.of(cause), cause.Reason)
 		if cause.Object == b.Object.Reference() {
 			p.wrap(first, rest, span{alarm, reason})
 		} else {
@@ -72,7 +71,18 @@ func (p *page) branch(b *branch, f findings, parent *kube.Object, first, rest st
 	}
 	for _, child := range b.children {
 		first, rest := margins()
-		p.branch(child, f, b.Object, first, rest)
+		p.branch(child, b.Object, first, rest)
+	}
+}
+
+func (p *page) finalizers(margin string, finalizers []diagnose.Finalizer) {
+	for _, finalizer := range finalizers {
+		note := ""
+		if finalizer.Protected {
+			note = "(protected)"
+		}
+		p.wrap(margin, margin+"  ", span{faint, "finalizer"}, span{normal, finalizer.Name}, span{faint, note})
+		p.stakes(margin+"  ", finalizer.Stakes)
 	}
 }
 

@@ -3,7 +3,6 @@ package dlq
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/store/task"
@@ -32,16 +31,23 @@ var (
 	}
 )
 
+// Eligible reports whether a task can be named.
+func (s Selection) Eligible(t *task.Task) bool { return s.eligible(t) }
+
 // Choose returns the named tasks or, with no IDs, every open one that the filter keeps. It fails if any ID is wrong.
 func (s Selection) Choose(
-	ctx context.Context, tasks *task.Store, ids []string, only *query.Filter, warn func(error),
+	ctx context.Context, tasks *task.Store, ids []string, only *query.Sieve, warn func(error),
 ) ([]*task.Task, error) {
 	if len(ids) == 0 {
 		return query.Tasks(ctx, tasks, func(t *task.Task) bool { return s.open(t) && only.KeepsTask(t) }, warn)
 	}
 	var chosen []*task.Task
-	for i, id := range ids {
+	seen := map[string]bool{}
+	for _, id := range ids {
 		t, err := query.Task(ctx, tasks, id)
+		if err == nil {
+			err = query.CheckPrefix(id)
+		}
 		switch {
 		case err != nil:
 			return nil, err
@@ -49,7 +55,8 @@ func (s Selection) Choose(
 			return nil, fmt.Errorf("task %s is %s, not %s", id, t.State, s.described)
 		case !only.KeepsTask(t):
 			return nil, fmt.Errorf("%s %s (%s) does not match the filters", s.Noun, id, t.Object())
-		case !slices.Contains(ids[:i], id):
+		case !seen[t.ID()]:
+			seen[t.ID()] = true
 			chosen = append(chosen, t)
 		}
 	}

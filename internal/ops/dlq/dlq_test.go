@@ -37,8 +37,10 @@ func TestAllMeansTheOpenOnesAndOneWrongIDChoosesNothing(t *testing.T) {
 	open := stored(t, tasks, "open", task.DeadLettered).ID()
 	discarded := stored(t, tasks, "discarded", task.Discarded).ID()
 	waiting := stored(t, tasks, "waiting", task.Waiting).ID()
-	choose := func(only query.Filter, ids ...string) (names []string, err error) {
-		chosen, err := dlq.DeadLetters.Choose(t.Context(), tasks, ids, &only, func(err error) { t.Error(err) })
+	choose := func(filter query.Filter, ids ...string) (names []string, err error) {
+		only, err := filter.Sieve(t.Context(), nil)
+		require.NoError(t, err)
+		chosen, err := dlq.DeadLetters.Choose(t.Context(), tasks, ids, only, func(err error) { t.Error(err) })
 		for _, each := range chosen {
 			names = append(names, each.Name)
 		}
@@ -48,13 +50,15 @@ func TestAllMeansTheOpenOnesAndOneWrongIDChoosesNothing(t *testing.T) {
 	names, err := choose(query.Filter{})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"open"}, names)
-	names, err = choose(query.Filter{}, discarded, open, discarded)
+	names, err = choose(query.Filter{}, discarded, open[:8], discarded[:6])
 	require.NoError(t, err)
 	assert.Equal(t, []string{"discarded", "open"}, names)
 
 	names, err = choose(query.Filter{}, open, waiting)
 	assert.ErrorContains(t, err, "not a dead letter")
 	assert.Empty(t, names)
+	_, err = choose(query.Filter{}, open[:3])
+	assert.ErrorContains(t, err, "too short")
 	_, err = choose(query.Filter{Namespace: "b"}, open)
 	assert.ErrorContains(t, err, "does not match the filters")
 }

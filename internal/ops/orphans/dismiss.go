@@ -2,40 +2,46 @@ package orphans
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
+	"sync/atomic"
 
-	"github.com/lastrites/lastrites/internal/ops/query"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
-// Dismiss closes orphan records, and returns those that it closed. If any ID is wrong it closes none.
-func Dismiss(ctx context.Context, acts *ledger.Ledger, ids []string, user, note string) ([]*ledger.Act, error) {
+// dismissalsAtOnce lets the ledger's writes share a sync.
+const dismissalsAtOnce = 64
+
+// Dismiss closes the chosen orphan records, and returns those that it closed. If any is open no longer it closes none.
+func Dismiss(ctx context.Context, acts *ledger.Ledger, chosen []*ledger.Act, user, note string) ([]*ledger.Act, error) {
+	ids := make([]string, len(chosen))
+	for i, orphan := range chosen {
+		ids[i] = orphan.ID
+	}
 	open, err := FindOpen(ctx, acts, ids...)
 	if err != nil {
 		return nil, err
 	}
+	var writing errgroup.Group
+	writing.SetLimit(dismissalsAtOnce)
+	var failed atomic.Bool
+	closed := make([]*ledger.Act, len(open))
 	for i, orphan := range open {
-		dismissal := ledger.FollowUp(ledger.Dismiss, orphan, user)
-		dismissal.Message = note
-		if err := acts.Record(ctx, dismissal); err != nil {
-			return open[:i], err
+		if failed.Load() {
+			break
 		}
+		writing.Go(func() error {
+			dismissal := ledger.FollowUp(ledger.Dismiss, orphan, user)
+			dismissal.Message = note
+			if err := acts.Record(ctx, dismissal); err != nil {
+				failed.Store(true)
+				return err
+			}
+			closed[i] = orphan
+			return nil
+		})
 	}
-	return open, nil
-}
-
-// FindOpen fails if any ID is not an open orphan's.
-func FindOpen(ctx context.Context, acts *ledger.Ledger, ids ...string) ([]*ledger.Act, error) {
-	open, err := acts.Orphans(ctx)
-	if query.Fatal(err) {
-		return nil, err
-	}
-	for _, id := range ids {
-		if !slices.ContainsFunc(open, func(orphan *ledger.Act) bool { return orphan.ID == id }) {
-			return nil, errors.Join(fmt.Errorf("no open orphan has the ID %q", id), err)
-		}
-	}
-	return slices.DeleteFunc(open, func(orphan *ledger.Act) bool { return !slices.Contains(ids, orphan.ID) }), nil
+	err = writing.Wait()
+	return slices.DeleteFunc(closed, func(orphan *ledger.Act) bool { return orphan == nil }), err
 }

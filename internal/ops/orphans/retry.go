@@ -12,6 +12,7 @@ import (
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/invoke"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
@@ -47,10 +48,14 @@ type Retry struct {
 
 // Prepare reads an orphan record and checks that it may be retried. It changes nothing.
 func Prepare(ctx context.Context, config Config, id string) (*Retry, error) {
-	if _, err := FindOpen(ctx, config.Editor.Ledger, id); err != nil {
+	open, err := FindOpen(ctx, config.Editor.Ledger, id)
+	if err != nil {
 		return nil, err
 	}
-	strip, err := config.Editor.Ledger.Get(ctx, id)
+	if err := query.CheckPrefix(id); err != nil {
+		return nil, err
+	}
+	strip, err := config.Editor.Ledger.Get(ctx, open[0].ID)
 	if err != nil {
 		return nil, err
 	}

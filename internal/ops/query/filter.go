@@ -1,48 +1,125 @@
-// Package query finds the tasks and acts that a person asks about. It changes nothing.
+// Package query finds the tasks, acts and objects that a person asks about. It changes nothing.
 package query
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 // Filter narrows a listing. A zero field keeps everything.
 type Filter struct {
-	Namespace, Kind, Finalizer, Reason string
-	OlderThan, Since                   time.Duration
+	Namespace, Kind, Reason string
+	// Finalizer may have wildcards.
+	Finalizer string
+	// Selector is tried on an object's labels, laid over those of its namespace.
+	Selector         string
+	OlderThan, Since time.Duration
 }
 
-// KeepsTask reports whether a task passes the filter.
-func (f *Filter) KeepsTask(t *task.Task) bool {
-	return f.keepsTarget(t.Kind, t.Namespace, t.Finalizer) && matches(f.Reason, Reason(t)) && f.keepsAge(Since(t))
+// Sieve is one pass of a [Filter]. It counts what it hides, so that a short list cannot pass for the whole.
+type Sieve struct {
+	filter Filter
+	ctx    context.Context
+	// client is nil if the records' cluster cannot be reached.
+	client *kube.Client
+	// meant is the kind that the cluster takes the filter's for, which may be a short name.
+	meant    schema.GroupKind
+	kindErr  error
+	selector labels.Selector
+	labels   labelReader
+	tally
 }
 
-// KeepsAct reports whether an act or an orphan passes the filter.
-func (f *Filter) KeepsAct(act *ledger.Act) bool {
-	return f.keepsTarget(act.Kind, act.Object.Namespace, act.Finalizer) && matches(f.Reason, string(act.Reason)) && f.keepsAge(act.Time)
+// Sieve starts a pass. With a nil client it knows neither short names nor live objects' labels.
+func (f Filter) Sieve(ctx context.Context, client *kube.Client) (*Sieve, error) {
+	if err := wildcard.Check(f.Finalizer); err != nil {
+		return nil, fmt.Errorf("--finalizer %w", err)
+	}
+	selector, err := labels.Parse(f.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("-l %q: %w", f.Selector, err)
+	}
+	s := &Sieve{filter: f, ctx: ctx, client: client, selector: selector, tally: tally{kinds: map[string]bool{}}}
+	if f.Kind != "" && client != nil {
+		s.meant, s.kindErr = kindMeant(ctx, client, f.Kind)
+	}
+	return s, nil
+}
+
+// kindMeant is zero for a full name that several kinds share, which [NamesKind] matches by itself.
+func kindMeant(ctx context.Context, client *kube.Client, typed string) (schema.GroupKind, error) {
+	discovery, err := client.Discover(ctx)
+	if err != nil {
+		return schema.GroupKind{}, err
+	}
+	kinds, err := diagnose.KindsNamed(discovery, typed)
+	if len(kinds) != 1 {
+		return schema.GroupKind{}, err
+	}
+	return kinds[0].GroupKind(), nil
+}
+
+// record is what a filter sees of anything.
+type record struct {
+	kind                         kube.Kind
+	namespace, finalizer, reason string
+	since                        time.Time
+	// labels may return some along with its error.
+	labels func() (labels.Set, error)
+}
+
+// KeepsTask reports whether a task passes the filter. Its labels are those that its object has now.
+func (s *Sieve) KeepsTask(t *task.Task) bool {
+	return s.keeps(record{t.Kind, t.Namespace, t.Finalizer, Reason(t), Since(t), func() (labels.Set, error) { return s.labelsOfTask(t) }})
+}
+
+// KeepsAct reports whether an act or an orphan passes the filter. Its labels are those that it recorded.
+func (s *Sieve) KeepsAct(act *ledger.Act) bool {
+	return s.keeps(record{act.Kind, act.Object.Namespace, act.Finalizer, string(act.Reason), act.Time, recorded(act.Labels)})
 }
 
 // KeepsEvent reports whether an event passes the filter.
-func (f *Filter) KeepsEvent(data events.Data, at time.Time) bool {
+func (s *Sieve) KeepsEvent(data events.Data, at time.Time) bool {
 	gvk := schema.FromAPIVersionAndKind(data.Object.APIVersion, data.Object.Kind)
 	// An event does not name the plural, and its CRD may be gone.
 	plural, _ := meta.UnsafeGuessKindToResource(gvk)
 	kind := kube.Kind{Group: gvk.Group, Kind: gvk.Kind, Resource: plural.Resource}
-	return f.keepsTarget(kind, data.Object.Namespace, data.Finalizer) && matches(f.Reason, data.Reason) && f.keepsAge(at)
+	return s.keeps(record{kind, data.Object.Namespace, data.Finalizer, data.Reason, at, recorded(nil)})
 }
 
-func (f *Filter) keepsTarget(kind kube.Kind, namespace, finalizer string) bool {
-	return matches(f.Namespace, namespace) && matches(f.Finalizer, finalizer) && (f.Kind == "" || NamesKind(f.Kind, kind))
+// Selects reports whether a live object passes the filter's selector. No other field applies.
+func (s *Sieve) Selects(object *kube.Object) bool {
+	selected := s.selects(func() (labels.Set, error) { return s.overNamespace(object.Labels, object.Namespace) })
+	s.count(selected)
+	return selected
+}
+
+func (s *Sieve) keeps(r record) bool {
+	f := s.filter
+	ofKind := f.Kind == "" || NamesKind(f.Kind, r.kind) || (!s.meant.Empty() && s.meant == r.kind.GroupKind())
+	ofFinalizer := f.Finalizer == "" || (r.finalizer != "" && wildcard.Match(f.Finalizer, r.finalizer))
+	kept := ofKind && ofFinalizer && matches(f.Namespace, r.namespace) && matches(f.Reason, r.reason) && f.keepsAge(r.since)
+	if kept {
+		kept = s.selects(r.labels)
+	}
+	s.count(kept)
+	s.sawKind(r.kind, ofKind)
+	return kept
 }
 
 // NamesKind reports whether what a person typed means a kind. It needs no cluster.
@@ -51,7 +128,7 @@ func NamesKind(typed string, kind kube.Kind) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, typed) })
 }
 
-func (f *Filter) keepsAge(since time.Time) bool {
+func (f Filter) keepsAge(since time.Time) bool {
 	age := time.Since(since)
 	return (f.OlderThan == 0 || age >= f.OlderThan) && (f.Since == 0 || age <= f.Since)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -23,7 +24,8 @@ func TestAFilterMeansTheSameForTasksActsAndEvents(t *testing.T) {
 	event := events.Data{Object: letter.Object(), Finalizer: letter.Finalizer, Reason: "Refused"}
 
 	for filter, kept := range map[query.Filter]bool{
-		{}: true,
+		{}:                     true,
+		{Finalizer: "*.com/*"}: true,
 		{Namespace: "a", Kind: "widget", Finalizer: "example.com/f", Reason: "Refused"}: true,
 		{Kind: "widgets.example.com", OlderThan: time.Minute, Since: 2 * time.Hour}:     true,
 
@@ -34,8 +36,10 @@ func TestAFilterMeansTheSameForTasksActsAndEvents(t *testing.T) {
 		{OlderThan: 2 * time.Hour}:    false,
 		{Since: time.Minute}:          false,
 	} {
-		assert.Equal(t, kept, filter.KeepsTask(letter), "task, %+v", filter)
-		assert.Equal(t, kept, filter.KeepsAct(act), "act, %+v", filter)
-		assert.Equal(t, kept, filter.KeepsEvent(event, at), "event, %+v", filter)
+		only, err := filter.Sieve(t.Context(), nil)
+		require.NoError(t, err)
+		assert.Equal(t, kept, only.KeepsTask(letter), "task, %+v", filter)
+		assert.Equal(t, kept, only.KeepsAct(act), "act, %+v", filter)
+		assert.Equal(t, kept, only.KeepsEvent(event, at), "event, %+v", filter)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -41,15 +40,6 @@ func olderFirst(a, b *task.Task) int {
 		return order
 	}
 	return cmp.Or(cmp.Compare(a.Object().String(), b.Object().String()), cmp.Compare(a.ID(), b.ID()))
-}
-
-// Task returns the open task that has an ID.
-func Task(ctx context.Context, tasks *task.Store, id string) (*task.Task, error) {
-	t, err := tasks.Get(ctx, id)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, fmt.Errorf("no open task has the ID %q; one that is done has only its ledger entries", id)
-	}
-	return t, err
 }
 
 // NotIgnored leaves out the tasks that a rule says to ignore.

@@ -3,10 +3,13 @@
 package ledger
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -97,6 +100,8 @@ type Act struct {
 	NothingToClean string `json:"nothingToClean,omitempty"`
 	// RootCause is why the object of a Strip was stuck.
 	RootCause string `json:"rootCause,omitempty"`
+	// Labels are those of a Strip's object over those of its namespace, which may not outlast it. Nil is unknown.
+	Labels map[string]string `json:"labels,omitzero"`
 	// Orphan is the Strip that a Reclaim or a Dismiss concerns.
 	Orphan string `json:"orphan,omitempty"`
 	// Repair says which kind of repair it is.
@@ -116,6 +121,17 @@ func (a *Act) Left() []workers.Resource {
 		return a.Remaining
 	}
 	return a.LeftBehind
+}
+
+// maxLabels keeps an object's labels, which only its size bounds, from filling a record.
+const maxLabels = 8 << 10
+
+// Label sets the act's labels. The namespace may be nil.
+func (a *Act) Label(object, namespace *kube.Object) {
+	merged := labels.Merge(cmp.Or(namespace, &kube.Object{}).Labels, object.Labels)
+	if len(merged.String()) <= maxLabels {
+		a.Labels = merged
+	}
 }
 
 // NewID makes an act's ID.

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lastrites/lastrites/internal/ops/orphans"
+	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/view"
+)
+
+func (a *app) orphansDismissCommand(store *storeFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "dismiss (ID... | --all)", Short: "Close orphan records that you have dealt with; the ledger keeps them"}
+	all := cmd.Flags().Bool("all", false, "Every open orphan that the filters keep")
+	note := cmd.Flags().String("note", "", "Why, for the ledger")
+	a.addFilterFlags(cmd)
+	a.addSelectorFlag(cmd)
+	a.addYesFlag(cmd)
+	cmd.Args = func(_ *cobra.Command, ids []string) error {
+		if *all == (len(ids) > 0) {
+			return errors.New("give either the IDs to dismiss or --all")
+		}
+		return nil
+	}
+	cmd.RunE = a.withRecords(store, decides, func(ctx context.Context, r *records, ids []string) error {
+		only, err := a.filter.Sieve(ctx, r.client)
+		if err != nil {
+			return err
+		}
+		chosen, err := orphans.Choose(ctx, r.ledger(), ids, only, a.warn)
+		if err != nil {
+			return err
+		}
+		a.sayHidden(only, orphanTable.noun)
+		if len(chosen) == 0 {
+			a.note(noneOf(orphanTable.noun, only))
+			return nil
+		}
+		if *all {
+			if err := a.confirmDismissal(ctx, chosen); err != nil {
+				return err
+			}
+		}
+		dismissed, err := orphans.Dismiss(ctx, r.ledger(), chosen, r.actor(ctx), *note)
+		for _, orphan := range dismissed {
+			a.reportf("%s (%s) dismissed", orphan.ID, orphan.Object)
+		}
+		return err
+	})
+	return cmd
+}
+
+func (a *app) confirmDismissal(ctx context.Context, chosen []*ledger.Act) error {
+	known, err := a.catalog()
+	if err != nil {
+		return err
+	}
+	if err := preview(a, orphanTable, chosen, func(strip *ledger.Act) view.Orphan { return view.OrphanOf(strip, known) }); err != nil {
+		return err
+	}
+	var named, nothing int
+	for _, strip := range chosen {
+		if len(strip.Left()) > 0 {
+			named++
+		} else if strip.NothingToClean != "" {
+			nothing++
+		}
+	}
+	a.notef("Resources remain for %d, nothing for %d, and it is unknown for %d. Dismissing deletes none.",
+		named, nothing, len(chosen)-named-nothing)
+	return a.confirm(ctx, fmt.Sprintf("Stop reporting %s?", safetext.Count(len(chosen), "orphan")))
+}

@@ -1,0 +1,37 @@
+package summary
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lastrites/lastrites/internal/diagnose"
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/query"
+)
+
+// Scan is what is stuck in a scope, and what that leaves out.
+type Scan struct {
+	*Summary
+	// Warnings say what could not be seen.
+	Warnings []string
+	// Recent counts the deletions that are too young, whatever their labels, and Hidden those that the selector left out.
+	Recent, Hidden int
+}
+
+// Survey scans, and sums up what the scope's selector keeps.
+func Survey(ctx context.Context, d diagnose.Diagnoser, client *kube.Client, scope Scope) (*Scan, error) {
+	only, err := query.Filter{Selector: scope.Selector}.Sieve(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	graph, err := d.Scan(ctx, scope.Namespace, scope.OlderThan)
+	if err != nil {
+		return nil, err
+	}
+	roots := slices.DeleteFunc(slices.Clone(graph.Roots), func(n *diagnose.Node) bool { return !only.Selects(n.Object) })
+	graph.Warnings = append(graph.Warnings, only.Warnings()...)
+	s := Of(graph, roots)
+	s.SuggestExplain(d)
+	s.SuggestResolve(d, graph, scope)
+	return &Scan{Summary: s, Warnings: graph.Warnings, Recent: graph.Recent, Hidden: only.Hidden()}, nil
+}

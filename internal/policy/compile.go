@@ -15,6 +15,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/duration"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 )
@@ -233,12 +234,12 @@ func (c *compiler) count(path string, written *int, least, omitted int) int {
 }
 
 // delay is a duration that may be zero.
-func (c *compiler) delay(path string, written *duration, omitted time.Duration) time.Duration {
+func (c *compiler) delay(path string, written *durationText, omitted time.Duration) time.Duration {
 	if written == nil {
 		return omitted
 	}
 	text := string(*written)
-	parsed, err := time.ParseDuration(text)
+	parsed, err := duration.Parse(text)
 	switch {
 	case strings.HasPrefix(text, "-"):
 		c.fail(path, "must not be negative")
@@ -251,7 +252,7 @@ func (c *compiler) delay(path string, written *duration, omitted time.Duration) 
 }
 
 // period is a duration that may not.
-func (c *compiler) period(path string, written *duration, omitted time.Duration) time.Duration {
+func (c *compiler) period(path string, written *durationText, omitted time.Duration) time.Duration {
 	parsed := c.delay(path, written, omitted)
 	if parsed == 0 {
 		c.fail(path, "must be longer than 0s")

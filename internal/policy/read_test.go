@@ -117,7 +117,7 @@ func TestAFaultNamesItsFilePolicyRuleAndField(t *testing.T) {
 		{"after: 90s", "afetr: 90s", "afetr: unknown field"},
 		{"after: 90s", "After: 90s", "After: unknown field"},
 		{"after: 90s", "after: 90", "after: must be a duration with a unit"},
-		{"after: 90s", "after: 2d", `after: must be a duration with a unit, such as 0s, 90s, 10m or 48h, not "2d"`},
+		{"after: 90s", "after: 2days", `after: must be a duration with a unit, such as 0s, 90s, 10m, 7d or 1d12h, not "2days"`},
 		{"after: 90s", "after: -1s", "after: must not be negative"},
 		{"after: 90s", "after:", "after: has no value"},
 		{"after: 90s", "after: 90s\n      after: 0s", "after: is given twice"},
@@ -248,4 +248,14 @@ func FuzzParse(f *testing.F) {
 			requireOnlyEscalates(t, rule, err)
 		}
 	})
+}
+
+func TestEveryDurationTakesDays(t *testing.T) {
+	const day = 24 * time.Hour
+	set := parse(t, `{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {per: 1d}, rules: [
+		{name: r, match: {finalizers: [f]}, after: 7d, retry: {initial: 2d, max: 3d, deadline: 1d12h},
+		onDeadLetter: {action: Strip, reasons: [NoHandler], after: 30d}}]}}`)
+	r := set.Policies()[0].Rules[0]
+	assert.Equal(t, []time.Duration{day, 7 * day, 2 * day, 3 * day, 36 * time.Hour, 30 * day},
+		[]time.Duration{r.Budget.Per, r.After, r.Retry.Initial, r.Retry.Max, r.Retry.Deadline, r.OnDeadLetter.After})
 }

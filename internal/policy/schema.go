@@ -26,9 +26,9 @@ type policySpec struct {
 }
 
 type budgetSpec struct {
-	Strips   *int      `json:"strips"`
-	Cleanups *int      `json:"cleanups"`
-	Per      *duration `json:"per"`
+	Strips   *int          `json:"strips"`
+	Cleanups *int          `json:"cleanups"`
+	Per      *durationText `json:"per"`
 }
 
 type ruleSpec struct {
@@ -36,7 +36,7 @@ type ruleSpec struct {
 	Match          matchSpec        `json:"match"`
 	Ignore         bool             `json:"ignore"`
 	AllowProtected bool             `json:"allowProtected"`
-	After          *duration        `json:"after"`
+	After          *durationText    `json:"after"`
 	WhenCRDDeleted *string          `json:"whenCRDDeleted"`
 	Handler        *handlerSpec     `json:"handler"`
 	Retry          retrySpec        `json:"retry"`
@@ -60,17 +60,17 @@ type handlerSpec struct {
 }
 
 type retrySpec struct {
-	Attempts *int      `json:"attempts"`
-	Initial  *duration `json:"initial"`
-	Max      *duration `json:"max"`
-	Deadline *duration `json:"deadline"`
+	Attempts *int          `json:"attempts"`
+	Initial  *durationText `json:"initial"`
+	Max      *durationText `json:"max"`
+	Deadline *durationText `json:"deadline"`
 }
 
 type onDeadLetterSpec struct {
-	Action  *string   `json:"action"`
-	Reasons []Reason  `json:"reasons"`
-	After   *duration `json:"after"`
+	Action  *string       `json:"action"`
+	Reasons []Reason      `json:"reasons"`
+	After   *durationText `json:"after"`
 }
 
-// duration is text such as "1h30m".
-type duration string
+// durationText is such as "1h30m" or "7d".
+type durationText string

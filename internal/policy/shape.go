@@ -89,7 +89,7 @@ func fieldNames(t reflect.Type) []string {
 	return names
 }
 
-const durationForm = "a duration with a unit, such as 0s, 90s, 10m or 48h"
+const durationForm = "a duration with a unit, such as 0s, 90s, 10m, 7d or 1d12h"
 
 var forms = map[reflect.Kind]string{
 	reflect.Slice:  "a list, such as [a, b]",
@@ -99,7 +99,7 @@ var forms = map[reflect.Kind]string{
 }
 
 func describe(t reflect.Type) string {
-	if t == reflect.TypeFor[duration]() {
+	if t == reflect.TypeFor[durationText]() {
 		return durationForm
 	}
 	return cmp.Or(forms[t.Kind()], "a mapping, such as {key: value}")

@@ -53,7 +53,8 @@ spec:
                       description: The period. Default 1h.
                       type: string
                       nullable: true
-                      pattern: &duration '^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$'
+                      pattern: &duration '^(([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+|([0-9]+y)?([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$'
+                      minLength: 2
                 rules:
                   description: The first rule that matches wins. Policies are taken in name order.
                   type: array
@@ -134,6 +135,7 @@ spec:
                         description: The owning controller's head start, from deletionTimestamp. Default 10m.
                         type: string
                         nullable: true
+                        minLength: 2
                         pattern: *duration
                       whenCRDDeleted:
                         description: Whether the handler runs for an object that was deleted only because its CRD was. Default Escalate.
@@ -163,9 +165,9 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         properties:
                           attempts: {description: Default 8., type: integer, format: int32, nullable: true, minimum: 1}
-                          initial: {description: The first backoff. Default 5s., type: string, nullable: true, pattern: *duration}
-                          max: {description: The longest backoff. Default 10m., type: string, nullable: true, pattern: *duration}
-                          deadline: {description: The time that a cleanup may take in all. Default 6h., type: string, nullable: true, pattern: *duration}
+                          initial: {description: The first backoff. Default 5s., type: string, nullable: true, minLength: 2, pattern: *duration}
+                          max: {description: The longest backoff. Default 10m., type: string, nullable: true, minLength: 2, pattern: *duration}
+                          deadline: {description: The time that a cleanup may take in all. Default 6h., type: string, nullable: true, minLength: 2, pattern: *duration}
                       onDeadLetter:
                         type: object
                         nullable: true
@@ -191,7 +193,7 @@ spec:
                                 - UpdateRejected
                                 - CRDTerminating
                                 - PolicyError
-                          after: {description: The wait from dead-lettering to the strip. Default 0s., type: string, nullable: true, pattern: *duration}
+                          after: {description: The wait from dead-lettering to the strip. Default 0s., type: string, nullable: true, minLength: 2, pattern: *duration}
                       guard:
                         type: object
                         nullable: true

@@ -64,7 +64,7 @@ func TestPoliciesInACluster(t *testing.T) {
 			"        namespaces:":                     `rule "r": match.namespaces: has no value`,
 			"        namespaces: []":                  "match.namespaces in body should have at least 1 items",
 			"        objectSelector: {tier: dev}":     `rule "r": match.objectSelector.tier: unknown field`,
-			"      after: 2d":                         "after in body should match",
+			"      after: 2days":                      "after in body should match",
 			"      onDeadLetter: {action: strip}":     `Unsupported value: "strip"`,
 			"      onDeadLetter: {reasons: [Absent]}": `Unsupported value: "Absent"`,
 			"  budget: {strip: 0}":                    "spec.budget.strip: unknown field",

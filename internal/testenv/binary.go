@@ -24,9 +24,9 @@ var (
 )
 
 // build uses one path for every package's tests, where go finds the binary up
-// to date and does not link it again.
+// to date and does not link it again. Checkouts may share their tools, but not this.
 func build(race bool) (string, error) {
-	path := filepath.Join(controlplane.Tools(), fmt.Sprintf("race-%t", race), "lastrites")
+	path := filepath.Join(controlplane.Root(), ".tools", fmt.Sprintf("race-%t", race), "lastrites")
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}

@@ -23,6 +23,7 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - {name: Mode, type: string, jsonPath: .spec.mode}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
@@ -41,6 +42,11 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
               required: [rules]
               properties:
+                mode:
+                  description: In Observe the rules match, change nothing and call no handler. Default Enforce.
+                  type: string
+                  nullable: true
+                  enum: [Enforce, Observe]
                 budget:
                   description: The most that the policy's rules do by themselves in one period. Past it, work waits.
                   type: object
@@ -142,6 +148,11 @@ spec:
                         type: string
                         nullable: true
                         enum: [Escalate, Clean]
+                      approval:
+                        description: With Required, each cleanup and each strip waits for `lastrites tasks approve`. Default None.
+                        type: string
+                        nullable: true
+                        enum: [None, Required]
                       handler:
                         description: What cleans up. Without one, the task is dead-lettered as NoHandler.
                         type: object
@@ -240,12 +251,12 @@ spec:
     - name: top
       expression: >-
         [[dyn(''), dyn(object), dyn(['apiVersion', 'kind', 'metadata', 'spec', 'status'])],
-         [dyn('spec.'), dyn(object.spec), dyn(['budget', 'rules'])],
+         [dyn('spec.'), dyn(object.spec), dyn(['mode', 'budget', 'rules'])],
          [dyn('spec.budget.'), dyn(object.spec.?budget.orValue(null)), dyn(['strips', 'cleanups', 'per'])]]
     - name: rules
       expression: >-
         object.spec.rules.map(r, [
-          [dyn(''), dyn(r), dyn(['name', 'match', 'ignore', 'allowProtected', 'after', 'whenCRDDeleted', 'handler', 'retry', 'onDeadLetter', 'guard'])],
+          [dyn(''), dyn(r), dyn(['name', 'match', 'ignore', 'allowProtected', 'after', 'whenCRDDeleted', 'approval', 'handler', 'retry', 'onDeadLetter', 'guard'])],
           [dyn('guard.'), dyn(r.?guard.orValue(null)), dyn(['credentials', 'secrets'])],
           [dyn('match.'), dyn(r.match), dyn(['apiGroups', 'resources', 'namespaces', 'finalizers', 'objectSelector', 'namespaceSelector', 'when'])],
           [dyn('match.objectSelector.'), dyn(r.match.?objectSelector.orValue(null)), dyn(['matchLabels', 'matchExpressions'])],

@@ -30,6 +30,7 @@ dlq strip 5d41402abc4b2a76
 dlq discard --all -n staging
 tasks list --kind Machine
 tasks show 5d41402abc4b2a76
+tasks approve 5d41402abc4b2a76
 tasks approve --all -n staging
 ledger list --since 24h
 ledger show 9c1185a5c5e9fc54 -o yaml

@@ -19,7 +19,6 @@ import (
 	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/view"
-	"github.com/lastrites/lastrites/workers"
 )
 
 // taskListCommand lists the tasks that keep accepts, and calls them noun.
@@ -32,10 +31,11 @@ func (a *app) taskListCommand(flags *storeFlags, noun string, keep func(*task.Ta
 
 func taskTable(noun string) table[view.Task] {
 	return table[view.Task]{
-		noun: noun, header: "ID\tNAMESPACE\tOBJECT\tFINALIZER\tSTATE\tREASON\tATTEMPTS\tAGE",
+		noun: noun, header: "ID\tNAMESPACE\tOBJECT\tFINALIZER\tSTATE\tREASON\tATTEMPTS\tAGE\tWOULD",
 		row: func(t view.Task) []string {
 			return []string{
 				t.ID, t.Object.Namespace, objectCell(t.Object), t.Finalizer, string(t.State), t.Reason, strconv.Itoa(t.Attempts), age(t.Since),
+				t.Would,
 			}
 		},
 	}
@@ -46,8 +46,8 @@ func (a *app) tasksCommand() *cobra.Command {
 	flags := addRecordFlags(cmd.PersistentFlags())
 	cmd.AddCommand(a.taskListCommand(flags, "open tasks", query.NotIgnored), a.taskShowCommand(flags),
 		a.decisionCommand(flags, decision{
-			about: dlq.Unapproved, verb: "approve", done: "approved", short: "Let tasks go on that have found their policy's budget spent",
-			question: "Let policy clean up or strip for %s, past its budget?", need: decides, final: true,
+			about: dlq.Unapproved, verb: "approve", done: "approved", short: "Let tasks go on that await approval, or have found their budget spent",
+			question: "Let policy clean up or strip for %s?", need: decides, final: true,
 			prepare: recorded(dlq.Actions.Approve),
 		}))
 	return cmd
@@ -89,9 +89,10 @@ func (a *app) describeTask(t view.TaskDetail, store *storeFlags) *description {
 	d.field("State", string(t.State))
 	if t.State.Dead() {
 		d.field("Given up", moment(t.DeadLetteredAt))
-		d.field("Reason", t.Reason+": "+deadletter.Meaning(workers.Reason(t.Reason)))
+		d.field("Reason", string(t.DeadLetterReason)+": "+deadletter.Meaning(t.DeadLetterReason))
 	}
 	d.field("Waiting", t.Waiting)
+	d.field("Would", t.Would)
 	d.field("Rule", t.Rule)
 	d.field("Handler", t.Handler)
 	d.field("Strip at", moment(t.StripAt))
@@ -127,6 +128,9 @@ func (a *app) nextSteps(t view.TaskDetail, store *storeFlags) []string {
 	var steps []string
 	if t.Advice != "" {
 		steps = append(steps, t.Advice)
+	}
+	if t.Reason == string(task.AwaitingApproval) {
+		steps = append(steps, fmt.Sprintf("%s tasks approve %s%s", a.name, t.ID, store.storeArgs()))
 	}
 	if !t.State.Dead() {
 		return steps

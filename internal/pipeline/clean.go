@@ -39,10 +39,11 @@ func (s *step) clean(ctx context.Context, place lanes.Place) (time.Duration, err
 	}
 	t.Policy = c.Policy
 	t.Adopt(c.Rule.ID(), c.Rule.HandlerName(), c.Rule.HandlerKey())
+	s.observe(ctx, c)
 
 	refusal := s.Checker.MayAct(ctx, c)
 	wait, refused := errors.AsType[*task.Wait](refusal)
-	stuck := !refused || wait.Reason == task.Held
+	stuck := !refused || wait.Reason == task.Held || wait.Reason == task.Observed
 	if refusal == nil {
 		refusal = s.mayAttempt(ctx, c)
 	}
@@ -88,6 +89,9 @@ func (s *step) mayAttempt(ctx context.Context, c *remove.Case) error {
 		return workers.Terminal(deadletter.UpdateRejected, err)
 	}
 	if err != nil {
+		return err
+	}
+	if err := s.approved(c, task.Cleanup); err != nil {
 		return err
 	}
 	limit := budget.Limit{Policy: c.Rule.Policy, Of: "cleanups", Count: c.Rule.Budget.Cleanups, Per: c.Rule.Budget.Per}

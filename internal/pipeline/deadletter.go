@@ -22,6 +22,9 @@ func (s *step) deadLetter(ctx context.Context) (time.Duration, error) {
 	t := s.task
 	t.Rest(t.NotBefore)
 	c, err := s.Checker.Examine(ctx, t.Target)
+	if err == nil {
+		s.observe(ctx, c)
+	}
 	switch {
 	case errors.Is(err, remove.ErrDone):
 		return s.waitOrClose(ctx, err)

@@ -52,10 +52,11 @@ type rig struct {
 	namespace *kube.Object
 
 	// The test sets these before it serves.
-	clean  workers.HandlerFunc
-	budget string
-	holds  *pipeline.Holds
-	known  *catalog.Catalog
+	clean   workers.HandlerFunc
+	budget  string
+	observe bool
+	holds   *pipeline.Holds
+	known   *catalog.Catalog
 	// working is how the finalizer's controller shows that it is at work.
 	working atomic.Value
 
@@ -104,8 +105,12 @@ func (r *rig) beforePatches(see func() error) {
 }
 
 func (r *rig) setRules(rules ...string) {
-	text := fmt.Sprintf("{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {budget: {%s}, rules: [%s]}}",
-		r.budget, strings.Join(rules, ", "))
+	mode := ""
+	if r.observe {
+		mode = "mode: Observe, "
+	}
+	text := fmt.Sprintf("{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {%sbudget: {%s}, rules: [%s]}}",
+		mode, r.budget, strings.Join(rules, ", "))
 	policies, err := policy.Parse("test", []byte(text), policy.Options{Catalog: r.known})
 	require.NoError(r.t, err)
 	r.rules.Store(policy.NewSet(policies...))

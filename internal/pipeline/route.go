@@ -34,11 +34,14 @@ func (p *Pipeline) route(t *task.Task) (*lanes.Lane, time.Duration) {
 		// One that has not been judged goes to the lane of no handler, where it waits for none.
 		return p.lane(t, t.HandlerKey), 0
 	}
-	ignored := policy.Decide(rule, p.Checker.Overrides.Strip).Action == policy.Ignore
+	action := policy.Decide(rule, p.Checker.Overrides.Strip).Action
+	ignored := action == policy.Ignore
 	if ignored && p.judged(t) && t.Wait != nil && t.Wait.Reason == task.Ignored {
 		return nil, 0
 	}
-	if headStart := time.Until(p.Checker.Due(t.DeletionTimestamp, rule)); headStart > 0 && !ignored {
+	// What a rule would do is shown during the head start too.
+	unforeseen := !p.judged(t) && (action == policy.Observe || t.Would != "")
+	if headStart := time.Until(p.Checker.Due(t.DeletionTimestamp, rule)); headStart > 0 && !ignored && !unforeseen {
 		// Another replica may have a shorter head start, as after a rolling update.
 		return nil, min(headStart, time.Minute)
 	}

@@ -132,7 +132,8 @@ func (s *step) unchanged() bool {
 	t, stored := s.task, s.stored
 	return t.Revision == stored.Revision && t.State == stored.State && t.Policy == stored.Policy &&
 		t.Act == stored.Act && t.Stuck == stored.Stuck && t.Wait.Same(stored.Wait) &&
-		ptr.Equal(t.Unsettled, stored.Unsettled) && ptr.Equal(t.Spent, stored.Spent)
+		ptr.Equal(t.Unsettled, stored.Unsettled) && ptr.Equal(t.Spent, stored.Spent) &&
+		t.Approval == stored.Approval && t.Would == stored.Would
 }
 
 // finish ends the step, and the task, after its finalizer was removed.

@@ -74,6 +74,9 @@ func (s *step) mayStrip(ctx context.Context, c *remove.Case) error {
 	if err := s.Checker.MayStrip(ctx, c); err != nil || c.Rule == nil {
 		return err
 	}
+	if err := s.approved(c, task.Strip); err != nil {
+		return err
+	}
 	limit := budget.Limit{Policy: c.Rule.Policy, Of: "strips", Count: c.Rule.Budget.Strips, Per: c.Rule.Budget.Per}
 	return s.charge(ctx, &s.task.StripCharged, limit)
 }

@@ -48,7 +48,8 @@ func compile(source string, doc document, options Options) (Policy, []string) {
 	}
 	written := c.decode(doc.fields)
 	policy := Policy{Name: c.name(written.Metadata), Source: source}
-	policy.Rules = c.rules(policy.Name, written.Spec)
+	policy.Observe = c.observes(written.Spec.Mode)
+	policy.Rules = c.rules(policy, written.Spec)
 
 	label := fmt.Sprintf("%s: policy %q", source, policy.Name)
 	switch {
@@ -104,7 +105,12 @@ func (c *compiler) name(metadata json.RawMessage) string {
 	return meta.Name
 }
 
-func (c *compiler) rules(policy string, spec policySpec) []*Rule {
+// observes takes a mode that is at fault for Observe, so that not even the guard acts on it.
+func (c *compiler) observes(mode *string) bool {
+	return c.chooses("spec.mode", mode, "Enforce", "Observe") || c.tainted["spec.mode"]
+}
+
+func (c *compiler) rules(policy Policy, spec policySpec) []*Rule {
 	if spec.Rules == nil {
 		c.fail("spec.rules", "is required")
 	} else if len(spec.Rules) == 0 {
@@ -130,7 +136,7 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 		named[written.Name] = true
 
 		rule := &Rule{
-			Policy: policy, Name: written.Name, Ignore: written.Ignore, AllowProtected: written.AllowProtected, Budget: budget,
+			Policy: policy.Name, Name: written.Name, Ignore: written.Ignore, AllowProtected: written.AllowProtected, Budget: budget,
 			match:        c.matcher(path+".match", written.Match),
 			After:        c.delay(path+".after", written.After, DefaultAfter),
 			Handler:      c.handler(path+".handler", written.Handler),
@@ -138,7 +144,15 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 			OnDeadLetter: c.onDeadLetter(path+".onDeadLetter", written.OnDeadLetter),
 			Guard:        c.guard(path, written),
 
-			CleanWhenCRDDeleted: c.acts(path+".whenCRDDeleted", written.WhenCRDDeleted, "Clean"),
+			CleanWhenCRDDeleted: c.chooses(path+".whenCRDDeleted", written.WhenCRDDeleted, "Escalate", "Clean"),
+			NeedsApproval:       c.chooses(path+".approval", written.Approval, "None", "Required"),
+			Observe:             policy.Observe,
+		}
+		if rule.Observe {
+			rule.Guard = nil
+		}
+		if rule.NeedsApproval && rule.Handler == nil && !rule.OnDeadLetter.Strip {
+			c.warn(path+".approval", "has no effect, because the rule neither cleans nor strips")
 		}
 		c.warnOfProtection(path, rule)
 		if rule.Ignore && (rule.Handler != nil || rule.OnDeadLetter.Strip) {
@@ -149,13 +163,13 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 	return rules
 }
 
-// acts reads a choice between Escalate, which is the default, and one action.
-func (c *compiler) acts(path string, written *string, action string) bool {
-	if written == nil || *written == "Escalate" {
+// chooses reads a choice of two words, and reports whether it is not the default.
+func (c *compiler) chooses(path string, written *string, omitted, other string) bool {
+	if written == nil || *written == omitted {
 		return false
 	}
-	if *written != action {
-		c.fail(path, "must be Escalate or %s, not %q", action, *written)
+	if *written != other {
+		c.fail(path, "must be %s or %s, not %q", omitted, other, *written)
 	}
 	return true
 }
@@ -208,7 +222,7 @@ func (c *compiler) onDeadLetter(path string, spec onDeadLetterSpec) OnDeadLetter
 			c.fail(index(path+".reasons", i), "%q is not one of %v", reason, deadletter.Reasons())
 		}
 	}
-	if !c.acts(path+".action", spec.Action, "Strip") {
+	if !c.chooses(path+".action", spec.Action, "Escalate", "Strip") {
 		if spec.Reasons != nil || spec.After != nil {
 			c.warn(path, "reasons and after have no effect without action: Strip")
 		}

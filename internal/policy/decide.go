@@ -17,6 +17,8 @@ const (
 	Strip    Action = "Strip"
 	Escalate Action = "Escalate"
 	Ignore   Action = "Ignore"
+	// Observe is to note what the rule would do, and no more.
+	Observe Action = "Observe"
 )
 
 // Decision is what a rule says to do.
@@ -45,23 +47,36 @@ const (
 func Decide(rule *Rule, mode StripMode) Decision {
 	switch {
 	case rule == nil:
-		return giveUp(rule, mode, deadletter.NoHandler, "no rule matches this finalizer")
+		return GiveUp(rule, mode, deadletter.NoHandler, "no rule matches this finalizer")
 	case rule.Err != nil:
-		return giveUp(rule, mode, deadletter.PolicyError, rule.Err.Error())
+		return GiveUp(rule, mode, deadletter.PolicyError, rule.Err.Error())
 	case rule.Ignore:
 		return Decision{Action: Ignore, Message: "rule " + rule.ID() + " ignores it"}
+	case rule.Observe:
+		return observe(rule, mode)
 	case rule.Handler == nil:
-		return giveUp(rule, mode, deadletter.NoHandler, "rule "+rule.ID()+" names no handler")
+		return GiveUp(rule, mode, deadletter.NoHandler, "rule "+rule.ID()+" names no handler")
 	}
 	return Decision{Action: Clean, Message: "clean with " + rule.Handler.Name}
 }
 
-// Refuse is the decision where it is known that the rule's handler would refuse.
-func Refuse(rule *Rule, mode StripMode, message string) Decision {
-	return giveUp(rule, mode, workers.Refused, message)
+// observe has a command leave the finalizer. With --strip it would otherwise
+// skip the very cleanup that the rule is trying out.
+func observe(rule *Rule, mode StripMode) Decision {
+	message := "rule " + rule.ID() + " only observes it"
+	if mode == StripByRule {
+		return Decision{Action: Observe, Message: message}
+	}
+	return Decision{Action: Ignore, Message: message + "; set its policy's mode to Enforce, or give other rules with --policy"}
 }
 
-func giveUp(rule *Rule, mode StripMode, reason Reason, message string) Decision {
+// Refuse is the decision where it is known that the rule's handler would refuse.
+func Refuse(rule *Rule, mode StripMode, message string) Decision {
+	return GiveUp(rule, mode, workers.Refused, message)
+}
+
+// GiveUp is the decision on a dead letter.
+func GiveUp(rule *Rule, mode StripMode, reason Reason, message string) Decision {
 	if Strips(rule, mode, reason) {
 		return Decision{Action: Strip, Reason: reason, Message: message}
 	}
@@ -73,6 +88,8 @@ func Strips(rule *Rule, mode StripMode, reason Reason) bool {
 	switch {
 	case mode == StripAll:
 		return true
+	case rule != nil && rule.Observe:
+		return false
 	case mode == StripFailed && reason != deadletter.PolicyError && reason != deadletter.UpdateRejected:
 		return true
 	case rule == nil || rule.Err != nil:

@@ -66,3 +66,10 @@ func (s *Set) GuardsKind(kind kube.Kind) bool {
 func (s *Set) guards(covers func(*matcher) bool) bool {
 	return slices.ContainsFunc(s.rules, func(rule *Rule) bool { return rule.Guard != nil && covers(&rule.match) })
 }
+
+// Observes reports whether a rule that only observes may match a finalizer in an API group.
+func (s *Set) Observes(group, finalizer string) bool {
+	return slices.ContainsFunc(s.rules, func(rule *Rule) bool {
+		return rule.Observe && rule.match.groups.allow(group) && rule.match.finalizers.allow(finalizer)
+	})
+}

@@ -26,6 +26,11 @@ var (
 // Rule is one rule with its defaults filled in. Rules are shared: change none.
 type Rule struct {
 	Policy, Name string
+	// Observe means that its policy is being tried out. The rule takes what it
+	// matches from every later one, and nothing is done about it.
+	Observe bool
+	// NeedsApproval has each cleanup and each strip wait for a person.
+	NeedsApproval bool
 	// Ignore means that there is no task at all.
 	Ignore         bool
 	AllowProtected bool
@@ -37,7 +42,7 @@ type Rule struct {
 	Handler      *Handler
 	Retry        Retry
 	OnDeadLetter OnDeadLetter
-	// Guard is nil unless the rule asks for the credential guard.
+	// Guard is nil unless the rule asks for the credential guard, and does not only observe.
 	Guard *Guard
 	// Budget is the policy's, which all of its rules share.
 	Budget Budget

@@ -21,6 +21,7 @@ type manifest struct {
 }
 
 type policySpec struct {
+	Mode   *string    `json:"mode"`
 	Budget budgetSpec `json:"budget"`
 	Rules  []ruleSpec `json:"rules"`
 }
@@ -38,6 +39,7 @@ type ruleSpec struct {
 	AllowProtected bool             `json:"allowProtected"`
 	After          *durationText    `json:"after"`
 	WhenCRDDeleted *string          `json:"whenCRDDeleted"`
+	Approval       *string          `json:"approval"`
 	Handler        *handlerSpec     `json:"handler"`
 	Retry          retrySpec        `json:"retry"`
 	OnDeadLetter   onDeadLetterSpec `json:"onDeadLetter"`

@@ -15,7 +15,9 @@ type Policy struct {
 	Name string
 	// Source is the name of a file, or [ClusterSource].
 	Source string
-	Rules  []*Rule
+	// Observe means that the rules match and change nothing.
+	Observe bool
+	Rules   []*Rule
 	// Warnings are about what is valid and will not do what it seems to. Each
 	// is one line that names the source, the policy, the rule and the field.
 	Warnings []string
@@ -79,7 +81,7 @@ func assemble(policies []Policy, last ...*Rule) *Set {
 		fmt.Fprintf(hash, "%q %q %t %t %t %d %q %q %d %t %q %d %d %s\n",
 			r.Policy, r.Name, r.Err != nil, r.Ignore, r.AllowProtected, r.After, handler.Name, handler.Config, r.Retry,
 			r.OnDeadLetter.Strip, r.OnDeadLetter.Reasons, r.OnDeadLetter.After, r.Budget, r.match.meaning())
-		fmt.Fprintln(hash, r.CleanWhenCRDDeleted)
+		fmt.Fprintln(hash, r.CleanWhenCRDDeleted, r.Observe, r.NeedsApproval)
 		if r.Guard != nil {
 			fmt.Fprintln(hash, r.Guard.Secrets)
 		}

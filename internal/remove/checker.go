@@ -43,6 +43,8 @@ type Scope interface {
 type Overrides struct {
 	HeadStart bool
 	Budgets   bool
+	// Approval takes the confirmed plan for the approval that a rule requires.
+	Approval bool
 	// Uninstall allows the cleanup of an object that was deleted along with its CRD.
 	Uninstall bool
 	Strip     policy.StripMode
@@ -52,7 +54,7 @@ type Overrides struct {
 
 // ByPerson is what every confirmed command sets aside, with its own way of stripping.
 func ByPerson(strip policy.StripMode, protected []string) Overrides {
-	return Overrides{HeadStart: true, Budgets: true, Uninstall: true, Strip: strip, Protected: protected}
+	return Overrides{HeadStart: true, Budgets: true, Approval: true, Uninstall: true, Strip: strip, Protected: protected}
 }
 
 // Config is what a [Checker] works with.
@@ -178,12 +180,29 @@ func (k *Checker) caseOf(object, namespace *kube.Object, finalizer string) *Case
 	c.Rule, _ = rules.Match(object, cmp.Or(namespace, &kube.Object{}).Labels, finalizer)
 	c.Entry = k.Catalog.Lookup(object.Kind, finalizer)
 	c.Stakes = c.Entry.Stakes(object, namespace)
+	k.decide(c)
+	return c
+}
+
+func (k *Checker) decide(c *Case) {
 	c.Decision = policy.Decide(c.Rule, k.Overrides.Strip)
 	// A release judges each version that it patches, so this holds for that very one.
 	if c.Inspects() && c.Stakes.NothingToClean == "" {
 		c.Decision = policy.Refuse(c.Rule, k.Overrides.Strip, c.Stakes.Refusal())
 	}
-	return c
+}
+
+// IfEnforced is the case as it would be if its rule did not only observe. It is
+// for telling people: a removal judges the object again, by the real rules.
+func (k *Checker) IfEnforced(c *Case) *Case {
+	if c.Decision.Action != policy.Observe {
+		return c
+	}
+	enforced := *c
+	enforced.Rule = new(*c.Rule)
+	enforced.Rule.Observe = false
+	k.decide(&enforced)
+	return &enforced
 }
 
 // Due is when the owning controller's head start ends. The rule may be nil.

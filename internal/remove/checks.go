@@ -31,7 +31,7 @@ func firstRefusal(ctx context.Context, c *Case, checks ...check) error {
 // MayAct is the least that must hold for anything to be done about a task,
 // even giving it up.
 func (k *Checker) MayAct(ctx context.Context, c *Case) error {
-	return firstRefusal(ctx, c, k.inScope, k.notIgnored, k.headStartOver, k.notHeld)
+	return firstRefusal(ctx, c, k.inScope, k.notIgnored, k.headStartOver, k.notHeld, k.notObserved)
 }
 
 // MayClean is what must hold, after [Checker.MayAct], for a handler to be called.
@@ -81,6 +81,14 @@ func (k *Checker) inScope(_ context.Context, c *Case) error {
 func (k *Checker) notIgnored(_ context.Context, c *Case) error {
 	if c.Decision.Action == policy.Ignore {
 		return &task.Wait{Reason: task.Ignored, Message: c.Decision.Message}
+	}
+	return nil
+}
+
+// notObserved has a person told, since the deletion is as stuck as with no rule.
+func (k *Checker) notObserved(_ context.Context, c *Case) error {
+	if c.Decision.Action == policy.Observe {
+		return &task.Wait{Reason: task.Observed, Urgent: true, Message: c.Decision.Message}
 	}
 	return nil
 }

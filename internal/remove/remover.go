@@ -51,7 +51,11 @@ func (r *Remover) Release(ctx context.Context, claim *task.Claim, cleaned *Case)
 // [ErrChanged], [ErrRejected], [ErrUnclear] or a check's refusal, and clears the
 // task's Act unless that act is left open.
 func (r *Remover) Strip(ctx context.Context, claim *task.Claim, judged *Case) error {
-	return r.remove(ctx, claim, judged.Object, ledger.Strip, func(c *Case) bool { return r.Strips(c, claim.Task()) })
+	return r.remove(ctx, claim, judged.Object, ledger.Strip, func(c *Case) bool {
+		// Another rule may need an approval, or have a budget, that nobody has asked.
+		sameRule := c.Policy == judged.Policy && c.Rule.ID() == judged.Rule.ID()
+		return sameRule && r.Strips(c, claim.Task())
+	})
 }
 
 func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Object, action ledger.Action, wanted func(*Case) bool) error {

@@ -19,12 +19,15 @@ type Task struct {
 	Object    events.ObjectReference `json:"object"`
 	Finalizer string                 `json:"finalizer"`
 	State     task.State             `json:"state"`
-	// Reason is the dead letter's, or else why the task waits.
+	// Reason is the dead letter's, unless its strip awaits approval, or else why the task waits.
 	Reason    string `json:"reason"`
 	Attempts  int    `json:"attempts"`
 	LastError string `json:"lastError"`
 	Rule      string `json:"rule,omitempty"`
 	Handler   string `json:"handler,omitempty"`
+	// Would is what a rule that only observes, or that awaits approval, would do.
+	Would            string         `json:"would,omitempty"`
+	DeadLetterReason workers.Reason `json:"deadLetterReason,omitempty"`
 
 	DeletionTimestamp time.Time `json:"deletionTimestamp"`
 	DeadLetteredAt    time.Time `json:"deadLetteredAt,omitzero"`
@@ -37,9 +40,13 @@ type Task struct {
 func TaskOf(t *task.Task) Task {
 	item := Task{
 		ID: t.ID(), Object: t.Object(), Finalizer: t.Finalizer, State: t.State, Reason: query.Reason(t), Attempts: t.Attempts,
-		Rule: t.Rule, Handler: t.Handler, DeletionTimestamp: t.DeletionTimestamp, Since: query.Since(t),
+		Rule: t.Rule, Handler: t.Handler, Would: t.Would, DeletionTimestamp: t.DeletionTimestamp, Since: query.Since(t),
+	}
+	if t.Wait != nil && t.Wait.Reason == task.AwaitingApproval {
+		item.Reason = string(t.Wait.Reason)
 	}
 	if t.Dead != nil {
+		item.DeadLetterReason = t.Dead.Reason
 		item.LastError = t.Dead.Message
 		item.DeadLetteredAt = t.Dead.Time
 		item.StripAt = t.Dead.StripAt

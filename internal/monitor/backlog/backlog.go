@@ -34,7 +34,7 @@ type Entry struct {
 	// Unattended is set while no worker has taken the task up, and HeadStart is when one was to, if it has said.
 	Unattended bool
 	HeadStart  time.Time
-	// Reannounced is set once a dead letter has to be told of again.
+	// Reannounced is set once a dead letter has to be told of again, and for each request for approval.
 	Reannounced time.Time
 	// Cause is the first root cause, where there is a diagnosis.
 	Cause *task.Cause
@@ -132,6 +132,9 @@ func entryOf(t *task.Task) Entry {
 		if len(t.Dead.Causes) > 0 {
 			entry.Cause = &task.Cause{Reason: t.Dead.Causes[0].Reason, Object: t.Dead.Causes[0].Object}
 		}
+	}
+	if t.Wait != nil && t.Wait.Reason == task.AwaitingApproval {
+		entry.Reannounced = t.Approval.Asked
 	}
 	// A strip that waits for its budget is news of its own.
 	if wait := t.Wait; wait != nil && (wait.Escalated || t.Dead == nil) {

@@ -34,7 +34,7 @@ func (a Actions) Discard(ctx context.Context, t *task.Task) error {
 	return a.decide(ctx, t, ledger.Discard, requireDead, (*task.Task).Discard)
 }
 
-// Approve lets a task go on that has found its budget spent.
+// Approve lets a task go on whose rule requires approval, or that has found its budget spent.
 func (a Actions) Approve(ctx context.Context, t *task.Task) error {
 	return a.decide(ctx, t, ledger.Approve, requireUnapproved, (*task.Task).Approve)
 }
@@ -51,6 +51,9 @@ func (a Actions) decide(
 	}
 	if t.Dead != nil {
 		act.Reason = t.Dead.Reason
+	}
+	if action == ledger.Approve {
+		act.Message = "approved: " + t.Awaited()
 	}
 	ctx = context.WithoutCancel(ctx)
 	if err := a.Ledger.Begin(ctx, act); err != nil {
@@ -97,11 +100,11 @@ func requireDead(t *task.Task) error {
 // onLatest repeats a decision that lost to the pipeline's bookkeeping, as long
 // as the task is still the one that the person saw.
 func onLatest(ctx context.Context, tasks *task.Store, t *task.Task, require, decide func(*task.Task) error) error {
-	for seen := *t; ; {
+	for seen := t.Clone(); ; {
 		if err := require(t); err != nil {
 			return err
 		}
-		if !asSeen(t, &seen) {
+		if !asSeen(t, seen) {
 			return errChanged
 		}
 		err := decide(t)

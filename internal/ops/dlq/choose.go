@@ -27,7 +27,7 @@ var (
 	}
 	// Unapproved tasks can be approved.
 	Unapproved = Selection{
-		Noun: "over-budget task", described: "over its budget",
+		Noun: "unapproved task", described: "waiting for approval",
 		open: (*task.Task).AwaitsApproval, eligible: (*task.Task).AwaitsApproval,
 	}
 )

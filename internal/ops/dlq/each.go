@@ -67,11 +67,12 @@ func decideAsSeen(ctx context.Context, tasks *task.Store, seen *task.Task, decid
 	return decide(ctx, current)
 }
 
-var errChanged = errors.New("it has been replayed in the meantime, or given another handler or config")
+var errChanged = errors.New("it has been replayed in the meantime, given another handler or config, or waits for another approval")
 
-// asSeen reports whether a task still stands for the same try at the same cleanup.
+// asSeen reports whether a task still stands for the same try at the same cleanup, and asks nothing else.
 func asSeen(current, seen *task.Task) bool {
-	return current.Round == seen.Round && current.HandlerKey == seen.HandlerKey
+	asksMore := seen.AwaitsApproval() && current.AwaitsApproval() && current.Awaited() != seen.Awaited()
+	return current.Round == seen.Round && current.HandlerKey == seen.HandlerKey && !asksMore
 }
 
 func outcomeOf(err error) Outcome {

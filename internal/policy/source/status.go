@@ -114,6 +114,8 @@ func readyCondition(loaded policy.Policy, suspended bool) metav1.Condition {
 		return condition(metav1.ConditionFalse, "Invalid", loaded.Err.Error())
 	case len(loaded.Warnings) > 0:
 		return condition(metav1.ConditionTrue, "ValidWithWarnings", strings.Join(loaded.Warnings, "\n"))
+	case loaded.Observe:
+		return condition(metav1.ConditionTrue, "Valid", "The policy only observes")
 	default:
 		return condition(metav1.ConditionTrue, "Valid", "The policy is in force")
 	}

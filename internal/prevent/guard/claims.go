@@ -62,7 +62,7 @@ func (l *look) claimsOn(ctx context.Context, object *kube.Object) (claims []mark
 func (l *look) stands(ctx context.Context, object *kube.Object, claim marks.GuardClaim, full bool) bool {
 	switch claim.Keeper {
 	case l.keeper:
-		if l.certain() || (!l.watched && !object.Terminating()) {
+		if (l.certain() && !l.observed(claim)) || (!l.watched && !object.Terminating()) {
 			return false
 		}
 		// The users that were left out may be of the kind that cannot be listed.
@@ -81,6 +81,12 @@ func (l *look) stands(ctx context.Context, object *kube.Object, claim marks.Guar
 		}
 	}
 	return !l.letGo(ctx, claim.GuardUser, full)
+}
+
+// observed reports whether the claim's user may be under a rule that only observes.
+// Such a rule makes no claim, and must not end one either.
+func (l *look) observed(claim marks.GuardClaim) bool {
+	return l.rules.Observes(claim.Group, claim.Finalizer)
 }
 
 // letGo reports whether a user, or with all every object of its kind, is proven to have lost the finalizer.
@@ -115,7 +121,7 @@ func (l *look) list(ctx context.Context, kind schema.GroupKind) ([]*kube.Object,
 
 // unfollowed reports whether a claim is ours to end, though no watch of ours follows its user.
 func (l *look) unfollowed(claim marks.GuardClaim) bool {
-	return claim.Keeper == marks.Keeper{} || (claim.Keeper == l.keeper && !l.watched)
+	return claim.Keeper == marks.Keeper{} || (claim.Keeper == l.keeper && (!l.watched || l.observed(claim)))
 }
 
 func countOf(keeper marks.Keeper, claims []marks.GuardClaim) (count int) {

@@ -88,3 +88,6 @@ func (t *Task) Describe(act *ledger.Act) {
 	act.Deleted = t.Deleted
 	act.Remaining = t.Remaining
 }
+
+// Foresee notes what the task's rule would do. Empty text clears that.
+func (t *Task) Foresee(would string) { t.Would = safetext.Clip(would, maxMessage) }

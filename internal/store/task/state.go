@@ -80,11 +80,7 @@ func (t *Task) Adopt(rule, handler, handlerKey string) {
 		t.Round++
 	}
 	t.resetAttempts()
-	if t.Spent != nil && t.Spent.Approved {
-		// The approval was for another handler or config.
-		t.setApproved(false)
-		t.CleanupCharged = ""
-	}
+	t.lapseApprovals()
 }
 
 func (t *Task) resetAttempts() {
@@ -164,6 +160,11 @@ func (t *Task) replay(state State, notBefore time.Time) {
 	t.NotBefore = notBefore
 	t.Dead = nil
 	t.Wait = nil
+	t.Would = ""
+	if t.Approval.Of == Strip {
+		// It was for a failure that is now tried again.
+		t.Approval = Approval{}
+	}
 	t.resetAttempts()
 	t.Round++
 }
@@ -173,19 +174,8 @@ func (t *Task) Discard() {
 	t.move(Discarded)
 	t.NotBefore = time.Time{}
 	t.Wait = nil
+	t.Would = ""
 	if t.Dead != nil {
 		t.Dead.StripAt = time.Time{}
 	}
-}
-
-// Approve lets a task that [Task.AwaitsApproval] go on.
-func (t *Task) Approve() {
-	t.setApproved(true)
-	t.Policy = ""
-}
-
-func (t *Task) setApproved(approved bool) {
-	spent := *t.Spent
-	spent.Approved = approved
-	t.Spent = &spent
 }

@@ -80,10 +80,14 @@ type Task struct {
 	StripCharged   string `json:"stripCharged,omitempty"`
 	// Spent is the budget that the task has found spent.
 	Spent *SpentBudget `json:"spent,omitempty"`
+	// Approval is the last that its rule has asked a person for.
+	Approval Approval `json:"approval,omitzero"`
+	// Would is what its rule would do, while that only observes or awaits approval.
+	Would string `json:"would,omitempty"`
 
 	// Stuck is set once deletion.stuck has been published.
 	Stuck bool `json:"stuck,omitempty"`
-	// Round counts replays, each of which starts the attempts afresh.
+	// Round counts replays, each of which starts the attempts afresh, and whatever else is announced anew.
 	Round    int `json:"round,omitempty"`
 	Attempts int `json:"attempts,omitempty"`
 	// Crashes counts attempts in a row that ended in a panic or a dead process.
@@ -152,11 +156,6 @@ func (t *Task) Clone() *Task {
 		clone.Dead = new(*t.Dead)
 	}
 	return &clone
-}
-
-// AwaitsApproval reports whether only a person's word is missing.
-func (t *Task) AwaitsApproval() bool {
-	return t.Spent != nil && !t.Spent.Approved && t.Wait != nil && t.Wait.Reason == OverBudget
 }
 
 // Lease is one process's claim on a task.

@@ -20,6 +20,10 @@ const (
 	Protected        WaitReason = "Protected"
 	OverBudget       WaitReason = "OverBudget"
 	DependentsRemain WaitReason = "DependentsRemain"
+	// Observed means that the rule's policy is in Observe mode.
+	Observed WaitReason = "Observed"
+	// AwaitingApproval means that the rule requires a person's word.
+	AwaitingApproval WaitReason = "AwaitingApproval"
 	// InUse means that a live object still uses what the finalizer keeps.
 	InUse WaitReason = "InUse"
 	// ControllerWorking means that the finalizer's own controller is cleaning up.
@@ -46,6 +50,14 @@ var waits = map[WaitReason]waitTraits{
 		advice: "Make sure that these deletions were meant. " +
 			"Then let them through with `lastrites tasks approve`, or raise the policy's budget.",
 	},
+	Observed: {
+		meaning: "its policy only observes",
+		advice:  "If what the rule would do is right, set its policy's mode to Enforce.",
+	},
+	AwaitingApproval: {
+		meaning: "its rule requires a person's approval",
+		advice:  "If what the rule would do is right, let it with `lastrites tasks approve`.",
+	},
 	DependentsRemain: {
 		passes:  true,
 		meaning: "a dependent has to go first, and does not",
@@ -71,6 +83,8 @@ func (r WaitReason) Advice() string { return waits[r].advice }
 const (
 	minRecheck = time.Second
 	maxRecheck = time.Minute
+	// observedRecheck is long because a policy may observe thousands of objects for weeks.
+	observedRecheck = 10 * time.Minute
 	// waitPatience is how long a wait that may end by itself goes unreported.
 	waitPatience = 10 * time.Minute
 )
@@ -130,9 +144,11 @@ func (w *Wait) Same(other *Wait) bool {
 // Recheck is when to look again at what the task waits for.
 func (w *Wait) Recheck(now time.Time) time.Time {
 	switch {
-	case w.Reason == OverBudget:
+	case w.Reason == OverBudget, w.Reason == AwaitingApproval:
 		// An approval or a new policy wakes it.
 		return now.Add(time.Hour)
+	case w.Reason == Observed:
+		return now.Add(min(max(now.Sub(w.Since)/4, minRecheck), observedRecheck))
 	case !w.Until.IsZero():
 		return w.Until
 	}

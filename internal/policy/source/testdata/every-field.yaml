@@ -2,7 +2,8 @@ apiVersion: lastrites.dev/v1
 kind: FinalizerPolicy
 metadata: {name: every-field}
 spec:
-  budget: {strips: 0, cleanups: 1, per: 1h30m}
+  mode: Observe
+  budget: {strips: 0, cleanups: 1, per: 1d12h}
   rules:
     - name: ignored
       match: {finalizers: ["example.org/*"]}
@@ -18,9 +19,10 @@ spec:
         when: object.spec.storageClassName == "scratch"
       allowProtected: true
       whenCRDDeleted: Clean
+      approval: Required
       after: 0.5s
       handler: {name: volumes, config: {nested: {list: [1, two, null]}}}
-      retry: {attempts: 1, initial: 10ms, max: 1s, deadline: 1m}
+      retry: {attempts: 1, initial: 10ms, max: 1h30m, deadline: 2w}
       onDeadLetter:
         action: Strip
         after: 0s

@@ -44,6 +44,8 @@ orphans retry 9c1185a5c5e9fc54
 orphans dismiss 9c1185a5c5e9fc54 --note CHG-1042
 policy check policy.yaml
 policy check policy.yaml --offline
+policy suggest > policy.yaml
+policy suggest -n staging
 catalog list
 catalog show finalizers.fluxcd.io
 catalog check ours.yaml

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"os"
 	"slices"
 
@@ -13,7 +13,6 @@ import (
 	"github.com/lastrites/lastrites/internal/ops/policycheck"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/safetext"
-	"github.com/lastrites/lastrites/internal/view"
 )
 
 func (a *app) policyCommand() *cobra.Command {
@@ -23,22 +22,28 @@ func (a *app) policyCommand() *cobra.Command {
 		Long: `Validate a policy file, and show what it would do to what is stuck now.
 
 The file is taken together with the cluster's FinalizerPolicies and the installation's
-own, and replaces those of the same name.
+own, and replaces those of the same name. It counts each rule's matches, says what a
+strip would cost, and warns of a rule that can match nothing or is shadowed.
 No handler is called and nothing is changed.`,
 		Args: cobra.ExactArgs(1),
 	}
 	offline := check.Flags().Bool("offline", false, "Only validate; do not look at a cluster")
-	check.Flags().BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
-	named := check.Flags().String("installation", os.Getenv("LASTRITES_INSTALLATION"),
-		"NAMESPACE/RELEASE of the lastrites whose policies apply too (default: the cluster's only one)")
+	named := addPolicyScopeFlags(check)
 	a.addFormatFlag(check)
 	check.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.checkPolicy(cmd.Context(), args[0], *named, *offline)
 	}
 
 	cmd := group("policy", "Work with policies")
-	cmd.AddCommand(check)
+	cmd.AddCommand(check, a.policySuggestCommand())
 	return cmd
+}
+
+// addPolicyScopeFlags returns the installation that is named.
+func addPolicyScopeFlags(cmd *cobra.Command) *string {
+	cmd.Flags().BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
+	return cmd.Flags().String("installation", os.Getenv("LASTRITES_INSTALLATION"),
+		"NAMESPACE/RELEASE of the lastrites whose policies apply too (default: the cluster's only one)")
 }
 
 // localHandlers may run programs, since they have only the person's own rights.
@@ -60,55 +65,46 @@ func (a *app) checkPolicy(ctx context.Context, path, named string, offline bool)
 	if err != nil {
 		return err
 	}
-	report := view.PolicyCheck{Policies: []string{}, Items: []policycheck.Item{}, Warnings: []string{}}
 	rules := 0
 	for _, p := range policies {
-		report.Policies = append(report.Policies, p.Name)
-		report.Warnings = append(report.Warnings, p.Warnings...)
 		rules += len(p.Rules)
 	}
 	a.notef("%s is valid: %s.", path, safetext.Count(rules, "rule"))
 
+	check := policycheck.Check{Catalog: known, Handlers: slices.Sorted(maps.Keys(localHandlers(known))), Policies: policies}
+	var report policycheck.Report
 	if !offline {
-		err = a.forecast(ctx, named, policies, options, &report)
+		report, err = a.checkInCluster(ctx, check, named, options)
 	}
-	if err != nil && ctx.Err() != nil {
-		return err
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	unseen := offline || err != nil
+	if unseen {
+		report = check.Offline()
 	}
 	if err != nil {
 		report.Warnings = append(report.Warnings, "cannot show what it would do: "+err.Error())
 	}
 	a.warnings(report.Warnings...)
 	return a.print(report, func() error {
-		if offline || err != nil {
+		if unseen {
 			return nil
 		}
-		return forecastTable.print(a, a.Out, report.Items)
+		return a.printPolicyReport(report)
 	})
 }
 
-var forecastTable = table[policycheck.Item]{
-	noun: "deletions waiting on a finalizer", header: "NAMESPACE\tOBJECT\tFINALIZER\tRULE\tWOULD",
-	row: func(item policycheck.Item) []string {
-		return []string{item.Object.Namespace, objectCell(item.Object), item.Finalizer, item.Rule, item.Message}
-	},
-}
-
-func (a *app) forecast(
-	ctx context.Context, named string, policies []policy.Policy, options policy.Options, report *view.PolicyCheck,
-) error {
+func (a *app) checkInCluster(
+	ctx context.Context, check policycheck.Check, named string, options policy.Options,
+) (policycheck.Report, error) {
 	c, err := a.connect()
 	if err != nil {
-		return err
+		return policycheck.Report{}, err
 	}
-	installed, err := a.installedPolicies(ctx, c.client, named, options)
+	check.Installed, err = a.installedPolicies(ctx, c.client, named, options)
 	if err != nil {
-		return err
+		return policycheck.Report{}, err
 	}
-	installed = slices.DeleteFunc(installed, func(p policy.Policy) bool { return slices.Contains(report.Policies, p.Name) })
-	all := policy.NewSet(slices.Concat(policies, installed)...)
-	items, warnings, err := policycheck.Of(ctx, c.client, options.Catalog, all, *a.kubeFlags.Namespace)
-	report.Items = append(report.Items, items...)
-	report.Warnings = append(report.Warnings, warnings...)
-	return errors.Join(err, ctx.Err())
+	return check.Against(ctx, c.client, *a.kubeFlags.Namespace)
 }

@@ -24,18 +24,39 @@ type matcher struct {
 // covers is the part of matching that takes only names.
 func (r *Rule) covers(kind kube.Kind, namespace, finalizer string) bool {
 	m := &r.match
-	if namespace == "" && (m.namespaces != nil || m.namespaceSelector != nil) {
+	if namespace == "" && m.namespacedOnly() {
 		return false
 	}
 	if !m.finalizers.allow(finalizer) || !m.groups.allow(kind.Group) || !m.resources.allow(kind.Resource) || !m.namespaces.allow(namespace) {
 		return false
 	}
+	return r.mayTake(kind, finalizer)
+}
+
+// mayTake reports whether a finalizer's protection, if it has any, lets the rule match it.
+func (r *Rule) mayTake(kind kube.Kind, finalizer string) bool {
+	m := &r.match
 	// Only an invalid rule has no finalizers.
 	if m.finalizers == nil || !m.catalog.Protected(kind, finalizer) {
 		return true
 	}
 	harmless := r.Ignore || r.Err != nil
 	return (r.AllowProtected || harmless) && m.finalizers.name(finalizer)
+}
+
+func (m *matcher) namespacedOnly() bool { return m.namespaces != nil || m.namespaceSelector != nil }
+
+// Limits are the names and patterns that a rule matches by. A nil list sets no limit.
+type Limits struct {
+	Groups, Resources, Namespaces, Finalizers []string
+	// NamespacedOnly means that it matches no cluster-scoped object.
+	NamespacedOnly bool
+}
+
+// Limits shares its lists with the rule.
+func (r *Rule) Limits() Limits {
+	m := &r.match
+	return Limits{m.groups, m.resources, m.namespaces, m.finalizers, m.namespacedOnly()}
 }
 
 func (m *matcher) selects(object, namespace labels.Set) bool {

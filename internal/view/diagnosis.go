@@ -5,7 +5,6 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/ops/policycheck"
 )
 
 // dataDepth keeps a tree within the nesting that JSON parsers allow.
@@ -89,11 +88,4 @@ func ScanOf(graph *diagnose.Graph) Scan {
 
 func stuckOf(n *diagnose.Node) Stuck {
 	return Stuck{n.Object.Reference(), n.Object.DeletionTimestamp, NonNil(n.Object.AllFinalizers()), diagnose.RootCauses(n.RootCauses)}
-}
-
-// PolicyCheck is what some policies would do to what is stuck now.
-type PolicyCheck struct {
-	Policies []string           `json:"policies"`
-	Items    []policycheck.Item `json:"items"`
-	Warnings []string           `json:"warnings"`
 }

@@ -152,6 +152,11 @@ notifications:
   cloudEvents: []
   # In place of the lists: a Secret with any of those three keys, its URLs separated by commas.
   existingSecret: ""
+  # Teams, each of which hears only of the namespaces that it selects. The sinks above still hear everything.
+  # - name: payments
+  #   namespaceSelector: {matchLabels: {team: payments}}
+  #   existingSecret: payments-hooks   # or the lists slack, alertmanager and cloudEvents
+  routes: []
   # Lets a Slack URL, or one with a login or a query, be http://.
   allowPlaintext: false
   # How long to gather escalations with one cause into one message.

@@ -22,6 +22,7 @@ var (
 	optionalFlags = []string{
 		"allow-protected", "note", "output", "http-addr", "pin-groups", "notify-slack", "notify-alertmanager", "notify-cloudevents",
 		"nats-creds", "nats-ca", "nats-cert", "nats-key", "nats-listen", "nats-users", "nats-listen-cert", "nats-listen-key",
+		"notify-routes",
 	}
 	// positiveFlags are durations that cannot be zero, which would mean no limit or no time.
 	positiveFlags = []string{"since", "timeout", "for"}

@@ -77,6 +77,7 @@ func (s *runSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.Notify.Slack, "notify-slack", nil, "URLs of Slack-compatible webhooks to tell of escalations")
 	flags.StringSliceVar(&s.Notify.Alertmanager, "notify-alertmanager", nil, "URLs of Alertmanagers to tell")
 	flags.StringSliceVar(&s.Notify.CloudEvents, "notify-cloudevents", nil, "URLs of CloudEvents sinks to tell")
+	flags.StringVar(&s.Notify.Routes, "notify-routes", "", "File of further sinks, which each hear only of the namespaces that they select")
 	flags.DurationVar(&s.Notify.Wait, "notify-wait", 30*time.Second, "How long to gather escalations with one cause into one message")
 	flags.BoolVar(&s.Notify.AllowPlaintext, "notify-allow-plaintext", false, "Let a URL with a credential be http:// on another machine")
 	flags.StringSliceVar(&s.PinGroups, "pin-groups", nil, "API groups whose CRDs are pinned while they have objects")

@@ -39,6 +39,7 @@ func (s *step) clean(ctx context.Context, place lanes.Place) (time.Duration, err
 	}
 	t.Policy = c.Policy
 	t.Adopt(c.Rule.ID(), c.Rule.HandlerName(), c.Rule.HandlerKey())
+	t.NoteHome(c.Home())
 	s.observe(ctx, c)
 
 	refusal := s.Checker.MayAct(ctx, c)

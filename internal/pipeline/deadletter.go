@@ -23,6 +23,7 @@ func (s *step) deadLetter(ctx context.Context) (time.Duration, error) {
 	t.Rest(t.NotBefore)
 	c, err := s.Checker.Examine(ctx, t.Target)
 	if err == nil {
+		t.NoteHome(c.Home())
 		s.observe(ctx, c)
 	}
 	switch {

@@ -133,7 +133,7 @@ func (s *step) unchanged() bool {
 	return t.Revision == stored.Revision && t.State == stored.State && t.Policy == stored.Policy &&
 		t.Act == stored.Act && t.Stuck == stored.Stuck && t.Wait.Same(stored.Wait) &&
 		ptr.Equal(t.Unsettled, stored.Unsettled) && ptr.Equal(t.Spent, stored.Spent) &&
-		t.Approval == stored.Approval && t.Would == stored.Would
+		t.Approval == stored.Approval && t.Would == stored.Would && t.Home == stored.Home
 }
 
 // finish ends the step, and the task, after its finalizer was removed.

@@ -50,6 +50,7 @@ func (s *step) strip(ctx context.Context, c *remove.Case) (refusal, err error) {
 	if c.Rule != nil {
 		t.Rule = c.Rule.ID()
 	}
+	t.NoteHome(c.Home())
 	t.NoteStakes(c.Stakes.LeftBehind, c.Stakes.NothingToClean)
 	if len(t.Dead.Causes) == 0 && s.Diagnose != nil {
 		t.Dead.Causes = s.Diagnose(ctx, c.Object)

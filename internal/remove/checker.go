@@ -101,6 +101,14 @@ type Case struct {
 // Target is what the case is about.
 func (c *Case) Target() task.Target { return task.On(c.Object, c.Finalizer) }
 
+// Home is the namespace that the object is in, or is. It may be nil.
+func (c *Case) Home() *kube.Object {
+	if c.Object.Kind.Is(kube.Namespaces) {
+		return c.Object
+	}
+	return c.Namespace
+}
+
 // Inspects reports whether the decision is to release the finalizer with no cleanup, as none is needed.
 func (c *Case) Inspects() bool {
 	return c.Decision.Action == policy.Clean && c.Rule.HandlerName() == catalog.Inspect

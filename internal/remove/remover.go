@@ -110,6 +110,7 @@ func (r *Remover) intent(action ledger.Action, t *task.Task, c *Case) (*ledger.A
 		act.Reason = t.Dead.Reason
 		act.Message = t.Dead.Message
 		act.Config = t.Dead.Config
+		act.Home = t.Home
 		act.LeftBehind = t.Dead.LeftBehind
 		act.NothingToClean = t.Dead.NothingToClean
 		if len(t.Dead.Causes) > 0 {

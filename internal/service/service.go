@@ -229,6 +229,10 @@ func (s *service) startRoles(ctx context.Context) {
 			}
 			s.spawn(ctx, notifier.Run)
 		}
+		if s.Notify.Routed() {
+			homes := notify.Homes{Client: s.Client, Tasks: s.pipeline.Tasks, Backlog: counted, Wait: s.Notify.Wait, Log: s.Log}
+			s.spawn(ctx, homes.Run)
+		}
 	}
 	if s.Roles.Guard {
 		s.group.Go(func() error { return s.guard(ctx) })

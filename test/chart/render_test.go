@@ -2,6 +2,7 @@
 package chart_test
 
 import (
+	"encoding/base64"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -59,20 +60,22 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for values, named := range map[string]string{
 		"replicaCount: 2": "replicaCount",
-		"rbac: {backends: {kung: {enabled: true}}}":                                     "rbac.backends.kung: unknown backend",
-		"rbac: {backends: {openstack: {enable: true}}}":                                 "'enable'",
-		"rbac: {release: [{apiGroups: [example.com], resources: [Widget]}]}":            "/rbac/release/0/resources/0",
-		"rbac: {release: [{apiGroups: [core], resources: [pods], namespaces: []}]}":     "/rbac/release/0/namespaces",
-		"watch: {namespaces: [team-*]}":                                                 "/watch/namespaces/0",
-		"retention: {ledger: 30d}":                                                      "/retention/ledger",
-		"roles: {workers: {replicas: 2}}":                                               "/roles/workers/replicas",
-		"nats: {streamReplicas: 3}":                                                     "/nats/streamReplicas",
-		"nats: {listener: {handlers: {buckets: short}}}":                                "/nats/listener/handlers/buckets",
-		"nats: {url: 'nats://n', listener: {usersSecret: users}}":                       "nats.listener is for the embedded store",
-		"nats: {credsSecret: login}":                                                    "need nats.url",
-		"rbac: {readSecrets: false}":                                                    "needs watch.groups",
-		"rbac: {backends: {terraform: {enabled: true, sandbox: lastrites}}}":            "a namespace of its own",
-		"policies: {p: {rules: [{name: r, match: {finalizers: [f], namespace: [a]}}]}}": "policies.p.rules[0].match.namespace: unknown field",
+		"rbac: {backends: {kung: {enabled: true}}}":                                      "rbac.backends.kung: unknown backend",
+		"rbac: {backends: {openstack: {enable: true}}}":                                  "'enable'",
+		"rbac: {release: [{apiGroups: [example.com], resources: [Widget]}]}":             "/rbac/release/0/resources/0",
+		"rbac: {release: [{apiGroups: [core], resources: [pods], namespaces: []}]}":      "/rbac/release/0/namespaces",
+		"watch: {namespaces: [team-*]}":                                                  "/watch/namespaces/0",
+		"retention: {ledger: 30d}":                                                       "/retention/ledger",
+		"roles: {workers: {replicas: 2}}":                                                "/roles/workers/replicas",
+		"nats: {streamReplicas: 3}":                                                      "/nats/streamReplicas",
+		"nats: {listener: {handlers: {buckets: short}}}":                                 "/nats/listener/handlers/buckets",
+		"nats: {url: 'nats://n', listener: {usersSecret: users}}":                        "nats.listener is for the embedded store",
+		"notifications: {routes: [{name: a, namespaceSelector: {}}]}":                    "/notifications/routes/0/namespaceSelector",
+		"notifications: {routes: [{name: a, namespaceSelector: {matchLabels: {a: b}}}]}": "needs existingSecret or lists",
+		"nats: {credsSecret: login}":                                                     "need nats.url",
+		"rbac: {readSecrets: false}":                                                     "needs watch.groups",
+		"rbac: {backends: {terraform: {enabled: true, sandbox: lastrites}}}":             "a namespace of its own",
+		"policies: {p: {rules: [{name: r, match: {finalizers: [f], namespace: [a]}}]}}":  "policies.p.rules[0].match.namespace: unknown field",
 	} {
 		out := render(t, charttest.Values(t, "%s", values))
 		assert.NotZero(t, out.ExitCode, values)
@@ -91,4 +94,21 @@ func TestEveryVariableIsASettingOfRun(t *testing.T) {
 			assert.Contains(t, help, "--"+strings.ToLower(strings.ReplaceAll(variable[1], "_", "-"))+" ")
 		}
 	}
+}
+
+func TestARoutesURLsStayInSecrets(t *testing.T) {
+	t.Parallel()
+	out := render(t, charttest.Values(t, `notifications: {routes: [
+  {name: red, namespaceSelector: {matchLabels: {team: red}}, slack: ["https://chat.example.com/hunter2"]},
+  {name: blue, namespaceSelector: {matchLabels: {team: blue}}, existingSecret: blue-hooks}]}`))
+	require.Zero(t, out.ExitCode, out.Stderr)
+	assert.NotContains(t, out.Stdout, "hunter2")
+	assert.Contains(t, out.Stdout, "mountPath: /etc/lastrites/route-1")
+	assert.Regexp(t, `name: route-1\s+secret:\s+secretName: blue-hooks`, out.Stdout)
+
+	routes, err := base64.StdEncoding.DecodeString(regexp.MustCompile(`routes.yaml: "(.*)"`).FindStringSubmatch(out.Stdout)[1])
+	require.NoError(t, err)
+	assert.YAMLEq(t, `routes: [
+  {name: red, namespaceSelector: {matchLabels: {team: red}}, slack: ["https://chat.example.com/hunter2"]},
+  {name: blue, namespaceSelector: {matchLabels: {team: blue}}, urlsFrom: /etc/lastrites/route-1}]`, string(routes))
 }

@@ -42,6 +42,16 @@
   {{- if and .existingSecret (or .slack .alertmanager .cloudEvents) }}
     {{- fail "notifications.existingSecret replaces the lists of URLs: set one or the other" }}
   {{- end }}
+  {{- $named := list }}
+  {{- range .routes }}
+    {{- if eq (empty .existingSecret) (empty (or .slack .alertmanager .cloudEvents)) }}
+      {{- fail (printf "route %s of notifications.routes needs existingSecret or lists of URLs: set one or the other" .name) }}
+    {{- end }}
+    {{- if has .name $named }}
+      {{- fail (printf "notifications.routes has two routes named %s" .name) }}
+    {{- end }}
+    {{- $named = append $named .name }}
+  {{- end }}
 {{- end }}
 {{- if and .Values.guard.pinGroups (not .Values.guard.pins) }}
   {{- fail "guard.pinGroups needs guard.pins" }}

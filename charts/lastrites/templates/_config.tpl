@@ -13,6 +13,7 @@ KUBE_QPS: {{ .Values.kubeQPS }}
 SHUTDOWN_GRACE: {{ int .Values.shutdownGraceSeconds }}s
 NOTIFY_WAIT: {{ .Values.notifications.wait | quote }}
 NOTIFY_ALLOW_PLAINTEXT: {{ if .Values.notifications.allowPlaintext }}true{{ end }}
+NOTIFY_ROUTES: {{ if .Values.notifications.routes }}/etc/lastrites/routes/routes.yaml{{ end }}
 PIN_GROUPS: {{ join "," .Values.guard.pinGroups | quote }}
 EVENT_RETENTION: {{ .Values.retention.events | quote }}
 LEDGER_RETENTION: {{ .Values.retention.ledger | quote }}
@@ -80,6 +81,14 @@ credentials:
       {{- range .Values.credentials.existingSecrets }}
       - secret: {name: {{ quote . }}}
       {{- end }}
+{{- end }}
+{{- if .Values.notifications.routes }}
+routes: {secret: {secretName: {{ $name }}, items: [{key: routes.yaml, path: routes.yaml}]}}
+{{- end }}
+{{- range $i, $route := .Values.notifications.routes }}
+{{- with $route.existingSecret }}
+route-{{ $i }}: {secret: {secretName: {{ quote . }}}}
+{{- end }}
 {{- end }}
 {{- with .Values.nats }}
 {{- $users := and (include "lastrites.listening" $) (.listener.usersSecret | default $name) }}

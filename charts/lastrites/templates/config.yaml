@@ -23,6 +23,17 @@ data:
 {{- $_ := set $secret $key (join "," .) }}
 {{- end }}
 {{- end }}
+{{- $routes := list }}
+{{- range $i, $route := .Values.notifications.routes }}
+{{- $written := omit $route "existingSecret" }}
+{{- if $route.existingSecret }}
+{{- $_ := set $written "urlsFrom" (printf "/etc/lastrites/route-%d" $i) }}
+{{- end }}
+{{- $routes = append $routes $written }}
+{{- end }}
+{{- with $routes }}
+{{- $_ := set $secret "routes.yaml" (dict "routes" . | toYaml) }}
+{{- end }}
 {{- if $secret }}
 ---
 apiVersion: v1

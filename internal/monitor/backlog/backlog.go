@@ -25,6 +25,8 @@ type Entry struct {
 	// ID is the task's, or the orphan's.
 	ID string
 	task.Target
+	// Home is its namespace as that was last seen, or nil.
+	Home  *ledger.Home
 	State task.State
 	// Reason is what a person would be told: why the task waits, or else DeadOf.
 	Reason, DeadOf string
@@ -119,7 +121,7 @@ func (b *Backlog) readTasks(ctx context.Context) error {
 }
 
 func entryOf(t *task.Task) Entry {
-	entry := Entry{ID: t.ID(), Target: t.Target, State: t.State, Since: t.DeletionTimestamp, Stuck: t.Stuck}
+	entry := Entry{ID: t.ID(), Target: t.Target, Home: t.Home, State: t.State, Since: t.DeletionTimestamp, Stuck: t.Stuck}
 	entry.Unattended = t.State == task.Waiting && (t.Wait == nil || t.Wait.Reason == task.HeadStart)
 	if entry.Unattended && t.Wait != nil {
 		entry.HeadStart = t.Wait.Until
@@ -150,7 +152,7 @@ func (b *Backlog) readOrphans(ctx context.Context) error {
 		case act.Outcome != ledger.Done:
 		case act.Action == ledger.Strip:
 			b.orphans[act.ID] = Entry{
-				ID: act.ID, Reason: string(act.Reason), Since: act.Time,
+				ID: act.ID, Reason: string(act.Reason), Since: act.Time, Home: act.Home,
 				Target: task.Target{Kind: act.Kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID, Finalizer: act.Finalizer},
 			}
 		default:

@@ -30,7 +30,9 @@ const (
 // Notice is all the objects that need a person for one reason and finalizer.
 // It is stored, and is the data of the CloudEvents.
 type Notice struct {
-	Cluster   string `json:"cluster"`
+	Cluster string `json:"cluster"`
+	// Route is empty for a sink that hears everything.
+	Route     string `json:"route,omitempty"`
 	Reason    string `json:"reason"`
 	Finalizer string `json:"finalizer"`
 	Count     int    `json:"count"`
@@ -51,11 +53,11 @@ type group struct {
 }
 
 func (n Notice) key() string {
-	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(n.Reason+"\x00"+n.Finalizer)))
+	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(n.Route+n.Reason+"\x00"+n.Finalizer)))
 }
 
-// groupsOf sorts what needs a person into groups, by their keys.
-func groupsOf(cluster string, count backlog.Count) map[string]*group {
+// groupsOf sorts what needs a person on a route into groups, by their keys.
+func groupsOf(cluster string, to route, count backlog.Count) map[string]*group {
 	var entries []backlog.Entry
 	for _, entry := range count.Tasks {
 		if entry.Escalated {
@@ -66,11 +68,12 @@ func groupsOf(cluster string, count backlog.Count) map[string]*group {
 		entry.Reason = orphaned
 		entries = append(entries, entry)
 	}
+	entries = to.share(entries)
 	slices.SortFunc(entries, func(a, b backlog.Entry) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID)) })
 
 	groups := map[string]*group{}
 	for _, entry := range entries {
-		notice := Notice{Cluster: cluster, Reason: entry.Reason, Finalizer: entry.Finalizer, Since: entry.Since}
+		notice := Notice{Cluster: cluster, Route: to.name, Reason: entry.Reason, Finalizer: entry.Finalizer, Since: entry.Since}
 		if groups[notice.key()] == nil && len(groups) >= maxGroups {
 			notice.Finalizer = several
 		}

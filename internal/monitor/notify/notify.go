@@ -74,7 +74,7 @@ func (n Notifier) Run(ctx context.Context) {
 		}
 		pause = min(2*pause, max(maxRetry, round))
 		trouble.Do(func() {
-			n.Log.Warn("cannot notify; it will be tried again", "sink", n.Sink.kind, "host", n.Sink.url.Host, "error", err)
+			n.Log.Warn("cannot notify; it will be tried again", "sink", n.Sink.kind, "route", n.Sink.route.name, "host", n.Sink.url.Host, "error", err)
 		})
 	}
 }
@@ -89,7 +89,7 @@ func (n Notifier) inform(ctx context.Context, seen map[string]sighting) error {
 	if err != nil {
 		return err
 	}
-	groups := groupsOf(n.Cluster, count)
+	groups := groupsOf(n.Cluster, n.Sink.route, count)
 	maps.DeleteFunc(seen, func(key string, _ sighting) bool { return groups[key] == nil && records[key].revision == 0 })
 	for _, key := range sets.List(sets.KeySet(groups).Union(sets.KeySet(records))) {
 		// Orphans that went with the ledger's records are not resolved.

@@ -39,6 +39,7 @@ type Config struct {
 type Sink struct {
 	kind, contentType string
 	url               *url.URL
+	route             route
 	// refresh is how often a notice must be repeated, or zero.
 	refresh time.Duration
 	encode  func(n Notice, resolved bool) ([]byte, error)
@@ -47,26 +48,54 @@ type Sink struct {
 // Settings has the URLs of each kind of sink. Its fields give their names to the LASTRITES_NOTIFY_ variables.
 type Settings struct {
 	Slack, Alertmanager, CloudEvents []string
-	Wait                             time.Duration
+	// Routes is the path of a file of further sinks, which each hear of some namespaces.
+	Routes string
+	Wait   time.Duration
 	// AllowPlaintext lets a URL with a credential be http:// on another machine.
 	AllowPlaintext bool `split_words:"true"`
 }
 
 // NewConfig checks the settings. No error repeats more of a URL than its host.
 func NewConfig(settings Settings) (Config, error) {
-	config := Config{Wait: settings.Wait}
 	if settings.Wait < 0 {
-		return config, errors.New("--notify-wait cannot be negative")
+		return Config{}, errors.New("--notify-wait cannot be negative")
 	}
+	everything := destinations{Slack: settings.Slack, Alertmanager: settings.Alertmanager, CloudEvents: settings.CloudEvents}
+	sinks, err := everything.sinks(route{}, settings.AllowPlaintext)
+	if err != nil {
+		return Config{}, fmt.Errorf("--notify-%w", err)
+	}
+	routed, err := readRoutes(settings.Routes, settings.AllowPlaintext)
+	if err != nil {
+		return Config{}, fmt.Errorf("--notify-routes %s: %w", settings.Routes, err)
+	}
+	return Config{Sinks: append(sinks, routed...), Wait: settings.Wait}, nil
+}
+
+// Routed reports whether any sink hears of only some namespaces.
+func (c Config) Routed() bool {
+	return slices.ContainsFunc(c.Sinks, func(s Sink) bool { return s.route.selector != nil })
+}
+
+// destinations are URLs by the kind of sink.
+type destinations struct {
+	Slack        []string `json:"slack"`
+	Alertmanager []string `json:"alertmanager"`
+	CloudEvents  []string `json:"cloudEvents"`
+}
+
+// sinks fails with an error that starts with the kind of sink.
+func (d destinations) sinks(to route, allowPlaintext bool) (sinks []Sink, _ error) {
 	for _, kind := range []struct {
 		Sink
 		urls []string
 		path string
 	}{
-		{Sink{kind: "slack", contentType: event.ApplicationJSON, encode: slackMessage}, settings.Slack, ""},
-		{Sink{kind: "alertmanager", contentType: event.ApplicationJSON, encode: alert, refresh: alertRefresh}, settings.Alertmanager, alertPath},
-		{Sink{kind: "cloudevents", contentType: events.ContentType, encode: cloudEvent}, settings.CloudEvents, ""},
+		{Sink{kind: "slack", contentType: event.ApplicationJSON, encode: slackMessage}, d.Slack, ""},
+		{Sink{kind: "alertmanager", contentType: event.ApplicationJSON, encode: alert, refresh: alertRefresh}, d.Alertmanager, alertPath},
+		{Sink{kind: "cloudevents", contentType: events.ContentType, encode: cloudEvent}, d.CloudEvents, ""},
 	} {
+		kind.route = to
 		for _, address := range kind.urls {
 			address = strings.TrimSpace(address)
 			if address == "" {
@@ -74,20 +103,20 @@ func NewConfig(settings Settings) (Config, error) {
 			}
 			parsed, err := url.Parse(address)
 			if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
-				return config, fmt.Errorf("--notify-%s takes URLs that start with http:// or https://", kind.kind)
+				return nil, fmt.Errorf("%s takes URLs that start with http:// or https://", kind.kind)
 			}
 			kind.url = parsed
 			if !strings.HasSuffix(parsed.Path, kind.path) {
 				kind.url = parsed.JoinPath(kind.path)
 			}
-			if kind.exposesCredential() && !settings.AllowPlaintext {
-				return config, fmt.Errorf("--notify-%s would send a credential to %s unencrypted: use https://, or give --notify-allow-plaintext",
+			if kind.exposesCredential() && !allowPlaintext {
+				return nil, fmt.Errorf("%s would send a credential to %s unencrypted: use https://, or give --notify-allow-plaintext",
 					kind.kind, parsed.Host)
 			}
-			config.Sinks = append(config.Sinks, kind.Sink)
+			sinks = append(sinks, kind.Sink)
 		}
 	}
-	return config, nil
+	return sinks, nil
 }
 
 // exposesCredential counts a login, a query, and a Slack webhook's path, which is its token.
@@ -100,7 +129,7 @@ func (s Sink) exposesCredential() bool {
 }
 
 func (s Sink) key() string {
-	return fmt.Sprintf("%s-%.8x", s.kind, sha256.Sum256([]byte(s.url.String())))
+	return fmt.Sprintf("%s-%.8x", s.kind, sha256.Sum256([]byte(s.route.name+s.url.String())))
 }
 
 // A redirect would turn the POST into a GET that passes for success.
@@ -162,6 +191,10 @@ func alert(n Notice, resolved bool) ([]byte, error) {
 		Annotations: map[string]string{"summary": n.Message, "description": strings.Join(n.objectLines(), "\n"), "command": n.Command},
 		StartsAt:    n.Raised,
 		EndsAt:      time.Now().Add(alertLife),
+	}
+	if n.Route != "" {
+		// One team's alert must not replace or resolve another's.
+		a.Labels["route"] = n.Route
 	}
 	if n.Reason == orphaned {
 		a.Labels["severity"] = "info"

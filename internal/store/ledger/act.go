@@ -95,6 +95,8 @@ type Act struct {
 	LeftBehind []workers.Resource `json:"leftBehind,omitempty"`
 	// NothingToClean is the catalog's reason why a Strip left nothing.
 	NothingToClean string `json:"nothingToClean,omitempty"`
+	// Home is the namespace of a Strip's object, which the orphan may outlive.
+	Home *Home `json:"home,omitempty"`
 	// RootCause is why the object of a Strip was stuck.
 	RootCause string `json:"rootCause,omitempty"`
 	// Orphan is the Strip that a Reclaim or a Dismiss concerns.

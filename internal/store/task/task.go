@@ -12,6 +12,7 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -50,6 +51,9 @@ func (t Target) Attr() slog.Attr {
 type Task struct {
 	Target
 	DeletionTimestamp time.Time `json:"deletionTimestamp"`
+
+	// Home is nil outside a namespace, and until the namespace has been read.
+	Home *ledger.Home `json:"home,omitempty"`
 
 	// State changes only through the methods in state.go.
 	State State `json:"state"`

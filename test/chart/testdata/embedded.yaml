@@ -46,7 +46,12 @@ nats:
     tlsSecret: listener
 roles: {workers: {replicas: 1}}
 kubeQPS: 2.5
-notifications: {slack: ["https://chat.example.com/a", "https://chat.example.com/b"], alertmanager: ["http://alerts.example.com"], allowPlaintext: true, wait: 1m}
+notifications:
+  slack: ["https://chat.example.com/a", "https://chat.example.com/b"]
+  alertmanager: ["http://alerts.example.com"]
+  routes: [{name: red, namespaceSelector: {matchLabels: {team: red}}, slack: ["https://chat.example.com/red"]}]
+  allowPlaintext: true
+  wait: 1m
 metrics: {dashboard: {enabled: true}}
 guard: {pins: true, pinGroups: [example.com]}
 networkPolicy:

@@ -30,18 +30,16 @@ func (r *Rule) covers(kind kube.Kind, namespace, finalizer string) bool {
 	if !m.finalizers.allow(finalizer) || !m.groups.allow(kind.Group) || !m.resources.allow(kind.Resource) || !m.namespaces.allow(namespace) {
 		return false
 	}
-	return r.mayTake(kind, finalizer)
-}
-
-// mayTake reports whether a finalizer's protection, if it has any, lets the rule match it.
-func (r *Rule) mayTake(kind kube.Kind, finalizer string) bool {
-	m := &r.match
 	// Only an invalid rule has no finalizers.
 	if m.finalizers == nil || !m.catalog.Protected(kind, finalizer) {
 		return true
 	}
+	return r.takesProtected(finalizer)
+}
+
+func (r *Rule) takesProtected(finalizer string) bool {
 	harmless := r.Ignore || r.Err != nil
-	return (r.AllowProtected || harmless) && m.finalizers.name(finalizer)
+	return (r.AllowProtected || harmless) && r.match.finalizers.name(finalizer)
 }
 
 func (m *matcher) namespacedOnly() bool { return m.namespaces != nil || m.namespaceSelector != nil }

@@ -112,10 +112,15 @@ func (c *compiler) when(path string, expression *string) *expr.Program {
 	return when
 }
 
+// protectedSomewhere reports whether a finalizer is protected on any kind.
+func protectedSomewhere(known *catalog.Catalog, finalizer string) bool {
+	return slices.ContainsFunc(known.EntriesOf(finalizer), func(entry catalog.Entry) bool { return entry.Protected })
+}
+
 func (c *compiler) warnOfProtection(path string, rule *Rule) {
 	somewhere := false
 	for _, name := range rule.match.finalizers {
-		somewhere = somewhere || slices.ContainsFunc(c.Catalog.EntriesOf(name), func(entry catalog.Entry) bool { return entry.Protected })
+		somewhere = somewhere || protectedSomewhere(c.Catalog, name)
 		if !c.Catalog.Protected(kube.Kind{}, name) {
 			continue
 		}

@@ -4,9 +4,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/wildcard"
 )
 
 // Shadow is an earlier rule that takes all that a later one matches under one of its finalizers.
@@ -19,17 +16,15 @@ type Shadow struct {
 func (s *Set) Shadows(rule *Rule) (shadows []Shadow) {
 	earlier := s.rules[:max(0, slices.Index(s.rules, rule))]
 	for _, finalizer := range rule.match.finalizers {
-		first := slices.IndexFunc(earlier, func(other *Rule) bool { return other.takes(finalizer) && other.match.includes(&rule.match) })
+		protected := rule.takesProtected(finalizer) && protectedSomewhere(rule.match.catalog, finalizer)
+		first := slices.IndexFunc(earlier, func(other *Rule) bool {
+			return other.match.finalizers.allow(finalizer) && (!protected || other.takesProtected(finalizer)) && other.match.includes(&rule.match)
+		})
 		if first >= 0 {
 			shadows = append(shadows, Shadow{finalizer, earlier[first]})
 		}
 	}
 	return shadows
-}
-
-// takes reports whether the rule matches every finalizer that a later rule's name or pattern does.
-func (r *Rule) takes(finalizer string) bool {
-	return r.match.finalizers.allow(finalizer) && (wildcard.IsPattern(finalizer) || r.mayTake(kube.Kind{}, finalizer))
 }
 
 // includes reports whether a scope has every object of another, whatever the finalizer.

@@ -30,7 +30,7 @@ func TestShadows(t *testing.T) {
 		{a + `, when: "has(object.spec)"`, a + `, when: "has( object.spec )"`, 1},
 		{a + `, when: "has(object.spec)"`, a, 0},
 	} {
-		set := parse(t, manifest("p", fmt.Sprintf("{name: earlier, match: {%s}}, {name: later, match: {%s}}", c.earlier, c.later)))
+		set := parse(t, manifest("p", fmt.Sprintf("{name: earlier, match: {%s}}, {name: later, ignore: true, match: {%s}}", c.earlier, c.later)))
 		rules := set.Policies()[0].Rules
 		assert.Empty(t, set.Shadows(rules[0]))
 		assert.Len(t, set.Shadows(rules[1]), c.shadowed, "%s above %s", c.earlier, c.later)

@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/store/ledger"
-	"github.com/lastrites/lastrites/internal/testenv"
 )
 
 func TestASuggestedPolicyIsRolledOut(t *testing.T) {

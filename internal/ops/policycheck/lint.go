@@ -55,5 +55,5 @@ func (c Check) misspeltHandler(name string) []string {
 	if name == "" || meant == "" || slices.Contains(c.Handlers, name) {
 		return nil
 	}
-	return []string{fmt.Sprintf("handler.name: %s is not built in, so it would be asked over NATS; did you mean %s?", name, meant)}
+	return []string{fmt.Sprintf("handler.name: %s is not built in, so it would be asked over NATS%s", name, didYouMean(meant))}
 }

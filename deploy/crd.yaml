@@ -23,6 +23,7 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - {name: Mode, type: string, jsonPath: .spec.mode}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
@@ -41,6 +42,11 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
               required: [rules]
               properties:
+                mode:
+                  description: In Observe the rules match, change nothing and call no handler. Default Enforce.
+                  type: string
+                  nullable: true
+                  enum: [Enforce, Observe]
                 budget:
                   description: The most that the policy's rules do by themselves in one period. Past it, work waits.
                   type: object
@@ -53,7 +59,8 @@ spec:
                       description: The period. Default 1h.
                       type: string
                       nullable: true
-                      pattern: &duration '^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$'
+                      pattern: &duration '^(([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+|([0-9]+y)?([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$'
+                      minLength: 2
                 rules:
                   description: The first rule that matches wins. Policies are taken in name order.
                   type: array
@@ -134,12 +141,18 @@ spec:
                         description: The owning controller's head start, from deletionTimestamp. Default 10m.
                         type: string
                         nullable: true
+                        minLength: 2
                         pattern: *duration
                       whenCRDDeleted:
                         description: Whether the handler runs for an object that was deleted only because its CRD was. Default Escalate.
                         type: string
                         nullable: true
                         enum: [Escalate, Clean]
+                      approval:
+                        description: With Required, each cleanup and each strip waits for `lastrites tasks approve`. Default None.
+                        type: string
+                        nullable: true
+                        enum: [None, Required]
                       handler:
                         description: What cleans up. Without one, the task is dead-lettered as NoHandler.
                         type: object
@@ -163,9 +176,9 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         properties:
                           attempts: {description: Default 8., type: integer, format: int32, nullable: true, minimum: 1}
-                          initial: {description: The first backoff. Default 5s., type: string, nullable: true, pattern: *duration}
-                          max: {description: The longest backoff. Default 10m., type: string, nullable: true, pattern: *duration}
-                          deadline: {description: The time that a cleanup may take in all. Default 6h., type: string, nullable: true, pattern: *duration}
+                          initial: {description: The first backoff. Default 5s., type: string, nullable: true, minLength: 2, pattern: *duration}
+                          max: {description: The longest backoff. Default 10m., type: string, nullable: true, minLength: 2, pattern: *duration}
+                          deadline: {description: The time that a cleanup may take in all. Default 6h., type: string, nullable: true, minLength: 2, pattern: *duration}
                       onDeadLetter:
                         type: object
                         nullable: true
@@ -191,7 +204,7 @@ spec:
                                 - UpdateRejected
                                 - CRDTerminating
                                 - PolicyError
-                          after: {description: The wait from dead-lettering to the strip. Default 0s., type: string, nullable: true, pattern: *duration}
+                          after: {description: The wait from dead-lettering to the strip. Default 0s., type: string, nullable: true, minLength: 2, pattern: *duration}
                       guard:
                         type: object
                         nullable: true
@@ -238,12 +251,12 @@ spec:
     - name: top
       expression: >-
         [[dyn(''), dyn(object), dyn(['apiVersion', 'kind', 'metadata', 'spec', 'status'])],
-         [dyn('spec.'), dyn(object.spec), dyn(['budget', 'rules'])],
+         [dyn('spec.'), dyn(object.spec), dyn(['mode', 'budget', 'rules'])],
          [dyn('spec.budget.'), dyn(object.spec.?budget.orValue(null)), dyn(['strips', 'cleanups', 'per'])]]
     - name: rules
       expression: >-
         object.spec.rules.map(r, [
-          [dyn(''), dyn(r), dyn(['name', 'match', 'ignore', 'allowProtected', 'after', 'whenCRDDeleted', 'handler', 'retry', 'onDeadLetter', 'guard'])],
+          [dyn(''), dyn(r), dyn(['name', 'match', 'ignore', 'allowProtected', 'after', 'whenCRDDeleted', 'approval', 'handler', 'retry', 'onDeadLetter', 'guard'])],
           [dyn('guard.'), dyn(r.?guard.orValue(null)), dyn(['credentials', 'secrets'])],
           [dyn('match.'), dyn(r.match), dyn(['apiGroups', 'resources', 'namespaces', 'finalizers', 'objectSelector', 'namespaceSelector', 'when'])],
           [dyn('match.objectSelector.'), dyn(r.match.?objectSelector.orValue(null)), dyn(['matchLabels', 'matchExpressions'])],

@@ -36,6 +36,7 @@ dlq discard --all -n staging
 tasks list --kind Machine
 tasks list -l team=shop --sort-by .attempts --watch
 tasks show 5d41402abc4b2a76
+tasks approve 5d41402abc4b2a76
 tasks approve --all -n staging
 ledger list --since 7d
 ledger list -o custom-columns=ID:.id,NAME:.object.name --no-headers
@@ -52,6 +53,8 @@ orphans dismiss 9c1185a5c5e9fc54 --note CHG-1042
 orphans dismiss --all --finalizer finalizer.keda.sh
 policy check policy.yaml
 policy check policy.yaml --offline
+policy suggest > policy.yaml
+policy suggest -n staging
 catalog list
 catalog show finalizers.fluxcd.io
 catalog check ours.yaml

@@ -50,6 +50,7 @@ func (s *step) strip(ctx context.Context, c *remove.Case) (refusal, err error) {
 	if c.Rule != nil {
 		t.Rule = c.Rule.ID()
 	}
+	t.NoteHome(c.Home())
 	t.NoteStakes(c.Stakes.LeftBehind, c.Stakes.NothingToClean)
 	if len(t.Dead.Causes) == 0 && s.Diagnose != nil {
 		t.Dead.Causes = s.Diagnose(ctx, c.Object)
@@ -72,6 +73,9 @@ func (s *step) mayStrip(ctx context.Context, c *remove.Case) error {
 		return err
 	}
 	if err := s.Checker.MayStrip(ctx, c); err != nil || c.Rule == nil {
+		return err
+	}
+	if err := s.approved(c, task.Strip); err != nil {
 		return err
 	}
 	limit := budget.Limit{Policy: c.Rule.Policy, Of: "strips", Count: c.Rule.Budget.Strips, Per: c.Rule.Budget.Per}

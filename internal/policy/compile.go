@@ -15,6 +15,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/duration"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 )
@@ -47,7 +48,8 @@ func compile(source string, doc document, options Options) (Policy, []string) {
 	}
 	written := c.decode(doc.fields)
 	policy := Policy{Name: c.name(written.Metadata), Source: source}
-	policy.Rules = c.rules(policy.Name, written.Spec)
+	policy.Observe = c.observes(written.Spec.Mode)
+	policy.Rules = c.rules(policy, written.Spec)
 
 	label := fmt.Sprintf("%s: policy %q", source, policy.Name)
 	switch {
@@ -103,7 +105,12 @@ func (c *compiler) name(metadata json.RawMessage) string {
 	return meta.Name
 }
 
-func (c *compiler) rules(policy string, spec policySpec) []*Rule {
+// observes takes a mode that is at fault for Observe, so that not even the guard acts on it.
+func (c *compiler) observes(mode *string) bool {
+	return c.chooses("spec.mode", mode, "Enforce", "Observe") || c.tainted["spec.mode"]
+}
+
+func (c *compiler) rules(policy Policy, spec policySpec) []*Rule {
 	if spec.Rules == nil {
 		c.fail("spec.rules", "is required")
 	} else if len(spec.Rules) == 0 {
@@ -129,7 +136,7 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 		named[written.Name] = true
 
 		rule := &Rule{
-			Policy: policy, Name: written.Name, Ignore: written.Ignore, AllowProtected: written.AllowProtected, Budget: budget,
+			Policy: policy.Name, Name: written.Name, Ignore: written.Ignore, AllowProtected: written.AllowProtected, Budget: budget,
 			match:        c.matcher(path+".match", written.Match),
 			After:        c.delay(path+".after", written.After, DefaultAfter),
 			Handler:      c.handler(path+".handler", written.Handler),
@@ -137,7 +144,15 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 			OnDeadLetter: c.onDeadLetter(path+".onDeadLetter", written.OnDeadLetter),
 			Guard:        c.guard(path, written),
 
-			CleanWhenCRDDeleted: c.acts(path+".whenCRDDeleted", written.WhenCRDDeleted, "Clean"),
+			CleanWhenCRDDeleted: c.chooses(path+".whenCRDDeleted", written.WhenCRDDeleted, "Escalate", "Clean"),
+			NeedsApproval:       c.chooses(path+".approval", written.Approval, "None", "Required"),
+			Observe:             policy.Observe,
+		}
+		if rule.Observe {
+			rule.Guard = nil
+		}
+		if rule.NeedsApproval && rule.Handler == nil && !rule.OnDeadLetter.Strip {
+			c.warn(path+".approval", "has no effect, because the rule neither cleans nor strips")
 		}
 		c.warnOfProtection(path, rule)
 		if rule.Ignore && (rule.Handler != nil || rule.OnDeadLetter.Strip) {
@@ -148,13 +163,13 @@ func (c *compiler) rules(policy string, spec policySpec) []*Rule {
 	return rules
 }
 
-// acts reads a choice between Escalate, which is the default, and one action.
-func (c *compiler) acts(path string, written *string, action string) bool {
-	if written == nil || *written == "Escalate" {
+// chooses reads a choice of two words, and reports whether it is not the default.
+func (c *compiler) chooses(path string, written *string, omitted, other string) bool {
+	if written == nil || *written == omitted {
 		return false
 	}
-	if *written != action {
-		c.fail(path, "must be Escalate or %s, not %q", action, *written)
+	if *written != other {
+		c.fail(path, "must be %s or %s, not %q", omitted, other, *written)
 	}
 	return true
 }
@@ -207,7 +222,7 @@ func (c *compiler) onDeadLetter(path string, spec onDeadLetterSpec) OnDeadLetter
 			c.fail(index(path+".reasons", i), "%q is not one of %v", reason, deadletter.Reasons())
 		}
 	}
-	if !c.acts(path+".action", spec.Action, "Strip") {
+	if !c.chooses(path+".action", spec.Action, "Escalate", "Strip") {
 		if spec.Reasons != nil || spec.After != nil {
 			c.warn(path, "reasons and after have no effect without action: Strip")
 		}
@@ -233,12 +248,12 @@ func (c *compiler) count(path string, written *int, least, omitted int) int {
 }
 
 // delay is a duration that may be zero.
-func (c *compiler) delay(path string, written *duration, omitted time.Duration) time.Duration {
+func (c *compiler) delay(path string, written *durationText, omitted time.Duration) time.Duration {
 	if written == nil {
 		return omitted
 	}
 	text := string(*written)
-	parsed, err := time.ParseDuration(text)
+	parsed, err := duration.Parse(text)
 	switch {
 	case strings.HasPrefix(text, "-"):
 		c.fail(path, "must not be negative")
@@ -251,7 +266,7 @@ func (c *compiler) delay(path string, written *duration, omitted time.Duration) 
 }
 
 // period is a duration that may not.
-func (c *compiler) period(path string, written *duration, omitted time.Duration) time.Duration {
+func (c *compiler) period(path string, written *durationText, omitted time.Duration) time.Duration {
 	parsed := c.delay(path, written, omitted)
 	if parsed == 0 {
 		c.fail(path, "must be longer than 0s")

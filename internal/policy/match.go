@@ -24,7 +24,7 @@ type matcher struct {
 // covers is the part of matching that takes only names.
 func (r *Rule) covers(kind kube.Kind, namespace, finalizer string) bool {
 	m := &r.match
-	if namespace == "" && (m.namespaces != nil || m.namespaceSelector != nil) {
+	if namespace == "" && m.namespacedOnly() {
 		return false
 	}
 	if !m.finalizers.allow(finalizer) || !m.groups.allow(kind.Group) || !m.resources.allow(kind.Resource) || !m.namespaces.allow(namespace) {
@@ -34,8 +34,27 @@ func (r *Rule) covers(kind kube.Kind, namespace, finalizer string) bool {
 	if m.finalizers == nil || !m.catalog.Protected(kind, finalizer) {
 		return true
 	}
+	return r.takesProtected(finalizer)
+}
+
+func (r *Rule) takesProtected(finalizer string) bool {
 	harmless := r.Ignore || r.Err != nil
-	return (r.AllowProtected || harmless) && m.finalizers.name(finalizer)
+	return (r.AllowProtected || harmless) && r.match.finalizers.name(finalizer)
+}
+
+func (m *matcher) namespacedOnly() bool { return m.namespaces != nil || m.namespaceSelector != nil }
+
+// Limits are the names and patterns that a rule matches by. A nil list sets no limit.
+type Limits struct {
+	Groups, Resources, Namespaces, Finalizers []string
+	// NamespacedOnly means that it matches no cluster-scoped object.
+	NamespacedOnly bool
+}
+
+// Limits shares its lists with the rule.
+func (r *Rule) Limits() Limits {
+	m := &r.match
+	return Limits{m.groups, m.resources, m.namespaces, m.finalizers, m.namespacedOnly()}
 }
 
 func (m *matcher) selects(object, namespace labels.Set) bool {

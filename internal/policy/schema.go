@@ -21,14 +21,15 @@ type manifest struct {
 }
 
 type policySpec struct {
+	Mode   *string    `json:"mode"`
 	Budget budgetSpec `json:"budget"`
 	Rules  []ruleSpec `json:"rules"`
 }
 
 type budgetSpec struct {
-	Strips   *int      `json:"strips"`
-	Cleanups *int      `json:"cleanups"`
-	Per      *duration `json:"per"`
+	Strips   *int          `json:"strips"`
+	Cleanups *int          `json:"cleanups"`
+	Per      *durationText `json:"per"`
 }
 
 type ruleSpec struct {
@@ -36,8 +37,9 @@ type ruleSpec struct {
 	Match          matchSpec        `json:"match"`
 	Ignore         bool             `json:"ignore"`
 	AllowProtected bool             `json:"allowProtected"`
-	After          *duration        `json:"after"`
+	After          *durationText    `json:"after"`
 	WhenCRDDeleted *string          `json:"whenCRDDeleted"`
+	Approval       *string          `json:"approval"`
 	Handler        *handlerSpec     `json:"handler"`
 	Retry          retrySpec        `json:"retry"`
 	OnDeadLetter   onDeadLetterSpec `json:"onDeadLetter"`
@@ -60,17 +62,17 @@ type handlerSpec struct {
 }
 
 type retrySpec struct {
-	Attempts *int      `json:"attempts"`
-	Initial  *duration `json:"initial"`
-	Max      *duration `json:"max"`
-	Deadline *duration `json:"deadline"`
+	Attempts *int          `json:"attempts"`
+	Initial  *durationText `json:"initial"`
+	Max      *durationText `json:"max"`
+	Deadline *durationText `json:"deadline"`
 }
 
 type onDeadLetterSpec struct {
-	Action  *string   `json:"action"`
-	Reasons []Reason  `json:"reasons"`
-	After   *duration `json:"after"`
+	Action  *string       `json:"action"`
+	Reasons []Reason      `json:"reasons"`
+	After   *durationText `json:"after"`
 }
 
-// duration is text such as "1h30m".
-type duration string
+// durationText is such as "1h30m" or "7d".
+type durationText string

@@ -5,7 +5,6 @@ import (
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/ops/policycheck"
 )
 
 // dataDepth keeps a tree within the nesting that JSON parsers allow.
@@ -65,11 +64,4 @@ func ExplanationOf(graph *diagnose.Graph) Explanation {
 	}
 	root := graph.Roots[0]
 	return Explanation{root.Object.Reference(), diagnose.RootCauses(graph.Causes), describe(diagnose.Edge{Node: root}, 0), graph.Warnings}
-}
-
-// PolicyCheck is what some policies would do to what is stuck now.
-type PolicyCheck struct {
-	Policies []string           `json:"policies"`
-	Items    []policycheck.Item `json:"items"`
-	Warnings []string           `json:"warnings"`
 }

@@ -25,6 +25,8 @@ type Entry struct {
 	// ID is the task's, or the orphan's.
 	ID string
 	task.Target
+	// Home is its namespace as that was last seen, or nil.
+	Home  *ledger.Home
 	State task.State
 	// Reason is what a person would be told: why the task waits, or else DeadOf.
 	Reason, DeadOf string
@@ -34,7 +36,7 @@ type Entry struct {
 	// Unattended is set while no worker has taken the task up, and HeadStart is when one was to, if it has said.
 	Unattended bool
 	HeadStart  time.Time
-	// Reannounced is set once a dead letter has to be told of again.
+	// Reannounced is set once a dead letter has to be told of again, and for each request for approval.
 	Reannounced time.Time
 	// Cause is the first root cause, where there is a diagnosis.
 	Cause *task.Cause
@@ -119,7 +121,7 @@ func (b *Backlog) readTasks(ctx context.Context) error {
 }
 
 func entryOf(t *task.Task) Entry {
-	entry := Entry{ID: t.ID(), Target: t.Target, State: t.State, Since: t.DeletionTimestamp, Stuck: t.Stuck}
+	entry := Entry{ID: t.ID(), Target: t.Target, Home: t.Home, State: t.State, Since: t.DeletionTimestamp, Stuck: t.Stuck}
 	entry.Unattended = t.State == task.Waiting && (t.Wait == nil || t.Wait.Reason == task.HeadStart)
 	if entry.Unattended && t.Wait != nil {
 		entry.HeadStart = t.Wait.Until
@@ -132,6 +134,9 @@ func entryOf(t *task.Task) Entry {
 		if len(t.Dead.Causes) > 0 {
 			entry.Cause = &task.Cause{Reason: t.Dead.Causes[0].Reason, Object: t.Dead.Causes[0].Object}
 		}
+	}
+	if t.Wait != nil && t.Wait.Reason == task.AwaitingApproval {
+		entry.Reannounced = t.Approval.Asked
 	}
 	// A strip that waits for its budget is news of its own.
 	if wait := t.Wait; wait != nil && (wait.Escalated || t.Dead == nil) {
@@ -147,7 +152,7 @@ func (b *Backlog) readOrphans(ctx context.Context) error {
 		case act.Outcome != ledger.Done:
 		case act.Action == ledger.Strip:
 			b.orphans[act.ID] = Entry{
-				ID: act.ID, Reason: string(act.Reason), Since: act.Time,
+				ID: act.ID, Reason: string(act.Reason), Since: act.Time, Home: act.Home,
 				Target: task.Target{Kind: act.Kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID, Finalizer: act.Finalizer},
 			}
 		default:

@@ -98,6 +98,8 @@ type Act struct {
 	LeftBehind []workers.Resource `json:"leftBehind,omitempty"`
 	// NothingToClean is the catalog's reason why a Strip left nothing.
 	NothingToClean string `json:"nothingToClean,omitempty"`
+	// Home is the namespace of a Strip's object, which the orphan may outlive.
+	Home *Home `json:"home,omitempty"`
 	// RootCause is why the object of a Strip was stuck.
 	RootCause string `json:"rootCause,omitempty"`
 	// Labels are those of a Strip's object over those of its namespace, which may not outlast it. Nil is unknown.

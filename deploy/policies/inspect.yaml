@@ -1,6 +1,9 @@
 # Release what the catalog proves to have nothing to clean, once its controller has
 # had ten minutes. Nothing is deleted. Any other object goes to a person, with what
 # a strip would leave behind. Add the kinds that you run to the chart's rbac.release.
+#
+# Crossplane's composites are left out: once one is released, garbage collection
+# deletes all that it composed. `lastrites resolve` says so, and asks.
 apiVersion: lastrites.dev/v1
 kind: FinalizerPolicy
 metadata:
@@ -14,7 +17,6 @@ spec:
           - argocd.argoproj.io/hook-finalizer
           - cluster.cluster.k8s.io
           - cnrm.cloud.google.com/finalizer
-          - composite.apiextensions.crossplane.io
           - external-provisioner.volume.kubernetes.io/finalizer
           - finalizer.acme.cert-manager.io
           - finalizer.keda.sh

@@ -185,7 +185,9 @@ func TestTheReadyPolicyOfInspectHasEveryFinalizerThatItCanRelease(t *testing.T) 
 	for _, entry := range catalog.Builtin().Entries {
 		for _, finalizer := range entry.Finalizers {
 			listed := strings.Contains(read("deploy/policies/inspect.yaml"), "- "+finalizer+"\n")
-			assert.True(t, listed || entry.DefaultHandler() != catalog.Inspect, "deploy/policies/inspect.yaml lacks %s", finalizer)
+			if entry.DefaultHandler() == catalog.Inspect {
+				assert.Equal(t, entry.SetsOff == "", listed, "deploy/policies/inspect.yaml lists %s, unless it sets something off", finalizer)
+			}
 		}
 	}
 }

@@ -134,7 +134,10 @@ func (e Entry) extended(more Entry, finalizer string) *Entry {
 	e.CleanupDestroys = cmp.Or(e.CleanupDestroys, more.CleanupDestroys)
 	e.LeftBehind = cmp.Or(e.LeftBehind, more.LeftBehind)
 	e.ByHand = cmp.Or(more.ByHand, e.ByHand)
-	e.NothingToClean = slices.Concat(e.NothingToClean, more.NothingToClean)
+	// What proves it of any kind need not prove it of one that has an entry of its own.
+	if len(more.Kinds) > 0 || len(e.Kinds) == 0 {
+		e.NothingToClean = slices.Concat(e.NothingToClean, more.NothingToClean)
+	}
 	e.PausedWhen = slices.Concat(e.PausedWhen, more.PausedWhen)
 	e.ProgressIn = cmp.Or(e.ProgressIn, more.ProgressIn)
 	e.SetsOff = cmp.Or(e.SetsOff, more.SetsOff)

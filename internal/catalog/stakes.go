@@ -104,7 +104,7 @@ func (e *Entry) Cost(stakes Stakes) string {
 	forcing := cmp.Or(e.Forcing, "whatever its controller would have cleaned up stays")
 	switch {
 	case stakes.NothingToClean != "":
-		return "nothing is left behind: " + stakes.NothingToClean
+		return "no cleanup is missed: " + stakes.NothingToClean
 	case len(stakes.LeftBehind) > 0:
 		return forcing + ": " + stakes.Names()
 	case e.LeftBehind != "":

@@ -178,3 +178,13 @@ func TestAProviderIsNotTakenForItsSibling(t *testing.T) {
 		assert.Equal(t, c.want, catalog.Provides(c.workload, c.group), "%s for %s", c.workload, c.group)
 	}
 }
+
+func TestWhatAFileProvesOfAnyKindDoesNotLoosenAStricterEntry(t *testing.T) {
+	const finalizer = "finalizer.managedresource.crossplane.io"
+	known, err := load(t, `entries: [{finalizers: [`+finalizer+`], nothingToClean: [{when: "true", reason: ours}]}]`)
+	require.NoError(t, err)
+	bucket := objectOf(t, "{apiVersion: s3.example.com/v1, kind: Bucket}")
+	assert.Equal(t, "ours", known.Lookup(bucket.Kind, finalizer).Stakes(bucket, nil).NothingToClean)
+	object := objectOf(t, "{apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object}")
+	assert.Empty(t, known.Lookup(object.Kind, finalizer).Stakes(object, nil).NothingToClean)
+}

@@ -32,7 +32,7 @@ func TestStakes(t *testing.T) {
 			c.serve("aws.m.upbound.io/v1beta1", "ProviderConfig")
 			observed := c.bucket("a", "", "spec: {managementPolicies: [Observe], providerConfigRef: {name: gone}}")
 			cause := c.expect(observed, missing).Causes[0]
-			assert.Contains(t, cause.Forcing[0], "nothing is left behind")
+			assert.Contains(t, cause.Forcing[0], "no cleanup is missed")
 			assert.NotRegexp(t, "--strip|destroys", cause.Remedy)
 		},
 		"a controller's own pause is a hold": func(t *testing.T, c *cluster) {
@@ -70,16 +70,16 @@ func TestAControllerIsWorkingWhileItShowsProgressAndNoFailureSince(t *testing.T)
 		conditions, events []string
 		down, working      bool
 	}{
-		"it has shown nothing":          {conditions: []string{condition("Ready", "True", "Available", "11:55")}},
-		"a condition says so":           {conditions: []string{deleting}, working: true},
-		"it said so too long ago":       {conditions: []string{condition("Ready", "False", "Deleting", "11:49")}},
-		"it has stopped since":          {conditions: []string{deleting}, down: true},
-		"it failed since":               {conditions: []string{deleting, condition("Synced", "False", "ReconcileError", "11:56")}},
-		"it failed before":              {conditions: []string{deleting, condition("Synced", "False", "ReconcileError", "11:54")}, working: true},
-		"it only fails":                 {conditions: []string{condition("Ready", "False", "DeletingFailed", "11:59")}},
-		"an Event says so":              {events: []string{event("Normal", "provider", "11:58")}, working: true},
-		"it warned in the same second":  {events: []string{event("Normal", "provider", "11:58"), event("Warning", "provider", "11:58")}},
-		"our own warning is no failure": {conditions: []string{deleting}, events: []string{event("Warning", "lastrites", "11:59")}, working: true},
+		"it has shown nothing":         {conditions: []string{condition("Ready", "True", "Available", "11:55")}},
+		"a condition says so":          {conditions: []string{deleting}, working: true},
+		"it said so too long ago":      {conditions: []string{condition("Ready", "False", "Deleting", "11:49")}},
+		"it has stopped since":         {conditions: []string{deleting}, down: true},
+		"it failed since":              {conditions: []string{deleting, condition("Synced", "False", "ReconcileError", "11:56")}},
+		"it failed before":             {conditions: []string{deleting, condition("Synced", "False", "ReconcileError", "11:54")}, working: true},
+		"it only fails":                {conditions: []string{condition("Ready", "False", "DeletingFailed", "11:59")}},
+		"an Event says so":             {events: []string{event("Normal", "provider", "11:58")}, working: true},
+		"it warned in the same second": {events: []string{event("Normal", "provider", "11:58"), event("Warning", "provider", "11:58")}},
+		"our warning is no failure":    {conditions: []string{deleting}, events: []string{event("Warning", "lastrites", "11:59")}, working: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster := newCluster(t)

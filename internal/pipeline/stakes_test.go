@@ -59,7 +59,7 @@ func TestInspectReleasesOnlyWhatHasNothingToClean(t *testing.T) {
 }
 
 func TestNothingToCleanMustHoldForTheVersionThatIsPatched(t *testing.T) {
-	run(t, func(t *testing.T, r *rig) {
+	run(t, func(_ *testing.T, r *rig) {
 		r.catalogue("")
 		object := r.Delete(r.Patch(r.live("a"), kept))
 		change := sync.OnceFunc(func() { r.Patch(object, "{metadata: {labels: null}}") })
@@ -75,7 +75,7 @@ func TestNothingToCleanMustHoldForTheVersionThatIsPatched(t *testing.T) {
 }
 
 func TestNothingToCleanLiftsNoProtection(t *testing.T) {
-	run(t, func(t *testing.T, r *rig) {
+	run(t, func(_ *testing.T, r *rig) {
 		r.catalogue("protected: true")
 		r.serve(inspects + "}")
 		object := r.queue(r.Delete(r.Patch(r.live("a"), kept)))
@@ -85,7 +85,7 @@ func TestNothingToCleanLiftsNoProtection(t *testing.T) {
 }
 
 func TestAControllersOwnPauseHolds(t *testing.T) {
-	run(t, func(t *testing.T, r *rig) {
+	run(t, func(_ *testing.T, r *rig) {
 		r.catalogue("")
 		r.serve(strips + "}")
 		object := r.queue(r.Delete(r.Patch(r.live("a"), "{metadata: {annotations: {paused: x}}}")))
@@ -117,7 +117,7 @@ func TestAStripWaitsForAControllerThatIsWorkingAndThenNamesItsLeak(t *testing.T)
 
 func TestAnUninstallStopsInspectOnlyWhereTheReleaseSetsSomethingOff(t *testing.T) {
 	for more, released := range map[string]bool{"": true, "setsOff: the deletion of its parts": false} {
-		run(t, func(t *testing.T, r *rig) {
+		run(t, func(_ *testing.T, r *rig) {
 			r.catalogue(more)
 			r.Delete(r.Add(kube.CRDs, "{metadata: {name: widgets.example.com, finalizers: [a]}}"))
 			r.serve(inspects + "}")

@@ -74,14 +74,14 @@ func (f *Finder) candidatesFor(ctx context.Context, object *kube.Object, use cat
 	if use.Field != "" {
 		key.query.Fields = fields.OneTermEqualSelector(use.Field, object.Name).String()
 	}
+	name := ""
+	if use.Names != "" {
+		name, err = use.KeyOf(object)
+		if err != nil || name == "" {
+			return nil, about(object, err)
+		}
+	}
 	found, failure := f.found.Get(key, func() (byName, error) { return f.search(ctx, object, use, key.query) })
-	if use.Names == "" {
-		return found[""], failure
-	}
-	name, err := use.KeyOf(object)
-	if err != nil || name == "" {
-		return nil, cmp.Or(failure, about(object, err))
-	}
 	return found[name], failure
 }
 

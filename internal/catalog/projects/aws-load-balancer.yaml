@@ -18,6 +18,8 @@ entries:
     protects: the Ingress's part of a load balancer that a group shares
     forcing: its rules and target groups stay in AWS, and so does the load balancer if no other Ingress is in the group
     cleanupDestroys: its rules and, if it is the last of its group, the load balancer, whose address does not come back
+    leftBehind: >-
+      object.status.loadBalancer.ingress.map(address, {'type': 'aws/rules-on-load-balancer', 'id': address.?hostname.orValue('')})
     byHand: >-
       Find the load balancer by its DNS name with `aws elbv2 describe-load-balancers`. If other Ingresses are in the group, delete only
       this one's rules and target groups. Otherwise delete all that has the group's name as its ingress.k8s.aws/stack tag.
@@ -27,7 +29,7 @@ entries:
     risk: Leaks
     forcing: its targets stay registered in the target group
     cleanupDestroys: the registrations of the target group's targets
-    leftBehind: "[{'type': 'aws/target-group', 'id': object.?spec.?targetGroupARN.or(object.?spec.?targetGroupName).orValue('')}]"
+    leftBehind: "[{'type': 'aws/targets-in-group', 'id': object.?spec.?targetGroupARN.or(object.?spec.?targetGroupName).orValue('')}]"
     byHand: >-
       List the targets with `aws elbv2 describe-target-health --target-group-arn ARN`, and deregister this cluster's. The group
       itself is not the binding's to delete.

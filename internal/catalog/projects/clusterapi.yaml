@@ -120,7 +120,9 @@ entries:
             !spec.?managedAPIServerLoadBalancer.orValue(false) &&
             !status.?controlPlaneSecurityGroup.hasValue() && !status.?globalSecurityGroup.hasValue()))
         reason: the OpenStack provider of 2019 deletes nothing for a Cluster with no load balancer or security group of its own
-      - when: object.?spec.?providerSpec.orValue({}).size() == 0 && object.?status.?providerStatus.orValue({}).size() == 0
+      # At first the field was called providerConfig.
+      - when: >-
+          [object.?spec.?providerSpec, object.?spec.?providerConfig, object.?status.?providerStatus].all(given, given.orValue({}).size() == 0)
         reason: it gives no provider anything to make, and none has recorded anything
     leftBehind: >-
       cel.bind(status, object.?status.?providerStatus,

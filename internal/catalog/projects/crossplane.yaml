@@ -20,15 +20,17 @@ entries:
     byHand: >-
       In the account of its ProviderConfig, find the resource by that ID and delete it. If a create was pending, look also for one
       under a name that was never recorded.
+    # Whatever the policies, Crossplane 1 deletes what it published to an external secret store.
     nothingToClean:
       - when: >-
           cel.bind(policies, object.?spec.?managementPolicies.orValue(['*']),
-            policies.size() > 0 && !('*' in policies) && !('Delete' in policies))
+            policies.size() > 0 && !('*' in policies) && !('Delete' in policies)) &&
+          !object.spec.?publishConnectionDetailsTo.hasValue()
         reason: &undeletable its management policies allow no delete, so the resource is kept on purpose
       # An explicit Delete among the management policies overrules Orphan, and namespaced kinds ignore it.
       - when: >-
           object.?spec.?deletionPolicy.orValue('') == 'Orphan' && object.spec.?managementPolicies.orValue(['*']) == ['*'] &&
-          !has(object.metadata.namespace)
+          !has(object.metadata.namespace) && !object.spec.?publishConnectionDetailsTo.hasValue()
         reason: &orphaned its deletion policy is Orphan, so the resource is kept on purpose
     pausedWhen:
       - &paused
@@ -62,11 +64,13 @@ entries:
     nothingToClean:
       - when: >-
           object.spec.?references.orValue([]).size() == 0 && cel.bind(policies, object.spec.?managementPolicies.orValue(['*']),
-            policies.size() > 0 && !('*' in policies) && !('Delete' in policies))
+            policies.size() > 0 && !('*' in policies) && !('Delete' in policies)) &&
+          !object.spec.?publishConnectionDetailsTo.hasValue()
         reason: *undeletable
       - when: >-
           object.spec.?references.orValue([]).size() == 0 && object.spec.?deletionPolicy.orValue('') == 'Orphan' &&
-          object.spec.?managementPolicies.orValue(['*']) == ['*'] && !has(object.metadata.namespace)
+          object.spec.?managementPolicies.orValue(['*']) == ['*'] && !has(object.metadata.namespace) &&
+          !object.spec.?publishConnectionDetailsTo.hasValue()
         reason: *orphaned
   - <<: *managed
     kinds: [Release.helm.crossplane.io, Release.helm.m.crossplane.io]
@@ -91,7 +95,8 @@ entries:
     risk: None
     forcing: garbage collection takes what it composed, as it would have anyway
     nothingToClean:
-      - {when: "true", reason: Crossplane leaves what it composed to garbage collection}
+      - when: "!object.?spec.?publishConnectionDetailsTo.hasValue()"
+        reason: Crossplane leaves what it composed to garbage collection
     setsOff: the deletion of all that it composed, external resources included
     pausedWhen: [*paused]
   - finalizers: [finalizer.apiextensions.crossplane.io]

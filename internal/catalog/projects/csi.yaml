@@ -5,7 +5,10 @@ entries:
     risk: Leaks
     forcing: the disk stays, whatever the reclaim policy says
     cleanupDestroys: the disk and its data, if the reclaim policy is Delete
-    leftBehind: "[{'type': 'disk', 'id': object.spec.csi.volumeHandle, 'location': object.spec.csi.driver}]"
+    leftBehind: >-
+      [object.spec.?csi.?volumeHandle, object.spec.?awsElasticBlockStore.?volumeID, object.spec.?gcePersistentDisk.?pdName,
+       object.spec.?azureDisk.?diskURI, object.spec.?cinder.?volumeID, object.spec.?vsphereVolume.?volumePath].map(id,
+        {'type': 'disk', 'id': id.orValue(''), 'location': object.spec.?csi.?driver.orValue('')})
     byHand: Find the disk by its ID in the storage system that the driver serves. Delete it once its data is not needed.
     nothingToClean:
       - when: object.spec.persistentVolumeReclaimPolicy != 'Delete'
@@ -54,6 +57,11 @@ entries:
     forcing: the snapshot stays in the storage system
     protected: true
     cleanupDestroys: the snapshot, if its deletion policy is Delete
+    leftBehind: >-
+      [{'type': 'snapshot', 'location': object.?spec.?driver.orValue(''),
+        'id': object.?status.?snapshotHandle.or(object.?status.?volumeGroupSnapshotHandle).orValue('')},
+       {'type': 'VolumeSnapshotContent', 'id': object.?status.?boundVolumeSnapshotContentName.orValue('')}]
+    byHand: Find the snapshot by its handle, which its VolumeSnapshotContent has, and delete it in the storage system.
     usedBy: [*restores]
   - finalizers:
       - snapshot.storage.kubernetes.io/pvc-as-source-protection

@@ -37,15 +37,16 @@ entries:
       The objects have the labels kustomize.toolkit.fluxcd.io/name and /namespace. Delete those that you do not need; Flux would have
       kept any that is marked prune: disabled.
     nothingToClean:
-      - &suspended
-        when: object.?spec.?suspend.orValue(false) == true
-        reason: it is suspended, so what it deployed is kept on purpose
+      - when: object.?spec.?suspend.orValue(false) == true
+        reason: &suspended it is suspended, so what it deployed is kept on purpose
       - when: object.?spec.?deletionPolicy.orValue('') == 'Orphan'
         reason: its deletion policy is Orphan, so what it deployed is kept on purpose
       - when: object.spec.?deletionPolicy.orValue('') in ['', 'MirrorPrune'] && object.spec.?prune.orValue(false) == false
         reason: it does not prune, so what it deployed is kept on purpose
-      # Before v1beta2 there was a snapshot in place of the inventory.
-      - when: object.?status.?inventory.?entries.orValue([]).size() == 0 && !object.?status.?snapshot.hasValue()
+      # Before v1beta2 there was a snapshot in place of the inventory. An apply that is under way writes it only as it ends.
+      - when: >-
+          object.?status.?inventory.?entries.orValue([]).size() == 0 && !object.?status.?snapshot.hasValue() &&
+          !object.?status.?conditions.orValue([]).exists(c, c.type == 'Reconciling' && c.?reason.orValue('') == 'Progressing')
         reason: Flux prunes only what its inventory lists, and that is empty
     needs:
       - {kind: Secret, name: spec.kubeConfig.secretRef.name}
@@ -55,6 +56,7 @@ entries:
     forcing: the release and its workloads stay, unless Helm has begun the uninstall, which goes on
     cleanupDestroys: *deployed
     # The status decides which release it is. During the first install only the spec names it.
+    # The inventory has the chart's crds/ too, which Helm keeps.
     leftBehind: >-
       cel.bind(cluster, has(object.spec.kubeConfig) ? ' of a remote cluster' : '',
       cel.bind(latest, object.?status.?history.orValue([]).sortBy(revision, -revision.version)[?0],
@@ -62,16 +64,22 @@ entries:
           'id': latest.?name.or(object.spec.?releaseName).orValue(
             object.spec.?targetNamespace.optMap(target, target + '-').orValue('') + object.metadata.name),
           'location': object.?status.?storageNamespace.or(object.spec.?storageNamespace).orValue(object.metadata.namespace) + cluster}] +
-        object.?status.?inventory.?entries.orValue([]).map(entry, cel.bind(id, entry.id, cel.bind(head, id.substring(0, id.lastIndexOf('_')), {
+        object.?status.?inventory.?entries.orValue([]).filter(entry, !entry.id.endsWith('_CustomResourceDefinition'))
+        .map(entry, cel.bind(id, entry.id, cel.bind(head, id.substring(0, id.lastIndexOf('_')), {
           'type': id.substring(id.lastIndexOf('_') + 1),
           'id': head.substring(head.indexOf('_') + 1, head.lastIndexOf('_')).replace('__', ':'),
           'location': head.substring(0, head.indexOf('_')) + cluster}))) +
         [{'type': 'HelmChart', 'id': object.?status.?helmChart.orValue('')}]))
     byHand: >-
       Run `helm uninstall RELEASE --namespace NAMESPACE`. If the release's Secrets went with their namespace, delete the objects that
-      have the labels helm.toolkit.fluxcd.io/name and /namespace. Then delete the HelmChart.
+      have the labels helm.toolkit.fluxcd.io/name and /namespace, but keep CRDs and whatever is annotated helm.sh/resource-policy.
+      Then delete the HelmChart.
     nothingToClean:
-      - *suspended
+      # The controller of v2beta1 deleted the chart all the same.
+      - when: >-
+          object.?spec.?suspend.orValue(false) == true &&
+          !(object.apiVersion.endsWith('/v2beta1') && object.?status.?helmChart.orValue('') != '')
+        reason: *suspended
       # The controller of v2beta1 went by the spec.
       - when: >-
           !object.apiVersion.endsWith('/v2beta1') &&

@@ -6,9 +6,13 @@ entries:
     risk: Leaks
     forcing: the forwarding rules, proxies, URL map and backends stay in Google Cloud
     cleanupDestroys: &balancer the load balancer, whose address may not come back
+    # The certificates are a list and the backends a JSON map. GKE's own names start with k8s.
     leftBehind: >-
       ['forwarding-rule', 'https-forwarding-rule', 'target-proxy', 'https-target-proxy', 'url-map'].map(part,
-        {'type': 'gcp/' + part, 'id': object.metadata.?annotations[?'ingress.kubernetes.io/' + part].orValue('')})
+        {'type': 'gcp/' + part, 'id': object.metadata.?annotations[?'ingress.kubernetes.io/' + part].orValue('')}) +
+      ['ssl-cert', 'backends'].map(part,
+        object.metadata.?annotations[?'ingress.kubernetes.io/' + part].orValue('').replace('"', ',').split(',').map(name,
+          name.startsWith('k8s') && !name.contains('default-http-backend'), {'type': 'gcp/' + part, 'id': name})).flatten()
     byHand: >-
       With `gcloud compute`, delete the forwarding rules, the proxies and the URL map, in that order. Then delete the backend
       services and certificates that no other load balancer uses.

@@ -57,6 +57,10 @@ entries:
     risk: Leaks
     forcing: the disk stays, whatever the reclaim policy says
     cleanupDestroys: the disk and its data, if the reclaim policy is Delete
+    leftBehind: >-
+      [object.spec.?awsElasticBlockStore.?volumeID, object.spec.?gcePersistentDisk.?pdName, object.spec.?azureDisk.?diskURI,
+       object.spec.?cinder.?volumeID, object.spec.?vsphereVolume.?volumePath].map(id, {'type': 'disk', 'id': id.orValue('')})
+    byHand: Find the disk by its ID in its cloud. Delete it once its data is not needed.
     usedBy: *boundClaim
   - finalizers: [kubernetes.io/vac-protection]
     controllers: *kubernetes

@@ -65,3 +65,7 @@ entries:
     risk: Leaks
     forcing: the resource stays in OpenStack
     cleanupDestroys: the OpenStack resource, if the controller manages it
+    leftBehind: >-
+      object.?spec.?managementPolicy.orValue('managed') == 'managed' && object.?spec.?managedOptions.?onDelete.orValue('delete') == 'delete' ?
+        [{'type': 'openstack/' + object.kind, 'id': object.?status.?id.orValue('')}] : []
+    byHand: Delete it by its ID with the `openstack` command.

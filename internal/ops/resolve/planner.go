@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
@@ -180,7 +179,7 @@ func (p *planner) addSteps(item *Item, n *diagnose.Node) {
 		switch {
 		case failure != "":
 			step.withdraw(failure)
-		case finalizer.Working != "" && step.Action != Await && step.Handler != catalog.Inspect && n.Object.UID != p.Named:
+		case finalizer.Working != "" && step.Action != Await && n.Object.UID != p.Named:
 			step.withdraw("its controller is working on it: " + finalizer.Working)
 		case step.Action == Leave && !overdue(n):
 			step.set(Await, "its own controller has to remove it")

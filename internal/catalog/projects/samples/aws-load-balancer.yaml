@@ -20,7 +20,7 @@ samples:
       metadata: {name: x, namespace: a, finalizers: [group.ingress.k8s.aws/shop]}
       status: {loadBalancer: {ingress: [{hostname: web.elb.amazonaws.com}]}}
     leftBehind:
-      - {type: aws/load-balancer, id: web.elb.amazonaws.com}
+      - {type: aws/rules-on-load-balancer, id: web.elb.amazonaws.com}
   - name: a Service names its own
     object:
       apiVersion: v1
@@ -44,7 +44,7 @@ samples:
       metadata: {name: x, namespace: a, finalizers: [elbv2.k8s.aws/resources]}
       spec: {targetGroupARN: "arn:group"}
     leftBehind:
-      - {type: aws/target-group, id: "arn:group"}
+      - {type: aws/targets-in-group, id: "arn:group"}
   - name: an accelerator is named by its ARN
     object:
       apiVersion: aga.k8s.aws/v1beta1

@@ -112,3 +112,9 @@ samples:
       spec: {providerSpec: {value: {kind: OpenstackProviderSpec}}}
     leftBehind:
       - {type: openstack/server, id: 7f3a, name: x}
+  - name: an earlier Cluster names its provider in another field
+    object:
+      apiVersion: cluster.k8s.io/v1alpha1
+      kind: Cluster
+      metadata: {name: x, namespace: a, finalizers: [cluster.cluster.k8s.io]}
+      spec: {providerConfig: {value: {kind: AWSClusterProviderConfig}}}

@@ -184,3 +184,15 @@ samples:
       spec: {of: {kind: Cluster, resourceRef: {name: eks}}}
     leftBehind:
       - {type: in-use label on Cluster, id: eks}
+  - name: an orphaned resource has published its secrets
+    object:
+      apiVersion: rds.aws.upbound.io/v1beta1
+      kind: Instance
+      metadata: {name: x, finalizers: [finalizer.managedresource.crossplane.io]}
+      spec: {deletionPolicy: Orphan, publishConnectionDetailsTo: {name: db}}
+  - name: so has a composite
+    object:
+      apiVersion: example.com/v1
+      kind: XDatabase
+      metadata: {name: x, finalizers: [composite.apiextensions.crossplane.io]}
+      spec: {publishConnectionDetailsTo: {name: db}}

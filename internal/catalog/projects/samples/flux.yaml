@@ -153,3 +153,29 @@ samples:
       status: {inventory: [{name: web}]}
     leftBehind:
       - {type: ExternalArtifact, id: web, location: a}
+  - name: its first apply is under way
+    object:
+      apiVersion: kustomize.toolkit.fluxcd.io/v1
+      kind: Kustomization
+      metadata: {name: x, namespace: a, finalizers: [finalizers.fluxcd.io]}
+      spec: {prune: true}
+      status: {conditions: [{type: Reconciling, status: "True", reason: Progressing}]}
+  - name: a release's CRDs are no leak
+    object:
+      apiVersion: helm.toolkit.fluxcd.io/v2
+      kind: HelmRelease
+      metadata: {name: x, namespace: a, finalizers: [finalizers.fluxcd.io]}
+      spec: {}
+      status: {storageNamespace: a, inventory: {entries: [{id: _widgets.example.com_apiextensions.k8s.io_CustomResourceDefinition}]}}
+    leftBehind:
+      - {type: helm/release, id: x, location: a}
+  - name: an old controller deletes a suspended chart
+    object:
+      apiVersion: helm.toolkit.fluxcd.io/v2beta1
+      kind: HelmRelease
+      metadata: {name: x, namespace: a, finalizers: [finalizers.fluxcd.io]}
+      spec: {suspend: true}
+      status: {helmChart: f/a-x}
+    leftBehind:
+      - {type: helm/release, id: x, location: a}
+      - {type: HelmChart, id: f/a-x}

@@ -23,3 +23,11 @@ samples:
       status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}
     leftBehind:
       - {type: load-balancer, id: 192.0.2.1}
+  - name: only GKE's own certificates and backends are named
+    object:
+      apiVersion: networking.k8s.io/v1
+      kind: Ingress
+      metadata: {name: x, namespace: a, finalizers: [networking.gke.io/ingress-finalizer-V2], annotations: {ingress.kubernetes.io/ssl-cert: "ours,k8s2-cr", ingress.kubernetes.io/backends: '{"k8s1-web":"HEALTHY"}'}}
+    leftBehind:
+      - {type: gcp/ssl-cert, id: k8s2-cr}
+      - {type: gcp/backends, id: k8s1-web}

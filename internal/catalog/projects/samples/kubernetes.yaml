@@ -14,3 +14,11 @@ samples:
       kind: Service
       metadata: {name: x, namespace: a, finalizers: [service.kubernetes.io/load-balancer-cleanup]}
       status: {loadBalancer: {}}
+  - name: an in-tree volume names its disk
+    object:
+      apiVersion: v1
+      kind: PersistentVolume
+      metadata: {name: x, finalizers: [kubernetes.io/pv-controller]}
+      spec: {gcePersistentDisk: {pdName: data}}
+    leftBehind:
+      - {type: disk, id: data}

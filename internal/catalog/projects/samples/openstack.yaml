@@ -61,3 +61,18 @@ samples:
     leftBehind:
       - {type: openstack/load-balancer, id: b1}
       - {type: openstack/security-group, id: g1}
+  - name: the Resource Controller records an ID
+    object:
+      apiVersion: openstack.k-orc.cloud/v1alpha1
+      kind: Image
+      metadata: {name: x, namespace: a, finalizers: [openstack.k-orc.cloud/image]}
+      status: {id: i1}
+    leftBehind:
+      - {type: openstack/Image, id: i1}
+  - name: what it only imported is not its to delete
+    object:
+      apiVersion: openstack.k-orc.cloud/v1alpha1
+      kind: Image
+      metadata: {name: x, namespace: a, finalizers: [openstack.k-orc.cloud/image]}
+      spec: {managementPolicy: unmanaged}
+      status: {id: i1}

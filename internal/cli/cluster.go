@@ -124,14 +124,6 @@ func (a *app) diagnoser() (d diagnoser, err error) {
 // is being deleted, or stranded in a namespace that is gone. The error for a
 // missing object is a [kube.ErrNotFound], and for a live one a
 // [diagnose.ErrNotTerminating].
-func (d diagnoser) target(ctx context.Context, args []string) (*kube.Object, error) {
-	typeName, name, err := splitTarget(args)
-	if err != nil {
-		return nil, err
-	}
-	return d.Target(ctx, typeName, d.namespace, name)
-}
-
 func splitTarget(args []string) (typeName, name string, err error) {
 	words := strings.Split(strings.Join(args, "/"), "/")
 	if len(words) != 2 || words[0] == "" || words[1] == "" {

@@ -21,6 +21,8 @@ resolve namespace/staging --dry-run
 resolve cluster/edge -n metal
 resolve crd/domains.platform.koli.io --handler-config url=http://localhost:8001
 resolve namespace/staging --strip --repair
+resolve --all -A --finalizer finalizer.keda.sh
+resolve -A -l team=shop --reason ControllerMissing
 run --policy policy.yaml --http-addr :8080
 pin crd/widgets.example.com --by job-1 --for 2h
 unpin crd/widgets.example.com --by job-1

@@ -6,68 +6,52 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
 	"github.com/lastrites/lastrites/internal/ops/resolve"
 	"github.com/lastrites/lastrites/internal/policy"
-	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/view"
 )
 
 // resolveFlags is what resolve can be told, beside what goes straight into its config.
 type resolveFlags struct {
 	resolve.Config
-	config                  *configFlags
-	all, everywhere, dryRun bool
-	olderThan               time.Duration
-	store                   *storeFlags
+	*choiceFlags
+	config *configFlags
+	dryRun bool
+	store  *storeFlags
 }
 
 func (a *app) resolveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "resolve (TYPE/NAME | --all)",
+		Use:   "resolve (TYPE/NAME... | -f FILE | -l SELECTOR | --all)",
 		Short: "Plan, confirm, clean up and release a stuck deletion",
 		Long: `Plan how to finish a stuck deletion, leaves first, and ask. Then run each
-finalizer's cleanup, release it, and verify. It exits with 0 only when the target
-and all else in the plan are gone. A hold is never overridden.`,
+finalizer's cleanup, release it, and verify. It exits with 0 only when the targets
+and all else in the plan are gone. A hold is never overridden, and a controller
+that is working only if you name its object.`,
 		ValidArgsFunction: a.completeTarget,
 	}
 	flags := cmd.Flags()
 	f := &resolveFlags{store: addStoreFlags(flags).addInstallationFlag()}
 	a.addYesFlag(cmd)
 	a.addFormatFlag(cmd)
-	flags.BoolVar(&f.all, "all", false, "Every deletion that is waiting in the namespace")
-	flags.BoolVarP(&f.everywhere, "all-namespaces", "A", false, "With --all, in the whole cluster")
-	flags.DurationVar(&f.olderThan, "older-than", 0, "With --all, only deletions that have waited this long")
+	f.choiceFlags = a.addChoiceFlags(cmd)
 	f.config = addConfigFlags(flags, "Policy file (default: the cluster's policies, then the built-in handlers)")
 	flags.BoolVar(&f.Strip, "strip", false, "Remove a finalizer whose cleanup is missing or fails, and record the orphan")
 	flags.BoolVar(&f.Repair, "repair", false, "Clear a dead webhook, APIService, vanished namespace or cycle that is in the way")
 	flags.StringSliceVar(&f.AllowProtected, "allow-protected", nil, "Exact name of a protected finalizer that may be removed")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the plan, and change nothing")
 	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "How long the work may take")
-	cmd.Args = func(_ *cobra.Command, args []string) error { return f.check(args) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.resolve(cmd.Context(), f, args) }
 	return cmd
-}
-
-func (f *resolveFlags) check(args []string) error {
-	switch {
-	case f.all && len(args) > 0:
-		return errors.New("give either an object or --all")
-	case f.all:
-		return nil
-	case f.everywhere || f.olderThan != 0:
-		return errors.New("-A and --older-than go with --all")
-	}
-	_, _, err := splitTarget(args)
-	return err
 }
 
 func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) error {
@@ -90,9 +74,6 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) error
 	if err != nil {
 		return err
 	}
-	if !f.all {
-		f.Named = targets[0].UID
-	}
 	session := resolve.New(f.Config, targets)
 	plan, err := session.Plan(ctx)
 	if err != nil {
@@ -102,36 +83,29 @@ func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) error
 		a.warnings(plan.Warnings...)
 		return a.print(view.PlanOf(plan), func() error { return printPlan(a.Out, plan) })
 	}
-
-	// Progress must not run into a question.
-	var terminal sync.Mutex
-	confirm := func(ctx context.Context, plan *resolve.Plan) error {
-		terminal.Lock()
-		defer terminal.Unlock()
-		return a.confirmPlan(ctx, plan)
-	}
-	if err := confirm(ctx, plan); err != nil {
+	if err := a.confirmPlan(ctx, plan); err != nil {
 		return err
 	}
+	result, err := a.runPlan(ctx, session, plan, r)
+	return a.reportResult(f, result, err)
+}
+
+func (a *app) runPlan(ctx context.Context, session *resolve.Session, plan *resolve.Plan, r *records) (*resolve.Result, error) {
 	// A reader that quits must end the work as Ctrl-C does, not kill it in the middle of a repair.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	result, err := session.Run(ctx, r.Store, resolve.User{
-		Name: r.actor(ctx),
-		Confirm: func(ctx context.Context, plan *resolve.Plan) error {
+	shown := &progress{out: a.ErrOut, live: isTerminal(a.ErrOut), readerQuit: stop}
+	stopShowing := shown.start()
+	defer stopShowing()
+	confirm := func(ctx context.Context, plan *resolve.Plan) (err error) {
+		shown.above(func() {
 			a.notef("More has come to light.")
-			return confirm(ctx, plan)
-		},
-		Progress: func(news string) {
-			terminal.Lock()
-			defer terminal.Unlock()
-			if _, err := fmt.Fprintln(a.ErrOut, safetext.Line(news)); errors.Is(err, syscall.EPIPE) {
-				stop(err)
-			}
-		},
-	}, plan)
-	return a.reportResult(f, result, err)
+			err = a.confirmPlan(ctx, plan)
+		})
+		return err
+	}
+	return session.Run(ctx, r.Store, resolve.User{Name: r.actor(ctx), Confirm: confirm, Progress: shown.news, Status: shown.status}, plan)
 }
 
 func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnoser, err error) {
@@ -149,14 +123,19 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 		return d, err
 	}
 	f.Cluster, err = d.client.ClusterID(ctx)
-	if err != nil {
+	// A team may plan for its own namespace, since a dry run opens no store.
+	if err != nil && (!f.dryRun || !apierrors.IsForbidden(err)) {
 		return d, err
 	}
 	if f.config.policy == "" {
-		policies, err = a.installedPolicies(ctx, d.client, f.store.Installation, policyOptions(f.Catalog))
+		policies, err = a.clusterPolicies(ctx, d.client, f)
 		if err != nil {
-			return d, fmt.Errorf("the cluster's policies may forbid this and cannot be read; give the rules with --policy FILE: %w", err)
+			return d, err
 		}
+	}
+	f.Only, err = resolve.Select(ctx, d.client, a.filter)
+	if err != nil {
+		return d, err
 	}
 	f.Diagnoser, f.Client = d.Diagnoser, d.client
 	f.Handlers = localHandlers(f.Catalog)
@@ -165,6 +144,18 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 	f.OnlyPolicies = f.config.policy != "" && !f.Strip
 	f.Policies = policy.NewSet(policies...)
 	return d, nil
+}
+
+func (a *app) clusterPolicies(ctx context.Context, client *kube.Client, f *resolveFlags) ([]policy.Policy, error) {
+	policies, err := a.installedPolicies(ctx, client, f.store.Installation, policyOptions(f.Catalog))
+	switch {
+	case err == nil:
+		return policies, nil
+	case f.dryRun && apierrors.IsForbidden(err):
+		a.warnings("this plan leaves out the cluster's policies, which you may not read and which may forbid it")
+		return nil, nil
+	}
+	return nil, fmt.Errorf("the cluster's policies may forbid this and cannot be read; give the rules with --policy FILE: %w", err)
 }
 
 func (a *app) recoverRepairs(ctx context.Context, known *catalog.Catalog, r *records) {
@@ -195,20 +186,11 @@ func (a *app) adoptRepairs(ctx context.Context, client *kube.Client, known *cata
 	a.warn(err)
 }
 
-func (a *app) resolveTargets(ctx context.Context, d diagnoser, f *resolveFlags, args []string) (targets []*kube.Object, err error) {
-	if !f.all {
-		target, err := d.target(ctx, args)
-		return []*kube.Object{target}, err
+func (a *app) resolveTargets(ctx context.Context, d diagnoser, f *resolveFlags, args []string) ([]*kube.Object, error) {
+	if f.all {
+		return a.foundTargets(ctx, d, f)
 	}
-	graph, err := d.Scan(ctx, d.scope(f.everywhere), f.olderThan)
-	if err != nil {
-		return nil, err
-	}
-	a.warnings(graph.Warnings...)
-	for _, root := range graph.Roots {
-		targets = append(targets, root.Object)
-	}
-	return targets, nil
+	return a.namedTargets(ctx, d, f, args)
 }
 
 // confirmPlan asks nothing about a plan that changes nothing.

@@ -24,7 +24,7 @@ func printPlan(out io.Writer, plan *resolve.Plan) error {
 	staying := slices.DeleteFunc(slices.Clone(plan.Items), func(item *resolve.Item) bool { return item.Stays == "" })
 	d.section("Leave", fold(staying, stayEntry)...)
 	if len(plan.Items) == 0 {
-		d.page.WriteString("Nothing is waiting to be deleted.\n")
+		d.page.WriteString("There is nothing to finish.\n")
 	}
 	_, err := io.WriteString(out, strings.TrimPrefix(d.page.String(), "\n"))
 	return err

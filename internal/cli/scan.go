@@ -116,8 +116,12 @@ func (a *app) sayLeftOut(scan *summary.Scan, scope summary.Scope) {
 	if scan.Hidden > 0 {
 		a.notef("The selector hides %d of %s.", scan.Hidden, safetext.Count(scan.Hidden+len(scan.Roots), "stuck object"))
 	}
-	if scan.Recent > 0 {
-		a.notef("Not counted: %d deleted within the last %s. --older-than 0s includes them.", scan.Recent, duration.HumanDuration(scope.OlderThan))
+	a.sayRecent(scan.Recent, scope.OlderThan)
+}
+
+func (a *app) sayRecent(count int, olderThan time.Duration) {
+	if count > 0 {
+		a.notef("Not counted: %d deleted within the last %s. --older-than 0s includes them.", count, duration.HumanDuration(olderThan))
 	}
 }
 

@@ -118,6 +118,11 @@ func targetsInFiles(files []string, namespace string) (found []target, err error
 // read returns a target with its body, and fails as [diagnose.Diagnoser.Target] does. To a
 // manifest, an object of another API group or with another UID is a [kube.ErrNotFound].
 func (d diagnoser) read(ctx context.Context, t target) (*kube.Object, error) {
+	if !t.kind.Empty() {
+		if _, err := d.client.Find(ctx, t.kind); kube.Absent(err) {
+			return nil, err
+		}
+	}
 	object, err := d.Target(ctx, t.typeName, cmp.Or(t.namespace, d.namespace), t.name)
 	switch {
 	case err != nil:

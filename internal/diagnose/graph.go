@@ -72,6 +72,18 @@ func (n *Node) Obstacles() []*Cause {
 	return n.Causes
 }
 
+// StuckFor reports whether a reason keeps a finalizer on the object: as a cause of
+// its own or, if it has none, as a cause of what it waits for.
+func (n *Node) StuckFor(reason Reason, finalizer string) bool {
+	causes := slices.DeleteFunc(slices.Concat(n.Causes, n.symptoms), func(c *Cause) bool { return !c.concerns(Finalizer{Name: finalizer}) })
+	if len(causes) == 0 {
+		for _, child := range n.Children {
+			causes = append(causes, child.RootCauses...)
+		}
+	}
+	return slices.ContainsFunc(causes, func(c *Cause) bool { return c.Reason == reason })
+}
+
 // soleFinalizer is the object's finalizer if it has exactly one.
 func (n *Node) soleFinalizer() string {
 	if len(n.Finalizers) == 1 {

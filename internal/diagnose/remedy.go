@@ -120,7 +120,7 @@ func (w *walk) warnOfCleanup(cause *Cause) {
 			}
 			destroyed = appendNew(destroyed, finalizer.entry.CleanupDestroys)
 			if w.gathersEvidence && len(finalizer.LeftBehind) > 0 {
-				resources = append(resources, fmt.Sprintf("The cleanup of %s destroys %s.", n.Object, finalizer.Names()))
+				resources = append(resources, fmt.Sprintf("At stake in the cleanup of %s: %s.", n.Object, finalizer.Names()))
 			}
 		}
 	}

@@ -1,6 +1,6 @@
 entries:
   - finalizers: [cluster.cluster.x-k8s.io]
-    controllers: &capi [{name: the Cluster API controller, workloads: [capi-controller-manager], labels: [cluster.x-k8s.io/provider=cluster-api]}]
+    controllers: &capi [{name: the Cluster API controller, servesIn: [--namespace], workloads: [capi-controller-manager], labels: [cluster.x-k8s.io/provider=cluster-api]}]
     protects: the teardown of workers, control plane and infrastructure, in that order
     risk: Leaks
     forcing: its Machines can no longer be deleted, so their servers keep running

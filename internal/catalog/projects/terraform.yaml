@@ -5,6 +5,7 @@ entries:
     risk: Leaks
     forcing: &undestroyed what was applied stays, and state kept on the object's own volume goes with it
     cleanupDestroys: &applied all that Terraform applied, with its data
+    creates: &destroyPod a Pod that runs terraform destroy
     nothingToClean: &nothingToDestroy
       - when: object.?spec.?ignoreDelete.orValue(false)
         reason: spec.ignoreDelete is set, so the infrastructure is meant to stay
@@ -48,6 +49,7 @@ entries:
     risk: Leaks
     forcing: *undestroyed
     cleanupDestroys: *applied
+    creates: *destroyPod
     nothingToClean: *nothingToDestroy
     leftBehind: *state
     byHand: *destroyByHand
@@ -59,6 +61,7 @@ entries:
     risk: Leaks
     forcing: *undestroyed
     cleanupDestroys: *applied
+    creates: *destroyPod
     nothingToClean: *nothingToDestroy
     leftBehind: *state
     byHand: *destroyByHand

@@ -109,17 +109,32 @@ func (s *Sieve) Selects(object *kube.Object) bool {
 	return selected
 }
 
+// KeepsLive reports whether a finalizer on a live object passes the filter's kind, finalizer and selector.
+func (s *Sieve) KeepsLive(object *kube.Object, finalizer string) bool {
+	return s.ofKind(object.Kind) && s.ofFinalizer(finalizer) && s.Selects(object)
+}
+
+// CheckKind fails for a kind that the cluster does not have.
+func (s *Sieve) CheckKind() error { return s.kindErr }
+
 func (s *Sieve) keeps(r record) bool {
 	f := s.filter
-	ofKind := f.Kind == "" || NamesKind(f.Kind, r.kind) || (!s.meant.Empty() && s.meant == r.kind.GroupKind())
-	ofFinalizer := f.Finalizer == "" || (r.finalizer != "" && wildcard.Match(f.Finalizer, r.finalizer))
-	kept := ofKind && ofFinalizer && matches(f.Namespace, r.namespace) && matches(f.Reason, r.reason) && f.keepsAge(r.since)
+	ofKind := s.ofKind(r.kind)
+	kept := ofKind && s.ofFinalizer(r.finalizer) && matches(f.Namespace, r.namespace) && matches(f.Reason, r.reason) && f.keepsAge(r.since)
 	if kept {
 		kept = s.selects(r.labels)
 	}
 	s.count(kept)
 	s.sawKind(r.kind, ofKind)
 	return kept
+}
+
+func (s *Sieve) ofKind(kind kube.Kind) bool {
+	return s.filter.Kind == "" || NamesKind(s.filter.Kind, kind) || (!s.meant.Empty() && s.meant == kind.GroupKind())
+}
+
+func (s *Sieve) ofFinalizer(finalizer string) bool {
+	return s.filter.Finalizer == "" || (finalizer != "" && wildcard.Match(s.filter.Finalizer, finalizer))
 }
 
 // NamesKind reports whether what a person typed means a kind. It needs no cluster.

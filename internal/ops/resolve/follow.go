@@ -23,7 +23,6 @@ const (
 
 // follow acts on each plan and makes the next, and returns the last.
 func (r *run) follow(ctx context.Context, plan *Plan) (*Plan, error) {
-	acted := plan.Acts()
 	pause := firstPause
 	var state fingerprint
 	lastChange := time.Now()
@@ -32,6 +31,7 @@ func (r *run) follow(ctx context.Context, plan *Plan) (*Plan, error) {
 		if err != nil {
 			return plan, err
 		}
+		hoping := r.hopesFor(plan)
 		if now := fingerprintOf(plan); now != state {
 			state = now
 			pause = firstPause
@@ -44,7 +44,7 @@ func (r *run) follow(ctx context.Context, plan *Plan) (*Plan, error) {
 			lastChange = time.Now()
 		case len(plan.Items) == 0:
 			return plan, nil
-		case expectedToGo(plan) == nil && (!acted || idle >= settleTime):
+		case expectedToGo(plan) == nil && (!hoping || idle >= settleTime):
 			return plan, nil
 		case idle >= stallTime:
 			return plan, fmt.Errorf("nothing has changed for %s", stallTime)
@@ -129,6 +129,20 @@ func expectedToGo(plan *Plan) *Item {
 		return nil
 	}
 	return plan.Items[i]
+}
+
+// hopesFor reports whether an object that the plan leaves may yet go: its way
+// has been cleared during this run, and its controller may be running.
+func (r *run) hopesFor(plan *Plan) (hoping bool) {
+	for _, item := range plan.Items {
+		uid := item.Object.UID
+		if item.waits || item.obstructed || slices.ContainsFunc(item.Steps, (*Step).Acts) {
+			r.hindered[uid] = true
+		} else if r.hindered[uid] && item.Object.Terminating() && !item.unattended {
+			hoping = true
+		}
+	}
+	return hoping
 }
 
 func (r *run) tellWait(plan *Plan, working bool) {

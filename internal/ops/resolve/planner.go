@@ -135,6 +135,9 @@ func (p *planner) inTheWay(item *Item, n *diagnose.Node) (sightings []sighting, 
 	if blocked == "" && len(sightings) > 0 {
 		blocked = p.holdOn(n.Object)
 	}
+	if blocked == "" && len(sightings) > 0 && !p.Only.hasAny(n) {
+		blocked = filteredOut
+	}
 	if blocked == "" && !n.Object.Terminating() {
 		blocked = p.kept[n.Object.Namespace]
 	}
@@ -175,11 +178,14 @@ func (p *planner) addSteps(item *Item, n *diagnose.Node) {
 			continue
 		}
 		step := *decided
+		if step.Action != Await && !p.Only.has(n, finalizer.Name) {
+			step.withdraw(filteredOut)
+		}
 		failure := p.failure(step.target.ID())
 		switch {
 		case failure != "":
 			step.withdraw(failure)
-		case finalizer.Working != "" && step.Action != Await && n.Object.UID != p.Named:
+		case finalizer.Working != "" && step.Action != Await && !slices.Contains(p.Named, n.Object.UID):
 			step.withdraw("its controller is working on it: " + finalizer.Working)
 		case step.Action == Leave && !overdue(n):
 			step.set(Await, "its own controller has to remove it")
@@ -267,6 +273,8 @@ func (p *planner) cutCycle(owner, dependent *diagnose.Node) (cut []sighting, sta
 	switch {
 	case !namesOwner(dependent.Object, owner.Object):
 		return nil, fmt.Sprintf("it and %s wait for each other", dependent.Object)
+	case !p.Only.hasAny(dependent):
+		return nil, fmt.Sprintf("it and %s wait for each other, and the filters leave that out", dependent.Object)
 	case !p.Repair:
 		return nil, fmt.Sprintf("it and %s wait for each other; --repair can clear that", dependent.Object)
 	}

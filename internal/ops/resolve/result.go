@@ -8,6 +8,7 @@ import (
 	"github.com/lastrites/lastrites/internal/ops/repair"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/workers"
 )
 
@@ -17,7 +18,7 @@ type Removal struct {
 	Finalizer string                 `json:"finalizer"`
 	// Ledger is the ID of the act and, after a strip, of the orphan.
 	Ledger string `json:"ledger"`
-	// Message is the handler's evidence or, after a strip, its error.
+	// Message is the handler's evidence or, after a strip, its error or the root cause.
 	Message   string             `json:"message"`
 	Remaining []workers.Resource `json:"remaining,omitempty"`
 }
@@ -39,6 +40,7 @@ func (r *run) removed(t *task.Task, action ledger.Action, act string) {
 		return
 	}
 	r.reported[act] = true
+	r.user.Status(len(r.reported), r.confirmed)
 	removal := Removal{Object: t.Object(), Finalizer: t.Finalizer, Ledger: act, Message: t.Message, Remaining: t.Left()}
 	if action == ledger.Release {
 		r.result.Released = append(r.result.Released, removal)
@@ -47,6 +49,9 @@ func (r *run) removed(t *task.Task, action ledger.Action, act string) {
 	}
 	if t.Dead != nil {
 		removal.Message = t.Dead.Message
+		if t.Dead.Reason == deadletter.NoHandler && len(t.Dead.Causes) > 0 {
+			removal.Message = t.Dead.Causes[0].Reason + ": " + t.Dead.Causes[0].Message
+		}
 	}
 	r.result.Stripped = append(r.result.Stripped, removal)
 	r.user.Progress(fmt.Sprintf("stripped %s on %s", t.Finalizer, t.Object()))

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/repair"
 	"github.com/lastrites/lastrites/internal/pipeline"
@@ -29,6 +31,8 @@ type User struct {
 	Confirm func(context.Context, *Plan) error
 	// Progress is called from many goroutines.
 	Progress func(string)
+	// Status is told how many of the confirmed finalizers have been removed, whenever either number changes.
+	Status func(removed, confirmed int)
 }
 
 // run is the carrying out of a session's plans.
@@ -42,6 +46,8 @@ type run struct {
 	confirmedTasks   map[string]bool
 	confirmedRepairs map[obstacle]bool
 	inForce          []inForce
+	// hindered has the objects that had something in their way in any plan.
+	hindered map[types.UID]bool
 	// readySince is zero for a strip that was ready from the start.
 	readySince map[string]time.Time
 	started    map[string]*started
@@ -56,6 +62,8 @@ type run struct {
 	result   Result
 	// reported has the acts that are in the result.
 	reported map[string]bool
+	// confirmed is the size of confirmedTasks, for other goroutines.
+	confirmed int
 }
 
 // Run carries out a confirmed plan. It returns when everything is gone, when
@@ -65,7 +73,7 @@ func (s *Session) Run(ctx context.Context, records *store.Store, user User, plan
 	r := &run{
 		Session: s, user: user, repairer: repair.New(s.Client, s.Catalog, records, s.Cluster, user.Name),
 		confirmedTasks: map[string]bool{}, confirmedRepairs: map[obstacle]bool{}, readySince: map[string]time.Time{},
-		started: map[string]*started{}, idle: make(chan struct{}, 1), reported: map[string]bool{},
+		started: map[string]*started{}, idle: make(chan struct{}, 1), reported: map[string]bool{}, hindered: map[types.UID]bool{},
 	}
 	config := s.pipelineConfig(records, user.Name)
 	config.Removed = r.removed
@@ -143,4 +151,8 @@ func (r *run) accept(plan *Plan) {
 			r.confirmedRepairs[o] = true
 		}
 	}
+	r.resultMu.Lock()
+	defer r.resultMu.Unlock()
+	r.confirmed = len(r.confirmedTasks)
+	r.user.Status(len(r.reported), r.confirmed)
 }

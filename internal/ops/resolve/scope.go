@@ -103,6 +103,9 @@ func (s *Session) objectionTo(ctx context.Context, graph *diagnose.Graph, namesp
 		if held := holdOn(object); held != "" {
 			return "deleting its namespace again would override a hold: " + held
 		}
+		if !s.Only.hasStranded(object) {
+			return fmt.Sprintf("deleting its namespace again would take %s, which the filters leave out", object)
+		}
 	}
 	if !slices.ContainsFunc(stranded, func(object *kube.Object) bool { return !object.Terminating() }) {
 		return ""

@@ -33,8 +33,9 @@ type Config struct {
 	// Settings add to the config of every rule whose handler has their keys.
 	Settings builtin.Settings
 
-	// Named is the object that the person named, whose controller is overruled even if it is working.
-	Named types.UID
+	// Named are the objects that the person named, whose controllers are overruled even if they are working.
+	Named []types.UID
+	Only  *Selection
 
 	Strip, Repair  bool
 	AllowProtected []string

@@ -183,8 +183,8 @@ func TestWhatAFileProvesOfAnyKindDoesNotLoosenAStricterEntry(t *testing.T) {
 	const finalizer = "finalizer.managedresource.crossplane.io"
 	known, err := load(t, `entries: [{finalizers: [`+finalizer+`], nothingToClean: [{when: "true", reason: ours}]}]`)
 	require.NoError(t, err)
-	bucket := objectOf(t, "{apiVersion: s3.example.com/v1, kind: Bucket}")
+	bucket := objectOf(t, "apiVersion: s3.example.com/v1, kind: Bucket")
 	assert.Equal(t, "ours", known.Lookup(bucket.Kind, finalizer).Stakes(bucket, nil).NothingToClean)
-	object := objectOf(t, "{apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object}")
+	object := objectOf(t, "apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object")
 	assert.Empty(t, known.Lookup(object.Kind, finalizer).Stakes(object, nil).NothingToClean)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/signal"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -89,6 +90,10 @@ func (o operator) assertRestored(before *kube.Object) {
 }
 
 func TestARepairIsUndoneWhenTheTerminalCloses(t *testing.T) {
+	// Under nohup the command would inherit an ignored SIGHUP, unless this process catches it.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	o := newOperator(t)
 	stuck, hook := o.behindADeadWebhook()
 	command, output := o.pending(stuck, "--repair")

@@ -75,6 +75,8 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 // Run follows the file and the cluster until ctx ends, and then returns nil.
 // Call it once.
 func (s *Source) Run(ctx context.Context) error {
+	// Not in Open, so that a service that then cannot start says only why.
+	s.logLoaded()
 	opened := s.inputs.cluster
 	var loops sync.WaitGroup
 	if s.file != nil {
@@ -125,12 +127,18 @@ func (s *Source) update(change func(*inputs)) {
 	if previous != nil && previous.Version() == set.Version() {
 		return
 	}
-	if s.inputs.fileErr == nil && s.inputs.cluster.err == nil {
-		s.config.Logger.Info("Policies loaded", "version", set.Version(),
-			"fromFile", len(s.inputs.fromFile), "fromCluster", len(s.inputs.cluster.policies))
+	if previous != nil {
+		s.logLoaded()
 	}
 	close(s.changed)
 	s.changed = make(chan struct{})
+}
+
+func (s *Source) logLoaded() {
+	if s.inputs.fileErr == nil && s.inputs.cluster.err == nil {
+		s.config.Logger.Info("Policies loaded", "version", s.current.Version(),
+			"fromFile", len(s.inputs.fromFile), "fromCluster", len(s.inputs.cluster.policies))
+	}
 }
 
 // logFaults logs each fault and warning once for as long as it lasts.

@@ -27,13 +27,13 @@ func TestANodeWithPodsIsLeft(t *testing.T) {
 
 func TestUsersGoBeforeWhatTheyUse(t *testing.T) {
 	o := newOperator(t)
-	config, bucket := o.UsedProviderConfig()
-	assert.Equal(t, 1, o.resolve(config, "--strip --yes").ExitCode)
-	o.assertUntouched(config, bucket)
+	class, user := o.UsedNodeClass()
+	assert.Equal(t, 1, o.resolve(class, "--strip --yes").ExitCode)
+	o.assertUntouched(class, user)
 
-	o.Delete(bucket)
-	assert.Zero(t, o.resolve(config, "--strip --yes").ExitCode)
-	assert.ElementsMatch(t, []string{"Strip lake Done", "Strip own Done"}, o.acts())
+	o.Delete(user)
+	assert.Zero(t, o.resolve(class, "--strip --yes").ExitCode)
+	assert.ElementsMatch(t, []string{"Strip gpu Done", "Strip own Done"}, o.acts())
 }
 
 func TestAPersonWhoNamesTheFinalizerMayForceWhatIsInUse(t *testing.T) {
@@ -42,31 +42,31 @@ func TestAPersonWhoNamesTheFinalizerMayForceWhatIsInUse(t *testing.T) {
 	o.Pod("postgres", o.Node("True").Name, claim.Name)
 	assert.Zero(t, o.resolve(o.Delete(claim), "--strip --yes --allow-protected kubernetes.io/pvc-protection").ExitCode)
 
-	config, bucket := o.UsedProviderConfig()
-	assert.Zero(t, o.resolve(config, "--strip --yes --allow-protected in-use.crossplane.io").ExitCode)
-	o.assertGone(claim, config)
-	o.assertUntouched(bucket)
+	class, user := o.UsedNodeClass()
+	assert.Zero(t, o.resolve(class, "--strip --yes --allow-protected karpenter.k8s.aws/termination").ExitCode)
+	o.assertGone(claim, class)
+	o.assertUntouched(user)
 }
 
 func TestNeitherAPolicyNorDLQStripTakesWhatIsInUse(t *testing.T) {
 	o := newOperator(t)
-	config, bucket := o.UsedProviderConfig()
+	class, user := o.UsedNodeClass()
 	policy := func(more string) string {
 		return `{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: p}, spec: {rules: [
 			{name: r, match: {finalizers: ["*"]}, after: 0s, ` + more + `}]}}`
 	}
-	service := o.Kube.Serve(t, policy(""), "-n", config.Namespace)
-	out := service.Lastrites(t, "dlq", "strip", service.AwaitDeadLetter(t, config).ID, "--yes")
+	service := o.Kube.Serve(t, policy(""), "-n", class.Namespace)
+	out := service.Lastrites(t, "dlq", "strip", service.AwaitDeadLetter(t, class).ID, "--yes")
 	assert.Equal(t, 1, out.ExitCode)
-	assert.Contains(t, out.Stderr, bucket.String())
+	assert.Contains(t, out.Stderr, user.String())
 	service.Stop(t)
 
-	service = o.Kube.Serve(t, policy("onDeadLetter: {action: Strip, reasons: [NoHandler]}"), "-n", config.Namespace)
-	id := service.AwaitDeadLetter(t, config).ID
+	service = o.Kube.Serve(t, policy("onDeadLetter: {action: Strip, reasons: [NoHandler]}"), "-n", class.Namespace)
+	id := service.AwaitDeadLetter(t, class).ID
 	testenv.Eventually(t, func(ct *assert.CollectT) {
-		assert.Contains(ct, service.Must(t, "dlq", "show", id, "-o", "json"), "still used by "+bucket.String())
+		assert.Contains(ct, service.Must(t, "dlq", "show", id, "-o", "json"), "still used by "+user.String())
 	})
-	o.assertUntouched(config)
-	o.Delete(bucket)
-	o.Kube.AwaitGone(t, bucket, config)
+	o.assertUntouched(class)
+	o.Delete(user)
+	o.Kube.AwaitGone(t, user, class)
 }

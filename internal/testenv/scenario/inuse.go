@@ -13,13 +13,11 @@ func (s *Stage) DrainingNode(ready, podName string) (node, pod *kube.Object) {
 	return s.Delete(node), pod
 }
 
-// UsedProviderConfig is a deleted Crossplane ProviderConfig, and a live Bucket
-// that uses it and has [Finalizer].
-func (s *Stage) UsedProviderConfig() (config, bucket *kube.Object) {
+// UsedNodeClass is a deleted EC2NodeClass, whose finalizer is not protected, and a live NodeClaim that uses it and has [Finalizer].
+func (s *Stage) UsedNodeClass() (class, claim *kube.Object) {
 	s.t.Helper()
-	family := s.Namespace.Name + ".example.com/v1"
-	s.Define(family, "ProviderConfig", "providerconfigs")
-	s.Define("s3."+family, "Bucket", "buckets")
-	bucket = s.Add("s3."+family, "Bucket", "lake", "finalizers: ["+Finalizer+"]", "spec: {providerConfigRef: {name: own}}")
-	return s.Delete(s.Add(family, "ProviderConfig", "own", "finalizers: [in-use.crossplane.io]", "")), bucket
+	s.Define("karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses")
+	s.Define("karpenter.sh/v1", "NodeClaim", "nodeclaims")
+	claim = s.Add("karpenter.sh/v1", "NodeClaim", "gpu", "finalizers: ["+Finalizer+"]", "spec: {nodeClassRef: {name: own}}")
+	return s.Delete(s.Add("karpenter.k8s.aws/v1", "EC2NodeClass", "own", "finalizers: [karpenter.k8s.aws/termination]", "")), claim
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lastrites/lastrites/internal/cli/render"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/summary"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/scenario"
 	"github.com/lastrites/lastrites/internal/view"
@@ -77,7 +78,7 @@ func expect(t *testing.T, s *scenario.Stage, object *kube.Object, causes ...stri
 func tree(t testing.TB, graph *diagnose.Graph) string {
 	t.Helper()
 	var text strings.Builder
-	require.NoError(t, render.Tree(&text, graph, 80))
+	require.NoError(t, render.Explain(&text, summary.Of(graph, graph.Roots), 80))
 	return text.String()
 }
 

@@ -186,5 +186,6 @@ func TestWhatAFileProvesOfAnyKindDoesNotLoosenAStricterEntry(t *testing.T) {
 	bucket := objectOf(t, "apiVersion: s3.example.com/v1, kind: Bucket")
 	assert.Equal(t, "ours", known.Lookup(bucket.Kind, finalizer).Stakes(bucket, nil).NothingToClean)
 	object := objectOf(t, "apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object")
+	object.Kind.Group = "kubernetes.crossplane.io"
 	assert.Empty(t, known.Lookup(object.Kind, finalizer).Stakes(object, nil).NothingToClean)
 }

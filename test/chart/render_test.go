@@ -65,7 +65,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		"rbac: {release: [{apiGroups: [example.com], resources: [Widget]}]}":             "/rbac/release/0/resources/0",
 		"rbac: {release: [{apiGroups: [core], resources: [pods], namespaces: []}]}":      "/rbac/release/0/namespaces",
 		"watch: {namespaces: [team-*]}":                                                  "/watch/namespaces/0",
-		"retention: {ledger: 30d}":                                                       "/retention/ledger",
+		"retention: {ledger: month}":                                                     "/retention/ledger",
 		"roles: {workers: {replicas: 2}}":                                                "/roles/workers/replicas",
 		"nats: {streamReplicas: 3}":                                                      "/nats/streamReplicas",
 		"nats: {listener: {handlers: {buckets: short}}}":                                 "/nats/listener/handlers/buckets",

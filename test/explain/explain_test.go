@@ -112,7 +112,7 @@ func checkCase(t *testing.T, s *scenario.Stage, c scenario.Case) {
 	if c.Target.Kind.Is(kube.Namespaces) {
 		scope = c.Target.Name
 	}
-	scan, err := diagnoser(s.Kube).Scan(t.Context(), scope, 0)
+	scan, err := summary.Survey(t.Context(), diagnoser(s.Kube), s.Kube.Client, summary.Scope{Namespace: scope})
 	require.NoError(t, err)
 	var scanned []string
 	for _, item := range view.ScanOf(scan).Items {

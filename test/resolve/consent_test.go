@@ -138,9 +138,11 @@ func testUnreadablePolicies(o operator) {
 	stuck := o.Stuck("stuck", scenario.Finalizer)
 	limited := o.as(`{apiGroups: ["", apiextensions.k8s.io], resources: ["*"], verbs: ["*"]}`)
 	testenv.Eventually(t, func(ct *assert.CollectT) {
-		assert.Contains(ct, limited.resolve(stuck, "--strip --dry-run").Stderr, "--policy FILE")
+		assert.Contains(ct, limited.resolve(stuck, "--strip --dry-run").Stderr, "leaves out the cluster's policies")
 	})
-	assert.Equal(t, 1, limited.resolve(stuck, "--strip --yes").ExitCode)
+	refused := limited.resolve(stuck, "--strip --yes")
+	assert.Equal(t, 1, refused.ExitCode)
+	assert.Contains(t, refused.Stderr, "--policy FILE")
 	o.assertUntouched(stuck)
 	assert.Zero(t, limited.resolve(stuck, o.policy(func(http.ResponseWriter, *http.Request) {}, "")+" --yes").ExitCode)
 }

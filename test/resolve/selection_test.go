@@ -25,11 +25,10 @@ func (o operator) resolveHere(flags string) testenv.Output {
 
 func TestAFilterChangesNothingElse(t *testing.T) {
 	t.Parallel()
-	const keda = "finalizer.keda.sh"
-	for _, filter := range []string{"-l team=shop", "--all --kind secret", "--all --finalizer *.keda.sh", "--all --reason ControllerMissing"} {
+	for _, filter := range []string{"-l team=shop", "--all --kind secret", "--all --finalizer karpenter.sh/*", "--all --reason ControllerMissing"} {
 		t.Run(filter, func(t *testing.T) {
 			o := newOperator(t)
-			chosen := o.Delete(o.Add("v1", "Secret", "chosen", "labels: {team: shop}, finalizers: ["+keda+"]", ""))
+			chosen := o.Delete(o.Add("v1", "Secret", "chosen", "labels: {team: shop}, finalizers: ["+scenario.Abandoned+"]", ""))
 			other := o.Stuck("other", scenario.Finalizer)
 
 			out := o.resolveHere(filter + " --strip --yes")

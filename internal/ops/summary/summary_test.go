@@ -127,7 +127,7 @@ func TestAnEverydayStackFitsOneScreen(t *testing.T) {
 
 	assert.LessOrEqual(t, strings.Count(text.String(), "\n"), 40, text.String())
 	assert.Contains(t, text.String(), "70 stuck objects, 14 root causes\n")
-	assert.Contains(t, text.String(), "the AWS Load Balancer Controller holds 20: 10 would leak (aws/target-group), 10 unknown\n")
+	assert.Contains(t, text.String(), "the AWS Load Balancer Controller holds 20: 10 would leak (aws/targets-in-group), 10 unknown\n")
 	assert.Contains(t, text.String(), "the KEDA operator holds 20: 20 nothing to clean\n")
 	for _, g := range scan.Groups {
 		assert.Contains(t, text.String(), strings.Join(g.Next, " ")+"\n")

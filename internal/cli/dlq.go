@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +39,8 @@ func (a *app) dlqCommand() *cobra.Command {
 
 // decision is one of a person's answers to tasks.
 type decision struct {
+	// tally, if set, says what is decided for one task. The answers are counted before the question.
+	tally                       func(*task.Task) string
 	about                       dlq.Selection
 	verb, done, short, question string
 	need                        access
@@ -124,7 +128,21 @@ func (a *app) confirmDecision(ctx context.Context, d decision, items []*task.Tas
 	if err := preview(a, taskTable(d.about.Noun), items, view.TaskOf); err != nil {
 		return err
 	}
+	if d.tally != nil {
+		a.sayCounts(view.Each(items, d.tally))
+	}
 	return a.confirm(ctx, fmt.Sprintf(d.question, safetext.Count(len(items), d.about.Noun)))
+}
+
+// sayCounts covers what a preview is too short to show.
+func (a *app) sayCounts(texts []string) {
+	counts := map[string]int{}
+	for _, text := range texts {
+		counts[text]++
+	}
+	for _, text := range slices.Sorted(maps.Keys(counts)) {
+		a.notef("%6d  %s", counts[text], text)
+	}
 }
 
 // decideEach reports on every dead letter, and fails if any was left as it was.

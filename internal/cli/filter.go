@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/ops/query"
+	"github.com/lastrites/lastrites/internal/store/task"
 	"github.com/lastrites/lastrites/internal/store/task/deadletter"
 	"github.com/lastrites/lastrites/internal/view"
 	"github.com/lastrites/lastrites/workers"
@@ -14,10 +15,11 @@ func (a *app) addFilterFlags(cmd *cobra.Command) {
 	f := &a.filter
 	flags := cmd.Flags()
 	reasons := view.Each(deadletter.Reasons(), func(reason workers.Reason) string { return string(reason) })
+	reasons = append(reasons, string(task.AwaitingApproval), string(task.OverBudget), string(task.Observed), string(task.Held))
 	flags.BoolP("all-namespaces", "A", true, "Cover every namespace, as without -n")
 	flags.StringVar(&f.Kind, "kind", "", "Only this kind, such as Widget, widgets.example.com or a short name")
 	flags.StringVar(&f.Finalizer, "finalizer", "", "Only this finalizer; * matches any text")
-	flags.Var(choice{&f.Reason, "reason", reasons}, "reason", "Only this dead-letter reason")
+	flags.Var(choice{&f.Reason, "reason", reasons}, "reason", "Only this dead-letter reason, or tasks that wait for this")
 	flags.DurationVar(&f.OlderThan, "older-than", 0, "Only entries at least this old")
 	flags.DurationVar(&f.Since, "since", 0, "Only entries at most this old")
 	completeWith(cmd, "reason", reasons)

@@ -88,7 +88,7 @@ func TestListingsTakeKubectlsFormatsAndKeepTextText(t *testing.T) {
 	}
 	for flags, message := range map[string]string{
 		"-o jsonpath={.items": "read the JSONPath", "-o custom-columns=ID": "HEADER:PATH", "-o json=x": "takes no template",
-		"--sort-by .nmae": "no item has .nmae", "-l =": `-l "="`, "--finalizer a?": "the only wildcard", "--since 1x": "7d",
+		"--sort-by .nxme": "no item has .nxme", "-l =": `-l "="`, "--finalizer a?": "the only wildcard", "--since 1x": "7d",
 	} {
 		assert.ErrorContains(t, run("orphans list "+flags).err, message)
 	}

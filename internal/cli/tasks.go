@@ -54,7 +54,7 @@ func (a *app) tasksCommand() *cobra.Command {
 		a.decisionCommand(flags, decision{
 			about: dlq.Unapproved, verb: "approve", done: "approved", short: "Let tasks go on that await approval, or have found their budget spent",
 			question: "Let policy clean up or strip for %s?", need: decides, final: true,
-			prepare: recorded(dlq.Actions.Approve),
+			tally: (*task.Task).Awaited, prepare: recorded(dlq.Actions.Approve),
 		}))
 	return cmd
 }

@@ -131,10 +131,18 @@ func (w *walk) grant(account kube.Account, object *kube.Object) Remedy {
 	}
 	name := "finish-" + object.Kind.Resource + "-" + account.Name
 	subject := account.Namespace + ":" + account.Name
-	return advise("If this is the controller that you installed, grant it the right, and it finishes the deletion. Then take the right back.",
+	grant := []Command{
 		w.command("kubectl", namespace, "create", role, name, "--verb=get,list,watch,update,patch", "--resource="+object.Kind.String()),
 		w.command("kubectl", namespace, "create", role+"binding", name, "--"+role+"="+name, "--serviceaccount="+subject),
-		w.command("kubectl", namespace, "delete", role+"binding/"+name, role+"/"+name).Commented())
+	}
+	remedy := advise("If this is the controller that you installed, grant it the right, and it finishes the deletion. Then take that back.")
+	if namespace == "" {
+		// Pasting must not give a look-alike every tenant's objects.
+		remedy.Advice += " The right has to be cluster-wide, so check whose account it is first."
+		grant = []Command{w.rightsOf(account, object), grant[0].Commented(), grant[1].Commented()}
+	}
+	remedy.Commands = grant
+	return remedy.or(w.command("kubectl", namespace, "delete", role+"binding/"+name, role+"/"+name))
 }
 
 func (w *walk) rightsOf(account kube.Account, object *kube.Object) Command {

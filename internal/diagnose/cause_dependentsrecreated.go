@@ -26,11 +26,12 @@ func (w *walk) checkRecreated(n *Node) {
 		some(namesOf(n.recreated), fewFacts))
 	// An owner that has a finalizer of the operator's would not go while that is stopped.
 	if maker := w.makerOf(n.recreated[0]); maker != nil && len(n.Finalizers) == 1 {
-		message += fmt.Sprintf(" That is the work of %s.", maker)
-		remedy = advise("Stop its operator until it has gone. The operator does nothing for any other object meanwhile.",
-			w.kubectlOn(maker.Object, "scale", "--replicas=0"),
-			w.kubectlOn(n.Object, "wait", "--for=delete", "--timeout=5m"),
-			w.kubectlOn(maker.Object, "scale", fmt.Sprint("--replicas=", maker.replicas)))
+		message += fmt.Sprintf(" That looks like the work of %s.", maker)
+		// Whoever makes a dependent chooses its field manager's name, so pasting must stop nothing.
+		remedy.Advice += " Or, if that is its operator, stop it until the owner has gone."
+		remedy = remedy.or(w.kubectlOn(maker.Object, "scale", "--replicas=0")).
+			or(w.kubectlOn(n.Object, "wait", "--for=delete", "--timeout=5m")).
+			or(w.kubectlOn(maker.Object, "scale", fmt.Sprint("--replicas=", maker.replicas)))
 	}
 	cause := newCause(DependentsRecreated, n.Object, metav1.FinalizerDeleteDependents, message, remedy)
 	cause.alike = "recreated"

@@ -81,7 +81,8 @@ func (w *walk) blameUnexplained(n *Node, finalizer Finalizer) {
 	case len(said) > 0:
 		topic = said[0].topic
 		message = "Its controller reports: " + said[0].text
-		remedy = w.finish(n, finalizer, "Mend what the controller reports; its retries can be 16 minutes apart.", w.kubectlOn(n.Object, "describe"))
+		remedy = w.finish(n, finalizer, "Mend what the controller reports; its retries can be 16 minutes apart.",
+			w.kubectlOn(n.Object, "describe"))
 	}
 	cause := pending(n, finalizer.Name, message, remedy)
 	cause.alike = topic + state.summary

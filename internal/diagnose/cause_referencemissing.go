@@ -57,7 +57,8 @@ func (w *walk) guessReferences(n *Node, finalizer Finalizer) bool {
 	if builtIn(n.Object.Kind) || finalizer.state.health != ready || finalizer.Working != "" || finalizer.NothingToClean != "" {
 		return false
 	}
-	if len(w.complaintsOf(n)) > 0 || w.runningHook(n, finalizer) != nil {
+	onlyForUsers := len(finalizer.entry.UsedBy) > 0 && finalizer.entry.LeftBehind == ""
+	if onlyForUsers || len(w.complaintsOf(n)) > 0 || w.runningHook(n, finalizer) != nil {
 		return false
 	}
 	check := needCheck{walk: w, n: n, finalizer: finalizer}

@@ -41,7 +41,8 @@ func (w *walk) refused(n *Node, answer answer) *Cause {
 	for _, absent := range w.saidMissing(answer.refusal, answer.Object, nil) {
 		if !w.closed(absent.Namespace) {
 			cause.Message += fmt.Sprintf(". %s does not exist.", absent)
-			cause.Steps = advise("Create the "+absent.Kind.Kind+" that the refusal names again, and the deletion goes on.", w.kubectlOn(absent, "get"))
+			cause.Steps = advise("Create the "+absent.Kind.Kind+" that the refusal names again, and the deletion goes on.",
+				w.kubectlOn(absent, "get"))
 			break
 		}
 	}

@@ -54,6 +54,7 @@ type Node struct {
 	// obstructed means that a cause keeps every controller from the object.
 	obstructed bool
 	answers    []answer
+	blames     []blame
 	// symptoms were its Causes, until a stopped workload was found behind them.
 	symptoms []*Cause
 	// complaints are set once they have been read.
@@ -72,16 +73,20 @@ func (n *Node) Obstacles() []*Cause {
 	return n.Causes
 }
 
-// StuckFor reports whether a reason keeps a finalizer on the object: as a cause of
-// its own or, if it has none, as a cause of what it waits for.
+// blame is a cause as it was found for one object. A shared cause no longer says which finalizer it concerns.
+type blame struct {
+	reason Reason
+	// finalizer is empty if it concerns them all.
+	finalizer string
+}
+
+// StuckFor reports whether a reason keeps a finalizer on the object. One by
+// which Kubernetes only waits has the reasons of what it waits for too.
 func (n *Node) StuckFor(reason Reason, finalizer string) bool {
-	causes := slices.DeleteFunc(slices.Concat(n.Causes, n.symptoms), func(c *Cause) bool { return !c.concerns(Finalizer{Name: finalizer}) })
-	if len(causes) == 0 {
-		for _, child := range n.Children {
-			causes = append(causes, child.RootCauses...)
-		}
+	if slices.Contains(n.blames, blame{reason, finalizer}) || slices.Contains(n.blames, blame{reason, ""}) {
+		return true
 	}
-	return slices.ContainsFunc(causes, func(c *Cause) bool { return c.Reason == reason })
+	return OnlyWaits(finalizer) && slices.ContainsFunc(n.RootCauses, func(cause *Cause) bool { return cause.Reason == reason })
 }
 
 // soleFinalizer is the object's finalizer if it has exactly one.
@@ -112,7 +117,7 @@ type Finalizer struct {
 	Controller string `json:"controller,omitempty"`
 	// Stakes are known for an object that is doomed.
 	catalog.Stakes
-	// Working says how its controller shows that it is at work on the object. A scan does not ask.
+	// Working says how its controller shows that it is at work on the object.
 	Working string `json:"working,omitempty"`
 	// Users are those for whose sake it stays, whether or not they are being deleted.
 	Users []*kube.Object `json:"-"`

@@ -70,7 +70,7 @@ func (w *walk) judgeFinalizers(n *Node) {
 func (w *walk) lookAtController(n *Node, finalizer *Finalizer) {
 	finalizer.state = w.controllerOf(n.Object, *finalizer)
 	anywhere := w.candidatesFor(n.Object, *finalizer).state()
-	if anywhere.health == ready && !n.obstructed && (w.removing || w.gathersEvidence) && w.loadBody(n) {
+	if anywhere.health == ready && !n.obstructed && w.loadBody(n) {
 		finalizer.Working = progressOf(n.Object, finalizer.entry, w.Now(), w.listSigns)
 	}
 	if finalizer.Working != "" && finalizer.state.health != ready {
@@ -88,6 +88,7 @@ type causeKey struct {
 // blame records that a cause stops a node. Where the graph has that cause
 // already, it is shared. It returns the one that the graph keeps.
 func (w *walk) blame(n *Node, cause *Cause) *Cause {
+	n.blames = append(n.blames, blame{cause.Reason, cause.Finalizer})
 	key := causeKey{reason: cause.Reason, object: cause.Object}
 	if cause.Reason.definition().perFinalizer {
 		key.finalizer = cause.Finalizer

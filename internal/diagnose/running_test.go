@@ -170,10 +170,11 @@ func TestRights(t *testing.T) {
 			c.operator("gadget-operator", "")
 			c.allow = nothing
 			remedy := c.expect(c.gadget(""), forbidden).Causes[0].Remedy
-			assert.Contains(t, remedy, "\nkubectl create rolebinding finish-gadgets-robot --role=finish-gadgets-robot --serviceaccount=operators:robot")
+			assert.Contains(t, remedy,
+				"\nkubectl create rolebinding finish-gadgets-robot --role=finish-gadgets-robot --serviceaccount=operators:robot")
 			assert.NotContains(t, remedy, "--strip")
 			c.enter("shop", deleted)
-			assert.Contains(t, c.expect(c.gadget(""), forbidden).Causes[0].Remedy, "\nkubectl create clusterrole finish-gadgets-robot")
+			assert.Contains(t, c.expect(c.gadget(""), forbidden).Causes[0].Remedy, "\n# kubectl create clusterrole finish-gadgets-robot")
 		},
 		"either verb is enough, for the namespace or for the name": func(_ *testing.T, c *cluster) {
 			c.operator("gadget-operator", "")
@@ -253,7 +254,8 @@ func TestEachWayInWhichFluxSticks(t *testing.T) {
 			c.expect(stuck, "ControllerForbidden ServiceAccount/deployer")
 		}),
 		"a kind whose CRD was removed": running(func(_ *testing.T, c *cluster) {
-			c.expect(c.kustomization("", "", settings, "shop_a_example.com_Policy"), "ReferenceMissing CustomResourceDefinition/policies.example.com")
+			c.expect(c.kustomization("", "", settings, "shop_a_example.com_Policy"),
+				"ReferenceMissing CustomResourceDefinition/policies.example.com")
 		}),
 		"a wait for what it deleted": running(func(_ *testing.T, c *cluster) {
 			c.configMap("settings", stuckOn(abandoned)+", "+applied)
@@ -312,7 +314,8 @@ func TestWaitsWithNoOwnerReference(t *testing.T) {
 			snapshot := c.add("snapshot.storage.k8s.io/v1", "VolumeSnapshot", "nightly", stuckOn(prefix+"volumesnapshot-bound-protection"),
 				"status: {boundVolumeSnapshotContentName: content}")
 			c.add("snapshot.storage.k8s.io/v1", "VolumeSnapshotContent", "content", stuckOn(prefix+"volumesnapshotcontent-bound-protection"),
-				fmt.Sprintf("spec: {deletionPolicy: Delete, volumeSnapshotRef: {namespace: shop, uid: %s}}, status: {error: {message: busy}}", snapshot.UID))
+				fmt.Sprintf("spec: {deletionPolicy: Delete, volumeSnapshotRef: {namespace: shop, uid: %s}}, status: {error: {message: busy}}",
+					snapshot.UID))
 			c.expect(snapshot, "FinalizerPending VolumeSnapshotContent/content")
 		},
 	})
@@ -328,7 +331,8 @@ func TestDependentsThatComeBack(t *testing.T) {
 	c.configMap("child", young+ownedBy(owner, "blockOwnerDeletion"))
 	assert.Contains(t, c.expect(owner, "DependentsRecreated ConfigMap/owner").Causes[0].Remedy, "--cascade=background")
 	c.operator("gadget-operator", "")
-	assert.Regexp(t, `--replicas=0.*\nkubectl wait .*\n.*--replicas=2`, c.expect(owner, "DependentsRecreated ConfigMap/owner").Causes[0].Remedy)
+	assert.Regexp(t, `\n# kubectl scale .*--replicas=0.*\n# kubectl wait .*\n# .*--replicas=2`,
+		c.expect(owner, "DependentsRecreated ConfigMap/owner").Causes[0].Remedy)
 
 	c.configMap("child", young+stuckOn(abandoned)+", "+ownedBy(owner, "blockOwnerDeletion"))
 	c.expect(owner, "ControllerMissing ConfigMap/child", "DependentsRecreated ConfigMap/owner")
@@ -400,4 +404,20 @@ func TestOneStoppedWorkloadIsOneCause(t *testing.T) {
 			assert.ElementsMatch(t, []string{"UPDATE owner", "DELETE " + child.Name, "UPDATE " + child.Name}, stopped)
 		},
 	})
+}
+
+func TestAFinalizerIsStuckOnlyForItsOwnCauses(t *testing.T) {
+	c := newCluster(t)
+	c.add("apps/v1", "Deployment", "karpenter", "", "spec: {replicas: 0}")
+	object := c.configMap("stuck", stuckOn(abandoned+", karpenter.k8s.aws/termination, "+unknown))
+	n := c.expect(object, "ControllerUnavailable Deployment/karpenter", "FinalizerPending ConfigMap/stuck").Roots[0]
+	assert.True(t, n.StuckFor(diagnose.ControllerUnavailable, abandoned))
+	assert.False(t, n.StuckFor(diagnose.ControllerUnavailable, unknown))
+}
+
+func TestAFinalizerThatOnlyWaitsForUsersNeedsNoLogin(t *testing.T) {
+	c := newCluster(t)
+	c.operator("provider-aws", "")
+	config := c.add("aws.upbound.io/v1", "ProviderConfig", "own", stuckOn("in-use.crossplane.io"), "spec: {secretRef: {name: login}}")
+	c.expect(config, "FinalizerPending ProviderConfig/own")
 }

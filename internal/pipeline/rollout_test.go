@@ -102,7 +102,7 @@ func TestObserveNeitherStripsNorReplaysADeadLetter(t *testing.T) {
 }
 
 func TestSwitchingToObserveDuringACleanupStopsTheRelease(t *testing.T) {
-	run(t, func(t *testing.T, r *rig) {
+	run(t, func(_ *testing.T, r *rig) {
 		r.during(func() {
 			r.observe = true
 			r.setRules(cleans + "}")
@@ -246,7 +246,7 @@ func TestAnApprovalDoesNotLiftTheBudget(t *testing.T) {
 }
 
 func TestAnApprovalThatIsRequiredDuringAStripStopsIt(t *testing.T) {
-	run(t, func(t *testing.T, r *rig) {
+	run(t, func(_ *testing.T, r *rig) {
 		object := r.Delete(r.live("a"))
 		change := sync.OnceFunc(func() {
 			r.setRules(strips + asks)

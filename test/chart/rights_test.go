@@ -67,7 +67,7 @@ func TestTheDefaultInstallCanOnlyReadAndReport(t *testing.T) {
 		}
 	}
 	assert.Greater(t, asked, 300)
-	assert.Equal(t, []string{"create events", "create subjectaccessreviews"}, granted)
+	assert.ElementsMatch(t, []string{"create events", "create subjectaccessreviews"}, granted)
 	assert.False(t, may(t, release.Kube, release.Account(), "", "patch", "lastrites.dev", "finalizerpolicies"))
 }
 

@@ -132,7 +132,8 @@ func testHidden(t *testing.T, s *scenario.Stage) {
 	assert.Contains(t, selected.Stderr, "The selector hides 1 of 2 stuck objects.")
 
 	s.Add("rbac.authorization.k8s.io/v1", "Role", "look", "", `rules: [{apiGroups: [""], resources: [services], verbs: [list]}]`)
-	s.Add("rbac.authorization.k8s.io/v1", "RoleBinding", "look", "", "roleRef: {kind: Role, name: look}, subjects: [{kind: User, name: guest}]")
+	s.Add("rbac.authorization.k8s.io/v1", "RoleBinding", "look", "",
+		"roleRef: {kind: Role, name: look}, subjects: [{kind: User, name: guest}]")
 	testenv.Until(t, func(ct *assert.CollectT) {
 		for _, blind := range []testenv.Output{scan("no-such-namespace"), scan(s.Namespace.Name, "--as=guest")} {
 			assert.Equal(ct, 1, blind.ExitCode)

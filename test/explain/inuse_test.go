@@ -107,5 +107,6 @@ func TestTheRestOfANamespaceWaitsForItsPods(t *testing.T) {
 
 		plan := s.Kube.Lastrites(t, "resolve", "namespace/"+namespace.Name, "--strip", "--dry-run", "--data-dir", t.TempDir())
 		assert.Contains(t, plan.Stdout, "it waits for "+pod.String()+": a namespace deletes nothing else", plan.Stderr)
+		assert.Regexp(t, `Namespace \S+\s+it waits for `+pod.String(), plan.Stdout)
 	}})
 }

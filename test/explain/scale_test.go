@@ -85,6 +85,8 @@ func TestRequestsDoNotGrowWithObjects(t *testing.T) {
 // without setting the garbage collector to work on its dependents.
 func inForeground(object *kube.Object) *kube.Object {
 	waiting := *object
+	// Deleted now, so that no dependent passes for recreated.
+	waiting.DeletionTimestamp = new(metav1.Now())
 	waiting.Finalizers = append([]string{metav1.FinalizerDeleteDependents}, object.Finalizers...)
 	return &waiting
 }

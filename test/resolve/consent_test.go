@@ -152,6 +152,8 @@ func TestAScopeThatMayBeWiderThanMeantIsRefused(t *testing.T) {
 	for refusal, scope := range map[string][]string{
 		"not both":             {"-n", o.Namespace.Name, "-A"},
 		"--namespace is empty": {"-n", ""},
+		"--finalizer is empty": {"-n", o.Namespace.Name, "--finalizer", ""},
+		"--selector is empty":  {"-n", o.Namespace.Name, "-l", " "},
 		"--policy is empty":    {"-n", o.Namespace.Name, "--policy", ""},
 	} {
 		out := o.Kube.Lastrites(t, append([]string{"resolve", "--all", "--strip", "--dry-run"}, scope...)...)

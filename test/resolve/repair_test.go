@@ -196,3 +196,18 @@ func testHiddenContents(o operator) {
 	o.assertGone(old, newer)
 	o.assertUntouched(crd)
 }
+
+func TestOnePlanGetsPastWebhooksThatStopWhatIsYetToBeDeleted(t *testing.T) {
+	o := newOperator(t)
+	owner := o.ConfigMap("owner")
+	child := o.Add("v1", "Secret", "child", "finalizers: ["+scenario.Abandoned+"], "+scenario.OwnedBy(owner), "")
+	deletes := o.Webhook(scenario.Webhook{Operations: "DELETE", Resources: "secrets"})
+	updates := o.Webhook(scenario.Webhook{Mutating: true, Resources: "secrets"})
+	o.AwaitRefusal(child, updates.Name)
+
+	out := o.resolve(o.DeleteInForeground(owner), "--strip --repair --yes")
+	assert.Zero(t, out.ExitCode)
+	assert.NotContains(t, out.Stderr, "More has come to light")
+	o.assertGone(owner, child)
+	o.assertUntouched(deletes, updates)
+}

@@ -25,7 +25,8 @@ func (o operator) resolveHere(flags string) testenv.Output {
 
 func TestAFilterChangesNothingElse(t *testing.T) {
 	t.Parallel()
-	for _, filter := range []string{"-l team=shop", "--all --kind secret", "--all --finalizer karpenter.sh/*", "--all --reason ControllerMissing"} {
+	filters := []string{"-l team=shop", "--all --kind secret", "--all --finalizer karpenter.sh/*", "--all --reason ControllerMissing"}
+	for _, filter := range filters {
 		t.Run(filter, func(t *testing.T) {
 			o := newOperator(t)
 			chosen := o.Delete(o.Add("v1", "Secret", "chosen", "labels: {team: shop}, finalizers: ["+scenario.Abandoned+"]", ""))
@@ -123,4 +124,19 @@ func TestATeamPlansWithOnlyItsOwnNamespace(t *testing.T) {
 	assert.Zero(t, planned.ExitCode, planned.Stderr)
 	assert.Contains(t, planned.Stdout, "strip with no cleanup")
 	assert.Equal(t, 1, team.Lastrites(t, o.args(stuck, "--strip --yes")...).ExitCode)
+}
+
+func TestACleanupDeletesNoDependentThatTheFiltersLeaveOut(t *testing.T) {
+	o := newOperator(t)
+	const capi = "cluster.x-k8s.io/v1beta1"
+	o.Define(capi, "Cluster", "clusters")
+	o.Define(capi, "Machine", "machines")
+	cluster := o.Add(capi, "Cluster", "prod", "finalizers: [cluster.cluster.x-k8s.io]", "spec: {}")
+	machine := o.Add(capi, "Machine", "worker",
+		"finalizers: [machine.cluster.x-k8s.io], labels: {cluster.x-k8s.io/cluster-name: prod}, "+scenario.OwnedBy(cluster),
+		"spec: {clusterName: prod}")
+
+	out := o.resolve(o.Delete(cluster), "--finalizer cluster.cluster.x-k8s.io --yes")
+	assert.Contains(t, out.Stdout, "its cleanup would delete "+machine.String())
+	o.assertUntouched(machine)
 }

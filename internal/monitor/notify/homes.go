@@ -44,7 +44,9 @@ func (h Homes) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	routed := slices.DeleteFunc(slices.Clone(count.Tasks), func(entry backlog.Entry) bool { return !entry.Escalated || entry.HomeName() == "" })
+	routed := slices.DeleteFunc(slices.Clone(count.Tasks), func(entry backlog.Entry) bool {
+		return !entry.Escalated || entry.HomeName() == ""
+	})
 	if len(routed) == 0 {
 		return nil
 	}

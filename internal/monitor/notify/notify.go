@@ -74,7 +74,8 @@ func (n Notifier) Run(ctx context.Context) {
 		}
 		pause = min(2*pause, max(maxRetry, round))
 		trouble.Do(func() {
-			n.Log.Warn("cannot notify; it will be tried again", "sink", n.Sink.kind, "route", n.Sink.route.name, "host", n.Sink.url.Host, "error", err)
+			n.Log.Warn("cannot notify; it will be tried again",
+				"sink", n.Sink.kind, "route", n.Sink.route.name, "host", n.Sink.url.Host, "error", err)
 		})
 	}
 }

@@ -51,7 +51,7 @@ func against(t *testing.T, check policycheck.Check) policycheck.Report {
 func TestARuleThatCanMatchNothingIsNamed(t *testing.T) {
 	for match, want := range map[string]string{
 		ours + ", resources: [widget]":                      "widget matches nothing: the cluster serves no such resource; did you mean widgets?",
-		ours + ", resources: [widgets, wigdets]":            "did you mean widgets?",
+		ours + ", resources: [widgets, widgtes]":            "did you mean widgets?",
 		ours + ", resources: [databases]":                   "databases matches nothing",
 		ours + `, resources: [widgets], apiGroups: [""]`:    `it is in the group "example.com"`,
 		ours + ", resources: [namespaces], namespaces: [x]": "it is cluster-scoped",

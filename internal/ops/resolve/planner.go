@@ -244,19 +244,31 @@ func (p *planner) descend(item *Item, n *diagnose.Node) (cuts []sighting, blocke
 			cut, reason = p.cutCycle(n, edge.Node)
 			cuts = append(cuts, cut...)
 		default:
-			child := p.visit(edge.Node)
-			undeleted := n.Object.Terminating() && !edge.Object.Terminating()
-			child.moving = child.moving || (undeleted && edge.Relation != diagnose.WaitsFor)
-			if child.Stays != "" {
-				reason = fmt.Sprintf("it waits for %s", edge.Object)
-			} else if undeleted && edge.Relation == diagnose.WaitsFor && !cleans && !child.obstructed {
-				reason = fmt.Sprintf("it waits for %s, which nothing has deleted", edge.Object)
-			}
+			reason = p.child(n, edge, cleans)
 		}
 		item.waits = true
 		blocked = cmp.Or(blocked, reason)
 	}
 	return cuts, blocked
+}
+
+// child plans what an object waits for, and says why that will not go. cleans means that the object's cleanup deletes it.
+func (p *planner) child(n *diagnose.Node, edge diagnose.Edge, cleans bool) (stays string) {
+	child := p.visit(edge.Node)
+	undeleted := n.Object.Terminating() && !edge.Object.Terminating()
+	child.moving = child.moving || (undeleted && edge.Relation != diagnose.WaitsFor)
+	switch {
+	case edge.Relation == diagnose.Contains && p.afterPods(edge.Node) != "":
+		// The namespace's reason is the Pod, which it contains too.
+		return ""
+	case child.Stays != "":
+		return fmt.Sprintf("it waits for %s", edge.Object)
+	case undeleted && cleans && !p.Only.mayDelete(edge.Object):
+		return fmt.Sprintf("its cleanup would delete %s, which the filters leave out", edge.Object)
+	case undeleted && edge.Relation == diagnose.WaitsFor && !cleans && !child.obstructed:
+		return fmt.Sprintf("it waits for %s, which nothing has deleted", edge.Object)
+	}
+	return ""
 }
 
 // cutCycle is for an owner whose dependent is above it. The garbage collector

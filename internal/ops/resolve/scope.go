@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -103,7 +104,7 @@ func (s *Session) objectionTo(ctx context.Context, graph *diagnose.Graph, namesp
 		if held := holdOn(object); held != "" {
 			return "deleting its namespace again would override a hold: " + held
 		}
-		if !s.Only.hasStranded(object) {
+		if !s.Only.mayDelete(object) || cmp.Or(s.Only.reason, diagnose.NamespaceGone) != diagnose.NamespaceGone {
 			return fmt.Sprintf("deleting its namespace again would take %s, which the filters leave out", object)
 		}
 	}

@@ -35,6 +35,9 @@ func (s *Selection) has(n *diagnose.Node, finalizer string) bool {
 	selected, asked := s.answers[id]
 	if !asked {
 		selected = (s.reason == "" || n.StuckFor(s.reason, finalizer)) && s.sieve.KeepsLive(n.Object, finalizer)
+	}
+	// What has yet to be deleted has no causes yet.
+	if selected || n.Object.Terminating() {
 		s.answers[id] = selected
 	}
 	return selected
@@ -45,8 +48,8 @@ func (s *Selection) hasAny(n *diagnose.Node) bool {
 	return slices.ContainsFunc(finalizersOrNone(n.Object), func(finalizer string) bool { return s.has(n, finalizer) })
 }
 
-// hasStranded is hasAny for an object that has not been diagnosed.
-func (s *Selection) hasStranded(object *kube.Object) bool {
+// mayDelete reports whether a live object may be deleted along with what is selected. Having no causes, it passes any reason.
+func (s *Selection) mayDelete(object *kube.Object) bool {
 	return slices.ContainsFunc(finalizersOrNone(object), func(finalizer string) bool { return s.sieve.KeepsLive(object, finalizer) })
 }
 

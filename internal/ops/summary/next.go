@@ -116,7 +116,8 @@ func (s *Summary) soleGroup(n *diagnose.Node) (sole *Group) {
 }
 
 func finishable(known *catalog.Catalog, n *diagnose.Node) bool {
-	return !slices.ContainsFunc(n.Finalizers, func(finalizer diagnose.Finalizer) bool {
+	// The filters might leave out what it waits for.
+	return len(n.Children) == 0 && !slices.ContainsFunc(n.Finalizers, func(finalizer diagnose.Finalizer) bool {
 		handled := finalizer.NothingToClean != "" || known.Lookup(n.Object.Kind, finalizer.Name).Handler != ""
 		return !diagnose.OnlyWaits(finalizer.Name) && (finalizer.Protected || !handled)
 	})

@@ -70,6 +70,9 @@ func (t *Task) Rest(until time.Time) {
 
 // Adopt records which rule has the task. A new handler or config has not failed yet.
 func (t *Task) Adopt(rule, handler, handlerKey string) {
+	if t.Approval.Rule != rule {
+		t.Approval = Approval{}
+	}
 	t.Rule = rule
 	t.Handler = handler
 	if handlerKey == t.HandlerKey {

@@ -170,8 +170,9 @@ func (s *Stage) Cycle(names ...string) []*kube.Object {
 	// all are terminating before any waits.
 	var ring []*kube.Object
 	for _, name := range names {
-		ring = append(ring, s.Stuck(name, Finalizer))
+		ring = append(ring, s.ConfigMap(name, Finalizer))
 	}
+	s.Kube.Delete(s.t, ring...)
 	for i, member := range ring {
 		s.Kube.Patch(s.t, member, "{metadata: {%s}}", OwnedBy(ring[(i+1)%len(ring)]))
 	}

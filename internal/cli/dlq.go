@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -96,6 +97,8 @@ func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 		return nil
 	}
 	cmd.RunE = a.withRecords(flags, d.need, func(ctx context.Context, r *records, ids []string) error {
+		// All that is chosen stays in memory, and the time goes to the store's syncs.
+		debug.SetGCPercent(50)
 		only, err := a.filter.Sieve(ctx, r.client)
 		if err != nil {
 			return err

@@ -21,8 +21,8 @@ const (
 	settlePolls = 3
 	// patiencePolls is how long the old rules outlive a write that does not end.
 	patiencePolls = 25
-	// longAgo is the age at which a file is believed at the start, with no more polls.
-	longAgo = 5 * time.Second
+	// longAgo is the age at which a file is believed at the start, with no more polls. It allows for times in whole seconds.
+	longAgo = 2 * time.Second
 )
 
 // reading is the file at one moment.

@@ -95,8 +95,10 @@ func TestOtherShapes(t *testing.T) {
 			assert.Equal(t, "roles.rbac.authorization.k8s.io/"+role.Name, pasted.Stdout, pasted.Stderr)
 		},
 		"a cycle with a stuck dependent": func(t *testing.T, s *scenario.Stage) {
+			// One that is made after its owner's deletion would be a recreated dependent.
+			leaf := s.Stuck("leaf", scenario.Finalizer)
 			ring := s.Cycle("chicken", "egg")
-			leaf := s.Delete(s.Add("v1", "ConfigMap", "leaf", scenario.OwnedBy(ring[1])+", "+heldBy, ""))
+			s.Kube.Patch(t, leaf, "{metadata: {%s}}", scenario.OwnedBy(ring[1]))
 			graph := expect(t, s, ring[0], cause(diagnose.OwnershipCycle, ring[0]), cause(diagnose.FinalizerPending, leaf))
 			assert.Equal(t, "leaf", graph.LeavesFirst()[0].Object.Name)
 			assert.Contains(t, tree(t, graph), "owns ConfigMap chicken (see above)")

@@ -70,7 +70,7 @@ func (a *app) foundTargets(ctx context.Context, d diagnoser, f *resolveFlags) ([
 	if len(found.Targets) > 0 || len(found.Warnings) == 0 {
 		return found.Targets, nil
 	}
-	if f.ignoreNotFound && len(found.Warnings) == 1 && query.CheckNamespace(ctx, d.client, namespace) != nil {
+	if f.ignoreNotFound && query.CheckNamespace(ctx, d.client, namespace) != nil {
 		return nil, nil
 	}
 	return nil, errBlind

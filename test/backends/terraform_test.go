@@ -49,6 +49,13 @@ func TestResolveReleasesWhatNoVersionOfTheOperatorApplied(t *testing.T) {
 	first := kube.Kind{Group: "tf.isaaguilar.com", Version: "v1alpha2", Kind: "Terraform", Resource: "terraforms", Namespaced: true}
 	second := kube.Kind{Group: "tf.galleybytes.com", Version: "v1beta1", Kind: "Terraform", Resource: "terraforms", Namespaced: true}
 	third := kube.Kind{Group: "infra3.galleybytes.com", Version: "v1", Kind: "Tf", Resource: "tfs", Namespaced: true}
+	// The handler lists all three kinds, and rightly doubts one whose CRD is only half made.
+	cluster := testenv.OwnCluster(t)
+	backendtest.NewStack(t, cluster)
+	for _, kind := range []kube.Kind{first, third} {
+		backendtest.Install(t, cluster, "", kind)
+		backendtest.AwaitServed(t, cluster, kind)
+	}
 	for name, operator := range map[string]struct {
 		kind   kube.Kind
 		status string
@@ -60,10 +67,8 @@ func TestResolveReleasesWhatNoVersionOfTheOperatorApplied(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cluster, kind := testenv.SharedCluster(t), operator.kind
+			kind := operator.kind
 			stack := backendtest.NewStack(t, cluster)
-			backendtest.Install(t, cluster, "", kind)
-			backendtest.AwaitServed(t, cluster, kind)
 			object := cluster.Create(t, `{apiVersion: %s/%s, kind: %s, metadata: {namespace: %s, name: network},
 				spec: {terraformVersion: 1.5.7, terraformModule: {inline: ""}, backend: %q}}`,
 				kind.Group, kind.Version, kind.Kind, stack.Namespace, "terraform {\n backend \"s3\" { bucket = \"unwritable\" }\n}")

@@ -98,8 +98,12 @@ func testScan(t *testing.T, s *scenario.Stage) {
 	s.Kube.DeleteWith(t, s.Pod("graceful", s.Node("True").Name, ""), metav1.DeleteOptions{GracePeriodSeconds: new(int64(3600))})
 	s.Crowd("stuck", 8, `"finalizers": ["`+scenario.Abandoned+`"]`, true)
 
-	young := scan("--exit-code", "--older-than=1h")
-	assert.Zero(t, young.ExitCode)
+	// A kind that another test is just defining cannot be listed yet, which is no all-clear.
+	var young testenv.Output
+	testenv.Until(t, func(ct *assert.CollectT) {
+		young = scan("--exit-code", "--older-than=1h")
+		assert.Zero(ct, young.ExitCode, young.Stderr)
+	})
 	assert.Empty(t, young.Stdout)
 	assert.Contains(t, young.Stderr, "Not counted: 8 deleted within the last 60m")
 

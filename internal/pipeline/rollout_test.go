@@ -197,6 +197,18 @@ func TestAnApprovalLapses(t *testing.T) {
 	}
 }
 
+func TestAStripsApprovalIsForOneRule(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig) {
+		r.serve(strips + asks)
+		object := r.stuck("a")
+		r.pass(time.Minute)
+		r.setRules(strings.Replace(strips, "name: r,", "name: other,", 1) + asks)
+		r.approve(object)
+		r.pass(time.Hour)
+		r.requireWaits(object, task.AwaitingApproval)
+	})
+}
+
 func TestAStripsApprovalDoesNotOutlastAReplay(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		r.serve(strips + asks)

@@ -33,7 +33,7 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 	step(t, "a stuck object is dead-lettered and logged as JSON", func(t *testing.T) {
 		s.Kube.Create(t, "{apiVersion: lastrites.dev/v1, kind: FinalizerPolicy, metadata: {name: scratch}, spec: {rules: [%s]}}", s.rule())
 		object = s.stuck(t, "first")
-		letter = s.awaitDeadLetter(t, object, "HandlerUnavailable")
+		letter = s.awaitDeadLetter(t, object, "UpdateRejected")
 
 		var tasks []string
 		for line := range strings.Lines(s.kubectl(t, "logs", "-n", s.Namespace, "deployment/lastrites")) {
@@ -49,7 +49,7 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 		s.Apply(t, "nats: {listener: {handlers: {scratch: %s}, allowPlaintext: true}}", password)
 		assert.Equal(t, []testenv.Task{letter}, s.deadLetters(t))
 		// A re-list would make the same letter again, but not the events of the first.
-		assert.Equal(t, 1, strings.Count(s.must(t, "events", "--type", "cleanup.failed", "-n", s.tenant, "-o", "json"), "\n"))
+		assert.Equal(t, 1, strings.Count(s.must(t, "events", "--type", "task.deadlettered", "-n", s.tenant, "-o", "json"), "\n"))
 	})
 
 	step(t, "a handler Pod cleans it and the missing right names its value", func(t *testing.T) {

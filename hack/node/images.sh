@@ -43,7 +43,7 @@ build "$E2E_IMAGE" --build-arg BUILD_IMAGE=localhost/golang:e2e --build-arg BASE
   --volume "$goroot:$goroot:ro" --volume "$modules:$modules:ro" --volume "$cache:/cache" "$root"
 load "$E2E_IMAGE"
 
-base localhost/tofu:e2e "sh tofu cat cp dirname grep gzip head ls mkdir rm tee touch"
+base localhost/tofu:e2e "sh tofu cat cp dirname grep gzip head ls mkdir rm sed sort tee touch"
 nats=$(mktemp -d)
 CGO_ENABLED=0 go -C "$root" build -ldflags "-s -w" -o "$nats/nats-server" github.com/nats-io/nats-server/v2
 printf 'FROM scratch\nCOPY nats-server /\n' >"$nats/Dockerfile"

@@ -82,6 +82,7 @@ func newSite(t *testing.T) *site {
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(s.try("get", "pods,events", "-n", s.Namespace), s.try("logs", "-n", s.Namespace, servicePods, "--prefix", "--tail=50"))
+			t.Log(s.lastrites(t, "tasks", "list", "-o", "yaml").Stdout)
 		}
 		charttest.Helm(t, cluster.Kubeconfig, "uninstall", "lastrites", "--namespace", s.Namespace)
 		s.try("delete", "validatingadmissionpolicies,validatingadmissionpolicybindings", definitions[0])

@@ -184,6 +184,11 @@ func (e *Entry) DefaultHandler() string {
 	return e.Handler
 }
 
+// Credentials are the needs that any cleanup has, a handler's included.
+func (e *Entry) Credentials() []Need {
+	return slices.DeleteFunc(slices.Clone(e.Needs), func(need Need) bool { return !need.Credential })
+}
+
 func (e *Entry) hasKind(kind kube.Kind) bool {
 	return len(e.Kinds) == 0 || wildcard.MatchAny(e.Kinds, kind.Kind) || wildcard.MatchAny(e.Kinds, kind.GroupKind().String())
 }

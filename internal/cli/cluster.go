@@ -120,10 +120,7 @@ func (a *app) diagnoser() (d diagnoser, err error) {
 	return d, err
 }
 
-// target reads the object that TYPE/NAME or TYPE NAME names, with its body. It
-// is being deleted, or stranded in a namespace that is gone. The error for a
-// missing object is a [kube.ErrNotFound], and for a live one a
-// [diagnose.ErrNotTerminating].
+// splitTarget takes TYPE/NAME or TYPE NAME.
 func splitTarget(args []string) (typeName, name string, err error) {
 	words := strings.Split(strings.Join(args, "/"), "/")
 	if len(words) != 2 || words[0] == "" || words[1] == "" {

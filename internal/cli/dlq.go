@@ -90,12 +90,7 @@ func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 	a.addFilterFlags(cmd)
 	a.addSelectorFlag(cmd)
 	a.addYesFlag(cmd)
-	cmd.Args = func(_ *cobra.Command, ids []string) error {
-		if *all == (len(ids) > 0) {
-			return fmt.Errorf("give either the IDs to %s or --all", d.verb)
-		}
-		return nil
-	}
+	cmd.Args = idsOrAll(d.verb, all)
 	cmd.RunE = a.withRecords(flags, d.need, func(ctx context.Context, r *records, ids []string) error {
 		// All that is chosen stays in memory, and the time goes to the store's syncs.
 		debug.SetGCPercent(50)
@@ -122,6 +117,15 @@ func (a *app) decisionCommand(flags *storeFlags, d decision) *cobra.Command {
 		return a.decideEach(ctx, r, items, d, apply)
 	})
 	return cmd
+}
+
+func idsOrAll(verb string, all *bool) cobra.PositionalArgs {
+	return func(_ *cobra.Command, ids []string) error {
+		if *all == (len(ids) > 0) {
+			return fmt.Errorf("give either the IDs to %s or --all", verb)
+		}
+		return nil
+	}
 }
 
 func (a *app) confirmDecision(ctx context.Context, d decision, items []*task.Task, all bool) error {

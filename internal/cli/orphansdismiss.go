@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -20,12 +19,7 @@ func (a *app) orphansDismissCommand(store *storeFlags) *cobra.Command {
 	a.addFilterFlags(cmd)
 	a.addSelectorFlag(cmd)
 	a.addYesFlag(cmd)
-	cmd.Args = func(_ *cobra.Command, ids []string) error {
-		if *all == (len(ids) > 0) {
-			return errors.New("give either the IDs to dismiss or --all")
-		}
-		return nil
-	}
+	cmd.Args = idsOrAll("dismiss", all)
 	cmd.RunE = a.withRecords(store, decides, func(ctx context.Context, r *records, ids []string) error {
 		only, err := a.filter.Sieve(ctx, r.client)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // DependentsRecreated is a foreground deletion that waits for dependents made after it began. It names the owner.
@@ -23,7 +24,7 @@ func (w *walk) checkRecreated(n *Node) {
 	remedy := advise("Delete it again in the background. It then waits for no dependent, and the garbage collector takes them after it.",
 		w.kubectlOn(n.Object, "delete", "--cascade=background", "--wait=false"))
 	message := fmt.Sprintf("It waits for its dependents to go, and something makes new ones: %s came after its deletion began.",
-		some(namesOf(n.recreated), fewFacts))
+		safetext.Some(namesOf(n.recreated), fewFacts))
 	// An owner that has a finalizer of the operator's would not go while that is stopped.
 	if maker := w.makerOf(n.recreated[0]); maker != nil && len(n.Finalizers) == 1 {
 		message += fmt.Sprintf(" That looks like the work of %s.", maker)

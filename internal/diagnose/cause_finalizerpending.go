@@ -6,6 +6,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // FinalizerPending is what is left when no other root cause fits. It names the blocked object.
@@ -48,7 +49,7 @@ func (w *walk) checkGuard(n *Node) {
 	message := "Nothing needs it any more, and the credential guard has not let go of it."
 	advice := "Get lastrites running, or take the guard off yourself."
 	if len(live) > 0 {
-		message = fmt.Sprintf("The credential guard keeps it for the cleanup of %s.", some(namesOf(live), fewFacts))
+		message = fmt.Sprintf("The credential guard keeps it for the cleanup of %s.", safetext.Some(namesOf(live), fewFacts))
 		advice = "It goes when they do, or name another. To delete it regardless, take the guard off."
 	} else if slices.Contains(n.waiting, marks.GuardFinalizer) {
 		return
@@ -122,7 +123,7 @@ func (w *walk) blameWaiting(n *Node) {
 	message := "Nothing that it waits for is left, so Kubernetes should finish it at its next retry."
 	remedy := advise("Wait a minute. If it stays, check that kube-controller-manager is running.", w.kubectlOn(n.Object, "describe"))
 	if len(n.Children) > 0 {
-		message = fmt.Sprintf("It waits for %s, which nothing has deleted yet.", some(namesOf(n.Children), fewFacts))
+		message = fmt.Sprintf("It waits for %s, which nothing has deleted yet.", safetext.Some(namesOf(n.Children), fewFacts))
 		remedy = advise("Its controller should delete them. See why it has not.", w.kubectlOn(n.Children[0].Object, "describe"))
 	} else if n.Incomplete {
 		message = "It may wait for objects that could not be listed."

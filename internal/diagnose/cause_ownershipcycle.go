@@ -3,6 +3,8 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // OwnershipCycle is terminating objects that wait for each other. It names a member.
@@ -30,7 +32,7 @@ func (w *walk) checkCycle(first *Node) {
 func (w *walk) blameCycle(members []*Node) {
 	const shown = 5
 	first := members[0]
-	message := fmt.Sprintf("These wait for each other in a circle, so none can go first: %s.", some(namesOf(members), shown))
+	message := fmt.Sprintf("These wait for each other in a circle, so none can go first: %s.", safetext.Some(namesOf(members), shown))
 	if len(members) == 1 {
 		message = "It is its own owner, and waits for itself."
 	}

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -80,9 +79,8 @@ func (c *needCheck) cataloged() {
 	entry := c.finalizer.entry
 	c.needs(c.n.Object, entry.Needs)
 	if entry.InheritsCredentials && !c.namesCredential {
-		credentials := slices.DeleteFunc(slices.Clone(entry.Needs), func(need catalog.Need) bool { return !need.Credential })
 		for _, infrastructure := range c.infrastructureOf(c.n.Object) {
-			c.needs(infrastructure, credentials)
+			c.needs(infrastructure, entry.Credentials())
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/safetext"
 )
 
 // Target reads the object that a person names, with its body. It fails with
@@ -86,7 +87,7 @@ func KindsNamed(discovery kube.Discovery, typeName string) ([]kube.Served, error
 	silent := namesOf(slices.Collect(maps.Keys(discovery.Failed)))
 	slices.Sort(silent)
 	if len(silent) > 0 {
-		message += ", apart from the types of " + some(silent, 5) + ", which did not answer"
+		message += ", apart from the types of " + safetext.Some(silent, 5) + ", which did not answer"
 	}
 	return nil, errors.New(message)
 }

@@ -43,7 +43,7 @@ func (w warnings) undiscovered(discovery kube.Discovery) {
 func (w warnings) lines() []string {
 	lines := []string{}
 	for key, subjects := range w {
-		lines = append(lines, fmt.Sprintf("could not %s %s: %s", key.action, some(slices.Sorted(maps.Keys(subjects)), 8), key.excuse))
+		lines = append(lines, fmt.Sprintf("could not %s %s: %s", key.action, safetext.Some(slices.Sorted(maps.Keys(subjects)), 8), key.excuse))
 	}
 	slices.Sort(lines)
 	return lines
@@ -70,5 +70,3 @@ func namesOf[T fmt.Stringer](items []T) []string {
 	}
 	return names
 }
-
-func some(names []string, few int) string { return safetext.Some(names, few) }

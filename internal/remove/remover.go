@@ -114,9 +114,7 @@ func (r *Remover) intent(action ledger.Action, t *task.Task, c *Case) (*ledger.A
 		act.Home = t.Home
 		act.LeftBehind = t.Dead.LeftBehind
 		act.NothingToClean = t.Dead.NothingToClean
-		if len(t.Dead.Causes) > 0 {
-			act.RootCause = t.Dead.Causes[0].Reason + ": " + t.Dead.Causes[0].Message
-		}
+		act.RootCause = t.Dead.RootCause()
 	}
 	return act, err
 }

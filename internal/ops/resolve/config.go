@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lastrites/lastrites/internal/builtin/capability"
+	"github.com/lastrites/lastrites/internal/pipeline/forecast"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/workers"
@@ -45,7 +46,7 @@ func (s *Session) checkConfig(step *Step, c *remove.Case) {
 	lack := fmt.Sprintf("handler %s lacks the config %s", step.Handler, strings.Join(missing.Keys, ", "))
 	add := "add " + strings.Join(flags, " ")
 	if policy.Strips(c.Rule, s.checks.Overrides.Strip, workers.Refused) {
-		step.set(Strip, "strip with no cleanup, as "+lack)
+		step.set(Strip, forecast.Stripping+", as "+lack)
 		step.Notes = []string{costOfStripping(c.Entry, c.Stakes), "To clean up instead, " + add + "."}
 		return
 	}

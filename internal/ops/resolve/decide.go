@@ -13,6 +13,7 @@ import (
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/pipeline/forecast"
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/store/task"
@@ -143,7 +144,7 @@ func (s *Session) decide(step *Step, c *remove.Case) {
 	case forbidden:
 		step.set(Leave, "it is protected, so stripping it takes --strip --allow-protected "+c.Finalizer)
 	case c.Inspects():
-		step.set(Clean, "release, as there is nothing to clean: "+c.Stakes.NothingToClean)
+		step.set(Clean, forecast.Cleaning(c))
 		step.Handler = catalog.Inspect
 	case decision.Action == policy.Clean:
 		step.set(Clean, decision.Message+", then release"+s.ifThatFails(c.Rule))
@@ -154,7 +155,7 @@ func (s *Session) decide(step *Step, c *remove.Case) {
 		}
 		s.checkConfig(step, c)
 	case decision.Action == policy.Strip:
-		step.set(Strip, "strip with no cleanup")
+		step.set(Strip, forecast.Stripping)
 		step.Notes = []string{costOfStripping(c.Entry, c.Stakes)}
 	default:
 		step.set(Leave, "no handler can clean up after it; --strip removes it regardless")

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -49,8 +50,8 @@ func (r *run) removed(t *task.Task, action ledger.Action, act string) {
 	}
 	if t.Dead != nil {
 		removal.Message = t.Dead.Message
-		if t.Dead.Reason == deadletter.NoHandler && len(t.Dead.Causes) > 0 {
-			removal.Message = t.Dead.Causes[0].Reason + ": " + t.Dead.Causes[0].Message
+		if t.Dead.Reason == deadletter.NoHandler {
+			removal.Message = cmp.Or(t.Dead.RootCause(), t.Dead.Message)
 		}
 	}
 	r.result.Stripped = append(r.result.Stripped, removal)

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/builtin/capability"
-	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/policy"
@@ -60,7 +59,6 @@ func (g *Credentials) wantedIn(ctx context.Context, rules *policy.Set, namespace
 func (g *Credentials) wantsOf(user *kube.Object, finalizer string, guard *policy.Guard) (wanted []want) {
 	by := marks.GuardUser{Group: user.Kind.Group, Kind: user.Kind.Kind, Name: user.Name, Finalizer: finalizer}
 	entry := g.Catalog.Lookup(user.Kind, finalizer)
-	credentials := slices.DeleteFunc(slices.Clone(entry.Needs), func(need catalog.Need) bool { return !need.Credential })
 	if keeper, ok := g.Handlers[entry.Handler].(capability.StateKeeper); ok {
 		for _, key := range keeper.StateOf(user.Body) {
 			if name, isPrefix := strings.CutSuffix(key.Name, "*"); key.Namespace == user.Namespace {
@@ -68,7 +66,7 @@ func (g *Credentials) wantsOf(user *kube.Object, finalizer string, guard *policy
 			}
 		}
 	}
-	for _, need := range slices.Concat(guard.Secrets, credentials) {
+	for _, need := range slices.Concat(guard.Secrets, entry.Credentials()) {
 		// The body was decoded when it was listed.
 		named, _ := need.Of(user)
 		for _, needed := range named {

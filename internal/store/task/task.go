@@ -198,6 +198,14 @@ type DeadLetter struct {
 	Causes []Cause `json:"causes,omitempty"`
 }
 
+// RootCause words the first of the causes. It is empty if there is none.
+func (d *DeadLetter) RootCause() string {
+	if len(d.Causes) == 0 {
+		return ""
+	}
+	return d.Causes[0].Reason + ": " + d.Causes[0].Message
+}
+
 // Cause is a root cause of a stuck deletion.
 type Cause struct {
 	Reason  string                 `json:"reason"`

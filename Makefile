@@ -62,7 +62,8 @@ mutants:
 	$(if $(TESTFLAGS),hack/tools.sh kubernetes etcd)
 	go test -vet=off -tags mutants -count=1 ./test/mutants $(TESTFLAGS)
 
-# It includes gofmt and go vet.
+# It includes gofmt and go vet. Its cache holds absolute paths, so one that checkouts share reports another's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint:
 	hack/tools.sh golangci-lint
 	$(TOOLS)/golangci-lint run

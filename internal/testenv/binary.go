@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +27,9 @@ var (
 // build uses one path for every package's tests, where go finds the binary up
 // to date and does not link it again. Checkouts may share their tools, but not this.
 func build(race bool) (string, error) {
+	if err := dependOnSources(); err != nil {
+		return "", err
+	}
 	path := filepath.Join(controlplane.Root(), ".tools", fmt.Sprintf("race-%t", race), "lastrites")
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
@@ -44,6 +48,16 @@ func build(race bool) (string, error) {
 		return "", fmt.Errorf("build lastrites: %w\n%s", err, out)
 	}
 	return path, nil
+}
+
+// dependOnSources keeps go test from answering out of its cache after the binary's
+// source has changed. It notes the folders that a test reads, but not what a child builds.
+func dependOnSources() (err error) {
+	visit := func(_ string, _ fs.DirEntry, err error) error { return err }
+	for _, folder := range []string{"cmd", "events", "internal", "watcher", "workers"} {
+		err = errors.Join(err, filepath.WalkDir(filepath.Join(controlplane.Root(), folder), visit))
+	}
+	return err
 }
 
 // Binary is the path of lastrites, built once.

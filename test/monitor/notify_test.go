@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -149,4 +150,27 @@ func TestAStripThatLeavesNoDeadLetterIsStillReported(t *testing.T) {
 		defer slack.mu.Unlock()
 		assert.Regexp(ct, `(?s)1 object lost the finalizer example.com/stripped.*lastrites orphans list`, slack.messages)
 	})
+}
+
+func TestAMessageThatASinkRefusesHoldsUpNoOther(t *testing.T) {
+	s := newStage(t)
+	var refused atomic.Pointer[string]
+	var taken atomic.Int32
+	sink := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		text, err := slackText(request)
+		assert.NoError(t, err)
+		finalizer := regexp.MustCompile(`example\.com/\w+`).FindString(text)
+		refused.CompareAndSwap(nil, &finalizer)
+		if finalizer == *refused.Load() {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		taken.Add(1)
+	}))
+	t.Cleanup(sink.Close)
+
+	s.Crowd("w", 1, `"finalizers": ["example.com/a", "example.com/b", "example.com/c"]`, true)
+	rule := `{name: all, match: {finalizers: ["example.com/*"]}, after: 0s}`
+	s.Kube.Serve(t, policyOf(rule), "-n", s.Namespace.Name, "--include-groups", "core", "--notify-slack", sink.URL, "--notify-wait", "1s")
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.EqualValues(ct, 2, taken.Load()) })
 }

@@ -92,18 +92,25 @@ func (n Notifier) inform(ctx context.Context, seen map[string]sighting) error {
 	}
 	groups := groupsOf(n.Cluster, n.Sink.route, count)
 	maps.DeleteFunc(seen, func(key string, _ sighting) bool { return groups[key] == nil && records[key].revision == 0 })
+	var refused error
 	for _, key := range sets.List(sets.KeySet(groups).Union(sets.KeySet(records))) {
 		// Orphans that went with the ledger's records are not resolved.
 		if count.Lost > 0 && groups[key] == nil && records[key].Notice.Reason == orphaned {
 			continue
 		}
-		if n.due(key, groups[key], records[key], seen) {
-			if err := n.tell(ctx, key, groups[key], records[key]); err != nil && !errors.Is(err, store.ErrConflict) {
-				return err
-			}
+		if !n.due(key, groups[key], records[key], seen) {
+			continue
 		}
+		err := n.tell(ctx, key, groups[key], records[key])
+		if err == nil || errors.Is(err, store.ErrConflict) {
+			continue
+		}
+		if holdsUpOthers(err) {
+			return err
+		}
+		refused = err
 	}
-	return nil
+	return refused
 }
 
 func (n Notifier) records(ctx context.Context) (map[string]told, error) {

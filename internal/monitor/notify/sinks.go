@@ -157,9 +157,21 @@ func (s Sink) send(ctx context.Context, notice Notice, resolved bool) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("it answered %d", response.StatusCode)
+		return refusal(response.StatusCode)
 	}
 	return nil
+}
+
+// refusal is the status of a sink that did not take a message.
+type refusal int
+
+func (r refusal) Error() string { return fmt.Sprintf("it answered %d", int(r)) }
+
+// holdsUpOthers reports whether a failure would meet any other message too. A sink
+// can refuse one message for what it says, with a 500 as well as with a 400.
+func holdsUpOthers(err error) bool {
+	status, refused := errors.AsType[refusal](err)
+	return !refused || status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
 }
 
 // slackMessage puts every name in a code block, where no client makes a link of it.

@@ -51,10 +51,14 @@ func (a *app) ledgerShowCommand(store *storeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show one act, with the object as it was", Args: cobra.ExactArgs(1)}
 	cmd.ValidArgsFunction = a.completeIDs(store, actIDs)
 	a.addFormatFlag(cmd)
+	manifest := cmd.Flags().Bool("manifest", false, "Print only the object, as kubectl create takes it")
 	cmd.RunE = a.withRecords(store, reads, func(ctx context.Context, r *records, args []string) error {
 		act, err := query.Act(ctx, r.ledger(), args[0])
-		if act == nil {
+		if act == nil || (*manifest && err != nil) {
 			return err
+		}
+		if *manifest {
+			return a.printManifest(ctx, r, act)
 		}
 		return errors.Join(err, a.describe(view.ActOf(act), describeAct(act)))
 	})
@@ -83,6 +87,10 @@ func describeAct(act *ledger.Act) *description {
 	d.section("Message", indented(act.Message)...)
 	d.section("Deleted", resourceLines(act.Deleted)...)
 	d.section("May remain", resourceLines(act.Left())...)
+	if act.Saved != nil {
+		d.section("Volume", volumeLines(act.Saved.Volume)...)
+		d.section("Dependents", fold(act.Saved.Dependents, dependentEntry)...)
+	}
 	d.section("Change", yamlLines(act.Change)...)
 	d.section("Snapshot", yamlLines(act.Snapshot)...)
 	return d

@@ -40,6 +40,10 @@ const (
 	// way. A temporary one is open until it has been undone.
 	Repair Action = "Repair"
 
+	// Rescue lets an object go without its cleanup, and creates it again. Only a
+	// person's command ends one: while it is open, it may be the object's only copy.
+	Rescue Action = "Rescue"
+
 	// Replay and Discard are a person's decisions on a dead letter.
 	Replay  Action = "Replay"
 	Discard Action = "Discard"
@@ -111,6 +115,8 @@ type Act struct {
 	// Note says why the act failed, or how its outcome came to be known.
 	Note string `json:"note,omitempty"`
 
+	// Saved is what a Rescue puts back, besides the snapshot.
+	Saved *Saved `json:"saved,omitempty"`
 	// Change is the patch that a Patch applies.
 	Change json.RawMessage `json:"change,omitempty"`
 	// Snapshot is the object before the act, redacted.

@@ -34,6 +34,8 @@ type intent struct {
 	// Parts counts plain parts, and GzipParts those of a compressed snapshot.
 	Parts     int `json:"parts,omitempty"`
 	GzipParts int `json:"gzipParts,omitempty"`
+	// DependentParts counts those of a long list of saved dependents, under "<id>.dependents.<n>".
+	DependentParts int `json:"dependentParts,omitempty"`
 	// Void marks a record that only occupies the ID of an act that was never begun, or was pruned.
 	Void bool `json:"void,omitempty"`
 }
@@ -63,7 +65,7 @@ func (l *Ledger) write(ctx context.Context, act *Act, outcome Outcome) error {
 	act.Time = time.Now().UTC()
 	act.Outcome = outcome
 	stored := intent{Act: *act}
-	if err := l.splitSnapshot(ctx, &stored); err != nil {
+	if err := l.split(ctx, &stored); err != nil {
 		return fmt.Errorf("write the ledger: %w", err)
 	}
 	if _, err := l.table.Put(ctx, act.ID+".intent", 0, stored); err != nil {
@@ -108,5 +110,5 @@ func (l *Ledger) Get(ctx context.Context, id string) (*Act, error) {
 		return nil, err
 	}
 	stored.apply(result)
-	return &stored.Act, l.joinSnapshot(ctx, &stored)
+	return &stored.Act, l.join(ctx, &stored)
 }

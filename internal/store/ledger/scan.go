@@ -145,14 +145,15 @@ func (l *Ledger) each(ctx context.Context, visit func(*intent) error) error {
 	return skipped
 }
 
-// List returns the acts that keep accepts, oldest first and without snapshots.
-// They come with an [Unreadable] error too.
+// List returns the acts that keep accepts, oldest first, without snapshots or
+// saved dependents. They come with an [Unreadable] error too.
 func (l *Ledger) List(ctx context.Context, keep func(*Act) bool) ([]*Act, error) {
 	var acts []*Act
 	err := l.each(ctx, func(stored *intent) error {
 		stored.Snapshot = nil
 		stored.Config = nil
 		stored.Change = nil
+		stored.Saved = stored.Saved.withoutDependents()
 		if keep(&stored.Act) {
 			acts = append(acts, &stored.Act)
 		}
@@ -169,7 +170,7 @@ func (l *Ledger) Export(ctx context.Context, keep func(*Act) bool, visit func(*A
 			return nil
 		}
 		// A snapshot is pruned a moment before its intent, and a loss is reported at the end.
-		if err := l.joinSnapshot(ctx, stored); err != nil && !errors.Is(err, store.ErrNotFound) {
+		if err := l.join(ctx, stored); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
 		return visit(&stored.Act)

@@ -11,7 +11,7 @@ import (
 
 // offerRescue adds the way back, where a protection holds an object that is still in use and was deleted by itself.
 func (w *walk) offerRescue(n *Node, finalizer string, cause *Cause) {
-	if !w.Catalog.Protected(n.Object.Kind, finalizer) || !w.deletedAlone(n.Object) {
+	if !w.Catalog.Protected(n.Object.Kind, finalizer) || kube.Irreplaceable(n.Object.Kind) != "" || !w.deletedAlone(n.Object) {
 		return
 	}
 	if !cause.Steps.has("rescue") {
@@ -23,7 +23,7 @@ func (w *walk) offerRescue(n *Node, finalizer string, cause *Cause) {
 
 // deletedAlone reports whether an object is being deleted while its namespace, its CRD and its owners are not.
 func (w *walk) deletedAlone(object *kube.Object) bool {
-	if !object.Terminating() || object.Kind.Is(kube.Secrets) {
+	if !object.Terminating() {
 		return false
 	}
 	namespace, err := w.namespaceOf(object)

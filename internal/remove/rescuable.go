@@ -25,14 +25,6 @@ func UnderRescue(object *kube.Object) bool {
 	return object.Annotations[marks.HoldAnnotation] == RescueHold
 }
 
-// unrescuable says why no object of a kind can be rescued.
-var unrescuable = map[schema.GroupKind]string{
-	kube.Secrets.GroupKind():    "the ledger holds no Secret's data, so a crash would lose it",
-	kube.Namespaces.GroupKind(): "what is inside it cannot be created again until it has gone",
-	kube.CRDs.GroupKind():       "its objects would come back still being deleted",
-	{Kind: "Pod"}:               "its containers have been told to stop, and a copy would be another Pod",
-}
-
 // MayRescue says why an object, with its body, cannot be let go and created again. The hold of a rescue does not count.
 func (e Editor) MayRescue(ctx context.Context, object *kube.Object) error {
 	for _, check := range []func(context.Context, *kube.Object) error{
@@ -46,10 +38,7 @@ func (e Editor) MayRescue(ctx context.Context, object *kube.Object) error {
 }
 
 func (Editor) rescuableKind(_ context.Context, object *kube.Object) error {
-	if kube.IsView(object.Kind.GroupKind()) {
-		return errors.New("its kind only shows the objects of another")
-	}
-	if why := unrescuable[object.Kind.GroupKind()]; why != "" {
+	if why := kube.Irreplaceable(object.Kind); why != "" {
 		return errors.New(why)
 	}
 	return nil

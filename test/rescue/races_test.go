@@ -14,7 +14,6 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/testenv"
-	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // The writes of a rescue of an owner with one finalizer and one dependent.
@@ -52,6 +51,23 @@ func TestWhatChangesDuringARescueIsSavedBeforeTheObjectGoes(t *testing.T) {
 	assert.Equal(t, []string{"Rescue Failed", "Rescue Done"}, r.outcomes())
 }
 
+func TestACtrlCDoesNotLeaveTheObjectGone(t *testing.T) {
+	r := newRig(t)
+	owner, dependent := r.ownerAndDependent()
+	r.rescueWith(meddler{interruptAfter: letGo}, owner, "--yes")
+	assert.NotEqual(t, owner.UID, r.Kube.Get(t, owner).UID)
+	r.assertOwns(r.mustRescue(owner), dependent)
+}
+
+func TestALostAnswerDoesNotLeaveTheObjectGone(t *testing.T) {
+	r := newRig(t)
+	owner, dependent := r.ownerAndDependent()
+	out, _ := r.rescueWith(meddler{unanswered: []int{letGo, created}}, owner, "--yes")
+	assert.Zero(t, out.ExitCode)
+	assert.NotContains(t, out.Stderr, "somebody else")
+	r.assertOwns(r.assertBack(owner), dependent)
+}
+
 func TestAControllerThatLetsGoFirstIsReported(t *testing.T) {
 	r := newRig(t)
 	owner, dependent := r.ownerAndDependent()
@@ -74,7 +90,8 @@ func TestADependentOutlivesItsOtherOwnerMeanwhile(t *testing.T) {
 	r := newRig(t)
 	owner, dependent := r.ownerAndDependent()
 	other := r.Stuck("other", finalizer)
-	r.Kube.Patch(t, dependent, `{metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s, blockOwnerDeletion: true},
+	r.Kube.Patch(t, dependent, `{metadata: {ownerReferences: [
+		{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s, blockOwnerDeletion: true},
 		{apiVersion: v1, kind: ConfigMap, name: other, uid: %s}]}}`, owner.UID, other.UID)
 	r.killAfter(letGo, owner)
 	r.Kube.Patch(t, other, "{metadata: {finalizers: null}}")
@@ -173,7 +190,7 @@ func TestARescueWaitsForTheServicesHandlerAndSaysWhatItDeleted(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = fmt.Fprint(w, `{"outcome": "cleaned", "deleted": [{"type": "bucket", "id": "photos"}]}`)
 	})
-	object := r.Stuck("a", scenario.Finalizer)
+	object := r.Stuck("a", finalizer)
 	<-entered
 
 	out, _ := r.rescueWith(onWrite(held, func() { close(finish) }), object, "--yes")

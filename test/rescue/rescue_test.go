@@ -36,7 +36,8 @@ var pods = kube.Kind{Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: t
 func TestADeploymentKeepsItsPodsAndItsFieldManagers(t *testing.T) {
 	r := newRig(t)
 	const manifest = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, finalizers: [%s]}, spec: {minReadySeconds: %d, replicas: 2,
-  selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: example.com/web}]}}}}`
+  selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: example.com/web}]}}}}`
 	r.kubectl("---\n"+fmt.Sprintf(manifest, finalizer, 1), "apply", "--server-side")
 	running := r.await(pods, 2)
 	sets := r.await(kube.Kind{Group: "apps", Version: "v1", Kind: "ReplicaSet", Resource: "replicasets", Namespaced: true}, 1)
@@ -149,7 +150,8 @@ func TestAVolumeComesBeforeItsClaimAndKeepsItsPolicyInTheEnd(t *testing.T) {
 
 func TestAServiceKeepsItsAddressAndItsNodePort(t *testing.T) {
 	r := newRig(t)
-	service := r.Add("v1", "Service", "web", "finalizers: ["+finalizer+"]", "spec: {type: NodePort, selector: {app: web}, ports: [{port: 80}]}")
+	service := r.Add("v1", "Service", "web", "finalizers: ["+finalizer+"]",
+		"spec: {type: NodePort, selector: {app: web}, ports: [{port: 80}]}")
 	assert.Equal(t, field(service, "spec"), field(r.mustRescue(r.Delete(service)), "spec"))
 }
 
@@ -222,7 +224,8 @@ func TestKubectlCreatesTheManifestOfAnObjectThatHasGone(t *testing.T) {
 	owner := r.Stuck("owner", finalizer)
 	object := r.Delete(r.Add("v1", "ConfigMap", "a", scenario.OwnedBy(owner)+", labels: {team: shop}, finalizers: ["+finalizer+"]",
 		`data: {"yes": "no", octal: "010", text: "a\u202eb\n\e[31m\tc\n"}`))
-	stripped := r.Kube.Lastrites(t, "resolve", "configmap/a", "configmap/owner", "-n", object.Namespace, "--strip", "--yes", "--data-dir", r.dir)
+	stripped := r.Kube.Lastrites(t, "resolve", "configmap/a", "configmap/owner", "-n", object.Namespace,
+		"--strip", "--yes", "--data-dir", r.dir)
 	require.Zero(t, stripped.ExitCode, stripped.Stderr)
 	assert.Contains(t, r.rescue(object, "--yes").Stderr, "--manifest")
 

@@ -173,6 +173,10 @@ type meddler struct {
 	before func(*http.Request) (kill bool)
 	// after counts the writes that have been stored.
 	after func(writes int) (kill bool)
+	// interruptAfter is the write before whose answer the command gets a Ctrl-C.
+	interruptAfter int
+	// unanswered are the writes that are stored, and answered with a time-out.
+	unanswered []int
 }
 
 // rescueWith runs a rescue through a proxy, and returns how many of its writes were stored.
@@ -201,6 +205,13 @@ func (r *rig) rescueWith(m meddler, object *kube.Object, flags ...string) (out t
 		}
 		if !killed && answer.Code < http.StatusMultipleChoices {
 			writes++
+			if writes == m.interruptAfter {
+				_ = process.Signal(os.Interrupt)
+			}
+			if slices.Contains(m.unanswered, writes) {
+				answer = httptest.NewRecorder()
+				answer.WriteHeader(http.StatusGatewayTimeout)
+			}
 			killed = m.after != nil && m.after(writes)
 		}
 		if killed {

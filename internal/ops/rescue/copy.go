@@ -120,6 +120,11 @@ func (r Rescuer) restoreStatus(ctx context.Context, plan *Plan, result *Result) 
 		}
 		return nil, nil
 	})
+	// A schema that has grown stricter lets the original keep a status that no copy may have.
+	if apierrors.IsInvalid(err) {
+		result.fallShort("its status is only in the ledger: %s", err)
+		return nil
+	}
 	if err != nil {
 		return fmt.Errorf("write its status back: %w", err)
 	}

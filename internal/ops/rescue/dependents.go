@@ -103,6 +103,10 @@ func (r Rescuer) detach(ctx context.Context, plan *Plan) error {
 	})...)
 }
 
+// detachLate saves those that the garbage collector has not come to, of an object that has
+// gone. A failure must not keep the copy from being made, and attach will report it.
+func (r Rescuer) detachLate(ctx context.Context, plan *Plan) { _ = r.detach(ctx, plan) }
+
 func detached(refs []metav1.OwnerReference, dependent ledger.Dependent, owner types.UID) []metav1.OwnerReference {
 	if !names(refs, owner) {
 		return refs

@@ -24,7 +24,8 @@ func creatable(kind kube.Kind, body []byte) (*unstructured.Unstructured, error) 
 		return nil, fmt.Errorf("decode the snapshot: %w", err)
 	}
 	for _, field := range []string{
-		"uid", "resourceVersion", "generation", "selfLink", "managedFields", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+		"uid", "resourceVersion", "generation", "selfLink", "managedFields",
+		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
 	} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}

@@ -55,7 +55,8 @@ func (r Rescuer) checkService(ctx context.Context, plan *Plan) error {
 		return err
 	}
 	if service.Spec.Type == corev1.ServiceTypeLoadBalancer {
-		plan.Warnings = append(plan.Warnings, "a cloud controller gives the copy a new load balancer: expect a new address, unless it is reserved")
+		plan.Warnings = append(plan.Warnings,
+			"a cloud controller gives the copy a new load balancer: expect a new address, unless it is reserved")
 	}
 	if len(service.Spec.Selector) > 0 {
 		return nil

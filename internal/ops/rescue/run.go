@@ -61,8 +61,8 @@ func (r Rescuer) Run(ctx context.Context, confirmed *Plan) (*Result, error) {
 func (r Rescuer) release(ctx context.Context, confirmed *Plan, result *Result) (plan *Plan, err error) {
 	plan = confirmed
 	if plan.Stage != Terminating {
-		// The garbage collector may not have come to them yet.
-		return plan, r.detach(ctx, plan)
+		r.detachLate(ctx, plan)
+		return plan, nil
 	}
 	for range maxRounds {
 		plan, err = r.saveAfresh(ctx, plan)
@@ -73,7 +73,8 @@ func (r Rescuer) release(ctx context.Context, confirmed *Plan, result *Result) (
 			if slices.ContainsFunc(plan.Saved.Finalizers, func(finalizer string) bool { return !diagnose.OnlyWaits(finalizer) }) {
 				result.Notes = append(result.Notes, "somebody else let it go first: if its controller did, "+notUndone)
 			}
-			return plan, r.detach(ctx, plan)
+			r.detachLate(ctx, plan)
+			return plan, nil
 		}
 		if !errors.Is(err, remove.ErrUnsafe) {
 			return plan, err

@@ -2,6 +2,7 @@ package ledger_test
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"testing"
 	"time"
 
@@ -29,4 +30,18 @@ func TestARescueKeepsMoreDependentsThanAMessageHoldsUntilItEnds(t *testing.T) {
 	require.NoError(t, acts.Finish(t.Context(), act.ID, ledger.Result{Outcome: ledger.Done}))
 	prune(t, acts, time.Now().Add(time.Hour))
 	assert.Empty(t, ids(t, acts))
+}
+
+func TestASnapshotInPlainPartsStillOpens(t *testing.T) {
+	records := openStore(t, t.TempDir())
+	for key, record := range map[string]any{
+		"old.part.0": []byte(`{"kind":`), "old.part.1": []byte(`"Widget"}`),
+		"old.intent": json.RawMessage(`{"id": "old", "action": "Strip", "outcome": "Done", "parts": 2}`),
+	} {
+		_, err := records.Ledger("cluster").Put(t.Context(), key, 0, record)
+		require.NoError(t, err)
+	}
+	act, err := ledger.New(records, "cluster").Get(t.Context(), "old")
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"kind": "Widget"}`, string(act.Snapshot))
 }

@@ -28,6 +28,8 @@ pin crd/widgets.example.com --by job-1 --for 2h
 unpin crd/widgets.example.com --by job-1
 pins -o json
 teardown --group example.com -A --crds --dry-run
+rescue pvc/data -n orders --dry-run
+rescue cephcluster/main -n rook-ceph
 guard list -n staging
 guard release secret/login -n staging
 dlq list --reason Unreachable --older-than 1h
@@ -43,6 +45,7 @@ tasks approve --all -n staging
 ledger list --since 7d
 ledger list -o custom-columns=ID:.id,NAME:.object.name --no-headers
 ledger show 9c1185a5 -o yaml
+ledger show 9c1185a5 --manifest > object.yaml
 ledger export --older-than 90d > acts.jsonl
 ledger prune --older-than 90d
 ledger accept-loss

@@ -103,6 +103,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.unpinCommand(),
 		a.pinsCommand(),
 		a.teardownCommand(),
+		a.rescueCommand(),
 		a.guardCommand(),
 		a.dlqCommand(),
 		a.tasksCommand(),

@@ -57,7 +57,7 @@ func (w *walk) blameUser(n *Node, finalizer string, user *kube.Object) {
 	if owner := metav1.GetControllerOf(user); owner != nil {
 		cause.note(quote(fmt.Sprintf("%s %s owns the %s, and may create it again.", owner.Kind, owner.Name, user.Kind.Kind)))
 	}
-	w.blame(n, cause)
+	w.offerRescue(n, finalizer, w.blame(n, cause))
 }
 
 // explainDrain says what keeps a Pod on a Node that is being deleted. It never

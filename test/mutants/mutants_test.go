@@ -76,6 +76,28 @@ var listed = []mutant{
 	{"rule 10: a related object's hold", "remove/related.go", "Wait](err); held", "Wait](err); ON { return nil } else if held"},
 	{"rule 12: what a release sets off", "remove/uninstall.go", "if c.Inspects() &&", "if ON && c.Inspects() || c.Inspects() &&"},
 	{"rule 12: a fresh look at the CRD", "remove/reads.go", ".asked.After(since)", ".asked.After(since) || known && ON"},
+	{"rescue: a Secret or a Pod", "remove/rescuable.go", "; why != \"\"", "; !ON && why != \"\""},
+	{"rescue: being deleted", "remove/rescuable.go", "!object.Terminating() ||", "!ON && !object.Terminating() ||"},
+	{"rescue: a secret field", "remove/rescuable.go", "if !covers(", "if !ON && !covers("},
+	{"rescue: its namespace", "remove/rescuable.go", "if namespace.Terminating()", "if !ON && namespace.Terminating()"},
+	{"rescue: its CRD", "remove/rescuable.go", "if crd != nil", "if !ON && crd != nil"},
+	{"rescue: its owner", "remove/rescuable.go", "case owner.Terminating()", "case !ON && owner.Terminating()"},
+	{"rescue: a hold", "remove/rescuable.go", "if hold != nil", "if !ON && hold != nil"},
+	{"rescue: only its own hold", "remove/rescuable.go", "|| object.UID != rescued.UID", "|| !ON && object.UID != rescued.UID"},
+	{"rescue: what cannot be listed", "remove/rescuable.go", "Incomplete(); err != nil", "Incomplete(); !ON && err != nil"},
+	{"rescue: an open act", "remove/letgo.go", "act.Outcome != ledger.Open", "!ON && act.Outcome != ledger.Open"},
+	{"rescue: the UID", "remove/letgo.go", "(err == nil && string(", "(!ON && err == nil && string("},
+	{"rescue: a dependent", "remove/letgo.go", "if len(dependents) > 0", "if !ON && len(dependents) > 0"},
+	{"rescue: a stale snapshot", "remove/letgo.go", "if !covers(", "if !ON && !covers("},
+	{"rescue: a volume that is going", "remove/letgo.go", "if volume.Terminating()", "if !ON && volume.Terminating()"},
+	{"rescue: a saved volume", "remove/letgo.go", "saved.Name != volume.Name", "!ON && saved.Name != volume.Name"},
+	{"rescue: Retain", "remove/letgo.go", "if volume.Spec.Persistent", "if !ON && volume.Spec.Persistent"},
+	{"rescue: a waiting controller", "remove/letgo.go",
+		"case entry.GoesLast:", "case ON && entry.GoesLast: return 3; case entry.GoesLast:"},
+	{"rescue: bound by UID", "ops/rescue/volume.go", "safe: ref.UID == claim.UID", "safe: (ON || ref.UID == claim.UID)"},
+	{"rescue: a claim that is going", "ops/rescue/volume.go", "case claim.DeletionTimestamp", "case !ON && claim.DeletionTimestamp"},
+	{"rescue: another's binding", "ops/rescue/volume.go", "|| !slices.Contains(", "|| !ON && !slices.Contains("},
+	{"rescue: a retained copy", "ops/rescue/manifest.go", "|| !kind.Is(kube.Volumes)", "|| ON || !kind.Is(kube.Volumes)"},
 }
 
 var checkFunction = regexp.MustCompile(`(?m)^func \(k \*Checker\) (\w+)\(\w+ context.Context, c \*Case\) error \{`)
@@ -138,10 +160,10 @@ func TestEveryMutantIsCaught(t *testing.T) {
 	mutants := append(everyCheck(t, root), listed...)
 	built := t.TempDir()
 	out, err := run(root, "CGO_ENABLED=0", "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", built,
-		overlay(t, root, `os.Getenv("MUTANT")`, mutants...), "./internal/remove", "./internal/pipeline")
+		overlay(t, root, `os.Getenv("MUTANT")`, mutants...), "./internal/remove", "./internal/pipeline", "./internal/ops/rescue")
 	require.NoError(t, err, out)
 	failure := func(name string) string {
-		for _, binary := range []string{"remove.test", "pipeline.test"} {
+		for _, binary := range []string{"remove.test", "rescue.test", "pipeline.test"} {
 			if out, err := run(built, "MUTANT="+name, "./"+binary, "-test.failfast", "-test.skip=StateMachine"); err != nil {
 				return out
 			}

@@ -1,10 +1,13 @@
 package builtin_test
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,6 +21,7 @@ import (
 	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/policy"
 )
 
 var update = flag.Bool("update", false, "rewrite what is generated from the backends' declarations")
@@ -33,18 +37,7 @@ func read(path string) string {
 	return string(text)
 }
 
-// mentioned reports whether a YAML file under a folder matches a pattern.
-func mentioned(t *testing.T, folder, pattern string) bool {
-	found := false
-	err := fs.WalkDir(os.DirFS(root), folder, func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".yaml") && regexp.MustCompile(pattern).MatchString(read(path)) {
-			found = true
-		}
-		return err
-	})
-	require.NoError(t, err)
-	return found
-}
+func handlerOf(entry catalog.Entry) string { return cmp.Or(entry.Handler, entry.OptionalHandler.Name) }
 
 func TestEveryBackendFolderIsListedOnce(t *testing.T) {
 	var declared, listed []string
@@ -65,8 +58,8 @@ func TestEveryBackendFolderIsListedOnce(t *testing.T) {
 func TestEveryBackendHasItsFiles(t *testing.T) {
 	for _, backend := range builtin.Backends {
 		name := backend.Name
-		if !mentioned(t, "internal/catalog", `handler: `+name+`\b`) {
-			t.Errorf("no catalog file under internal/catalog has an entry with `handler: %s`", name)
+		if !slices.ContainsFunc(catalog.Builtin().Entries, func(entry catalog.Entry) bool { return handlerOf(entry) == name }) {
+			t.Errorf("no entry in internal/catalog/projects has `handler: %s` or `optionalHandler: {name: %[1]s}`", name)
 		}
 		if read("docs/backends/"+name+".md") == "" {
 			t.Errorf("docs/backends/%s.md is missing", name)
@@ -82,6 +75,22 @@ func TestEveryBackendHasItsFiles(t *testing.T) {
 				t.Errorf("values.schema.json and values.yaml of the chart need rbac.backends.%s.%s", name, permission.Value)
 			}
 		}
+	}
+}
+
+func TestTheCatalogNamesRealHandlersAndTheKeysThatTheyRequire(t *testing.T) {
+	handlers := builtin.New(builtin.Options{})
+	for _, entry := range catalog.Builtin().Entries {
+		name := handlerOf(entry)
+		if name == "" {
+			continue
+		}
+		require.Contains(t, handlers, name, "%s names a handler that builtin.Backends lacks", entry.Finalizers)
+		missing, _ := errors.AsType[capability.MissingConfigError](handlers.Check(policy.Handler{Name: name}))
+		assert.ElementsMatch(t, missing.Keys, slices.Collect(maps.Keys(entry.ConfigFoundIn)),
+			"configFoundIn of %s has the keys of handler %s's capability.MissingConfigError", entry.Finalizers, name)
+		assert.False(t, entry.Handler != "" && slices.Contains(catalog.Builtin().OptionalHandlers(), name),
+			"%s is optional elsewhere, so it is never a default", name)
 	}
 }
 

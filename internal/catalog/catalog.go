@@ -60,7 +60,9 @@ type Entry struct {
 	Protected bool `yaml:"protected,omitempty"`
 	// Handler is the built-in handler that does the controller's cleanup.
 	Handler string `yaml:"handler,omitempty"`
-	// ConfigFoundIn says, by key, where a person finds a value that the handler requires.
+	// OptionalHandler does that cleanup only where a person or a rule chooses it.
+	OptionalHandler OptionalHandler `yaml:"optionalHandler,omitempty"`
+	// ConfigFoundIn says, by key, where a person finds a value that either handler requires.
 	ConfigFoundIn map[string]string `yaml:"configFoundIn,omitempty"`
 	// WaitsFor lists the dependents that must go before the finalizer does.
 	WaitsFor []Dependents `yaml:"waitsFor,omitempty"`
@@ -130,6 +132,7 @@ func (e Entry) extended(more Entry, finalizer string) *Entry {
 	e.UsedBy = slices.Concat(e.UsedBy, more.UsedBy)
 	e.Needs = slices.Concat(e.Needs, more.Needs)
 	e.Handler = cmp.Or(e.Handler, more.Handler)
+	e.OptionalHandler = cmp.Or(e.OptionalHandler, more.OptionalHandler)
 	if len(more.ConfigFoundIn) > 0 {
 		e.ConfigFoundIn = more.ConfigFoundIn
 	}

@@ -39,6 +39,7 @@ func (e Entry) validate() error {
 	}
 	return cmp.Or(
 		wildcard.Check(e.Finalizers...),
+		e.validateHandlers(),
 		validateEach("nothingToClean", e.NothingToClean, Condition.validate),
 		validateEach("pausedWhen", e.PausedWhen, Pause.validate),
 		validateEach("controllers", e.Controllers, Controller.validate),
@@ -71,6 +72,9 @@ func (e Entry) compile() error {
 	}
 	if err := cmp.Or(e.ProgressIn, &Sign{}).compile(); err != nil {
 		return fmt.Errorf("progressIn: %w", err)
+	}
+	if err := e.OptionalHandler.When.validate(); err != nil {
+		return fmt.Errorf("optionalHandler: %w", err)
 	}
 	if err := e.Manages.compile(); err != nil {
 		return fmt.Errorf("manages: %w", err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -45,6 +46,8 @@ that is working only if you name its object.`,
 	a.addFormatFlag(cmd)
 	f.choiceFlags = a.addChoiceFlags(cmd)
 	f.config = addConfigFlags(flags, "Policy file (default: the cluster's policies, then the built-in handlers)")
+	flags.StringSliceVar(&f.Chosen, "handler", nil, "Also clean up with this handler, which is never a default: argocd, aws or flux")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("handler", completeOptionalHandler))
 	flags.BoolVar(&f.Strip, "strip", false, "Remove a finalizer whose cleanup is missing or fails, and record the orphan")
 	flags.BoolVar(&f.Repair, "repair", false, "Clear a dead webhook, APIService, vanished namespace or cycle that is in the way")
 	flags.StringSliceVar(&f.AllowProtected, "allow-protected", nil, "Exact name of a protected finalizer that may be removed")
@@ -52,6 +55,11 @@ that is working only if you name its object.`,
 	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "How long the work may take")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.resolve(cmd.Context(), f, args) }
 	return cmd
+}
+
+// completeOptionalHandler reads the catalog only when it is asked, so that no other command waits for that.
+func completeOptionalHandler(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return catalog.Builtin().OptionalHandlers(), cobra.ShellCompDirectiveNoFileComp
 }
 
 func (a *app) resolve(ctx context.Context, f *resolveFlags, args []string) error {
@@ -113,6 +121,10 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 	if err != nil {
 		return d, err
 	}
+	if err := resolve.CheckChosen(f.Catalog, f.Chosen); err != nil {
+		return d, err
+	}
+	f.CarriedFlags = f.carried()
 	var policies []policy.Policy
 	f.Settings, policies, err = f.config.read(f.Catalog)
 	if err != nil {
@@ -144,6 +156,18 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 	f.OnlyPolicies = f.config.policy != "" && !f.Strip
 	f.Policies = policy.NewSet(policies...)
 	return d, nil
+}
+
+// carried are the flags without which a later command would have other rules, another ledger or a wider reach.
+func (f *resolveFlags) carried() (carried []string) {
+	for name := range strings.FieldsSeq("policy finalizer repair installation data-dir nats-url nats-creds nats-ca nats-cert nats-key") {
+		flag := f.store.flags.Lookup(name)
+		hasLogin := name == "nats-url" && strings.Contains(f.store.URL, "@")
+		if flag.Changed && !hasLogin {
+			carried = append(carried, "--"+name+"="+flag.Value.String())
+		}
+	}
+	return carried
 }
 
 func (a *app) clusterPolicies(ctx context.Context, client *kube.Client, f *resolveFlags) ([]policy.Policy, error) {

@@ -23,11 +23,35 @@ func printPlan(out io.Writer, plan *resolve.Plan) error {
 	d.section("Finish, leaves first", fold(going, stepEntry)...)
 	staying := slices.DeleteFunc(slices.Clone(plan.Items), func(item *resolve.Item) bool { return item.Stays == "" })
 	d.section("Leave", fold(staying, stayEntry)...)
+	d.offers(plan.Offers)
 	if len(plan.Items) == 0 {
 		d.page.WriteString("There is nothing to finish.\n")
 	}
 	_, err := io.WriteString(out, strings.TrimPrefix(d.page.String(), "\n"))
 	return err
+}
+
+// offers keeps the commands apart from the prose, so that they can be pasted.
+func (d *description) offers(offers []resolve.Offer) {
+	const shown = 10
+	var commands, remarks []string
+	for _, offer := range offers[:min(len(offers), shown)] {
+		commands = append(commands, offer.Command)
+		for _, missing := range offer.MissingConfig {
+			if remark := whereToFind(missing); !slices.Contains(remarks, remark) {
+				remarks = append(remarks, remark)
+			}
+		}
+	}
+	d.section("To delete what the controller would have, run", commands...)
+	d.section("First replace each VALUE", remarks...)
+	if more := len(offers) - shown; more > 0 {
+		fmt.Fprintf(&d.page, "\n-o json lists %s. Or add --handler to this one.\n", safetext.Count(more, "more command"))
+	}
+}
+
+func whereToFind(missing resolve.MissingKey) string {
+	return fmt.Sprintf("The value of %s is in %s.", missing.Key, missing.FoundIn)
 }
 
 func stepLines(item *resolve.Item) (lines []string) {
@@ -82,7 +106,7 @@ func adviceOn(step *resolve.Step) []string {
 	lines := []string{ways.Fix}
 	for _, missing := range step.MissingConfig {
 		if missing.FoundIn != "" {
-			lines = append(lines, fmt.Sprintf("The value of %s is in %s.", missing.Key, missing.FoundIn))
+			lines = append(lines, whereToFind(missing))
 		}
 	}
 	lines = append(lines, ways.Strip)
@@ -102,6 +126,7 @@ func (a *app) describeResult(result *resolve.Result, store *storeFlags) *descrip
 	d.section("Released", fold(result.Released, removalEntry)...)
 	d.section("Stripped", fold(result.Stripped, removalEntry)...)
 	d.section("Left", fold(result.Left, stayEntry)...)
+	d.offers(result.Offers)
 
 	fmt.Fprintf(&d.page, "\n%d released, %d stripped, %s, %d left.\n",
 		len(result.Released), len(result.Stripped), safetext.Count(len(result.Repaired), "repair"), len(result.Left))

@@ -157,8 +157,10 @@ func (s *Session) decide(step *Step, c *remove.Case) {
 	case decision.Action == policy.Strip:
 		step.set(Strip, forecast.Stripping)
 		step.Notes = []string{costOfStripping(c.Entry, c.Stakes)}
+		s.offer(step, c)
 	default:
 		step.set(Leave, "no handler can clean up after it; --strip removes it regardless")
+		s.offer(step, c)
 	}
 }
 

@@ -23,6 +23,8 @@ type Plan struct {
 	// Items are leaves first.
 	Items    []*Item
 	Warnings []string
+	// Offers would clean up what it leaves or strips.
+	Offers []Offer
 
 	// unwritable has the objects that an obstacle other than a cycle still stops.
 	unwritable map[types.UID]bool
@@ -51,6 +53,7 @@ func (item *Item) leave(why string) {
 	item.Stays = why
 	for _, step := range item.Steps {
 		step.WaysOut = nil
+		step.OptionalHandler = ""
 		if step.Action != Leave {
 			step.withdraw("the object has to stay")
 		}
@@ -79,6 +82,8 @@ type Step struct {
 	Message   string `json:"message"`
 	Handler   string `json:"handler,omitempty"`
 	Rule      string `json:"rule,omitempty"`
+	// OptionalHandler would clean up, had it been chosen.
+	OptionalHandler string `json:"optionalHandler,omitempty"`
 	// GivenConfig has the keys that the handler gets from --handler-config, and MissingConfig those that it lacks.
 	GivenConfig   []string     `json:"givenConfig,omitempty"`
 	MissingConfig []MissingKey `json:"missingConfig,omitempty"`

@@ -51,6 +51,7 @@ func (s *Session) makePlan(ctx context.Context) (*Plan, error) {
 		if !p.withdrawCuts() {
 			uncleared := slices.DeleteFunc(p.sightings, func(seen sighting) bool { return s.cleared[seen.obstacle] })
 			p.plan.Repairs = repairsFor(uncleared, p.plan.Items)
+			p.plan.Offers = s.offers(p.plan.Items)
 			p.plan.took = time.Since(began)
 			return &p.plan, ctx.Err()
 		}

@@ -32,6 +32,8 @@ type Result struct {
 	Repaired           []*repair.Repair
 	// Left is what is still there, leaves first, each with why.
 	Left []*Item
+	// Offers would clean up some of that.
+	Offers []Offer
 }
 
 func (r *run) removed(t *task.Task, action ledger.Action, act string) {

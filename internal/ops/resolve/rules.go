@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/lastrites/lastrites/internal/builtin"
@@ -22,8 +23,11 @@ const (
 // person's settings and at the pace of one who is waiting.
 type rules struct {
 	policies *policy.Set
-	// fallback is nil if only the policies count.
-	fallback *catalog.Catalog
+	known    *catalog.Catalog
+	// onlyPolicies keeps the catalog's default handlers from what no rule matches.
+	onlyPolicies bool
+	// chosen are the optional handlers that the person has named.
+	chosen   []string
 	settings builtin.Settings
 	strip    bool
 	timeout  time.Duration
@@ -60,8 +64,8 @@ func (r rules) given(c *remove.Case) []string {
 
 func (r rules) match(object *kube.Object, namespaceLabels map[string]string, finalizer string) (*policy.Rule, error) {
 	matched, err := r.policies.Match(object, namespaceLabels, finalizer)
-	if matched == nil {
-		return r.builtin(object.Kind, finalizer), nil
+	if rule := r.builtin(matched, object.Kind, finalizer); matched == nil || (rule != nil && err == nil) {
+		return rule, nil
 	}
 	if err != nil || !r.strip {
 		return matched, err
@@ -74,11 +78,25 @@ func (r rules) match(object *kube.Object, namespaceLabels map[string]string, fin
 	return &brief, nil
 }
 
-func (r rules) builtin(kind kube.Kind, finalizer string) *policy.Rule {
-	if r.fallback == nil {
-		return nil
+// givesWay reports whether a rule, which may be nil, neither cleans up nor forbids it.
+func givesWay(rule *policy.Rule) bool {
+	if rule == nil {
+		return true
 	}
-	handler := r.fallback.Lookup(kind, finalizer).DefaultHandler()
+	cleans := rule.Handler != nil && rule.Handler.Name != catalog.Inspect
+	return !cleans && !rule.Ignore && !rule.Observe && rule.Err == nil
+}
+
+// builtin is the catalog's rule, or nil, where it takes the place of the one that matched.
+func (r rules) builtin(matched *policy.Rule, kind kube.Kind, finalizer string) *policy.Rule {
+	entry := r.known.Lookup(kind, finalizer)
+	var handler string
+	switch {
+	case slices.Contains(r.chosen, entry.OptionalHandler.Name) && givesWay(matched):
+		handler = entry.OptionalHandler.Name
+	case matched == nil && !r.onlyPolicies:
+		handler = entry.DefaultHandler()
+	}
 	if handler == "" {
 		return nil
 	}
@@ -94,7 +112,7 @@ func (r rules) builtin(kind kube.Kind, finalizer string) *policy.Rule {
 
 func (r rules) Foresee(kind kube.Kind, namespace, finalizer string) (*policy.Rule, bool) {
 	rule, certain := r.policies.Foresee(kind, namespace, finalizer)
-	return r.configured(cmp.Or(rule, r.builtin(kind, finalizer))), certain
+	return r.configured(cmp.Or(r.builtin(rule, kind, finalizer), rule)), certain
 }
 
 // Version differs from any service's, which therefore judges again what we leave.

@@ -117,7 +117,7 @@ func (s *Session) Run(ctx context.Context, records *store.Store, user User, plan
 			r.offerWaysOut(item)
 		}
 	}
-	r.result.Left = plan.Items
+	r.result.Left, r.result.Offers = plan.Items, plan.Offers
 	r.result.Gone = !slices.ContainsFunc(s.roots, func(root *kube.Object) bool { return s.targets[root.UID] })
 	return &r.result, err
 }

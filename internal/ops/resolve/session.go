@@ -28,8 +28,12 @@ type Config struct {
 	Diagnoser diagnose.Diagnoser
 	Handlers  builtin.Registry
 	Policies  *policy.Set
-	// OnlyPolicies keeps the catalog's handlers from what no rule matches.
+	// OnlyPolicies keeps the catalog's default handlers from what no rule matches.
 	OnlyPolicies bool
+	// Chosen are the optional handlers to use; see [CheckChosen].
+	Chosen []string
+	// CarriedFlags are those of this command that an [Offer] needs too. None holds a credential.
+	CarriedFlags []string
 	// Settings add to the config of every rule whose handler has their keys.
 	Settings builtin.Settings
 
@@ -73,13 +77,14 @@ type Session struct {
 // New starts a session on objects that are being deleted, or are stranded.
 func New(config Config, targets []*kube.Object) *Session {
 	s := &Session{
-		Config: config, rules: rules{policies: config.Policies, settings: config.Settings, strip: config.Strip, timeout: config.Timeout},
-		roots: slices.Clone(targets), targets: map[types.UID]bool{}, askedForDependents: map[types.UID]bool{},
+		Config: config,
+		roots:  slices.Clone(targets), targets: map[types.UID]bool{}, askedForDependents: map[types.UID]bool{},
 		vanished: map[string]string{}, kept: map[string]string{}, decided: map[string]*Step{}, failures: map[string]string{},
 		cleared: map[obstacle]bool{}, unclearable: map[obstacle]string{},
 	}
-	if !config.OnlyPolicies {
-		s.rules.fallback = config.Catalog
+	s.rules = rules{
+		policies: config.Policies, known: config.Catalog, onlyPolicies: config.OnlyPolicies, chosen: config.Chosen,
+		settings: config.Settings, strip: config.Strip, timeout: config.Timeout,
 	}
 	for _, target := range targets {
 		s.targets[target.UID] = true

@@ -44,12 +44,24 @@ func (d Draft) advise(kind kube.Kind, finalizer string, installed *policy.Rule) 
 			"The handler %[1]s deletes what the controller would have. Read docs/backends/%[1]s.md first.", handler)}
 	case harmless(entry):
 		return advice{Handler: handler, Approval: true, StripIf: givesUpAs(handler), Why: "Nothing leaks. " + ifStripped(entry)}
+	case entry.OptionalHandler.Name != "":
+		return optional(entry)
 	case handler != "":
 		return advice{Handler: handler, Why: "This releases what has nothing to clean, and tells a person of the rest. " + ifStripped(entry)}
 	case entry.Forcing == "":
 		return advice{Why: "What it guards is unknown, and no built-in handler cleans up after it."}
 	}
 	return advice{Why: "No built-in handler cleans up after it. " + ifStripped(entry)}
+}
+
+// optional names the handler and leaves the choice to a person.
+func optional(entry *catalog.Entry) advice {
+	why := fmt.Sprintf("The handler %[1]s can delete what the controller would have, if you choose it: see docs/backends/%[1]s.md. ",
+		entry.OptionalHandler.Name)
+	if entry.DefaultHandler() != "" {
+		why = "This releases what has nothing to clean, and tells a person of the rest. " + why
+	}
+	return advice{Handler: entry.DefaultHandler(), Why: why + ifStripped(entry)}
 }
 
 // nameable keeps a name from being a pattern, or from making the policy invalid.

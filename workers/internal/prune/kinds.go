@@ -1,12 +1,14 @@
 package prune
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
@@ -41,15 +43,20 @@ func (a AllowKinds) Check() error {
 }
 
 // objection says why an object may not be deleted, and is empty if it may.
-func (a AllowKinds) objection(object *Object) string {
+func (a AllowKinds) objection(ctx context.Context, cluster related.Kubernetes, object *Object) (string, error) {
 	kind := object.GroupVersionKind().GroupKind()
-	switch {
-	case slices.Contains(guardedKinds, kind) && !slices.Contains(a, kind.Kind):
-		return "the config's allowKinds lacks " + kind.Kind
-	case kind == statefulSetKind && !slices.Contains(a, claimKind.Kind) && takesClaims(object):
-		return "its claims go with it, and the config's allowKinds lacks " + claimKind.Kind
+	if slices.Contains(guardedKinds, kind) && !slices.Contains(a, kind.Kind) {
+		return "the config's allowKinds lacks " + kind.Kind, nil
 	}
-	return ""
+	if kind != statefulSetKind || slices.Contains(a, claimKind.Kind) {
+		return "", nil
+	}
+	// The caller may have only its metadata.
+	set, err := backend.Find[statefulSet](ctx, cluster, keyOf(object))
+	if set == nil || set.Fields.Spec.Retention.WhenDeleted != "Delete" || len(set.Fields.Spec.Templates) == 0 {
+		return "", err
+	}
+	return "its claims go with it, and the config's allowKinds lacks " + claimKind.Kind, nil
 }
 
 type statefulSet struct {
@@ -59,9 +66,4 @@ type statefulSet struct {
 		} `json:"persistentVolumeClaimRetentionPolicy"`
 		Templates []struct{} `json:"volumeClaimTemplates"`
 	} `json:"spec"`
-}
-
-func takesClaims(object *Object) bool {
-	set, err := backend.Decode[statefulSet](object.Raw)
-	return err != nil || (set.Fields.Spec.Retention.WhenDeleted == "Delete" && len(set.Fields.Spec.Templates) > 0)
 }

@@ -3,6 +3,7 @@
 package prune
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,6 +39,8 @@ type Cleanup struct {
 type Stage struct {
 	// Objects include those that are terminating already.
 	Objects []*Object
+	// Foreground keeps each object until its dependents have gone.
+	Foreground bool
 	// Await keeps the next stage, or the release, waiting until they have gone.
 	Await bool
 }
@@ -54,12 +57,13 @@ func (c *Cleanup) Keep(object *Object, why string) {
 
 // Refuse notes something that the controller would delete and the handler may not. Then nothing at all is deleted.
 func (c *Cleanup) Refuse(resource workers.Resource, why string) {
-	name := resource.Name
-	if name == "" {
-		name = resource.ID
-	}
-	c.refused = append(c.refused, remark{resource.Type + " " + name, why})
+	c.refused = append(c.refused, remark{resource.Type + " " + cmp.Or(resource.Name, resource.ID), why})
 	c.unverified = append(c.unverified, resource)
+}
+
+// Forbid is Refuse for an object that is in a stage.
+func (c *Cleanup) Forbid(object *Object, why string) {
+	c.refused = append(c.refused, remark{object.String(), why})
 }
 
 // Plan lists what Run would delete, with the error that would stop it.
@@ -154,7 +158,11 @@ func (c *Cleanup) check(ctx context.Context) error {
 				continue
 			}
 			undeleted = append(undeleted, object)
-			if why := c.AllowKinds.objection(object); why != "" {
+			why, err := c.AllowKinds.objection(ctx, c.Cluster, object)
+			if err != nil {
+				return err
+			}
+			if why != "" {
 				refused = append(refused, remark{object.String(), why})
 			}
 		}
@@ -193,12 +201,16 @@ func refusal(refused []remark) error {
 
 // delete leaves in the stage what is still to be deleted or awaited.
 func (c *Cleanup) delete(ctx context.Context, stage *Stage) error {
+	remove := c.Cluster.Delete
+	if stage.Foreground {
+		remove = c.Cluster.DeleteInForeground
+	}
 	for _, object := range stage.Objects {
 		if object.DeletionTimestamp != nil {
 			continue
 		}
-		if err := object.Delete(ctx, c.Cluster); err != nil {
-			return err
+		if err := remove(ctx, object.Raw); err != nil {
+			return fmt.Errorf("delete %s: %w", object, err)
 		}
 		c.deleted = append(c.deleted, ResourceOf(object))
 	}

@@ -21,6 +21,8 @@ type readOnly struct{ related.Kubernetes }
 
 func (readOnly) Delete(context.Context, json.RawMessage) error { return errReadOnly }
 
+func (readOnly) DeleteInForeground(context.Context, json.RawMessage) error { return errReadOnly }
+
 func (readOnly) Create(context.Context, json.RawMessage) (json.RawMessage, error) {
 	return nil, errReadOnly
 }

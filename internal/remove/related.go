@@ -82,6 +82,39 @@ func (o *relatedObjects) List(ctx context.Context, key related.Key, selector str
 	return bodies, err
 }
 
+func (o *relatedObjects) Search(ctx context.Context, selector string) (bodies []json.RawMessage, err error) {
+	found, err := o.Client.Discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inventory := found.Inventory("", func(served kube.Served) ([]*kube.Object, error) {
+		return o.Client.ListMetadata(ctx, served.Kind, kube.Query{Labels: selector})
+	})
+	for _, object := range inventory.Objects {
+		kind := metav1.TypeMeta{APIVersion: object.Kind.APIVersion(), Kind: object.Kind.Kind}
+		body, err := json.Marshal(metav1.PartialObjectMetadata{TypeMeta: kind, ObjectMeta: object.ObjectMeta})
+		if err != nil {
+			return nil, err
+		}
+		bodies = append(bodies, body)
+	}
+	return bodies, inventory.Incomplete()
+}
+
+func (o *relatedObjects) AllowedTo(ctx context.Context, account related.Key, verb string, body json.RawMessage) (bool, error) {
+	object, err := o.parse(ctx, body)
+	if err != nil {
+		return false, err
+	}
+	kind := object.Kind
+	access := kube.Access{Verb: verb, Group: kind.Group, Resource: kind.Resource, Namespace: object.Namespace, Name: object.Name}
+	// The API server takes a request for a Namespace to be inside it.
+	if kind.Is(kube.Namespaces) {
+		access.Namespace = object.Name
+	}
+	return o.Client.AllowedTo(ctx, kube.Account{Namespace: account.Namespace, Name: account.Name}, access)
+}
+
 func (o *relatedObjects) Create(ctx context.Context, body json.RawMessage) (created json.RawMessage, err error) {
 	object, err := o.parse(ctx, body)
 	if err != nil {
@@ -96,6 +129,14 @@ func (o *relatedObjects) Create(ctx context.Context, body json.RawMessage) (crea
 }
 
 func (o *relatedObjects) Delete(ctx context.Context, body json.RawMessage) error {
+	return o.delete(ctx, body, metav1.DeletePropagationBackground)
+}
+
+func (o *relatedObjects) DeleteInForeground(ctx context.Context, body json.RawMessage) error {
+	return o.delete(ctx, body, metav1.DeletePropagationForeground)
+}
+
+func (o *relatedObjects) delete(ctx context.Context, body json.RawMessage, propagation metav1.DeletionPropagation) error {
 	seen, err := o.parse(ctx, body)
 	if err != nil {
 		return err
@@ -105,7 +146,7 @@ func (o *relatedObjects) Delete(ctx context.Context, body json.RawMessage) error
 	if object == nil {
 		return err
 	}
-	err = o.change(ctx, ledger.Delete, object, nil, func(ctx context.Context) error { return o.deleteDespiteWrites(ctx, object) })
+	err = o.change(ctx, ledger.Delete, object, nil, func(ctx context.Context) error { return o.deleteDespiteWrites(ctx, object, propagation) })
 	if errors.Is(err, errDeletedAlready) {
 		return nil
 	}
@@ -125,9 +166,9 @@ func (o *relatedObjects) undeleted(ctx context.Context, seen *kube.Object) (*kub
 }
 
 // deleteDespiteWrites repeats the hold check each time that the object has changed.
-func (o *relatedObjects) deleteDespiteWrites(ctx context.Context, object *kube.Object) error {
+func (o *relatedObjects) deleteDespiteWrites(ctx context.Context, object *kube.Object, propagation metav1.DeletionPropagation) error {
 	for range maxConflicts {
-		failure := o.Client.DeleteUnchanged(ctx, object)
+		failure := o.Client.DeleteUnchangedWith(ctx, object, propagation)
 		if !apierrors.IsConflict(failure) && !apierrors.IsNotFound(failure) {
 			return failure
 		}

@@ -26,6 +26,7 @@ entries:
     protects: the pruning of what it applied
     forcing: what it applied stays
     cleanupDestroys: &deployed what it deployed, claims, Namespaces and CRDs included
+    optionalHandler: &handler {name: flux, when: "!has(object.spec.kubeConfig) && !object.apiVersion.endsWith('beta1')"}
     # An ID is NAMESPACE_NAME_GROUP_KIND.
     leftBehind: >-
       cel.bind(cluster, has(object.spec.kubeConfig) ? ' of a remote cluster' : '',
@@ -70,6 +71,7 @@ entries:
     protects: the uninstall of the release
     forcing: the release and its workloads stay, unless Helm has begun the uninstall, which goes on
     cleanupDestroys: *deployed
+    optionalHandler: *handler
     # The status decides which release it is. During the first install only the spec names it.
     # The inventory has the chart's crds/ too, which Helm keeps.
     leftBehind: >-

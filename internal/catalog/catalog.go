@@ -55,6 +55,8 @@ type Entry struct {
 	SetsOff string `yaml:"setsOff,omitempty"`
 	// GoesLast means that the controller begins its cleanup once the other finalizers have gone.
 	GoesLast bool `yaml:"goesLast,omitempty"`
+	// GoesAfter are the object's other finalizers that the cleanup waits for.
+	GoesAfter []string `yaml:"goesAfter,omitempty"`
 	// Protected finalizers can lose data or strand objects when removed. Ask
 	// [Catalog.Protected], since any entry can protect a finalizer.
 	Protected bool `yaml:"protected,omitempty"`
@@ -151,6 +153,7 @@ func (e Entry) extended(more Entry, finalizer string) *Entry {
 	e.ProgressIn = cmp.Or(e.ProgressIn, more.ProgressIn)
 	e.SetsOff = cmp.Or(e.SetsOff, more.SetsOff)
 	e.GoesLast = e.GoesLast || more.GoesLast
+	e.GoesAfter = slices.Concat(e.GoesAfter, more.GoesAfter)
 	e.Manages = cmp.Or(e.Manages, more.Manages)
 	e.Hooks = slices.Concat(e.Hooks, more.Hooks)
 	e.Creates = cmp.Or(e.Creates, more.Creates)

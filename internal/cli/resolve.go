@@ -46,7 +46,7 @@ that is working only if you name its object.`,
 	a.addFormatFlag(cmd)
 	f.choiceFlags = a.addChoiceFlags(cmd)
 	f.config = addConfigFlags(flags, "Policy file (default: the cluster's policies, then the built-in handlers)")
-	flags.StringSliceVar(&f.Chosen, "handler", nil, "Also clean up with this handler, which is never a default: argocd, aws or flux")
+	flags.StringSliceVar(&f.Chosen, "handler", nil, "Also clean up with this optional handler, such as argocd; catalog list has them")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("handler", completeOptionalHandler))
 	flags.BoolVar(&f.Strip, "strip", false, "Remove a finalizer whose cleanup is missing or fails, and record the orphan")
 	flags.BoolVar(&f.Repair, "repair", false, "Clear a dead webhook, APIService, vanished namespace or cycle that is in the way")

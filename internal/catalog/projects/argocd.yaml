@@ -5,6 +5,13 @@ entries:
     risk: Leaks
     forcing: what it deployed keeps running
     cleanupDestroys: everything that the Application deployed, claims included
+    optionalHandler:
+      name: argocd
+      # Any name may be this cluster's, by a cluster Secret.
+      when: >-
+        object.kind == 'Application' &&
+        object.spec.destination.?server.orValue('') in ['', 'https://kubernetes.default.svc', 'https://kubernetes.default.svc/']
+    goesAfter: [pre-delete-finalizer.argocd.argoproj.io]
     # The status is only the last comparison's result, so an empty one proves nothing.
     leftBehind: >-
       cel.bind(to, object.?spec.?destination.?name.or(object.?spec.?destination.?server).orValue('in-cluster'),

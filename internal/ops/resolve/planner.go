@@ -196,6 +196,19 @@ func (p *planner) addSteps(item *Item, n *diagnose.Node) {
 			item.Stays = step.Finalizer + ": " + step.Message
 		}
 	}
+	p.keepOrder(item)
+}
+
+// keepOrder withdraws each cleanup that would only wait for a finalizer that stays.
+func (p *planner) keepOrder(item *Item) {
+	for _, step := range item.Steps {
+		goesAfter := p.Catalog.Lookup(item.Object.Kind, step.Finalizer).GoesAfter
+		for _, earlier := range item.Steps {
+			if step.Action == Clean && earlier.Action == Leave && slices.Contains(goesAfter, earlier.Finalizer) {
+				step.withdraw("it waits for " + earlier.Finalizer)
+			}
+		}
+	}
 }
 
 // overdue reports whether nothing but its controllers keeps an object's finalizers on it.

@@ -76,6 +76,16 @@ func TestNothingThatLeaksIsStrippedAndNothingProtectedIsNamed(t *testing.T) {
 	assert.NotZero(t, cleanups)
 }
 
+func TestAnOptionalHandlerIsNamedAndNeverChosen(t *testing.T) {
+	applications := kube.Kind{Group: "argoproj.io", Kind: "Application", Resource: "applications", Namespaced: true}
+	object := stuck(applications, "resources-finalizer.argocd.argoproj.io")
+	p, text := drafted(t, suggest.Draft{Objects: []*kube.Object{object}})
+	rule, err := policy.NewSet(p).Match(object, nil, object.Finalizers[0])
+	require.NoError(t, err)
+	assert.Empty(t, rule.HandlerName())
+	assert.Contains(t, text, "docs/backends/argocd.md")
+}
+
 func TestTheClustersTextStaysText(t *testing.T) {
 	const forged = "\n    - {name: forged, match: {finalizers: ['*']}}"
 	odd := kube.Kind{Group: "x" + forged, Kind: "Odd", Resource: "odds"}

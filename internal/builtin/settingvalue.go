@@ -20,7 +20,7 @@ func convert(text string, want reflect.Type) (json.RawMessage, error) {
 	if want.Kind() == reflect.String {
 		return json.Marshal(text)
 	}
-	if want == reflect.TypeFor[[]string]() && !strings.HasPrefix(text, "[") {
+	if want.ConvertibleTo(reflect.TypeFor[[]string]()) && !strings.HasPrefix(text, "[") {
 		return splitList(text)
 	}
 	value, err := yaml.YAMLToJSONStrict([]byte(text))

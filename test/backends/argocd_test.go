@@ -66,6 +66,18 @@ func TestAnApplicationInTheUsualLayout(t *testing.T) {
 		cluster.AwaitGone(t, root, child, member)
 	})
 
+	t.Run("resolve names a member that stays, and stops", func(t *testing.T) {
+		argo, records := newArgo(t), newStore(t, cluster)
+		argo.OwnProject()
+		member := argo.Member("member", "finalizers: [kolihub.io/kong]")
+		app := argo.Application(backendtest.ArgoCascade + "/background")
+		cluster.Delete(t, app)
+
+		left := records.resolve(app, "", "--yes", "--handler", "argocd")
+		assert.Contains(t, left.Stdout, "it waits for "+member.String())
+		assert.Contains(t, left.Stderr, "the deletion is not finished")
+	})
+
 	t.Run("a refusal is stripped, and retried with more config", func(t *testing.T) {
 		argo, records := newArgo(t), newStore(t, cluster)
 		argo.OwnProject()

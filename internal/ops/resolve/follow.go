@@ -80,6 +80,7 @@ func (r *run) act(ctx context.Context, plan *Plan) (working bool, err error) {
 }
 
 func (r *run) replan(ctx context.Context) (*Plan, error) {
+	r.followMembers(ctx)
 	r.rereadRoots(ctx)
 	if len(r.roots) == 0 {
 		return &Plan{}, nil

@@ -41,7 +41,7 @@ func (s *Session) makePlan(ctx context.Context) (*Plan, error) {
 	// Whether a cycle stays is known only once the walk has left it.
 	for uncut := map[obstacle]string{}; ; {
 		p := &planner{
-			Session: s, holdOn: holdOn, below: edgesOf(nodes), uncut: uncut,
+			Session: s, holdOn: holdOn, below: s.edgesOf(nodes), uncut: uncut,
 			items: map[*diagnose.Node]*Item{}, onPath: map[*diagnose.Node]int{},
 		}
 		p.plan = Plan{Warnings: graph.Warnings, unwritable: map[types.UID]bool{}}
@@ -87,8 +87,8 @@ type planner struct {
 }
 
 // edgesOf adds to the diagnosis the order that the pipeline keeps between a
-// terminating owner and its terminating dependents.
-func edgesOf(nodes []*diagnose.Node) map[*diagnose.Node][]diagnose.Edge {
+// terminating owner and its terminating dependents or members.
+func (s *Session) edgesOf(nodes []*diagnose.Node) map[*diagnose.Node][]diagnose.Edge {
 	byUID := map[types.UID]*diagnose.Node{}
 	below := map[*diagnose.Node][]diagnose.Edge{}
 	for _, n := range nodes {
@@ -103,6 +103,7 @@ func edgesOf(nodes []*diagnose.Node) map[*diagnose.Node][]diagnose.Edge {
 			}
 		}
 	}
+	s.addMembers(below, nodes, byUID)
 	return below
 }
 

@@ -60,6 +60,8 @@ type Session struct {
 	// roots are the targets that remain, and whatever has to go with them.
 	roots              []*kube.Object
 	askedForDependents map[types.UID]bool
+	// members has, for each owner, the stuck objects that its cleanup waits for.
+	members map[types.UID][]types.UID
 	// vanished has each namespace that is to be recreated, with any reason not to.
 	vanished map[string]string
 	// kept has each recreated namespace that was not deleted again, with why.
@@ -80,7 +82,7 @@ func New(config Config, targets []*kube.Object) *Session {
 		Config: config,
 		roots:  slices.Clone(targets), targets: map[types.UID]bool{}, askedForDependents: map[types.UID]bool{},
 		vanished: map[string]string{}, kept: map[string]string{}, decided: map[string]*Step{}, failures: map[string]string{},
-		cleared: map[obstacle]bool{}, unclearable: map[obstacle]string{},
+		cleared: map[obstacle]bool{}, unclearable: map[obstacle]string{}, members: map[types.UID][]types.UID{},
 	}
 	s.rules = rules{
 		policies: config.Policies, known: config.Catalog, onlyPolicies: config.OnlyPolicies, chosen: config.Chosen,

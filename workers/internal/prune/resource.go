@@ -14,6 +14,7 @@ import (
 type Object = backend.Object[struct{}]
 
 // ResourceOf names a live object by its UID, so that a record of it never covers a successor.
+// resolve reads this form to find the members that a cleanup waits for.
 func ResourceOf(object *Object) workers.Resource {
 	kind := object.GroupVersionKind().GroupKind()
 	return workers.Resource{Type: kind.String(), ID: string(object.UID), Name: path.Join(object.Namespace, object.Name)}

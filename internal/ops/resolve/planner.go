@@ -41,7 +41,7 @@ func (s *Session) makePlan(ctx context.Context) (*Plan, error) {
 	// Whether a cycle stays is known only once the walk has left it.
 	for uncut := map[obstacle]string{}; ; {
 		p := &planner{
-			Session: s, holdOn: holdOn, below: edgesOf(nodes), uncut: uncut,
+			Session: s, holdOn: holdOn, below: s.edgesOf(nodes), uncut: uncut,
 			items: map[*diagnose.Node]*Item{}, onPath: map[*diagnose.Node]int{},
 		}
 		p.plan = Plan{Warnings: graph.Warnings, unwritable: map[types.UID]bool{}}
@@ -87,8 +87,8 @@ type planner struct {
 }
 
 // edgesOf adds to the diagnosis the order that the pipeline keeps between a
-// terminating owner and its terminating dependents.
-func edgesOf(nodes []*diagnose.Node) map[*diagnose.Node][]diagnose.Edge {
+// terminating owner and its terminating dependents or members.
+func (s *Session) edgesOf(nodes []*diagnose.Node) map[*diagnose.Node][]diagnose.Edge {
 	byUID := map[types.UID]*diagnose.Node{}
 	below := map[*diagnose.Node][]diagnose.Edge{}
 	for _, n := range nodes {
@@ -103,6 +103,7 @@ func edgesOf(nodes []*diagnose.Node) map[*diagnose.Node][]diagnose.Edge {
 			}
 		}
 	}
+	s.addMembers(below, nodes, byUID)
 	return below
 }
 
@@ -194,6 +195,19 @@ func (p *planner) addSteps(item *Item, n *diagnose.Node) {
 		item.Steps = append(item.Steps, &step)
 		if step.Action == Leave && item.Stays == "" {
 			item.Stays = step.Finalizer + ": " + step.Message
+		}
+	}
+	p.keepOrder(item)
+}
+
+// keepOrder withdraws each cleanup that would only wait for a finalizer that stays.
+func (p *planner) keepOrder(item *Item) {
+	for _, step := range item.Steps {
+		goesAfter := p.Catalog.Lookup(item.Object.Kind, step.Finalizer).GoesAfter
+		for _, earlier := range item.Steps {
+			if step.Action == Clean && earlier.Action == Leave && slices.Contains(goesAfter, earlier.Finalizer) {
+				step.withdraw("it waits for " + earlier.Finalizer)
+			}
 		}
 	}
 }

@@ -169,8 +169,14 @@ func (c *cleanup) search(ctx context.Context) ([]*prune.Object, error) {
 			found = append(found, object)
 		}
 	}
+	if partial, ok := errors.AsType[*related.IncompleteError](incomplete); ok && !slices.ContainsFunc(partial.Gaps, storesObjects) {
+		return found, nil
+	}
 	return found, incomplete
 }
+
+// storesObjects is false for the metrics APIs, which are often down.
+func storesObjects(gap related.Gap) bool { return !strings.HasSuffix("."+gap.Group, ".metrics.k8s.io") }
 
 // withinPatience drops the terminating objects that the controller would no longer wait for, and those that wait for the owner.
 func (c *cleanup) withinPatience(objects []*prune.Object, patience time.Duration) []*prune.Object {

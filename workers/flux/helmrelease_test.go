@@ -1,7 +1,9 @@
 package flux_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/backendtest"
 	"github.com/lastrites/lastrites/internal/testenv/capitest"
@@ -263,6 +266,28 @@ func TestAMissingReleaseProvesNothingGone(t *testing.T) {
 			s.assertKept(kept, hook)
 		})
 	}
+}
+
+// incomplete is a cluster in which the kinds of one group cannot be listed.
+type incomplete struct {
+	related.Kubernetes
+	group string
+}
+
+func (i incomplete) Search(context.Context, string) ([]json.RawMessage, error) {
+	return nil, &related.IncompleteError{Gaps: []related.Gap{{Group: i.group, Err: errors.New(i.group + " is down")}}}
+}
+
+func TestASearchWithAGapProvesNothingGone(t *testing.T) {
+	s := admin(t, backendtest.HelmRelease, "")
+	request := s.delete("")
+	cluster := request.Kubernetes
+	request.Kubernetes = incomplete{cluster, "example.com"}
+	_, err := handler.Clean(t.Context(), request)
+	capitest.RequireFailure(t, err, workers.CleanupFailed, "example.com is down")
+
+	request.Kubernetes = incomplete{cluster, "custom.metrics.k8s.io"}
+	s.requireCleaned(request, "is not stored")
 }
 
 func TestAnInterruptedInstallIsFoundByTheSpecAndRefused(t *testing.T) {

@@ -211,7 +211,9 @@ func (c *cleanup) members(ctx context.Context, u uninstall, s *stored) (members 
 		case !c.marked(object.Labels) && !installedBy(object, u.name):
 			c.contest(object, "it has neither Flux's nor Helm's marks of this release")
 		case object.DeletionTimestamp == nil:
-			c.Refuse(prune.ResourceOf(object), "it lacks some marks of this release, as after a helm upgrade by hand; run helm uninstall")
+			// A UID in the result would say that it is proven.
+			key := related.Key{Group: object.GroupVersionKind().Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
+			c.Refuse(prune.Unread(key, ""), "it lacks some marks of this release, as after a helm upgrade by hand; run helm uninstall")
 		}
 	}
 	inOrder(members, uninstallOrder)

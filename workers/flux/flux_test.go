@@ -129,15 +129,16 @@ func (s *site) retry(request workers.Request, orphans []workers.Resource) (worke
 }
 
 // grant gives the account "deployer" verbs on everything in the target, and waits until they are in force.
-func (s *site) grant(request workers.Request, verbs string, probe *kube.Object) {
+func (s *site) grant(request workers.Request, verbs string, probe *kube.Object) (binding *kube.Object) {
 	s.Kube.Create(s.t, `{apiVersion: %s, kind: Role, metadata: {namespace: %s, name: deployer},
 		rules: [{apiGroups: ["*"], resources: ["*"], verbs: [%s]}]}`, rbac, s.Target, verbs)
-	s.Kube.Create(s.t, `{apiVersion: %s, kind: RoleBinding, metadata: {namespace: %s, name: deployer}, roleRef: {kind: Role, name: deployer},
-		subjects: [{kind: ServiceAccount, name: deployer, namespace: %s}]}`, rbac, s.Target, s.Namespace)
+	binding = s.Kube.Create(s.t, `{apiVersion: %s, kind: RoleBinding, metadata: {namespace: %s, name: deployer},
+		roleRef: {kind: Role, name: deployer}, subjects: [{kind: ServiceAccount, name: deployer, namespace: %s}]}`, rbac, s.Target, s.Namespace)
 	testenv.Eventually(s.t, func(ct *assert.CollectT) {
 		allowed, _ := request.Kubernetes.AllowedTo(s.t.Context(), related.Key{Namespace: s.Namespace, Name: "deployer"}, "delete", probe.Body)
 		assert.True(ct, allowed)
 	})
+	return binding
 }
 
 func (s *site) account() *kube.Object {

@@ -92,6 +92,15 @@ func TestAForgedInventoryDeletesNothing(t *testing.T) {
 	s.assertKept(objects...)
 }
 
+func TestAnInventoryMayListItsOwnAccountAndBinding(t *testing.T) {
+	s := tenant(t, backendtest.Kustomization, "serviceAccountName: deployer")
+	account := s.Deploy("v1", "ServiceAccount", "deployer", "")
+	binding := s.grant(s.delete(""), "delete", account)
+	s.List(account, s.Kube.Patch(t, binding, "metadata: {labels: {%s}}", s.Labelled()))
+	s.requireOutcome(s.delete(""), workers.Cleaned)
+	s.assertDeleted(account, binding)
+}
+
 func TestOnlyWaitForTerminationWaits(t *testing.T) {
 	s := admin(t, backendtest.Kustomization, "deletionPolicy: WaitForTermination")
 	object := s.Kube.Patch(t, s.ConfigMap("a"), slow)

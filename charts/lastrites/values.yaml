@@ -69,6 +69,12 @@ rbac:
       gitSecrets: false
     kong:
       enabled: false
+    flux:
+      enabled: false
+      # API groups in which it may delete every kind, besides everyday workloads. "*" is all of them.
+      deleteGroups: []
+      # Adds the right to patch Secrets, for HelmReleases with spec.uninstall.keepHistory.
+      keepHistory: false
   # Single Secrets that a rule names, as {namespace, name}, where they are not readable already.
   secrets: []
   # Further rules, granted in every namespace.

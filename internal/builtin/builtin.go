@@ -12,6 +12,7 @@ import (
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/clusterapi"
+	"github.com/lastrites/lastrites/workers/flux"
 	"github.com/lastrites/lastrites/workers/kong"
 	"github.com/lastrites/lastrites/workers/openstack"
 	"github.com/lastrites/lastrites/workers/remote"
@@ -22,6 +23,7 @@ import (
 // Backends are the built-in handlers that each stand in for one project's controller.
 var Backends = []capability.Backend{
 	clusterapi.Backend,
+	flux.Backend,
 	kong.Backend,
 	openstack.Backend,
 	terraform.Backend,

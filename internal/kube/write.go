@@ -52,13 +52,18 @@ var stoppedByWebhook = regexp.MustCompile(`failed calling webhook "|admission we
 // DeleteUnchanged deletes an object if it is still as it was read. Its
 // dependents go in the background, unless its own finalizers say otherwise.
 func (c *Client) DeleteUnchanged(ctx context.Context, object *Object) error {
+	return c.DeleteUnchangedWith(ctx, object, metav1.DeletePropagationBackground)
+}
+
+// DeleteUnchangedWith is [Client.DeleteUnchanged] with another propagation policy.
+func (c *Client) DeleteUnchangedWith(ctx context.Context, object *Object, propagation metav1.DeletionPropagation) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion}}
 	// A policy in the request would take these finalizers off. With neither, a Job would orphan its Pods.
 	if !slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents) &&
 		!slices.Contains(object.Finalizers, metav1.FinalizerDeleteDependents) {
-		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
+		options.PropagationPolicy = &propagation
 	}
 	return c.metadata.Resource(object.Kind.GVR()).Namespace(object.Namespace).Delete(ctx, object.Name, options)
 }

@@ -41,7 +41,12 @@ type Kubernetes interface {
 	// List returns the objects that match a label selector, which may be
 	// empty. An empty key.Namespace means every namespace.
 	List(ctx context.Context, key Key, selector string) ([]json.RawMessage, error)
+	// Search is List for the metadata of every kind, in every namespace. If some
+	// kind cannot be listed, the error comes with what was found.
+	Search(ctx context.Context, selector string) ([]json.RawMessage, error)
 
+	// AllowedTo asks the API server whether a ServiceAccount may use a verb on an object.
+	AllowedTo(ctx context.Context, account Key, verb string, object json.RawMessage) (bool, error)
 	// CheckHold fails with [ErrHeld] for a held object. It is for acting on what
 	// the object stands for, such as powering off a server.
 	CheckHold(ctx context.Context, object json.RawMessage) error
@@ -51,6 +56,8 @@ type Kubernetes interface {
 	// Delete asks for deletion in the background. An object that is gone or
 	// already terminating is a success.
 	Delete(ctx context.Context, object json.RawMessage) error
+	// DeleteInForeground is Delete, but the object stays until its dependents have gone.
+	DeleteInForeground(ctx context.Context, object json.RawMessage) error
 	// Patch applies a JSON merge patch and returns the result. It fails if the
 	// object has changed since it was read, or if the patch sets finalizers.
 	Patch(ctx context.Context, object, patch json.RawMessage) (json.RawMessage, error)

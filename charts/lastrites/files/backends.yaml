@@ -10,6 +10,15 @@ clusterapi:
   - {"scope":"everywhere","value":"enabled","verbs":["list"],"apiGroups":["runtime.cluster.x-k8s.io"],"resources":["extensionconfigs"]}
   - {"scope":"watched","value":"providerResources","verbs":["delete"],"apiGroups":["infrastructure.cluster.x-k8s.io","bootstrap.cluster.x-k8s.io","controlplane.cluster.x-k8s.io"]}
   - {"scope":"watched","value":"providerGroups","verbs":["list","delete"],"resources":["*"]}
+flux:
+  - {"scope":"watched","value":"enabled","verbs":["get","patch","delete"],"apiGroups":["kustomize.toolkit.fluxcd.io"],"resources":["kustomizations"]}
+  - {"scope":"watched","value":"enabled","verbs":["get","patch","delete"],"apiGroups":["helm.toolkit.fluxcd.io"],"resources":["helmreleases"]}
+  - {"scope":"watched","value":"enabled","verbs":["get","delete"],"apiGroups":["source.toolkit.fluxcd.io"],"resources":["buckets","gitrepositories","helmcharts","helmrepositories","ocirepositories"]}
+  - {"scope":"watched","value":"enabled","verbs":["list","delete"],"apiGroups":[""],"resources":["configmaps","pods","secrets","serviceaccounts","services"]}
+  - {"scope":"watched","value":"enabled","verbs":["list","delete"],"apiGroups":["apps","autoscaling","batch","networking.k8s.io","policy"],"resources":["cronjobs","daemonsets","deployments","horizontalpodautoscalers","ingresses","jobs","networkpolicies","poddisruptionbudgets","statefulsets"]}
+  - {"scope":"watched","value":"enabled","verbs":["list","delete"],"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings","roles"]}
+  - {"scope":"watched","value":"deleteGroups","verbs":["list","delete"],"resources":["*"]}
+  - {"scope":"watched","value":"keepHistory","verbs":["patch"],"apiGroups":[""],"resources":["secrets"]}
 kong:
   - {"scope":"watched","value":"enabled","verbs":["get","list","patch"],"apiGroups":["platform.koli.io"],"resources":["domains"]}
   - {"scope":"watched","value":"enabled","verbs":["get","patch"],"apiGroups":[""],"resources":["services"]}

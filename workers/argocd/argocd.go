@@ -46,7 +46,8 @@ var Backend = capability.Backend{
 	},
 }
 
-const workloads = "cronjobs daemonsets deployments horizontalpodautoscalers ingresses jobs networkpolicies poddisruptionbudgets statefulsets"
+const workloads = "cronjobs daemonsets deployments horizontalpodautoscalers ingresses jobs " +
+	"networkpolicies poddisruptionbudgets statefulsets"
 
 // New returns the handler. It is also a [capability.ConfigChecker], a
 // [capability.Planner] and a [capability.Retrier].

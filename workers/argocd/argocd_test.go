@@ -194,6 +194,15 @@ func TestAWaveWaitsForTheHigherOnesAndForWhatIsTerminating(t *testing.T) {
 	s.gone(plain)
 }
 
+func TestAWaveThatWasCutOffGoesOn(t *testing.T) {
+	s := newSite(t)
+	s.OwnProject()
+	begun, rest := s.Member("begun", stuck), s.Member("rest", "")
+	s.cluster.Delete(t, begun)
+	s.pending(s.request(s.Application(background), ""), "begun to go")
+	s.gone(rest)
+}
+
 func TestPropagationFollowsTheFinalizer(t *testing.T) {
 	t.Parallel()
 	for finalizer, waits := range map[string]bool{cascade: true, cascade + "/foreground": true, background: false} {

@@ -179,27 +179,33 @@ func (c *cascade) whyKept(object *prune.Object) string {
 	return ""
 }
 
-// stagesOf has what is terminating already, then each wave from the highest. What the Application itself needs goes last
+// stagesOf has what is terminating out of turn, then each wave from the highest. What the Application itself needs goes last
 // and is not awaited, since it waits for the Application.
 func (c *cascade) stagesOf(members []*prune.Object) []prune.Stage {
 	needed := []related.Key{
 		c.projectKey(projectName(c.app)), {Kind: "Namespace", Name: c.app.Namespace}, {Kind: "Namespace", Name: c.config.Namespace},
 	}
-	var terminating, last []*prune.Object
+	var last []*prune.Object
 	waves := map[int][]*prune.Object{}
 	for _, member := range members {
-		switch {
-		case slices.Contains(needed, keyOf(member)):
+		if slices.Contains(needed, keyOf(member)) {
 			last = append(last, member)
-		case member.DeletionTimestamp != nil:
-			terminating = append(terminating, member)
-		default:
+		} else {
 			waves[waveOf(member)] = append(waves[waveOf(member)], member)
 		}
 	}
-	stages := []prune.Stage{{Objects: terminating, Await: true}}
-	for _, wave := range slices.Backward(slices.Sorted(maps.Keys(waves))) {
-		stages = append(stages, prune.Stage{Objects: waves[wave], Foreground: inForeground(c.app), Await: true})
+	stages := []prune.Stage{{Await: true}}
+	for i, wave := range slices.Backward(slices.Sorted(maps.Keys(waves))) {
+		stage := prune.Stage{Foreground: inForeground(c.app), Await: true}
+		for _, member := range waves[wave] {
+			// The highest wave may have been cut off half-way, with a claim that now waits for the rest of it.
+			if member.DeletionTimestamp != nil && i < len(waves)-1 {
+				stages[0].Objects = append(stages[0].Objects, member)
+			} else {
+				stage.Objects = append(stage.Objects, member)
+			}
+		}
+		stages = append(stages, stage)
 	}
 	return append(stages, prune.Stage{Objects: last})
 }

@@ -38,8 +38,8 @@ func NewArgo(t testing.TB, cluster *testenv.Cluster, home string) *Argo {
 // Project is the Application's AppProject. Its spec, like the others here, is the inside of a YAML map.
 func (a *Argo) Project(spec string, args ...any) *kube.Object {
 	a.t.Helper()
-	return a.cluster.Create(a.t, "{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {namespace: %s, name: %s, labels: {tier: team}},"+
-		" spec: {%s}}", a.Home, a.Instance, fmt.Sprintf(spec, args...))
+	return a.cluster.Create(a.t, "{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {namespace: %s, name: %s,"+
+		" labels: {tier: team}}, spec: {%s}}", a.Home, a.Instance, fmt.Sprintf(spec, args...))
 }
 
 // OwnProject permits Target alone, and no group that other tests may be defining.
@@ -64,8 +64,9 @@ func (a *Argo) ApplicationIn(namespace, name, finalizers string, listed ...*kube
 			object.Kind.Group, object.Kind.Version, object.Kind.Kind, object.Namespace, object.Name)
 	}
 	status += "]}"
-	app := a.cluster.Create(a.t, "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {namespace: %s, name: %s, finalizers: [%s]},"+
-		" spec: {project: %s, destination: {%s, namespace: %s}, source: {repoURL: 'https://git.example.com/shop', path: deploy}}, %s}",
+	app := a.cluster.Create(a.t, "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {namespace: %s, name: %s,"+
+		" finalizers: [%s]}, spec: {project: %s, destination: {%s, namespace: %s},"+
+		" source: {repoURL: 'https://git.example.com/shop', path: deploy}}, %s}",
 		namespace, name, finalizers, a.Instance, ArgoLocal, a.Target, status)
 	// Unlike the upstream CRD, the stand-in has a status subresource.
 	if !gjson.GetBytes(app.Body, "status").Exists() {

@@ -73,6 +73,7 @@ linters:
           files: ["**/workers/**", "**/events/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/lastrites/lastrites/internal/batch
             - github.com/lastrites/lastrites/internal/builtin/capability
             - github.com/lastrites/lastrites/internal/related
             - github.com/lastrites/lastrites/internal/safetext

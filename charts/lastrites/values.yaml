@@ -49,6 +49,10 @@ rbac:
   # What each built-in handler needs, the release of its finalizers included.
   # files/backends.yaml has every name and its rules.
   backends:
+    argocd:
+      enabled: false
+      # API groups in which it may delete any kind, besides the common workloads.
+      deleteGroups: []
     clusterapi:
       enabled: false
       # As in the handler's config: groups besides Cluster API's own.

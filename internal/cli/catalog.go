@@ -41,7 +41,11 @@ func (a *app) catalogCommand() *cobra.Command {
 var catalogTable = table[view.KnownFinalizer]{
 	noun: "finalizers", header: "FINALIZER\tKINDS\tRISK\tPROTECTED\tHANDLER",
 	row: func(f view.KnownFinalizer) []string {
-		return []string{f.Finalizer, strings.Join(f.Kinds, ","), string(f.Risk), strconv.FormatBool(f.Protected), f.Handler}
+		handlers := f.Handler
+		if f.OptionalHandler != "" {
+			handlers = strings.TrimPrefix(handlers+","+f.OptionalHandler+"(optional)", ",")
+		}
+		return []string{f.Finalizer, strings.Join(f.Kinds, ","), string(f.Risk), strconv.FormatBool(f.Protected), handlers}
 	},
 	name: func(f view.KnownFinalizer) string { return f.Finalizer },
 }

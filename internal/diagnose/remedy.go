@@ -104,6 +104,12 @@ func (w *walk) withoutController(n *Node, finalizer Finalizer) (advice string, c
 		return "have lastrites release it: there is nothing to clean.", w.lastrites(n.Object, "resolve")
 	case entry.Handler != "":
 		return "have lastrites run the cleanup.", w.lastrites(n.Object, "resolve")
+	case entry.Offers(n.Object) != "":
+		advice := "have lastrites run the cleanup; with --strip in place of --handler, it is skipped."
+		if len(entry.ConfigFoundIn) > 0 {
+			advice += " Replace each VALUE first."
+		}
+		return advice, w.lastrites(n.Object, "resolve", entry.FlagsToChoose()...)
 	}
 	return "clean up by hand, then strip the finalizer.", w.lastrites(n.Object, "resolve", "--strip")
 }
@@ -148,6 +154,9 @@ func (w *walk) wholesale(r Remedy) Command {
 	switch root := w.graph.Roots[0].Object; {
 	case r.has("--strip"):
 		return w.lastrites(root, "resolve", "--strip")
+	case r.has("--handler"):
+		// It would delete the workloads of objects that the remedy does not name.
+		return nil
 	case r.has("resolve") && !r.has("--repair"):
 		return w.lastrites(root, "resolve")
 	}

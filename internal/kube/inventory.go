@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/batch"
+	"github.com/lastrites/lastrites/internal/related"
 )
 
 const listsAtOnce = 32
@@ -110,11 +111,13 @@ func (i *Inventory) OwnedBy(owner types.UID) []*Object { return slices.Clone(i.b
 
 // Incomplete says what could not be listed, or is nil.
 func (i *Inventory) Incomplete() error {
-	switch len(i.Gaps) {
-	case 0:
+	if len(i.Gaps) == 0 {
 		return nil
-	case 1:
-		return i.Gaps[0].Err
 	}
-	return fmt.Errorf("%w (and %d more that cannot be listed)", i.Gaps[0].Err, len(i.Gaps)-1)
+	incomplete := &related.IncompleteError{}
+	for _, gap := range i.Gaps {
+		kind := gap.Kind
+		incomplete.Gaps = append(incomplete.Gaps, related.Gap{Group: kind.Group, Kind: kind.Kind, Namespaced: kind.Namespaced, Err: gap.Err})
+	}
+	return incomplete
 }

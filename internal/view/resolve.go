@@ -8,9 +8,10 @@ import (
 
 // Plan is what resolve would do.
 type Plan struct {
-	Repairs  []Repair `json:"repairs"`
-	Items    []Item   `json:"items"`
-	Warnings []string `json:"warnings"`
+	Repairs  []Repair        `json:"repairs"`
+	Items    []Item          `json:"items"`
+	Warnings []string        `json:"warnings"`
+	Offers   []resolve.Offer `json:"offers,omitempty"`
 }
 
 // Result is what resolve did.
@@ -20,6 +21,7 @@ type Result struct {
 	Stripped []resolve.Removal `json:"stripped"`
 	Repairs  []Repair          `json:"repairs"`
 	Left     []Item            `json:"left"`
+	Offers   []resolve.Offer   `json:"offers,omitempty"`
 }
 
 // Repair is one change that clears an obstacle.
@@ -39,7 +41,7 @@ type Item struct {
 
 // PlanOf describes a plan.
 func PlanOf(plan *resolve.Plan) Plan {
-	out := Plan{Repairs: []Repair{}, Items: Each(plan.Items, itemOf), Warnings: NonNil(plan.Warnings)}
+	out := Plan{Repairs: []Repair{}, Items: Each(plan.Items, itemOf), Warnings: NonNil(plan.Warnings), Offers: plan.Offers}
 	for _, planned := range plan.Repairs {
 		out.Repairs = append(out.Repairs, repairOf(planned.Repair))
 	}
@@ -48,7 +50,9 @@ func PlanOf(plan *resolve.Plan) Plan {
 
 // ResultOf describes a result.
 func ResultOf(result *resolve.Result) Result {
-	return Result{result.Gone, NonNil(result.Released), NonNil(result.Stripped), Each(result.Repaired, repairOf), Each(result.Left, itemOf)}
+	return Result{
+		result.Gone, NonNil(result.Released), NonNil(result.Stripped), Each(result.Repaired, repairOf), Each(result.Left, itemOf), result.Offers,
+	}
 }
 
 func repairOf(r *repair.Repair) Repair {

@@ -11,6 +11,7 @@ import (
 	"github.com/lastrites/lastrites/internal/ops/rescue"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/ledger"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 type rescueFlags struct {
@@ -35,10 +36,12 @@ deleted does not come back. If a rescue is interrupted, run it again.`,
 	flags := cmd.Flags()
 	f := &rescueFlags{store: addStoreFlags(flags).addInstallationFlag()}
 	a.addYesFlag(cmd)
+	a.addFormatFlag(cmd)
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the plan, and change nothing")
 	flags.BoolVar(&f.abandon, "abandon", false, "Give up a rescue that was interrupted, and lift its hold")
 	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "How long to work and wait in all")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "abandon")
+	cmd.MarkFlagsMutuallyExclusive("output", "abandon")
 	cmd.RunE = runWith(a.diagnoser, func(ctx context.Context, d diagnoser, args []string) error { return a.rescue(ctx, d, f, args) })
 	return cmd
 }
@@ -67,17 +70,21 @@ func (a *app) rescue(ctx context.Context, d diagnoser, f *rescueFlags, args []st
 	if err != nil {
 		return err
 	}
-	if plan.Stage == rescue.Finished {
-		a.reportf("%s has been rescued already.", plan.Object)
-		return nil
+	switch {
+	case f.dryRun:
+		a.warnings(plan.Warnings...)
+		return a.describe(view.RescuePlanOf(plan), describeRescue(plan))
+	case plan.Stage == rescue.Finished:
+		return a.describe(view.RescueOf(&rescue.Result{Act: plan.Done.ID, Object: plan.Object}), describeRescue(plan))
 	}
-	if err := describeRescue(plan).print(a.Out); err != nil {
+	out := a.Out
+	if a.printsData() {
+		out = a.ErrOut
+	}
+	if err := describeRescue(plan).print(out); err != nil {
 		return err
 	}
 	a.warnings(plan.Warnings...)
-	if f.dryRun {
-		return nil
-	}
 	if err := a.confirm(ctx, "Rescue it?"); err != nil {
 		return err
 	}
@@ -91,9 +98,12 @@ func (a *app) rescue(ctx context.Context, d diagnoser, f *rescueFlags, args []st
 }
 
 func (a *app) abandonRescue(ctx context.Context, rescuer rescue.Rescuer, typeName, namespace, name string) error {
-	err := rescuer.Abandon(ctx, typeName, namespace, name, func(act *ledger.Act) error {
+	err := rescuer.Abandon(ctx, typeName, namespace, name, func(act *ledger.Act, gone bool) error {
 		d := &description{}
 		d.field("Abandon", fmt.Sprintf("the rescue %s of %s", act.ID, act.Object))
+		if gone {
+			d.field("Now", "it has gone. Save its only copy before the ledger is pruned: lastrites ledger show "+act.ID+" --manifest")
+		}
 		d.section("May stay at Retain", volumeLines(act.Saved.Volume)...)
 		d.section("May stay without their owner", fold(act.Saved.Dependents, dependentEntry)...)
 		if err := d.print(a.Out); err != nil {
@@ -122,8 +132,10 @@ func describeRescue(plan *rescue.Plan) *description {
 		d.field("Now", "it has gone, and is created again from the ledger")
 	case rescue.Recreated:
 		d.field("Now", "a live object has its name, and takes its place")
+	case rescue.Finished:
+		d.field("Now", "it has been rescued already, as ledger entry "+plan.Done.ID)
 	}
-	d.section("Keep at Retain until it is bound again", volumeLines(plan.Saved.Volume)...)
+	d.section("Keep at Retain until it is bound again, and then give it this policy", volumeLines(plan.Saved.Volume)...)
 	d.section("Keep, and give to the copy", fold(plan.Saved.Dependents, dependentEntry)...)
 	var owners []string
 	for _, owner := range plan.DeadOwners {
@@ -133,7 +145,7 @@ func describeRescue(plan *rescue.Plan) *description {
 	d.section("The cleanup has begun, and what it deleted does not come back", plan.Cleanups...)
 	var controllers []string
 	for _, controller := range plan.Controllers {
-		controllers = append(controllers, controller.Finalizer+": "+controller.Message)
+		controllers = append(controllers, controller.String())
 		for _, stop := range controller.Stop {
 			controllers = append(controllers, "  "+strings.Join(stop, " "))
 		}
@@ -161,7 +173,7 @@ func (a *app) reportRescue(result *rescue.Result) error {
 	}
 	d.field("Ledger", result.Act)
 	d.section("Not as it was", result.Shortfalls...)
-	if err := d.print(a.Out); err != nil {
+	if err := a.describe(view.RescueOf(result), d); err != nil {
 		return err
 	}
 	a.warnings(result.Notes...)

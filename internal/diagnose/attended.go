@@ -14,6 +14,8 @@ type Attended struct {
 	Stop []Command
 }
 
+func (a Attended) String() string { return a.Finalizer + ": " + a.Message }
+
 // Attended checks the controllers of a terminating object, which needs its body. The warnings say what could not be read.
 func (d Diagnoser) Attended(ctx context.Context, object *kube.Object) (found []Attended, warnings []string, err error) {
 	w, err := d.newWalk(ctx)

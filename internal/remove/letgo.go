@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
@@ -77,6 +78,10 @@ func (e Editor) safeToGo(ctx context.Context, act *ledger.Act) (*kube.Object, er
 	if err != nil {
 		return nil, err
 	}
+	// A further round could win the race with that controller just long enough to pass this check.
+	if again := detachedBefore(act.Saved, dependents); again != nil {
+		return nil, fmt.Errorf("%s names it again, and would be collected: stop the controller that puts its owner back", again)
+	}
 	if len(dependents) > 0 {
 		return nil, fmt.Errorf("%w: %s would be collected", ErrUnsafe, dependents[0])
 	}
@@ -85,7 +90,7 @@ func (e Editor) safeToGo(ctx context.Context, act *ledger.Act) (*kube.Object, er
 	if err != nil {
 		return nil, err
 	}
-	if err := e.MayRescue(ctx, object); err != nil {
+	if err := e.MayRescue(ctx, act.Saved, object); err != nil {
 		return nil, err
 	}
 	if !covers(object.Kind, act.Snapshot, object.Body) {
@@ -94,27 +99,43 @@ func (e Editor) safeToGo(ctx context.Context, act *ledger.Act) (*kube.Object, er
 	return object, e.volumeRetained(ctx, object, act.Saved.Volume)
 }
 
-// covers reports whether a snapshot has all that a person wrote in an object. What a rescue itself changes is left out.
-func covers(kind kube.Kind, snapshot, body []byte) bool {
-	written := func(body []byte) map[string]any {
-		var object unstructured.Unstructured
-		if object.UnmarshalJSON(body) != nil {
-			return nil
-		}
-		annotations := object.GetAnnotations()
-		delete(annotations, marks.HoldAnnotation)
-		if len(annotations) == 0 {
-			annotations = nil
-		}
-		object.Object["metadata"] = []any{object.GetLabels(), annotations, object.GetOwnerReferences()}
-		delete(object.Object, "status")
-		if kind.Is(kube.Volumes) {
-			unstructured.RemoveNestedField(object.Object, "spec", "persistentVolumeReclaimPolicy")
-		}
-		return object.Object
+func detachedBefore(saved *ledger.Saved, dependents []*kube.Object) *kube.Object {
+	detached := map[types.UID]bool{}
+	for _, dependent := range saved.Dependents {
+		detached[dependent.UID] = true
 	}
-	saved := written(snapshot)
-	return saved != nil && reflect.DeepEqual(saved, written(body))
+	for _, dependent := range dependents {
+		if detached[dependent.UID] {
+			return dependent
+		}
+	}
+	return nil
+}
+
+// covers reports whether a snapshot has all that a person wrote in an object.
+func covers(kind kube.Kind, snapshot, body []byte) bool {
+	saved, current := contents(kind, snapshot), contents(kind, body)
+	delete(saved, "status")
+	delete(current, "status")
+	return saved != nil && reflect.DeepEqual(saved, current)
+}
+
+// contents is an object less what the API server sets, and what a rescue itself changes.
+func contents(kind kube.Kind, body []byte) map[string]any {
+	var object unstructured.Unstructured
+	if object.UnmarshalJSON(body) != nil {
+		return nil
+	}
+	annotations := object.GetAnnotations()
+	delete(annotations, marks.HoldAnnotation)
+	if len(annotations) == 0 {
+		annotations = nil
+	}
+	object.Object["metadata"] = []any{object.GetLabels(), annotations, object.GetOwnerReferences()}
+	if kind.Is(kube.Volumes) {
+		unstructured.RemoveNestedField(object.Object, "spec", "persistentVolumeReclaimPolicy")
+	}
+	return object.Object
 }
 
 // VolumeOf reads the volume that an object is, or that it claims. It is nil for any other object.

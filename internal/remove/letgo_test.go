@@ -18,6 +18,7 @@ import (
 
 var (
 	podMetrics = kube.Kind{Group: "metrics.k8s.io", Version: "v1", Kind: "PodMetrics", Resource: "podmetrics", Namespaced: true}
+	terraforms = kube.Kind{Group: "tf.galleybytes.com", Version: "v1", Kind: "Terraform", Resource: "terraforms", Namespaced: true}
 	hardware   = kube.Kind{Group: "tinkerbell.org", Version: "v1", Kind: "Hardware", Resource: "hardware", Namespaced: true}
 )
 
@@ -29,7 +30,9 @@ type rescueStage struct {
 }
 
 func newRescueStage(t *testing.T, records *store.Store) *rescueStage {
-	s := &rescueStage{stage: stage{Cluster: memcluster.New(t, widgets, gadgets, pods, podMetrics, hardware, kube.Claims, kube.Volumes)}}
+	cluster := memcluster.New(t, widgets, gadgets, pods, podMetrics, hardware, terraforms, kube.Claims, kube.Volumes)
+	s := &rescueStage{stage: stage{Cluster: cluster}}
+	s.saved.First = "ours"
 	s.editor = remove.Editor{Client: s.Client, Catalog: known, Ledger: ledger.New(records, "cluster")}
 	s.Add(kube.Namespaces, "{metadata: {name: team}}")
 	return s
@@ -64,7 +67,7 @@ var rescues = []struct {
 }{
 	{"it has the rescue's own hold, and a new status", "", func(s *rescueStage) *kube.Object {
 		object := s.stuck(widgets, "name: a, finalizers: [a/b, c/d]")
-		s.Patch(object, "{metadata: {annotations: {lastrites.dev/hold: "+remove.RescueHold+"}}, status: {phase: Deleting}}")
+		s.Patch(object, "{metadata: {annotations: {lastrites.dev/hold: "+s.saved.Hold()+"}}, status: {phase: Deleting}}")
 		return object
 	}},
 	{"its volume is retained", "", func(s *rescueStage) *kube.Object {
@@ -88,11 +91,23 @@ var rescues = []struct {
 	{"it has a secret field", "can be secret", func(s *rescueStage) *kube.Object {
 		return s.Patch(s.stuck(hardware, "name: a"), "{spec: {userData: password}}")
 	}},
+	{"its status has a secret field", "can be secret", func(s *rescueStage) *kube.Object {
+		return s.Patch(s.stuck(terraforms, "name: a"), "{status: {outputs: {password: hunter2}}}")
+	}},
+	{"another rescue holds it", "is held", func(s *rescueStage) *kube.Object {
+		return s.stuck(widgets, "name: a, annotations: {lastrites.dev/hold: "+(&ledger.Saved{First: "another"}).Hold()+"}")
+	}},
+	{"a dependent that was detached names it again", "puts its owner back", func(s *rescueStage) *kube.Object {
+		owner := s.stuck(widgets, "name: a")
+		dependent := s.Add(gadgets, "{metadata: {name: b, namespace: team, %s}}", ownerReference(owner, ""))
+		s.saved.Dependents = []ledger.Dependent{{UID: dependent.UID}}
+		return owner
+	}},
 	{"a person holds it", "is held", func(s *rescueStage) *kube.Object {
 		return s.stuck(widgets, "name: a, annotations: {lastrites.dev/hold: audit}")
 	}},
 	{"its namespace is held, in a rescue's words", "is held", func(s *rescueStage) *kube.Object {
-		s.Add(kube.Namespaces, "{metadata: {name: team, annotations: {lastrites.dev/hold: %s}}}", remove.RescueHold)
+		s.Add(kube.Namespaces, "{metadata: {name: team, annotations: {lastrites.dev/hold: %s}}}", s.saved.Hold())
 		return s.stuck(widgets, "name: a")
 	}},
 	{"its namespace is being deleted", "its namespace", func(s *rescueStage) *kube.Object {

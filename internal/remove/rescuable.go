@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,26 +16,19 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
+	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
-// RescueHold is the value of the hold by which a rescue keeps every other lastrites off its object.
-const RescueHold = "lastrites rescue is under way"
-
-// UnderRescue reports whether an object has a rescue's hold.
-func UnderRescue(object *kube.Object) bool {
-	return object.Annotations[marks.HoldAnnotation] == RescueHold
-}
-
-// MayRescue says why an object, with its body, cannot be let go and created again. The hold of a rescue does not count.
-func (e Editor) MayRescue(ctx context.Context, object *kube.Object) error {
+// MayRescue says why an object, with its body, cannot be let go and created again. The rescue's own hold does not count.
+func (e Editor) MayRescue(ctx context.Context, rescue *ledger.Saved, object *kube.Object) error {
 	for _, check := range []func(context.Context, *kube.Object) error{
-		e.rescuableKind, e.beingDeleted, e.storedWhole, e.namespaceLives, e.definitionLives, e.ownersLive, e.notHeldByOthers,
+		e.rescuableKind, e.beingDeleted, e.storedWhole, e.namespaceLives, e.definitionLives, e.ownersLive,
 	} {
 		if err := check(ctx, object); err != nil {
 			return err
 		}
 	}
-	return nil
+	return e.NotHeldByOthers(ctx, rescue, object)
 }
 
 func (Editor) rescuableKind(_ context.Context, object *kube.Object) error {
@@ -57,7 +51,7 @@ func (e Editor) storedWhole(_ context.Context, object *kube.Object) error {
 	if err != nil {
 		return err
 	}
-	if !covers(object.Kind, snapshot, object.Body) {
+	if !reflect.DeepEqual(contents(object.Kind, snapshot), contents(object.Kind, object.Body)) {
 		return fmt.Errorf("the ledger holds neither its annotations nor %s, since they can be secret, so a crash would lose them",
 			strings.Join(paths, ", "))
 	}
@@ -124,14 +118,15 @@ func Owner(ctx context.Context, lookup marks.Lookup, namespace string, ref metav
 	return owner, nil
 }
 
-func (e Editor) notHeldByOthers(ctx context.Context, object *kube.Object) error {
-	return e.NotHeldAround(ctx, object, object)
-}
-
-// NotHeldAround fails if any of the objects that a rescue changes is held, other than by that rescue.
-func (e Editor) NotHeldAround(ctx context.Context, rescued *kube.Object, changed ...*kube.Object) error {
+// NotHeldByOthers fails if any of the objects that a rescue changes is held, other than by that rescue. Its hold can be
+// on a dependent too, since controllers copy annotations: a Deployment's go to its ReplicaSet.
+func (e Editor) NotHeldByOthers(ctx context.Context, rescue *ledger.Saved, changed ...*kube.Object) error {
+	ours := map[types.UID]bool{}
+	for _, object := range changed {
+		ours[object.UID] = true
+	}
 	unmarked := func(object *kube.Object) *kube.Object {
-		if object == nil || object.UID != rescued.UID || !UnderRescue(object) {
+		if object == nil || !ours[object.UID] || !rescue.Holds(object) {
 			return object
 		}
 		bare := *object

@@ -1,7 +1,6 @@
 package rescue_test
 
 import (
-	"fmt"
 	"sync"
 	"testing"
 
@@ -15,30 +14,33 @@ import (
 // A story deletes something, and returns it with the check that it is whole again.
 type story func(*rig) (deleted *kube.Object, check func())
 
-// killAtEachWrite also runs the story through, which shows that it has no other writes.
+// killAtEachWrite kills one rescue before its first write, and again after each. A run knows only what
+// the cluster and the ledger show, so each starts as the first run after that crash would.
 func killAtEachWrite(t *testing.T, writes int, tell story) {
 	t.Parallel()
+	finish := func(r *rig, deleted *kube.Object, left int, check func()) {
+		out, made := r.rescueWith(meddler{}, deleted, "--yes")
+		require.Zero(r.t, out.ExitCode)
+		assert.Equal(r.t, left, made)
+		check()
+		assert.Equal(r.t, []string{"Rescue Done"}, r.outcomes())
+	}
 	t.Run("never", func(t *testing.T) {
 		r := newRig(t)
 		deleted, check := tell(r)
-		out, made := r.rescueWith(meddler{}, deleted, "--yes")
-		require.Zero(t, out.ExitCode)
-		assert.Equal(t, writes, made)
-		check()
-		assert.Equal(t, []string{"Rescue Done"}, r.outcomes())
+		finish(r, deleted, writes, check)
 	})
-	for count := range writes + 1 {
-		t.Run(fmt.Sprint("after ", count), func(t *testing.T) {
-			r := newRig(t)
-			deleted, check := tell(r)
-			r.killAfter(count, deleted)
+	t.Run("each time", func(t *testing.T) {
+		r := newRig(t)
+		deleted, check := tell(r)
+		r.killAfter(0, deleted)
+		for range writes {
+			r.killAfter(1, deleted)
 			// Whatever the crash has left exposed is collected now.
 			r.AwaitCollector()
-			r.mustRescue(deleted)
-			check()
-			assert.Equal(t, []string{"Rescue Done"}, r.outcomes())
-		})
-	}
+		}
+		finish(r, deleted, 0, check)
+	})
 }
 
 const databases = "rescue.example.com/v1"

@@ -14,6 +14,7 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
 
 // The writes of a rescue of an owner with one finalizer and one dependent.
@@ -84,6 +85,65 @@ func TestADependentThatIsLostFailsTheCommand(t *testing.T) {
 	assert.Equal(t, 1, out.ExitCode)
 	assert.Contains(t, out.Stdout, dependent.String()+" has been deleted meanwhile")
 	r.assertBack(owner)
+
+	again := r.rescue(owner, "--yes")
+	assert.Equal(t, 1, again.ExitCode)
+	assert.Contains(t, again.Stderr, dependent.String()+" has been deleted meanwhile")
+}
+
+func TestADependentThatComesAfterTheLastLookIsReported(t *testing.T) {
+	r := newRig(t)
+	owner, _ := r.ownerAndDependent()
+	var late *kube.Object
+	out, _ := r.rescueWith(onWrite(letGo, func() {
+		late = r.Await(r.Add("v1", "ConfigMap", "late", scenario.OwnedBy(owner)+", finalizers: ["+finalizer+"]", ""), "deletionTimestamp")
+	}), owner, "--yes")
+	assert.Equal(t, 1, out.ExitCode)
+	assert.Contains(t, out.Stdout, late.String()+" has been deleted meanwhile")
+}
+
+func TestARescueNeitherPassesNorLiftsTheHoldOfAnother(t *testing.T) {
+	r := newRig(t)
+	object := r.Stuck("a", finalizer)
+	r.killAfter(0, object)
+	stale := r.dir
+	r.dir = t.TempDir()
+	r.killAfter(held, object)
+
+	r.dir = stale
+	assert.Contains(t, r.rescue(object, "--yes").Stderr, "not open on it in this store")
+	assert.Zero(t, r.rescue(object, "--abandon", "--yes").ExitCode)
+	assert.Contains(t, r.Kube.Get(t, object).Annotations, marks.HoldAnnotation)
+}
+
+func TestAHoldThatComesAfterACrashIsHonoured(t *testing.T) {
+	const hold = "{metadata: {annotations: {lastrites.dev/hold: %s}}}"
+	r := newRig(t)
+	claim, volume, _ := r.claimInUse()
+	r.hurryBinder(claim)
+	r.killAfter(5, r.Delete(claim))
+	back := r.Kube.Patch(t, r.Kube.Get(t, claim), hold, "audit")
+	assert.Contains(t, r.rescue(claim, "--yes").Stderr, "is held")
+
+	r.Kube.Patch(t, back, hold, "null")
+	r.Kube.Patch(t, volume, hold, "audit")
+	assert.Contains(t, r.rescue(claim, "--yes").Stdout, "stays at Retain, because it is held")
+	assert.Equal(t, "Retain", field(r.Kube.Get(t, volume), reclaimPolicy))
+}
+
+func TestAVolumeThatWasReleasedBeforeItWasRetainedIsNotCalledSafe(t *testing.T) {
+	r := newRig(t)
+	claim, volume := r.Claim("data")
+	r.Kube.Patch(t, volume, "{spec: {persistentVolumeReclaimPolicy: Delete}}")
+	r.Kube.Patch(t, claim, "{metadata: {finalizers: [%s]}}", finalizer)
+	r.hurryBinder(claim)
+	r.killAfter(0, r.Delete(claim))
+	r.Kube.Patch(t, claim, "{metadata: {finalizers: null}}")
+	testenv.Eventually(t, func(ct *assert.CollectT) { assert.NotEqual(ct, "Bound", field(r.Kube.Get(t, volume), "status.phase")) })
+
+	out := r.rescue(claim, "--yes")
+	assert.Equal(t, 1, out.ExitCode)
+	assert.Contains(t, out.Stdout, "may have been reclaimed")
 }
 
 func TestADependentOutlivesItsOtherOwnerMeanwhile(t *testing.T) {

@@ -8,9 +8,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/scenario"
 )
@@ -52,7 +54,11 @@ func TestADeploymentKeepsItsPodsAndItsFieldManagers(t *testing.T) {
 	assert.Zero(t, writes)
 	assert.Empty(t, r.acts())
 
+	// Its controller copies the hold to the ReplicaSet, and never takes it off.
+	r.killAfter(held, web)
+	r.Await(sets[0], marks.HoldAnnotation)
 	r.assertOwns(r.mustRescue(web), sets...)
+	assert.NotContains(t, r.Kube.Get(t, sets[0]).Annotations, marks.HoldAnnotation)
 	r.assertOwns(sets[0], running...)
 	r.kubectl("---\n"+fmt.Sprintf(manifest, finalizer, 2), "apply", "--server-side")
 
@@ -112,7 +118,7 @@ func TestARefusalChangesNothing(t *testing.T) {
 			r.Add("v1", "Endpoints", "a", "", "")
 			return r.Delete(r.Add("v1", "Service", "a", "finalizers: ["+finalizer+"]", "spec: {ports: [{port: 80}]}"))
 		},
-		"begun with another store": func(r *rig) *kube.Object {
+		"not open on it in this store": func(r *rig) *kube.Object {
 			object := r.Stuck("a", finalizer)
 			r.killAfter(1, object)
 			r.dir = r.t.TempDir()
@@ -238,4 +244,29 @@ func TestKubectlCreatesTheManifestOfAnObjectThatHasGone(t *testing.T) {
 	back := r.assertBack(object)
 	assert.Equal(t, field(object, "data"), field(back, "data"))
 	assert.Equal(t, object.Labels, back.Labels)
+}
+
+func TestTheManifestOfAVolumeBindsItsClaimAgain(t *testing.T) {
+	r := newRig(t)
+	claim, volume, _ := r.claimInUse()
+	r.hurryBinder(claim)
+	r.killAfter(3, r.Delete(volume))
+	assert.Contains(t, r.rescue(volume, "--abandon", "--yes").Stdout, "--manifest")
+
+	r.kubectl(r.Kube.Lastrites(t, "ledger", "show", r.acts()[0].ID, "--manifest", "--data-dir", r.dir).Stdout, "create")
+	r.Await(r.assertBack(volume), `"phase":"Bound"`)
+	r.assertBound(claim, volume, "Retain")
+}
+
+func TestThePlanAndTheResultAreData(t *testing.T) {
+	r := newRig(t)
+	owner, dependent := r.ownerAndDependent()
+	plan := r.rescue(owner, "--dry-run", "-o", "json").Stdout
+	assert.Equal(t, "Terminating", gjson.Get(plan, "stage").String())
+	assert.EqualValues(t, dependent.UID, gjson.Get(plan, "dependents.0.uid").String())
+
+	result := r.rescue(owner, "--yes", "-o", "json").Stdout
+	require.True(t, gjson.Valid(result))
+	assert.EqualValues(t, r.assertBack(owner).UID, gjson.Get(result, "object.uid").String())
+	assert.Equal(t, "[]", gjson.Get(result, "shortfalls").Raw)
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/remove"
 )
 
 // createPatience lets a quota notice that the original has gone, or a webhook come back.
@@ -47,8 +46,8 @@ func (r Rescuer) recreate(ctx context.Context, plan *Plan, result *Result) error
 	case result.Object.Terminating():
 		// Its dependents would go with it.
 		return errDeletedAgain
-	case plan.Stage != Recreated && !remove.UnderRescue(result.Object):
-		result.Notes = append(result.Notes, "somebody else created it first, so it has their spec and none of its old status")
+	case plan.Stage != Recreated && !plan.Saved.Holds(result.Object):
+		result.Notes = append(result.Notes, "somebody else created it first, so "+notOurs)
 	}
 	return nil
 }
@@ -103,7 +102,7 @@ func (r Rescuer) statusToRestore(ctx context.Context, original *kube.Object) (js
 
 // restoreStatus gives a controller the IDs by which it finds what it made, and so keeps it from making more.
 func (r Rescuer) restoreStatus(ctx context.Context, plan *Plan, result *Result) error {
-	if !remove.UnderRescue(result.Object) {
+	if !plan.Saved.Holds(result.Object) {
 		return nil
 	}
 	status, err := r.statusToRestore(ctx, plan.Object)
@@ -147,7 +146,7 @@ func (r Rescuer) handOver(ctx context.Context, plan *Plan, result *Result) error
 		if current.Terminating() {
 			return nil, errDeletedAgain
 		}
-		if !remove.UnderRescue(current) {
+		if !plan.Saved.Holds(current) {
 			return nil, nil
 		}
 		p := holdPatch(nil)

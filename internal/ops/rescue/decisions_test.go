@@ -55,13 +55,19 @@ func TestAReclaimPolicyReturnsOnlyToAVolumeThatIsSafe(t *testing.T) {
 }
 
 func TestOnlyTheOriginalsBindingIsCleared(t *testing.T) {
-	plan := &Plan{Object: &kube.Object{ObjectMeta: metav1.ObjectMeta{UID: "original"}}, Saved: ledger.Saved{Volume: &ledger.Volume{}}}
+	plan := &Plan{Object: &kube.Object{ObjectMeta: metav1.ObjectMeta{Name: "data", UID: "original"}}}
+	plan.Saved.Volume = &ledger.Volume{Claim: "saved"}
 	volume, _ := boundPair()
 	spec, err := reservation(volume, plan)
 	require.NoError(t, err)
 	assert.Nil(t, spec)
 
-	volume.Spec.ClaimRef.UID = "original"
+	volume.Spec.ClaimRef = &corev1.ObjectReference{Name: "another", UID: "saved"}
+	spec, err = reservation(volume, plan)
+	require.NoError(t, err)
+	assert.Nil(t, spec)
+
+	volume.Spec.ClaimRef = &corev1.ObjectReference{Name: "data", UID: "original"}
 	spec, err = reservation(volume, plan)
 	require.NoError(t, err)
 	sent, err := json.Marshal(spec)
@@ -110,4 +116,39 @@ func TestThereIsNoManifestOfWhatTheLedgerDoesNotHold(t *testing.T) {
 	assert.ErrorContains(t, err, "no Secret's data")
 	_, _, err = Manifest(t.Context(), nil, catalog.Builtin(), &ledger.Act{Action: ledger.Prune})
 	assert.ErrorContains(t, err, "has no snapshot")
+}
+
+func TestAForgedActReachesNoOtherObject(t *testing.T) {
+	genuine := func() *ledger.Act {
+		body := snapshot(t, kube.Claims, "metadata: {name: data, namespace: team, uid: u}, spec: {volumeName: disk}").Snapshot
+		claim, err := kube.NewObject(kube.Claims, body)
+		require.NoError(t, err)
+		act, err := ledger.About(ledger.Rescue, claim)
+		require.NoError(t, err)
+		act.Saved = &ledger.Saved{
+			Volume:     &ledger.Volume{Name: "disk"},
+			Dependents: []ledger.Dependent{{Namespace: "team", Owner: metav1.OwnerReference{Kind: kube.Claims.Kind, Name: "data"}}},
+		}
+		return act
+	}
+	require.NoError(t, checkAct(genuine()))
+	for name, forge := range map[string]func(*ledger.Act){
+		"another object's snapshot":      func(act *ledger.Act) { act.Object.Name = "another" },
+		"another's volume":               func(act *ledger.Act) { act.Saved.Volume.Name = "another" },
+		"a dependent elsewhere":          func(act *ledger.Act) { act.Saved.Dependents[0].Namespace = "kube-system" },
+		"a reference that leads nowhere": func(act *ledger.Act) { act.Saved.Dependents[0].Owner.Name = "gone" },
+	} {
+		act := genuine()
+		forge(act)
+		assert.Error(t, checkAct(act), name)
+	}
+}
+
+func TestThePlanSaysWhatGoesWithAUID(t *testing.T) {
+	for kind, warning := range map[string]string{"ServiceAccount": "token Secrets", "Node": "deletes its Pods"} {
+		plan := &Plan{Object: &kube.Object{Kind: kube.Kind{Version: "v1", Kind: kind}}}
+		require.NoError(t, Rescuer{}.checkKind(t.Context(), plan))
+		require.Len(t, plan.Warnings, 1)
+		assert.Contains(t, plan.Warnings[0], warning)
+	}
 }

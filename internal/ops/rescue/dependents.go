@@ -29,7 +29,7 @@ func (r Rescuer) saveDependents(ctx context.Context, plan *Plan) error {
 	if err != nil {
 		return err
 	}
-	if err := r.NotHeldAround(ctx, plan.Object, objects...); err != nil {
+	if err := r.NotHeldByOthers(ctx, &plan.Saved, append(objects, plan.Object)...); err != nil {
 		return err
 	}
 	lookup := marks.Remembered(r.Client.Lookup)
@@ -148,16 +148,35 @@ func ownersPatch(object *kube.Object, refs []metav1.OwnerReference) *patch {
 	return metadataPatch(kube.MetadataPatch{OwnerReferences: refs})
 }
 
-// attach gives the dependents to the copy, and checks that each is alive and names it.
 func (r Rescuer) attach(ctx context.Context, plan *Plan, result *Result) error {
+	return r.attachEach(ctx, plan.Saved.Dependents, plan.Object.UID, result)
+}
+
+// attachLate is for objects that came to name the original after the last look, if the garbage collector has left them.
+func (r Rescuer) attachLate(ctx context.Context, plan *Plan, objects []*kube.Object, result *Result) error {
+	var late []ledger.Dependent
+	for _, object := range objects {
+		dependent, err := asDependent(ctx, r.Client.Lookup, object, plan.Object.UID)
+		if err != nil {
+			return err
+		}
+		// If it is being deleted, that is because the original went.
+		dependent.MayGo = dependent.MayGo && !object.Terminating()
+		late = append(late, dependent)
+	}
+	return r.attachEach(ctx, late, plan.Object.UID, result)
+}
+
+// attachEach gives dependents to the copy, and checks that each is alive and names it.
+func (r Rescuer) attachEach(ctx context.Context, dependents []ledger.Dependent, original types.UID, result *Result) error {
 	type attempt struct {
 		object *kube.Object
 		err    error
 	}
 	owner := result.Object.UID
-	attempts := batch.Map(atOnce, plan.Saved.Dependents, func(dependent ledger.Dependent) attempt {
+	attempts := batch.Map(atOnce, dependents, func(dependent ledger.Dependent) attempt {
 		object, err := r.edit(ctx, dependent.Object(), func(current *kube.Object) (*patch, error) {
-			refs, err := attached(current.OwnerReferences, dependent, plan.Object.UID, owner)
+			refs, err := attached(current.OwnerReferences, dependent, original, owner)
 			if err != nil {
 				return nil, err
 			}
@@ -165,7 +184,7 @@ func (r Rescuer) attach(ctx context.Context, plan *Plan, result *Result) error {
 		})
 		return attempt{object, err}
 	})
-	for i, dependent := range plan.Saved.Dependents {
+	for i, dependent := range dependents {
 		switch a, name := attempts[i], dependent.Object().String(); {
 		case errors.Is(a.err, errAdopted):
 			result.fallShort("%s %s", name, a.err)

@@ -36,7 +36,9 @@ func (r Rescuer) begun(ctx context.Context, past history, typeName, namespace, n
 		return nil, err
 	}
 	for _, act := range past {
-		ofKind := slices.ContainsFunc(kinds, func(kind kube.Served) bool { return kind.Is(act.Kind) })
+		ofKind := slices.ContainsFunc(kinds, func(kind kube.Served) bool {
+			return kind.Is(act.Kind) && kind.Resource == act.Kind.Resource && kind.Namespaced == act.Kind.Namespaced
+		})
 		named := ofKind && act.Object.Name == name && (!act.Kind.Namespaced || act.Object.Namespace == namespace)
 		if !named || act.Action != ledger.Rescue || act.Outcome != ledger.Open || act.Saved == nil {
 			continue
@@ -53,13 +55,41 @@ func (r Rescuer) begun(ctx context.Context, past history, typeName, namespace, n
 	return begun, nil
 }
 
-// backAs starts the note of a rescue that is done.
+// checkAct keeps a damaged or forged act from reaching beyond the object that a person names, with that person's rights.
+func checkAct(act *ledger.Act) error {
+	original, err := kube.NewObject(act.Kind, act.Snapshot)
+	if err != nil {
+		return err
+	}
+	if original.Reference() != act.Object || kube.Irreplaceable(act.Kind) != "" {
+		return fmt.Errorf("its snapshot is of %s", original)
+	}
+	if volume := act.Saved.Volume; volume != nil && volume.Name != volumeName(original) {
+		return fmt.Errorf("the volume %s is not that of %s", volume.Name, original)
+	}
+	for _, dependent := range act.Saved.Dependents {
+		// The garbage collector takes a dependent whose reference leads nowhere.
+		inReach := original.Namespace == "" || dependent.Namespace == original.Namespace
+		if !inReach || dependent.Owner.Kind != act.Kind.Kind || dependent.Owner.Name != original.Name {
+			return fmt.Errorf("%s cannot be a dependent of %s", dependent.Object(), original)
+		}
+	}
+	return nil
+}
+
+// backAs starts the note of a rescue that is done, and butNot follows it if there are shortfalls.
 func backAs(object *kube.Object) string { return "it is back with the UID " + string(object.UID) }
 
-func (h history) rescuedAs(object *kube.Object) bool {
-	return slices.ContainsFunc(h, func(act *ledger.Act) bool {
-		return act.Action == ledger.Rescue && strings.HasPrefix(act.Note, backAs(object))
-	})
+const butNot = ", but not with all that it had: "
+
+// rescueOf finds the rescue that ended with a copy, if one did.
+func (h history) rescueOf(object *kube.Object) *ledger.Act {
+	for _, act := range h {
+		if act.Action == ledger.Rescue && strings.HasPrefix(act.Note, backAs(object)) {
+			return act
+		}
+	}
+	return nil
 }
 
 // save puts a plan in the ledger, unless it is there. An act never changes, so
@@ -72,6 +102,9 @@ func (r Rescuer) save(ctx context.Context, plan *Plan) (*ledger.Act, error) {
 	act.Actor = r.Actor
 	act.Finalizer = strings.Join(plan.Saved.Finalizers, ",")
 	act.Saved = &plan.Saved
+	if len(plan.Begun) == 0 {
+		act.ID = plan.Saved.First
+	}
 	if len(plan.Begun) == 1 && sameRescue(plan.Begun[0], act) {
 		return plan.Begun[0], nil
 	}

@@ -29,9 +29,6 @@ func creatable(kind kube.Kind, body []byte) (*unstructured.Unstructured, error) 
 	} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
-	if object.GetAnnotations()[marks.HoldAnnotation] == remove.RescueHold {
-		dropAnnotations(object, marks.HoldAnnotation)
-	}
 	switch kind.GroupKind() {
 	case kube.Claims.GroupKind():
 		// With these, a claim that its volume does not name yet is Lost.
@@ -61,7 +58,7 @@ func copyOf(kind kube.Kind, body []byte, saved *ledger.Saved) (*unstructured.Uns
 	object.SetFinalizers(slices.DeleteFunc(slices.Clone(saved.Finalizers), func(finalizer string) bool {
 		return finalizer == metav1.FinalizerDeleteDependents || finalizer == metav1.FinalizerOrphanDependents
 	}))
-	err = unstructured.SetNestedField(object.Object, remove.RescueHold, "metadata", "annotations", marks.HoldAnnotation)
+	err = unstructured.SetNestedField(object.Object, saved.Hold(), "metadata", "annotations", marks.HoldAnnotation)
 	if err != nil || !kind.Is(kube.Volumes) {
 		return object, err
 	}
@@ -106,6 +103,9 @@ func Manifest(
 	}
 	notes = []string{"This is only the object: " + notUndone + "."}
 	delete(object.Object, "status")
+	if act.Saved != nil && act.Saved.Holds(object) {
+		dropAnnotations(object, marks.HoldAnnotation)
+	}
 	if finalizers := object.GetFinalizers(); len(finalizers) > 0 {
 		notes = append(notes, "Its finalizers are left for its controllers to add: "+strings.Join(finalizers, ", ")+".")
 		object.SetFinalizers(nil)
@@ -117,20 +117,34 @@ func Manifest(
 	for _, ref := range dead {
 		notes = append(notes, fmt.Sprintf("Its owner %s %s is left out, since it is not known to be alive.", ref.Kind, ref.Name))
 	}
-	return object, append(notes, unbind(act.Kind, object)...), err
+	return object, append(notes, unbind(ctx, client, act.Kind, object)...), err
 }
 
 // unbind takes out of a manifest what would be refused, or would have a volume reclaimed.
-func unbind(kind kube.Kind, object *unstructured.Unstructured) (notes []string) {
+func unbind(ctx context.Context, client *kube.Client, kind kube.Kind, object *unstructured.Unstructured) (notes []string) {
 	switch kind.GroupKind() {
 	case kube.Volumes.GroupKind():
-		// A volume that names a claim which has gone is reclaimed at once.
-		unstructured.RemoveNestedField(object.Object, "spec", "claimRef", "uid")
+		// A volume that names a claim which has gone is reclaimed at once. A claim that lives stays Lost unless it is named.
 		unstructured.RemoveNestedField(object.Object, "spec", "claimRef", "resourceVersion")
+		if !claimLives(ctx, client, object) {
+			unstructured.RemoveNestedField(object.Object, "spec", "claimRef", "uid")
+			return nil
+		}
+		_ = unstructured.SetNestedField(object.Object, retain, "spec", "persistentVolumeReclaimPolicy")
+		return []string{"Its reclaim policy is Retain, in case its claim goes first. Restore any other once both are Bound."}
 	case kube.Claims.GroupKind():
 		if volume, _, _ := unstructured.NestedString(object.Object, "spec", "volumeName"); volume != "" {
 			return []string{"It stays Pending unless the volume " + volume + " is still there, with no uid in its claimRef."}
 		}
 	}
 	return nil
+}
+
+func claimLives(ctx context.Context, client *kube.Client, volume *unstructured.Unstructured) bool {
+	ref, _, _ := unstructured.NestedStringMap(volume.Object, "spec", "claimRef")
+	if client == nil || ref["uid"] == "" {
+		return false
+	}
+	claim, err := client.Get(ctx, kube.Claims, ref["namespace"], ref["name"])
+	return err == nil && string(claim.UID) == ref["uid"]
 }

@@ -5,28 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
 // Stage is how far a rescue has come, as the cluster shows it.
-type Stage int
+type Stage string
 
 // The stages.
 const (
 	// Terminating has the object still there.
-	Terminating Stage = iota + 1
+	Terminating Stage = "Terminating"
 	// Gone has no object of its name.
-	Gone
+	Gone Stage = "Gone"
 	// Recreated has a live one, which may be somebody else's.
-	Recreated
+	Recreated Stage = "Recreated"
 	// Finished leaves nothing to do.
-	Finished
+	Finished Stage = "Finished"
 )
 
 // Plan is what a rescue would do.
@@ -43,6 +44,11 @@ type Plan struct {
 	Controllers []diagnose.Attended
 	Cleanups    []string
 	Warnings    []string
+	// Done is the act of a rescue that is finished.
+	Done *ledger.Act
+
+	// exposed means that the volume was found without its claim, under a policy that reclaims it.
+	exposed bool
 }
 
 // Plan changes nothing. Its error says why an object cannot be rescued.
@@ -55,6 +61,11 @@ func (r Rescuer) Plan(ctx context.Context, typeName, namespace, name string) (*P
 	if err != nil {
 		return nil, err
 	}
+	for _, act := range begun {
+		if err := checkAct(act); err != nil {
+			return nil, fmt.Errorf("ledger entry %s is not as a rescue writes it: %w. Pass --abandon to end it", act.ID, err)
+		}
+	}
 	var current *kube.Object
 	if len(begun) > 0 {
 		current, err = r.named(ctx, begun[0].Kind, namespace, name)
@@ -62,8 +73,8 @@ func (r Rescuer) Plan(ctx context.Context, typeName, namespace, name string) (*P
 		current, err = r.Diagnoser.Target(ctx, typeName, namespace, name)
 	}
 	switch {
-	case errors.Is(err, diagnose.ErrNotTerminating) && past.rescuedAs(current):
-		return &Plan{Stage: Finished, Object: current}, nil
+	case errors.Is(err, diagnose.ErrNotTerminating) && past.rescueOf(current) != nil:
+		return finished(past.rescueOf(current), current)
 	case kube.Absent(err):
 		return nil, fmt.Errorf("%w. If it has gone already and the ledger has an act on it, ledger show ID --manifest prints it", err)
 	case err != nil:
@@ -78,15 +89,24 @@ func (r Rescuer) Plan(ctx context.Context, typeName, namespace, name string) (*P
 	return plan, r.addRisks(ctx, plan, past)
 }
 
+// finished fails for a rescue that fell short, as that rescue did.
+func finished(act *ledger.Act, object *kube.Object) (*Plan, error) {
+	if shortfalls, fellShort := strings.CutPrefix(act.Note, backAs(object)+butNot); fellShort {
+		return nil, fmt.Errorf("the rescue %s brought %s back%s%s", act.ID, object, butNot, shortfalls)
+	}
+	return &Plan{Stage: Finished, Object: object, Done: act}, nil
+}
+
 // survey finds what has to be saved of a terminating object, and proves every step that it can.
 func (r Rescuer) survey(ctx context.Context, object *kube.Object, begun []*ledger.Act, past history) (*Plan, error) {
-	if remove.UnderRescue(object) && len(begun) == 0 {
-		return nil, errors.New("it is held by a rescue that was begun with another store; finish that one, with its store")
+	plan := &Plan{Stage: Terminating, Object: object, Begun: begun, Saved: carriedOver(begun, object)}
+	hold := object.Annotations[marks.HoldAnnotation]
+	if strings.HasPrefix(hold, ledger.RescueHoldPrefix) && !plan.Saved.Holds(object) {
+		return nil, fmt.Errorf("it is held (%q) by a rescue that is not open on it in this store: finish that one, or lift the hold", hold)
 	}
-	if err := r.MayRescue(ctx, object); err != nil {
+	if err := r.MayRescue(ctx, &plan.Saved, object); err != nil {
 		return nil, err
 	}
-	plan := &Plan{Stage: Terminating, Object: object, Begun: begun, Saved: carriedOver(begun, object)}
 	plan.Saved.Finalizers = union(plan.Saved.Finalizers, object.Finalizers)
 	if err := r.saveVolume(ctx, plan, past); err != nil {
 		return nil, err
@@ -112,7 +132,11 @@ func (r Rescuer) planTheRest(ctx context.Context, begun []*ledger.Act, current *
 	}
 	plan := &Plan{Stage: Recreated, Object: original, Begun: begun, Saved: carriedOver(begun, original)}
 	if current != nil {
-		return plan, nil
+		plan.Saved.First = firstOf(begun, current)
+		if !plan.Saved.Holds(current) {
+			plan.Warnings = append(plan.Warnings, "if somebody else created the live object, "+notOurs)
+		}
+		return plan, r.NotHeldByOthers(ctx, &plan.Saved, current)
 	}
 	plan.Stage = Gone
 	plan.Warnings = append(plan.Warnings, "it has gone since the rescue was interrupted. If its controller let it go, "+notUndone)
@@ -122,7 +146,10 @@ func (r Rescuer) planTheRest(ctx context.Context, begun []*ledger.Act, current *
 	return plan, nil
 }
 
-const notUndone = "what the cleanup deleted does not come back"
+const (
+	notUndone = "what the cleanup deleted does not come back"
+	notOurs   = "it has their spec and none of its old status"
+)
 
 // addRisks says who may have begun the cleanup.
 func (r Rescuer) addRisks(ctx context.Context, plan *Plan, past history) error {
@@ -138,6 +165,7 @@ func (r Rescuer) addRisks(ctx context.Context, plan *Plan, past history) error {
 
 // carriedOver is what earlier rescues have saved. The cluster no longer shows it.
 func carriedOver(begun []*ledger.Act, object *kube.Object) (saved ledger.Saved) {
+	saved.First = firstOf(begun, object)
 	for _, act := range begun {
 		if act.Object.UID == string(object.UID) {
 			saved.Finalizers = union(saved.Finalizers, act.Saved.Finalizers)
@@ -148,6 +176,15 @@ func carriedOver(begun []*ledger.Act, object *kube.Object) (saved ledger.Saved) 
 		saved.Dependents = merged(saved.Dependents, act.Saved.Dependents)
 	}
 	return saved
+}
+
+// firstOf gives the ID that a rescue's hold names. Of two rescues that began at once, only one has put its hold on.
+func firstOf(begun []*ledger.Act, object *kube.Object) string {
+	if len(begun) == 0 {
+		return ledger.NewID()
+	}
+	holder := slices.IndexFunc(begun, func(act *ledger.Act) bool { return act.Saved.Holds(object) })
+	return begun[max(holder, 0)].Saved.First
 }
 
 func union(first, second []string) []string {

@@ -19,6 +19,8 @@ import (
 
 var (
 	jobs      = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
+	nodes     = schema.GroupKind{Kind: "Node"}
+	accounts  = schema.GroupKind{Kind: "ServiceAccount"}
 	services  = schema.GroupKind{Kind: "Service"}
 	endpoints = kube.Kind{Version: "v1", Kind: "Endpoints", Resource: "endpoints", Namespaced: true}
 	quotas    = kube.Kind{Version: "v1", Kind: "ResourceQuota", Resource: "resourcequotas", Namespaced: true}
@@ -31,6 +33,11 @@ func (r Rescuer) checkKind(ctx context.Context, plan *Plan) error {
 		return checkJob(plan)
 	case services:
 		return r.checkService(ctx, plan)
+	case accounts:
+		plan.Warnings = append(plan.Warnings,
+			"its tokens name its UID and stop working, and Kubernetes deletes its token Secrets: restart its Pods, and issue new tokens")
+	case nodes:
+		plan.Warnings = append(plan.Warnings, "if the rescue is interrupted while the Node is gone, Kubernetes deletes its Pods within a minute")
 	}
 	return nil
 }

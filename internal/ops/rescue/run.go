@@ -9,7 +9,6 @@ import (
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store/ledger"
@@ -124,32 +123,31 @@ func (r Rescuer) letGo(ctx context.Context, plan *Plan, knownCleanups []string) 
 	return r.LetGo(ctx, plan.Begun[0].ID)
 }
 
-// hold keeps every other lastrites from the object's cleanup, also after a crash.
-func (r Rescuer) hold(ctx context.Context, plan *Plan) error {
-	_, err := r.edit(ctx, plan.Object, func(current *kube.Object) (*patch, error) {
-		// A person's hold stays, and stops the rescue at its next check.
-		if _, held := current.Annotations[marks.HoldAnnotation]; held {
-			return nil, nil
-		}
-		return holdPatch(new(remove.RescueHold)), nil
-	})
-	if err != nil && !kube.Absent(err) {
-		return fmt.Errorf("put a hold on it: %w", err)
-	}
-	return nil
-}
-
-func holdPatch(value *string) *patch {
-	return metadataPatch(kube.MetadataPatch{Annotations: map[string]*string{marks.HoldAnnotation: value}})
-}
-
 func (r Rescuer) bringBack(ctx context.Context, plan *Plan, result *Result) error {
-	for _, step := range []func(context.Context, *Plan, *Result) error{r.recreate, r.restoreStatus, r.attach, r.rebind, r.handOver} {
+	for _, step := range []func(context.Context, *Plan, *Result) error{
+		r.recreate, r.restoreStatus, r.attach, r.rebind, r.handOver, r.sweep,
+	} {
 		if err := step(ctx, plan, result); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// sweep finds what the ledger cannot know of: a dependent that came in the original's last moment, and copies of the hold.
+func (r Rescuer) sweep(ctx context.Context, plan *Plan, result *Result) error {
+	found, err := r.Client.Inventory(ctx, plan.Object.Namespace)
+	if err != nil {
+		return err
+	}
+	if err := r.attachLate(ctx, plan, found.OwnedBy(plan.Object.UID), result); err != nil {
+		return err
+	}
+	if err := r.lift(ctx, &plan.Saved, found.Objects); err != nil {
+		return err
+	}
+	// The listings that it cut short have found nothing.
+	return ctx.Err()
 }
 
 func (r Rescuer) finish(ctx context.Context, plan *Plan, result *Result) error {
@@ -158,36 +156,10 @@ func (r Rescuer) finish(ctx context.Context, plan *Plan, result *Result) error {
 	if err := r.giveUp(ctx, plan.Begun[:last], "continued as "+result.Act); err != nil {
 		return err
 	}
-	note := append([]string{backAs(result.Object)}, result.Notes...)
+	back := backAs(result.Object)
 	if len(result.Shortfalls) > 0 {
-		note = append(note, safetext.Some(result.Shortfalls, 10))
+		back += butNot + safetext.Some(result.Shortfalls, 10)
 	}
+	note := append([]string{back}, result.Notes...)
 	return r.Ledger.Finish(ctx, result.Act, ledger.Result{Outcome: ledger.Done, Note: strings.Join(note, "; ")})
-}
-
-// Abandon gives up an open rescue, once confirm has passed. It lifts the hold and
-// puts nothing else back, since that could destroy a volume or the dependents.
-func (r Rescuer) Abandon(ctx context.Context, typeName, namespace, name string, confirm func(*ledger.Act) error) error {
-	past, err := r.history(ctx, name)
-	if err != nil {
-		return err
-	}
-	begun, err := r.begun(ctx, past, typeName, namespace, name)
-	if err != nil {
-		return err
-	}
-	if len(begun) == 0 {
-		return fmt.Errorf("no rescue of %s/%s is open", typeName, name)
-	}
-	if err := confirm(begun[len(begun)-1]); err != nil {
-		return err
-	}
-	current, err := r.named(ctx, begun[0].Kind, namespace, name)
-	if current != nil && remove.UnderRescue(current) {
-		_, err = r.apply(ctx, current, holdPatch(nil))
-	}
-	if err != nil {
-		return fmt.Errorf("lift the hold: %w", err)
-	}
-	return r.giveUp(ctx, begun, "abandoned by "+r.Actor)
 }

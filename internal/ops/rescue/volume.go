@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 )
 
@@ -38,13 +39,30 @@ func claimRefOf(volume *corev1.PersistentVolume) corev1.ObjectReference {
 	return ptr.Deref(volume.Spec.ClaimRef, corev1.ObjectReference{})
 }
 
+// volumeName names the volume that an object is, or that it claims.
+func volumeName(object *kube.Object) string {
+	if object.Kind.Is(kube.Volumes) {
+		return object.Name
+	}
+	var claim corev1.PersistentVolumeClaim
+	if !object.Kind.Is(kube.Claims) || object.Decode(&claim) != nil {
+		return ""
+	}
+	return claim.Spec.VolumeName
+}
+
+// reclaiming reports whether a volume's disk may be being deleted, which Retain comes too late to stop.
+func reclaiming(volume *corev1.PersistentVolume) bool {
+	return policyOf(volume) != retain && (volume.Status.Phase == corev1.VolumeReleased || volume.Status.Phase == corev1.VolumeFailed)
+}
+
 func (r Rescuer) saveVolume(ctx context.Context, plan *Plan, past history) error {
 	object, err := r.VolumeOf(ctx, plan.Object)
 	if object == nil {
 		plan.Saved.Volume = nil
 		return err
 	}
-	if err := r.NotHeldAround(ctx, plan.Object, object); err != nil {
+	if err := r.NotHeldByOthers(ctx, &plan.Saved, object); err != nil {
 		return err
 	}
 	var volume corev1.PersistentVolume
@@ -58,7 +76,7 @@ func (r Rescuer) saveVolume(ctx context.Context, plan *Plan, past history) error
 			return fmt.Errorf("%s is not bound to it", object)
 		}
 		earlier = cmp.Or(earlier, past.retainedFor(plan.Object))
-	} else if volume.Status.Phase == corev1.VolumeReleased && policyOf(&volume) != retain {
+	} else if reclaiming(&volume) {
 		plan.Warnings = append(plan.Warnings, "it is Released, so its disk may have been reclaimed already")
 	}
 	plan.Saved.Volume = laterVolume(earlier, ledger.Volume{Name: volume.Name, ReclaimPolicy: policyOf(&volume), Claim: ref.UID})
@@ -99,6 +117,7 @@ func (r Rescuer) editVolume(ctx context.Context, plan *Plan, change func(*corev1
 		if err := current.Decode(&volume); err != nil {
 			return nil, err
 		}
+		plan.exposed = plan.exposed || reclaiming(&volume)
 		spec, err := change(&volume)
 		if spec == nil {
 			return nil, err
@@ -142,6 +161,8 @@ func reservation(volume *corev1.PersistentVolume, plan *Plan) (*volumeSpec, erro
 	switch {
 	case volume.DeletionTimestamp != nil:
 		return nil, errVolumeGone
+	case ref.Namespace != plan.Object.Namespace || ref.Name != plan.Object.Name:
+		return nil, nil
 	case ref.UID == "" || !slices.Contains([]types.UID{plan.Object.UID, plan.Saved.Volume.Claim}, ref.UID):
 		return nil, nil
 	}
@@ -182,6 +203,10 @@ func (r Rescuer) rebind(ctx context.Context, plan *Plan, result *Result) error {
 	if saved == nil {
 		return nil
 	}
+	if plan.exposed {
+		result.fallShort("the volume %s was released before it was set to Retain, so its disk may have been reclaimed: check its data",
+			saved.Name)
+	}
 	r.Progress("waiting for the volume controller")
 	var state binding
 	err := wait.PollUntilContextCancel(ctx, pollEvery, true, func(ctx context.Context) (bool, error) {
@@ -191,6 +216,9 @@ func (r Rescuer) rebind(ctx context.Context, plan *Plan, result *Result) error {
 				return nil, err
 			}
 			state = bindingOf(volume, claim)
+			if _, held := volume.Annotations[marks.HoldAnnotation]; held && !plan.Saved.Holds(volume) && saved.ReclaimPolicy != retain {
+				state = binding{unsafe: "it is held"}
+			}
 			result.Volume = fmt.Sprintf("%s is %s, with the reclaim policy %s", saved.Name, volume.Status.Phase, policyOf(volume))
 			if !state.safe || policyOf(volume) != retain || saved.ReclaimPolicy == retain {
 				return nil, nil

@@ -5,14 +5,28 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 )
 
 // Saved is what a rescue changes for a time, as it was before.
 type Saved struct {
+	// First is the ID of the rescue's first act, which its hold names.
+	First string `json:"first"`
 	// Finalizers are all that the object had. A later snapshot may lack some.
 	Finalizers []string    `json:"finalizers"`
 	Volume     *Volume     `json:"volume,omitempty"`
 	Dependents []Dependent `json:"dependents,omitempty"`
+}
+
+// RescueHoldPrefix starts the hold of every rescue.
+const RescueHoldPrefix = "lastrites rescue "
+
+// Hold is the value of the hold by which this rescue, and no other, keeps every other lastrites off its object.
+func (s *Saved) Hold() string { return RescueHoldPrefix + s.First + " is under way" }
+
+// Holds reports whether an object has this rescue's hold.
+func (s *Saved) Holds(object metav1.Object) bool {
+	return object.GetAnnotations()[marks.HoldAnnotation] == s.Hold()
 }
 
 // Volume is the PersistentVolume that is rescued, or whose claim is.

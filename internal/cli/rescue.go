@@ -135,7 +135,7 @@ func describeRescue(plan *rescue.Plan) *description {
 	case rescue.Finished:
 		d.field("Now", "it has been rescued already, as ledger entry "+plan.Done.ID)
 	}
-	d.section("Keep at Retain until it is bound again, and then give it this policy", volumeLines(plan.Saved.Volume)...)
+	d.section("Keep at Retain until it is bound again, and then restore its policy", volumeLines(plan.Saved.Volume)...)
 	d.section("Keep, and give to the copy", fold(plan.Saved.Dependents, dependentEntry)...)
 	var owners []string
 	for _, owner := range plan.DeadOwners {

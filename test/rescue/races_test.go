@@ -52,6 +52,17 @@ func TestWhatChangesDuringARescueIsSavedBeforeTheObjectGoes(t *testing.T) {
 	assert.Equal(t, []string{"Rescue Failed", "Rescue Done"}, r.outcomes())
 }
 
+func TestAClaimThatGoesWhileThePlanIsReadComesBackFromThePlan(t *testing.T) {
+	r := newRig(t)
+	claim, volume := r.Claim("data")
+	r.Kube.Patch(t, claim, "{metadata: {finalizers: [%s]}}", finalizer)
+	r.hurryBinder(claim)
+	out, _ := r.rescueWith(meddler{planned: func() { r.Kube.Patch(t, claim, "{metadata: {finalizers: null}}") }}, r.Delete(claim), "--yes")
+	assert.Zero(t, out.ExitCode)
+	assert.Contains(t, out.Stderr, "somebody else let it go first")
+	r.assertBound(r.assertBack(claim), volume, "Retain")
+}
+
 func TestACtrlCDoesNotLeaveTheObjectGone(t *testing.T) {
 	r := newRig(t)
 	owner, dependent := r.ownerAndDependent()

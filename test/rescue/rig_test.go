@@ -171,6 +171,8 @@ func (r *rig) assertBound(claim, volume *kube.Object, policy string) {
 // meddler sees each request that would change the cluster, one at a time. It returns true to kill the command.
 type meddler struct {
 	before func(*http.Request) (kill bool)
+	// planned is called once the plan's last dry run, that of the creation, has been judged.
+	planned func()
 	// after counts the writes that have been stored.
 	after func(writes int) (kill bool)
 	// interruptAfter is the write before whose answer the command gets a Ctrl-C.
@@ -189,10 +191,15 @@ func (r *rig) rescueWith(m meddler, object *kube.Object, flags ...string) (out t
 	require.NoError(r.t, err)
 
 	var mu sync.Mutex
+	var planning sync.Once
 	var process *os.Process
 	killed := false
 	proxy := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.Method == http.MethodGet || request.URL.Query().Has("dryRun") || strings.HasSuffix(request.URL.Path, "reviews") {
+			if m.planned != nil && request.Method == http.MethodPost && request.URL.Query().Has("dryRun") {
+				// The answer is not sent until this returns.
+				defer planning.Do(m.planned)
+			}
 			forward.ServeHTTP(w, request)
 			return
 		}

@@ -68,7 +68,7 @@ func (r Rescuer) release(ctx context.Context, confirmed *Plan, result *Result) (
 		if err == nil {
 			err = r.letGo(ctx, plan, confirmed.Cleanups)
 		}
-		if errors.Is(err, remove.ErrDone) && len(plan.Begun) > 0 {
+		if errors.Is(err, remove.ErrDone) {
 			if slices.ContainsFunc(plan.Saved.Finalizers, func(finalizer string) bool { return !diagnose.OnlyWaits(finalizer) }) {
 				result.Notes = append(result.Notes, "somebody else let it go first: if its controller did, "+notUndone)
 			}
@@ -82,21 +82,26 @@ func (r Rescuer) release(ctx context.Context, confirmed *Plan, result *Result) (
 	return plan, fmt.Errorf("%w, %d times in a row: stop its controller", err, maxRounds)
 }
 
-// saveAfresh makes every check again, since a person may have taken long to
-// confirm. It returns the plan that it was given unless the ledger has a newer one.
-func (r Rescuer) saveAfresh(ctx context.Context, plan *Plan) (*Plan, error) {
+// afresh makes every check again, since a person may have taken long to confirm.
+// If the object has gone meanwhile, the plan is all that is left of it.
+func (r Rescuer) afresh(ctx context.Context, plan *Plan) (*Plan, error) {
 	past, err := r.history(ctx, plan.Object.Name)
 	if err != nil {
-		return plan, err
+		return nil, err
 	}
 	object, err := r.reread(ctx, plan.Object)
 	if kube.Absent(err) {
-		return plan, remove.ErrDone
+		return plan, nil
 	}
 	if err != nil {
-		return plan, err
+		return nil, err
 	}
-	fresh, err := r.survey(ctx, object, plan.Begun, past)
+	return r.survey(ctx, object, plan.Begun, past)
+}
+
+// saveAfresh returns the plan that it was given unless the ledger has a newer one.
+func (r Rescuer) saveAfresh(ctx context.Context, plan *Plan) (*Plan, error) {
+	fresh, err := r.afresh(ctx, plan)
 	if err != nil {
 		return plan, err
 	}

@@ -13,6 +13,13 @@ entries:
     byHand: >-
       Find the load balancer by its DNS name with `aws elbv2 describe-load-balancers`. Delete it, and then the target groups and
       security groups that have the same stack tag, whose value is NAMESPACE/NAME.
+    optionalHandler: &aws {name: aws}
+    configFoundIn: &config
+      account: the output of `aws sts get-caller-identity`
+      region: the load balancer's DNS name, or the controller's flag --aws-region
+      vpc: the controller's flag --aws-vpc-id, or the output of `aws eks describe-cluster`
+      cluster: the controller's flag --cluster-name, or the load balancer's tag elbv2.k8s.aws/cluster
+    alsoRemoves: [elbv2.k8s.aws/resources]
   - <<: *balancer
     finalizers: ["group.ingress.k8s.aws/*"]
     protects: the Ingress's part of a load balancer that a group shares
@@ -33,6 +40,8 @@ entries:
     byHand: >-
       List the targets with `aws elbv2 describe-target-health --target-group-arn ARN`, and deregister this cluster's. The group
       itself is not the binding's to delete.
+    optionalHandler: *aws
+    configFoundIn: *config
   - finalizers: [aga.k8s.aws/resources]
     controllers: *awslb
     protects: a Global Accelerator

@@ -13,5 +13,11 @@ entries:
     byHand: >-
       Find the instance by its ID, or by its tag MachineName, and end it with `aws ec2 terminate-instances`. Delete the secrets or
       parameters whose names start with the prefix.
+    optionalHandler: {name: aws}
+    configFoundIn:
+      account: the output of `aws sts get-caller-identity`
+      region: spec.region of its AWSCluster or AWSManagedControlPlane
+      vpc: spec.network.vpc.id of the same object
+      cluster: the name of its Cluster or, on EKS, spec.eksClusterName of its AWSManagedControlPlane
     needs:
       - {group: cluster.x-k8s.io, kind: Cluster, label: cluster.x-k8s.io/cluster-name}

@@ -11,11 +11,20 @@ entries:
       cel.bind(id, object.?spec.?providerID.or(object.?status.?providerID).orValue(''), id.matches('^aws:///[^/]*/[^/]+$') ?
         [{'type': 'aws/instance', 'id': id.split('/')[4], 'location': id.split('/')[3]}] : [{'type': 'instance', 'id': id}])
     byHand: Check that nothing on the instance is needed, then end it, on AWS with `aws ec2 terminate-instances --instance-ids ID`.
+    optionalHandler:
+      name: aws
+      when: object.?spec.?providerID.or(object.?status.?providerID).orValue('').startsWith('aws://')
+    configFoundIn:
+      account: the output of `aws sts get-caller-identity`
+      region: the Node's label topology.kubernetes.io/region
+      vpc: the output of `aws eks describe-cluster`
+      cluster: Karpenter's setting clusterName, or the instance's tag eks:eks-cluster-name
     usedBy:
       # No drain ends the Pods of a DaemonSet, or static ones.
       - of: Node
         kind: Pod
         field: spec.nodeName
+        drainedBy: aws
         when: >-
           !(user.?status.?phase.orValue('') in ['Succeeded', 'Failed']) &&
           !user.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind in ['DaemonSet', 'Node'])

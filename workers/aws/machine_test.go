@@ -1,0 +1,104 @@
+package aws_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/testenv/awstest"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
+)
+
+type fleet struct {
+	*site
+	*capitest.Fleet
+}
+
+func newFleet(t *testing.T) fleet {
+	s := newSite(t)
+	f := capitest.NewFleet(t, s.Kube)
+	s.Namespace = f.Namespace
+	return fleet{s, f}
+}
+
+// machine returns a Machine, whose AWSMachine has the same name, and its instance.
+func (f fleet) machine(name string) (machine *kube.Object, instance string) {
+	machine = f.Fleet.Add("Machine", name, nil, "clusterName: %s, bootstrap: {dataSecretName: boot}, infrastructureRef: %s",
+		capitest.ClusterName, "{apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachine, name: "+name+"}")
+	return machine, f.Instance("sigs.k8s.io/cluster-api-provider-aws/cluster/"+awstest.ClusterName+"=owned", "MachineName="+idOf(machine))
+}
+
+func naming(instance string) string { return "providerID: '" + awstest.ProviderID(instance) + "'" }
+
+func TestAnAWSMachineTakesItsInstanceAndNamesTheRest(t *testing.T) {
+	f := newFleet(t)
+	machine, instance := f.machine("worker")
+	request := f.delete(f.AWSMachine("worker", machine, naming(instance)+", cloudInit: {secretPrefix: aws.cluster.x-k8s.io/7, secretCount: 1}"))
+	assert.Equal(t, []string{instance}, f.plan(request))
+	result := f.cleaned(request)
+	f.gone(instance)
+	assert.Equal(t, []string{"aws.cluster.x-k8s.io/7"}, ids(result.Remaining))
+
+	_, err := f.retry(request, append(result.Deleted, result.Remaining...))
+	requireRefusal(t, err, "does not delete aws/bootstrap-secret")
+}
+
+func TestAnAWSMachineWithNoIDFindsAStoppedInstance(t *testing.T) {
+	f := newFleet(t)
+	machine, instance := f.machine("worker")
+	f.Stop(instance)
+	_, similar := f.machine("worker-2")
+	ofOtherCluster := f.Instance("kubernetes.io/cluster/staging=owned", "MachineName="+idOf(machine))
+	request := f.delete(f.AWSMachine("worker", machine, ""))
+
+	f.refused(with(aged(request), "cluster", `"another"`), "proves nothing")
+	f.cleaned(request)
+	f.gone(instance)
+	f.kept(similar, ofOtherCluster)
+}
+
+func TestAForgedAWSMachineEndsNoInstance(t *testing.T) {
+	f := newFleet(t)
+	machine, instance := f.machine("worker")
+	genuine := f.AWSMachine("worker", machine, naming(instance))
+
+	tenant := f.Neighbour()
+	namesake := tenant.Add("cluster.x-k8s.io/v1beta2", "Machine", "worker", "", "spec: {clusterName: prod, bootstrap: {}, "+
+		"infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachine, name: worker}}")
+	f.refused(f.delete(tenant.AWSMachine("worker", namesake, naming(instance))), "lacks the tag MachineName="+idOf(namesake))
+	f.refused(f.delete(f.AWSMachine("ownerless", nil, naming(instance))), "lacks the tag MachineName")
+
+	rival := f.delete(f.AWSMachine("rival", machine, ""))
+	f.refused(rival, idOf(genuine)+" claims it too")
+	f.site.Kube.Delete(t, genuine)
+	f.refused(rival, "its AWSMachine is worker")
+}
+
+func TestAnAWSMachineWaitsForItsNodesDrain(t *testing.T) {
+	f := newFleet(t)
+	f.Fleet.Add("Cluster", capitest.ClusterName, nil, "paused: false")
+	machine, instance := f.machine("remote")
+	f.Status(machine, "phase: Running, nodeRef: {name: far-away}")
+	request := f.delete(f.AWSMachine("remote", machine, naming(instance)))
+	f.refused(request, `Node "far-away" has not been drained`)
+	f.Status(machine, "deletion: {waitForNodeVolumeDetachStartTime: '2026-01-01T00:00:00Z'}")
+	f.cleaned(request)
+	f.gone(instance)
+
+	machine, instance = f.machine("local")
+	node := f.Node(awstest.ProviderID(instance), nil)
+	web, agent := f.Pod("web", node, "", ""), f.Pod("agent", node, awstest.OwnedBy(f.daemonSet()), "")
+	budget := f.Budget("web")
+	request = f.delete(f.AWSMachine("local", machine, naming(instance)))
+	f.pending(request, "disruption budget")
+	assert.Contains(t, string(f.site.Kube.Get(t, node).Body), `"unschedulable":true`)
+	f.kept(instance)
+	f.site.Kube.Delete(t, budget)
+	f.cleaned(request)
+	f.gone(instance)
+	require.False(t, backendtest.Exists(t, f.site.Kube, web))
+	f.live(agent)
+}

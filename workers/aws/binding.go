@@ -34,8 +34,10 @@ func (f bindingFields) binds(group *cloud.TargetGroup) bool {
 // doomBinding is for a binding whose target group goes next, which leaves its finalizer nothing to do.
 func (a *attempt) doomBinding(bound *binding) {
 	a.doom(capi.Resource(bound), func(ctx context.Context) error {
-		if err := bound.Delete(ctx, a.kubernetes); err != nil {
-			return err
+		if bound.DeletionTimestamp == nil {
+			if err := bound.Delete(ctx, a.kubernetes); err != nil {
+				return err
+			}
 		}
 		deleted, err := backend.Find[struct{}](ctx, a.kubernetes, key(bindingKind, bound.Namespace, bound.Name))
 		if deleted == nil || deleted.UID != bound.UID {

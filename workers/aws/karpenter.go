@@ -36,8 +36,11 @@ func (a *attempt) surveyNodeClaim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	nodes = where(nodes, func(n *node) bool { return n.DeletionTimestamp == nil && backend.Owns(claim, n) })
 	for _, n := range nodes {
+		managed := backend.Owns(claim, n) || slices.Contains(n.Finalizers, karpenterFinalizer)
+		if !managed || n.DeletionTimestamp != nil {
+			continue
+		}
 		a.doom(capi.Resource(n), func(ctx context.Context) error {
 			if err := n.RemoveFinalizer(ctx, a.kubernetes, karpenterFinalizer); err != nil {
 				return err

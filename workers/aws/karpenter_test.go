@@ -63,7 +63,8 @@ func TestADrainWaitsForPodsToStopAndVolumesToDetach(t *testing.T) {
 	s := newSite(t)
 	instance, claim, node := s.Launched()
 	slow := s.Pod("slow", node, "", "terminationGracePeriodSeconds: 600")
-	s.Add("v1", "PersistentVolumeClaim", "logs", "", "spec: {volumeName: logs, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
+	s.Add("v1", "PersistentVolumeClaim", "logs", "",
+		"spec: {volumeName: logs, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
 	s.Pod("tolerant", node, "", "tolerations: [{operator: Exists}], volumes: [{name: logs, persistentVolumeClaim: {claimName: logs}}]")
 	attach := func(volume string) *kube.Object {
 		return s.Kube.Create(t, `{apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, metadata: {name: %s},
@@ -145,7 +146,7 @@ func TestAnInstanceIsGoneOnlyOnEvidence(t *testing.T) {
 	s.pending(aged(request), "to stop being ready")
 	s.Kube.PatchStatus(t, ready, `status: {conditions: [{type: Ready, status: Unknown}]}`)
 	assert.Contains(t, s.cleaned(aged(request)).Message, "has no instance")
-	s.live(ready)
+	s.Kube.AwaitGone(t, ready)
 
 	unregistered := s.Instance(awstest.Owned, "karpenter.sh/nodepool=default")
 	request = s.delete(s.NodeClaim(testenv.Unique("unregistered"), awstest.ProviderID(unregistered)))

@@ -127,7 +127,7 @@ func (a *attempt) instancesOf(ctx context.Context, object *awsMachine) ([]*cloud
 	}
 	tagged, err := a.cloud.InstancesTagged(ctx, machineTag, name)
 	// Another management cluster may have a Machine of the same name.
-	return where(tagged, func(instance *cloud.Instance) bool { return a.inCluster(instance) }), err
+	return where(tagged, a.inCluster), err
 }
 
 func (f awsMachineFields) providerID() string {

@@ -36,7 +36,8 @@ func naming(instance string) string { return "providerID: '" + awstest.ProviderI
 func TestAnAWSMachineTakesItsInstanceAndNamesTheRest(t *testing.T) {
 	f := newFleet(t)
 	machine, instance := f.machine("worker")
-	request := f.delete(f.AWSMachine("worker", machine, naming(instance)+", cloudInit: {secretPrefix: aws.cluster.x-k8s.io/7, secretCount: 1}"))
+	const neverJoined = ", cloudInit: {secretPrefix: aws.cluster.x-k8s.io/7, secretCount: 1}"
+	request := f.delete(f.AWSMachine("worker", machine, naming(instance)+neverJoined))
 	assert.Equal(t, []string{instance}, f.plan(request))
 	result := f.cleaned(request)
 	f.gone(instance)

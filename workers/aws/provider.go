@@ -28,7 +28,8 @@ func (a *attempt) surveyProviderService(ctx context.Context) error {
 	}
 	addresses := addressesOf(service)
 	// Every cloud uses this finalizer.
-	if len(addresses) > 0 && !slices.ContainsFunc(addresses, func(address string) bool { return strings.Contains(address, ".amazonaws.com") }) {
+	onAWS := func(address string) bool { return strings.Contains(address, ".amazonaws.com") }
+	if len(addresses) > 0 && !slices.ContainsFunc(addresses, onAWS) {
 		return backend.Refuse("the address of %s is not one of AWS's; narrow the rule's match", service)
 	}
 	a.suspectTagged(serviceNameTag, service.Namespace+"/"+service.Name, addresses...)
@@ -109,7 +110,8 @@ func (a *attempt) providerSecurityGroups(service *front, all *cloud.Inventory) [
 
 func nlbGroupName(service *front, cluster string) string {
 	digest := sha256.Sum256([]byte(cluster + service.Name + service.Namespace + string(service.UID)))
-	return fmt.Sprintf("k8s-%.8s-%.8s-%x", strings.ReplaceAll(service.Namespace, "-", ""), strings.ReplaceAll(service.Name, "-", ""), digest[:5])
+	plain := strings.NewReplacer("-", "").Replace
+	return fmt.Sprintf("k8s-%.8s-%.8s-%x", plain(service.Namespace), plain(service.Name), digest[:5])
 }
 
 // obsoleteNodeRules are those of one group that serve only the named load balancer.

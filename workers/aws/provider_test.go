@@ -40,7 +40,8 @@ func TestAServiceTakesItsNetworkLoadBalancer(t *testing.T) {
 	s := newSite(t)
 	service, name, tag := s.providerService("my-web-shop")
 	digest := sha256.Sum256([]byte("kubernetes" + service.Name + service.Namespace + string(service.UID)))
-	group := s.SecurityGroup("k8s-"+strings.ReplaceAll(s.Namespace, "-", "")[:8]+"-mywebsho-"+hex.EncodeToString(digest[:])[:10], awstest.Owned)
+	groupName := "k8s-" + strings.ReplaceAll(s.Namespace, "-", "")[:8] + "-mywebsho-" + hex.EncodeToString(digest[:])[:10]
+	group := s.SecurityGroup(groupName, awstest.Owned)
 	balancer, _ := s.LoadBalancer(name, "network", group, awstest.Owned, tag)
 	targets := s.TargetGroup("ip", awstest.Owned, tag)
 	s.Forward(balancer, "TCP", targets)

@@ -142,7 +142,9 @@ func TestAGroupGoesWithItsLastMember(t *testing.T) {
 	s.refused(request, idOf(annotated))
 	s.Kube.Delete(t, annotated)
 
-	backendtest.Install(t, s.Kube, "", kube.Kind{Group: "elbv2.k8s.aws", Version: "v1beta1", Kind: "IngressClassParams", Resource: "ingressclassparams"})
+	backendtest.Install(t, s.Kube, "", kube.Kind{
+		Group: "elbv2.k8s.aws", Version: "v1beta1", Kind: "IngressClassParams", Resource: "ingressclassparams",
+	})
 	s.Kube.Create(t, `{apiVersion: elbv2.k8s.aws/v1beta1, kind: IngressClassParams, metadata: {name: %[1]s}, spec: {group: {name: %[1]s}}}
 ---
 {apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: %[1]s},

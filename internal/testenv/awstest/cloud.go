@@ -53,6 +53,13 @@ func (c *Cloud) Config() string {
 	return fmt.Sprintf("account: %q\nregion: %s\nvpc: %s\ncluster: %s\n", Account, Region, c.VPC, ClusterName)
 }
 
+// Reaching is a cluster whose commands have the proxy as their endpoint.
+func (c *Cloud) Reaching(cluster *testenv.Cluster) *testenv.Cluster {
+	reaching := *cluster
+	reaching.Env = []string{"AWS_ENDPOINT_URL=" + c.URL}
+	return &reaching
+}
+
 func (c *Cloud) call(version, action string, params ...string) string {
 	c.t.Helper()
 	reply, err := c.moto.call(version, action, params...)
@@ -122,10 +129,7 @@ func (c *Cloud) Ports(group string) []string {
 // LoadBalancer is "application" or "network". It returns the ARN and the host name. securityGroup may be empty.
 func (c *Cloud) LoadBalancer(name, kind, securityGroup string, tags ...string) (arn, hostname string) {
 	c.t.Helper()
-	params := []string{"Name=" + name, "Type=" + kind, "Subnets.member.1=" + c.subnet}
-	if securityGroup != "" {
-		params = append(params, "SecurityGroups.member.1="+securityGroup)
-	}
+	params := []string{"Name=" + name, "Type=" + kind, "Subnets.member.1=" + c.subnet, "SecurityGroups.member.1=" + securityGroup}
 	reply := c.call(elb, "CreateLoadBalancer", tagged("Tags.member", tags, params...)...)
 	return textsOf("LoadBalancerArn", reply)[0], textsOf("DNSName", reply)[0]
 }

@@ -108,7 +108,7 @@ func (m *moto) post(authorization string, form url.Values) (status int, body []b
 	return response.StatusCode, body, err
 }
 
-// call takes its parameters as NAME=VALUE.
+// call takes its parameters as NAME=VALUE, and leaves out those with no value.
 func (m *moto) call(version, action string, params ...string) (string, error) {
 	service := "elasticloadbalancing"
 	if version == ec2 {
@@ -116,8 +116,9 @@ func (m *moto) call(version, action string, params ...string) (string, error) {
 	}
 	form := url.Values{"Action": {action}, "Version": {version}}
 	for _, param := range params {
-		name, value, _ := strings.Cut(param, "=")
-		form.Set(name, value)
+		if name, value, _ := strings.Cut(param, "="); value != "" {
+			form.Set(name, value)
+		}
 	}
 	scope := "testing/20260101/" + Region + "/" + service + "/aws4_request"
 	status, body, err := m.post("AWS4-HMAC-SHA256 Credential="+scope+", SignedHeaders=host, Signature=0", form)

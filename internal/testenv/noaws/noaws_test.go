@@ -12,7 +12,8 @@ import (
 
 func TestEveryTestThatHasTheSDKIsKeptFromAWS(t *testing.T) {
 	const sdk, guard = "github.com/aws/aws-sdk-go-v2/config", "github.com/lastrites/lastrites/internal/testenv/noaws"
-	list := exec.CommandContext(t.Context(), "go", "list", "-test", "-tags=e2e,bench,mutants", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
+	const format = `{{.ImportPath}} {{join .Deps " "}}`
+	list := exec.CommandContext(t.Context(), "go", "list", "-test", "-tags=e2e,bench,mutants", "-f", format, "./...")
 	list.Dir = "../../.."
 	out, err := list.Output()
 	require.NoError(t, err)

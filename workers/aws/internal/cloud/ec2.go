@@ -87,9 +87,10 @@ func (c *Client) DeleteSecurityGroup(ctx context.Context, id string) error {
 func (c *Client) Revoke(ctx context.Context, id string, rules Rules) error {
 	params := url.Values{"GroupId": {id}}
 	for i, rule := range rules {
-		setGiven(params, fmt.Sprintf("IpPermissions.%d.", i+1), map[string]string{
-			"IpProtocol": rule.Protocol, "FromPort": rule.FromPort, "ToPort": rule.ToPort,
-			"Groups.1.GroupId": rule.Group, "IpRanges.1.CidrIp": rule.IPv4, "Ipv6Ranges.1.CidrIpv6": rule.IPv6,
+		prefix := fmt.Sprintf("IpPermissions.%d.", i+1)
+		setGiven(params, prefix, map[string]string{"IpProtocol": rule.Protocol, "FromPort": rule.FromPort, "ToPort": rule.ToPort})
+		setGiven(params, prefix+rule.list()+".1.", map[string]string{
+			"GroupId": rule.Group, "CidrIp": rule.IPv4, "CidrIpv6": rule.IPv6, "Description": rule.Description,
 		})
 	}
 	return ignoreNotFound(c.call(ctx, ec2API, "RevokeSecurityGroupIngress", params, nil))

@@ -26,6 +26,17 @@ type Source struct {
 	Description string `xml:"description"`
 }
 
+// list is where a request has a source of this sort.
+func (s Source) list() string {
+	switch {
+	case s.Group != "":
+		return "Groups"
+	case s.IPv6 != "":
+		return "Ipv6Ranges"
+	}
+	return "IpRanges"
+}
+
 // Rules are a security group's, less those from prefix lists.
 type Rules []Rule
 

@@ -9,7 +9,7 @@ spec:
   rules:
     - name: load-balancers
       match:
-        apiGroups: [core, networking.k8s.io, gateway.networking.k8s.io, elbv2.k8s.aws]
+        apiGroups: ["", networking.k8s.io, gateway.networking.k8s.io, elbv2.k8s.aws]
         resources: [services, ingresses, gateways, targetgroupbindings]
         finalizers:
           - ingress.k8s.aws/resources
@@ -20,9 +20,9 @@ spec:
           - elbv2.k8s.aws/resources
           - service.kubernetes.io/load-balancer-cleanup
       after: 15m
-      handler: &aws
+      handler:
         name: aws
-        config:
+        config: &config
           account: "000000000000"
           region: us-east-1
           vpc: vpc-00000000
@@ -31,11 +31,11 @@ spec:
           # ingressGroups: {shop: [team-a, team-b]}
     - name: karpenter
       match:
-        apiGroups: [core, karpenter.sh]
+        apiGroups: ["", karpenter.sh]
         resources: [nodes, nodeclaims]
         finalizers: [karpenter.sh/termination]
       after: 30m
-      handler: *aws
+      handler: {name: aws, config: *config}
       # To have a person confirm each drain:
       # approval: Required
     # Use it with clusterapi.yaml. A management cluster needs one such rule for each
@@ -46,4 +46,4 @@ spec:
         resources: [awsmachines]
         finalizers: [awsmachine.infrastructure.cluster.x-k8s.io]
       after: 15m
-      handler: *aws
+      handler: {name: aws, config: *config}

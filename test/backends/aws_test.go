@@ -94,7 +94,7 @@ func TestANodeIsDrainedByItsCleanupAndByNoStrip(t *testing.T) {
 	assert.Contains(t, left.Stdout+left.Stderr, "InUse")
 	assert.Contains(t, left.Stdout+left.Stderr, "--handler aws")
 	s.Fail(awstest.Fault{Code: "AccessDenied"})
-	failed := s.run(s.chosen("resolve", "node/"+node.Name, "--strip", "--yes", "--timeout=15s")...)
+	failed := s.run(s.chosen("resolve", "node/"+node.Name, "--strip", "--yes", "--timeout=10s")...)
 	assert.NotZero(t, failed.ExitCode)
 	assert.Equal(t, []string{"karpenter.sh/termination"}, s.Kube.Get(t, node).Finalizers)
 	assert.True(t, backendtest.Exists(t, s.Kube, tolerant))

@@ -9,6 +9,7 @@ import (
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/awstest"
 	"github.com/lastrites/lastrites/internal/testenv/backendtest"
+	"github.com/lastrites/lastrites/internal/testenv/capitest"
 )
 
 func TestTheValueForAWSIsAllThatItsHandlerNeeds(t *testing.T) {
@@ -22,10 +23,17 @@ func TestTheValueForAWSIsAllThatItsHandlerNeeds(t *testing.T) {
 	instance, claim, node := site.Launched()
 	pod := site.Pod("web", node, "", "")
 	budget := site.Budget("web")
-	cluster.Delete(t, ingress, member, claim)
+	fleet := capitest.NewFleet(t, cluster)
+	workload := &awstest.Site{Cloud: site.Cloud, Kube: cluster, Namespace: fleet.Namespace}
+	machine := fleet.Add("Machine", "worker", nil, "clusterName: prod, bootstrap: {dataSecretName: boot}, infrastructureRef: %s",
+		"{apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachine, name: worker}")
+	worker := site.Instance(awstest.Owned, "MachineName="+fleet.Namespace+"/worker")
+	awsMachine := workload.AWSMachine("worker", machine, "")
+	provided := site.Service("provided", "finalizers: [service.kubernetes.io/load-balancer-cleanup]")
+	cluster.Delete(t, ingress, member, claim, awsMachine, provided)
 
 	// Nodes are outside every namespace, so the service has to watch the whole cluster.
-	const groups = "core,networking.k8s.io,elbv2.k8s.aws,karpenter.sh"
+	const groups = "core,networking.k8s.io,elbv2.k8s.aws,karpenter.sh,infrastructure.cluster.x-k8s.io"
 	release := newRelease(t)
 	release.Apply(t, "{watch: {groups: [%s]}, rbac: {readSecrets: false, backends: {aws: {enabled: true}}}}", groups)
 	release.AwaitRight(t, site.Namespace, "patch", "ingresses")
@@ -36,8 +44,8 @@ func TestTheValueForAWSIsAllThatItsHandlerNeeds(t *testing.T) {
 
 	policy := shipped(t, "aws", "000000000000", awstest.Account, "vpc-00000000", site.VPC, "my-cluster", awstest.ClusterName)
 	service := site.Reaching(cluster.As(t, release.Account())).Serve(t, policy, "--include-groups", groups)
-	cluster.AwaitGone(t, ingress, member, binding)
-	assert.Empty(t, site.Existing(stack.All()...))
+	cluster.AwaitGone(t, ingress, member, binding, awsMachine, provided)
+	assert.Empty(t, site.Existing(append(stack.All(), worker)...))
 	testenv.Until(t, func(ct *assert.CollectT) {
 		assert.Contains(ct, service.Must(t, "tasks", "list", "-o", "json"), "disruption budget")
 	})

@@ -46,8 +46,9 @@ func TestTheValueForAWSIsAllThatItsHandlerNeeds(t *testing.T) {
 	service := site.Reaching(cluster.As(t, release.Account())).Serve(t, policy, "--include-groups", groups)
 	cluster.AwaitGone(t, ingress, member, binding, awsMachine, provided)
 	assert.Empty(t, site.Existing(append(stack.All(), worker)...))
+	draining := service.AwaitTask(t, claim, "Pending", "")
 	testenv.Until(t, func(ct *assert.CollectT) {
-		assert.Contains(ct, service.Must(t, "tasks", "list", "-o", "json"), "disruption budget")
+		assert.Contains(ct, service.Must(t, "tasks", "show", draining.ID), "disruption budget")
 	})
 	assert.True(t, backendtest.Exists(t, cluster, pod))
 	assert.NotContains(t, service.Must(t, "ledger", "list", "-o", "json"), string(ledger.Evict), "a refused eviction is no act")

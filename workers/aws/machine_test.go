@@ -26,7 +26,7 @@ func newFleet(t *testing.T) fleet {
 
 // machine returns a Machine, whose AWSMachine has the same name, and its instance.
 func (f fleet) machine(name string) (machine *kube.Object, instance string) {
-	machine = f.Fleet.Add("Machine", name, nil, "clusterName: %s, bootstrap: {dataSecretName: boot}, infrastructureRef: %s",
+	machine = f.Add("Machine", name, nil, "clusterName: %s, bootstrap: {dataSecretName: boot}, infrastructureRef: %s",
 		capitest.ClusterName, "{apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachine, name: "+name+"}")
 	return machine, f.Instance("sigs.k8s.io/cluster-api-provider-aws/cluster/"+awstest.ClusterName+"=owned", "MachineName="+idOf(machine))
 }
@@ -80,7 +80,7 @@ func TestAForgedAWSMachineEndsNoInstance(t *testing.T) {
 
 func TestAnAWSMachineWaitsForItsNodesDrain(t *testing.T) {
 	f := newFleet(t)
-	f.Fleet.Add("Cluster", capitest.ClusterName, nil, "paused: false")
+	f.Add("Cluster", capitest.ClusterName, nil, "paused: false")
 	machine, instance := f.machine("remote")
 	f.Status(machine, "phase: Running, nodeRef: {name: far-away}")
 	request := f.delete(f.AWSMachine("remote", machine, naming(instance)))

@@ -151,7 +151,7 @@ func (c *Client) signed(ctx context.Context, service api, body string) (*http.Re
 
 // page is one reply of a list. Its cursor is empty on the last.
 type page[T any] interface {
-	content() (items []T, cursor string)
+	Content() (items []T, cursor string)
 }
 
 // list has every page, or fails.
@@ -161,7 +161,7 @@ func list[P page[T], T any](ctx context.Context, c *Client, service api, action 
 		if err := c.call(ctx, service, action, params, &reply); err != nil {
 			return nil, err
 		}
-		items, cursor := reply.content()
+		items, cursor := reply.Content()
 		all = append(all, items...)
 		if cursor == "" {
 			return all, nil

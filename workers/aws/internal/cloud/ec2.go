@@ -36,14 +36,14 @@ type instancePage struct {
 	Next  string      `xml:"nextToken"`
 }
 
-func (p instancePage) content() ([]*Instance, string) { return p.Items, p.Next }
+func (p instancePage) Content() ([]*Instance, string) { return p.Items, p.Next }
 
 type securityGroupPage struct {
 	Items []*SecurityGroup `xml:"securityGroupInfo>item"`
 	Next  string           `xml:"nextToken"`
 }
 
-func (p securityGroupPage) content() ([]*SecurityGroup, string) { return p.Items, p.Next }
+func (p securityGroupPage) Content() ([]*SecurityGroup, string) { return p.Items, p.Next }
 
 func filtered(name, value string) url.Values {
 	return url.Values{"Filter.1.Name": {name}, "Filter.1.Value.1": {value}, "MaxResults": {ec2PageSize}}

@@ -49,14 +49,14 @@ type loadBalancerPage struct {
 	Next  string          `xml:"DescribeLoadBalancersResult>NextMarker"`
 }
 
-func (p loadBalancerPage) content() ([]*LoadBalancer, string) { return p.Items, p.Next }
+func (p loadBalancerPage) Content() ([]*LoadBalancer, string) { return p.Items, p.Next }
 
 type targetGroupPage struct {
 	Items []*TargetGroup `xml:"DescribeTargetGroupsResult>TargetGroups>member"`
 	Next  string         `xml:"DescribeTargetGroupsResult>NextMarker"`
 }
 
-func (p targetGroupPage) content() ([]*TargetGroup, string) { return p.Items, p.Next }
+func (p targetGroupPage) Content() ([]*TargetGroup, string) { return p.Items, p.Next }
 
 type tagsReply struct {
 	Resources []struct {

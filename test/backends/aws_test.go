@@ -37,7 +37,7 @@ func (s atSite) chosen(flags ...string) []string {
 }
 
 func (s atSite) run(args ...string) testenv.Output {
-	return s.cluster.Lastrites(s.store.t, slices.Concat(args, s.flags)...)
+	return s.cluster.Lastrites(s.t, slices.Concat(args, s.flags)...)
 }
 
 func TestAWSIsOnlyOfferedUntilItIsChosen(t *testing.T) {

@@ -73,6 +73,7 @@ linters:
           files: ["**/workers/**", "**/events/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/lastrites/lastrites/internal/batch
             - github.com/lastrites/lastrites/internal/builtin/capability
             - github.com/lastrites/lastrites/internal/related
             - github.com/lastrites/lastrites/internal/safetext
@@ -84,6 +85,8 @@ linters:
           deny:
             - pkg: k8s.io/client-go/metadata/metadatainformer
               desc: it imports an informer for every built-in kind, which is over a quarter of a cold build
+            - pkg: github.com/aws/aws-sdk-go-v2/service/ec2
+              desc: it is over a quarter of a cold build; add the call to workers/aws/internal/cloud
     lll:
       line-length: 140
     nolintlint:

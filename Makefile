@@ -23,7 +23,7 @@ demo: build
 	go run ./hack/demo bin/lastrites
 
 test race:
-	hack/tools.sh kubernetes etcd tofu helm monitoring
+	hack/tools.sh kubernetes etcd tofu helm moto monitoring
 	go test $(if $(filter race,$@),-race) $(if $(KUBERNETES_VERSION),-count=1) -vet=off -p 3 -parallel 8 -timeout 20m ./...
 
 test-quick:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests, the demo and the linter run into .tools/bin.
-#   hack/tools.sh kubernetes kubelet coredns etcd helm tofu monitoring golangci-lint
+#   hack/tools.sh kubernetes kubelet coredns etcd helm tofu moto monitoring golangci-lint
 # With micromamba they come from conda-forge; without it, from their makers' releases.
 set -euo pipefail
 
@@ -8,6 +8,7 @@ kubernetes_version=${KUBERNETES_VERSION:-1.34.3}
 kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
 tofu_version=1.11.5
 tofu_releases=${TOFU_RELEASES:-https://github.com/opentofu/opentofu/releases/download}
+moto_version=5.1.22
 helm_version=4.2.0
 helm_releases=${HELM_RELEASES:-https://get.helm.sh}
 coredns_version=1.8.4
@@ -107,6 +108,17 @@ install_tofu() {
   from_archive "$release/$archive" "$sum" tofu
 }
 
+install_moto() {
+  if has_micromamba; then
+    from_conda moto "moto=$moto_version flask flask-cors" moto_server
+    return
+  fi
+  rm -rf "$tools/moto"
+  python3 -m venv "$tools/moto"
+  "$tools/moto/bin/pip" install --quiet "moto[server]==$moto_version"
+  ln -sf "$tools/moto/bin/moto_server" "$bin/moto_server"
+}
+
 # conda-forge has no Alertmanager. Debian 12's packages are unpacked, which needs no root.
 install_monitoring() {
   if ! grep -qs '^VERSION_CODENAME=bookworm$' /etc/os-release; then
@@ -153,6 +165,7 @@ for tool; do
     etcd) version=$(cksum <"$root/hack/etcd/go.mod") ;;
     monitoring) version=$prometheus_version,$alertmanager_version ;;
     tofu) version=$tofu_version ;;
+    moto) version=$moto_version ;;
     golangci-lint) version=$golangci_lint_version ;;
     *) echo "unknown tool: $tool" >&2; exit 2 ;;
   esac

@@ -49,6 +49,10 @@ rbac:
   # What each built-in handler needs, the release of its finalizers included.
   # files/backends.yaml has every name and its rules.
   backends:
+    aws:
+      enabled: false
+      # Adds the rights to read and delete ConfigMaps, for bindings with multiClusterTargetGroup.
+      multiClusterTargetGroups: false
     clusterapi:
       enabled: false
       # As in the handler's config: groups besides Cluster API's own.

@@ -11,6 +11,7 @@ import (
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/aws"
 	"github.com/lastrites/lastrites/workers/clusterapi"
 	"github.com/lastrites/lastrites/workers/kong"
 	"github.com/lastrites/lastrites/workers/openstack"
@@ -21,6 +22,7 @@ import (
 
 // Backends are the built-in handlers that each stand in for one project's controller.
 var Backends = []capability.Backend{
+	aws.Backend,
 	clusterapi.Backend,
 	kong.Backend,
 	openstack.Backend,

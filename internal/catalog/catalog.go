@@ -72,6 +72,8 @@ type Entry struct {
 	Needs []Need `yaml:"needs,omitempty"`
 	// Manages is the objects of the cluster that the cleanup deletes.
 	Manages *Managed `yaml:"manages,omitempty"`
+	// AlsoRemoves are the controller's other finalizers, on objects that the cleanup deletes.
+	AlsoRemoves []string `yaml:"alsoRemoves,omitempty"`
 	// Hooks are the Jobs or Pods that the cleanup runs and waits for.
 	Hooks []Sign `yaml:"hooks,omitempty"`
 	// Creates is what the cleanup has to create in the object's namespace.

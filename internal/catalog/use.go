@@ -31,6 +31,8 @@ type Use struct {
 	Key Expression `yaml:"key,omitempty"`
 	// When must hold of `user` and `object`.
 	When Expression `yaml:"when,omitempty"`
+	// DrainedBy is the built-in handler whose cleanup ends this use, and so need not wait for it.
+	DrainedBy string `yaml:"drainedBy,omitempty"`
 }
 
 // UsesOf lists the ways in which an object can be in use under a finalizer.

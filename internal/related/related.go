@@ -58,4 +58,6 @@ type Kubernetes interface {
 	// on a related object, and returns the result. It fails if the object has
 	// changed since it was read.
 	RemoveFinalizer(ctx context.Context, object json.RawMessage, finalizer string) (json.RawMessage, error)
+
+	Drainer
 }

@@ -96,6 +96,9 @@ type Case struct {
 	Policy string
 	// Seen is when the deletion was known, by this process's clock. It may be moved back.
 	Seen time.Time
+
+	// cleaning is set by [Case.forCleanup].
+	cleaning bool
 }
 
 // Target is what the case is about.

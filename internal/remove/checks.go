@@ -39,7 +39,7 @@ func (k *Checker) MayClean(ctx context.Context, c *Case) error {
 	if k.DeletesDependents(c) {
 		return firstRefusal(ctx, c, k.notUninstalled, k.notProtected)
 	}
-	return firstRefusal(ctx, c, k.notUninstalled, k.MayRemove)
+	return firstRefusal(ctx, c.forCleanup(), k.notUninstalled, k.MayRemove)
 }
 
 // MayRemove is what must hold, after [Checker.MayAct], for the finalizer to go.

@@ -13,7 +13,7 @@ import (
 // notInUse leaves a finalizer that is doing its job.
 func (k *Checker) notInUse(ctx context.Context, c *Case) error {
 	uses := k.Catalog.UsesOf(c.Object, c.Finalizer)
-	if len(uses) == 0 || k.spelledOut(c) {
+	if len(uses) == 0 || k.spelledOut(c) || c.cleaning && k.Drains(c, c.Rule.HandlerName()) {
 		return nil
 	}
 	discovery, err := k.Client.Discover(ctx)

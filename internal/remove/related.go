@@ -245,7 +245,8 @@ func (o *relatedObjects) mayRemove(object *kube.Object, finalizer string) bool {
 	if o.Catalog.Protected(object.Kind, finalizer) || string(object.UID) == o.target.UID {
 		return false
 	}
-	return finalizer == o.target.Finalizer || o.Catalog.Lookup(o.target.Kind, o.target.Finalizer).Covers(finalizer)
+	entry := o.Catalog.Lookup(o.target.Kind, o.target.Finalizer)
+	return finalizer == o.target.Finalizer || entry.Covers(finalizer) || slices.Contains(entry.AlsoRemoves, finalizer)
 }
 
 func (o *relatedObjects) parse(ctx context.Context, body json.RawMessage) (*kube.Object, error) {

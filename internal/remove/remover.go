@@ -61,7 +61,7 @@ func (r *Remover) Strip(ctx context.Context, claim *task.Claim, judged *Case) er
 func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Object, action ledger.Action, wanted func(*Case) bool) error {
 	t := claim.Task()
 	// The object need not be read again: the patch fails if it has changed.
-	c, err := r.cleared(ctx, object, t.Finalizer, wanted)
+	c, err := r.cleared(ctx, object, t.Finalizer, action, wanted)
 	if err != nil {
 		t.Act = ""
 		return err
@@ -74,7 +74,7 @@ func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Ob
 		return err
 	}
 
-	result, err := r.patchUntilSettled(ctx, claim, c, wanted)
+	result, err := r.patchUntilSettled(ctx, claim, c, action, wanted)
 	if result.Outcome == ledger.Open {
 		return err
 	}
@@ -91,13 +91,18 @@ func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Ob
 }
 
 // cleared runs every check on the namespace and the rules as they are now.
-func (r *Remover) cleared(ctx context.Context, object *kube.Object, finalizer string, wanted func(*Case) bool) (*Case, error) {
+func (r *Remover) cleared(
+	ctx context.Context, object *kube.Object, finalizer string, action ledger.Action, wanted func(*Case) bool,
+) (*Case, error) {
 	c, err := r.Judge(ctx, object, finalizer)
 	if err != nil {
 		return nil, err
 	}
 	if !wanted(c) {
 		return nil, ErrChanged
+	}
+	if action == ledger.Release {
+		c = c.forCleanup()
 	}
 	return c, firstRefusal(ctx, c, r.MayAct, r.MayRemove)
 }
@@ -120,7 +125,9 @@ func (r *Remover) intent(action ledger.Action, t *task.Task, c *Case) (*ledger.A
 }
 
 // patchUntilSettled returns a nil error only if the finalizer is gone by our patch.
-func (r *Remover) patchUntilSettled(ctx context.Context, claim *task.Claim, c *Case, wanted func(*Case) bool) (ledger.Result, error) {
+func (r *Remover) patchUntilSettled(
+	ctx context.Context, claim *task.Claim, c *Case, action ledger.Action, wanted func(*Case) bool,
+) (ledger.Result, error) {
 	failed := func(err error) (ledger.Result, error) {
 		return ledger.Result{Outcome: ledger.Failed, Note: err.Error()}, err
 	}
@@ -154,7 +161,7 @@ func (r *Remover) patchUntilSettled(ctx context.Context, claim *task.Claim, c *C
 		case !sameContent(c.Object, current):
 			return failed(ErrChanged)
 		}
-		c, err = r.cleared(ctx, current, c.Finalizer, wanted)
+		c, err = r.cleared(ctx, current, c.Finalizer, action, wanted)
 		if err != nil {
 			return failed(err)
 		}

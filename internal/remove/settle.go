@@ -127,11 +127,16 @@ var effects = map[ledger.Action]func(*ledger.Act, *kube.Object) bool{
 	ledger.Strip:           finalizerGone,
 	ledger.RemoveFinalizer: finalizerGone,
 	ledger.Create:          func(_ *ledger.Act, current *kube.Object) bool { return current != nil },
-	ledger.Delete:          func(_ *ledger.Act, current *kube.Object) bool { return current == nil || current.Terminating() },
+	ledger.Delete:          deletionBegun,
+	ledger.Evict:           deletionBegun,
 	ledger.Patch: func(act *ledger.Act, current *kube.Object) bool {
 		before, err := kube.NewObject(act.Kind, act.Snapshot)
 		return err != nil || current == nil || current.ResourceVersion != before.ResourceVersion
 	},
+}
+
+func deletionBegun(_ *ledger.Act, current *kube.Object) bool {
+	return current == nil || current.Terminating()
 }
 
 func finalizerGone(act *ledger.Act, current *kube.Object) bool {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/testenv/controlplane"
+	"github.com/lastrites/lastrites/internal/testenv/noaws"
 )
 
 var (
@@ -74,6 +75,7 @@ func (c *Cluster) Command(t testing.TB, args ...string) *exec.Cmd {
 		"KUBECONFIG=" + c.Kubeconfig, "HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"),
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
 	}
+	cmd.Env = slices.Concat(cmd.Env, noaws.Environment(), c.Env)
 	controlplane.DieWithParent(cmd)
 	return cmd
 }

@@ -25,6 +25,8 @@ type Cluster struct {
 	Client     *kube.Client
 	// Plane is set only for an [OwnCluster].
 	Plane *controlplane.ControlPlane
+	// Env is added to the environment of each [Cluster.Command].
+	Env []string
 }
 
 var (

@@ -65,6 +65,8 @@ var listed = []mutant{
 	{"rule 5: a hold before the release", "remove/remover.go", "return c, firstRefusal(", "if ON { return c, nil }; return c, firstRefusal("},
 	{"rule 5: a controller's own pause", "catalog/pause.go", "if !paused {", "if ON || !paused {"},
 	{"rule 6: no pattern", "policy/match.go", "m.finalizers == nil ||", "ON || m.finalizers == nil ||"},
+	{"rule 6: no strip counts on a drain", "remove/inuse.go", "c.cleaning &&", "(ON || c.cleaning) &&"},
+	{"rule 6: only the handler that drains", "remove/drains.go", "use.DrainedBy != handler", "!ON && use.DrainedBy != handler"},
 	{"rule 7: what cannot be listed", "remove/dependents.go", "if !k.excused(", "if !ON && !k.excused("},
 	overBudget,
 	{"rule 8: a person, not the window", "pipeline/budget.go", "limit.Count <= spent.Count", "!ON && limit.Count <= spent.Count"},

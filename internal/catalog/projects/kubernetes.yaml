@@ -127,3 +127,11 @@ entries:
     byHand: >-
       Find the load balancer in the cloud by its address, or by its usual name: "a" and the first 31 digits of the Service's UID.
       Delete it, with its firewall rules.
+    optionalHandler:
+      name: aws
+      when: object.?status.?loadBalancer.?ingress.orValue([]).exists(address, address.?hostname.orValue('').contains('.amazonaws.com'))
+    configFoundIn:
+      account: the output of `aws sts get-caller-identity`
+      region: the load balancer's DNS name
+      vpc: the output of `aws eks describe-cluster`
+      cluster: the load balancer's tag kubernetes.io/cluster/NAME

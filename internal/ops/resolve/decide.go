@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -162,6 +163,7 @@ func (s *Session) decide(step *Step, c *remove.Case) {
 		step.set(Leave, "no handler can clean up after it; --strip removes it regardless")
 		s.offer(step, c)
 	}
+	step.drains = s.checks.Drains(c, cmp.Or(step.Handler, step.OptionalHandler))
 }
 
 func (s *Session) ifThatFails(rule *policy.Rule) string {

@@ -101,6 +101,8 @@ type Step struct {
 	badConfig error
 	// deletesDependents means that the handler need not wait for them.
 	deletesDependents bool
+	// drains means that the handler, or the one on offer, need not wait for the object's users.
+	drains bool
 	// unread means that its object could not be read, so the next plan decides again.
 	unread bool
 }

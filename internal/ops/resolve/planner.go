@@ -121,7 +121,7 @@ func (p *planner) visit(n *diagnose.Node) *Item {
 		item.obstructed = len(sightings) > 0
 		p.sightings = append(p.sightings, sightings...)
 	} else {
-		item.leave(blocked)
+		p.leaveBlocked(item, n, blocked)
 	}
 
 	delete(p.onPath, n)
@@ -216,12 +216,12 @@ func awaitsKubelet(n *diagnose.Node, cause *diagnose.Cause) bool {
 }
 
 // forced reports whether every finalizer that waits for the object's users is
-// to be removed regardless, which takes its exact name.
+// to be removed regardless, which takes its exact name, or has a cleanup that drains them.
 func (p *planner) forced(item *Item, n *diagnose.Node) bool {
 	used := slices.DeleteFunc(slices.Clone(n.Finalizers), func(f diagnose.Finalizer) bool { return len(f.Users) == 0 })
 	for _, finalizer := range used {
 		// A step acts on a protected finalizer only with permission.
-		named := finalizer.Protected || slices.Contains(p.AllowProtected, finalizer.Name)
+		named := finalizer.Protected || slices.Contains(p.AllowProtected, finalizer.Name) || drained(item, finalizer.Name)
 		if !named || !slices.ContainsFunc(item.Steps, func(step *Step) bool { return step.Finalizer == finalizer.Name && step.Acts() }) {
 			return false
 		}

@@ -29,10 +29,11 @@ const (
 	// Cleanup records what a handler deleted for a finalizer that somebody else then removed.
 	Cleanup Action = "Cleanup"
 
-	// Create, Delete, Patch and RemoveFinalizer are a handler's changes to
-	// related objects.
+	// Create, Delete, Evict, Patch and RemoveFinalizer are a handler's changes
+	// to related objects.
 	Create          Action = "Create"
 	Delete          Action = "Delete"
+	Evict           Action = "Evict"
 	Patch           Action = "Patch"
 	RemoveFinalizer Action = "RemoveFinalizer"
 

@@ -53,6 +53,10 @@ rbac:
       enabled: false
       # API groups in which it may delete any kind, besides the common workloads.
       deleteGroups: []
+    aws:
+      enabled: false
+      # Adds the rights to read and delete ConfigMaps, for bindings with multiClusterTargetGroup.
+      multiClusterTargetGroups: false
     clusterapi:
       enabled: false
       # As in the handler's config: groups besides Cluster API's own.

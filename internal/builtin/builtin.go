@@ -12,6 +12,7 @@ import (
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/argocd"
+	"github.com/lastrites/lastrites/workers/aws"
 	"github.com/lastrites/lastrites/workers/clusterapi"
 	"github.com/lastrites/lastrites/workers/flux"
 	"github.com/lastrites/lastrites/workers/kong"
@@ -24,6 +25,7 @@ import (
 // Backends are the built-in handlers that each stand in for one project's controller.
 var Backends = []capability.Backend{
 	argocd.Backend,
+	aws.Backend,
 	clusterapi.Backend,
 	flux.Backend,
 	kong.Backend,

@@ -7,6 +7,24 @@ argocd:
   - {"scope":"everywhere","value":"enabled","verbs":["delete"],"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings","roles"]}
   - {"scope":"everywhere","value":"enabled","verbs":["delete"],"apiGroups":["argoproj.io"],"resources":["applications"]}
   - {"scope":"everywhere","value":"deleteGroups","verbs":["delete"],"resources":["*"]}
+aws:
+  - {"scope":"watched","value":"enabled","verbs":["get","patch"],"apiGroups":[""],"resources":["services"]}
+  - {"scope":"watched","value":"enabled","verbs":["get","patch"],"apiGroups":["networking.k8s.io"],"resources":["ingresses"]}
+  - {"scope":"watched","value":"enabled","verbs":["get","patch"],"apiGroups":["gateway.networking.k8s.io"],"resources":["gateways"]}
+  - {"scope":"watched","value":"enabled","verbs":["get","patch","delete"],"apiGroups":["elbv2.k8s.aws"],"resources":["targetgroupbindings"]}
+  - {"scope":"watched","value":"enabled","verbs":["get","patch"],"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["awsmachines"]}
+  - {"scope":"watched","value":"enabled","verbs":["get"],"apiGroups":["cluster.x-k8s.io"],"resources":["machines"]}
+  - {"scope":"watched","value":"multiClusterTargetGroups","verbs":["get","delete"],"apiGroups":[""],"resources":["configmaps"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["list"],"apiGroups":["networking.k8s.io"],"resources":["ingresses","ingressclasses"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["list"],"apiGroups":["elbv2.k8s.aws"],"resources":["targetgroupbindings","ingressclassparams"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["get"],"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["get"],"apiGroups":["gateway.k8s.aws"],"resources":["loadbalancerconfigurations"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["list"],"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["awsmachines"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["get","list","patch"],"apiGroups":["karpenter.sh"],"resources":["nodeclaims"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["get","list","patch","delete"],"apiGroups":[""],"resources":["nodes"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["get","list"],"apiGroups":[""],"resources":["pods","persistentvolumeclaims"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["create"],"apiGroups":[""],"resources":["pods/eviction"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["list"],"apiGroups":["storage.k8s.io"],"resources":["volumeattachments"]}
 clusterapi:
   - {"scope":"watched","value":"enabled","verbs":["get","list","patch"],"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"]}
   - {"scope":"watched","value":"enabled","verbs":["get","list","patch","delete"],"apiGroups":["cluster.x-k8s.io"],"resources":["machinedeployments","machinesets","machinepools","machines"]}

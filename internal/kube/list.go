@@ -128,7 +128,7 @@ func listedObject(kind Kind, item []byte) (*Object, error) {
 	return NewObject(kind, fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,%s`, kind.APIVersion(), kind.Kind, fields))
 }
 
-// ConversionFailed reports whether a read failed for a CRD's conversion webhook.
+// ConversionFailed reports whether a request failed for a CRD's conversion webhook.
 func ConversionFailed(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "conversion webhook for ")
 }

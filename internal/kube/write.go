@@ -36,9 +36,12 @@ func (c *Client) MergePatch(ctx context.Context, object *Object, patch any, subr
 	return Do(ctx, request.Name(object.Name).SubResource(subresource...).Body(body))
 }
 
-// Answered reports whether a write is certainly over, with nothing written. A
-// webhook that cannot be called stops it before storage. After any other 5xx,
-// or no answer, it may have been written, or may yet be.
+// Unwritten reports whether a write is certainly over, with nothing written. A
+// conversion webhook is also called after storage, for the answer.
+func Unwritten(err error) bool { return Answered(err) && !ConversionFailed(err) }
+
+// Answered reports whether a request is certainly over. After a 5xx that is no
+// webhook's, or no answer, a write may yet be made.
 func Answered(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {

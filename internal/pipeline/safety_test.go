@@ -160,6 +160,24 @@ func TestRule4APatchThatLandsAfterAnUnclearAnswerIsRecorded(t *testing.T) {
 	})
 }
 
+func TestRule4AFailedConversionIsJudgedByTheObject(t *testing.T) {
+	for want, written := range map[string]bool{"Strip a Done": true, "Strip a Failed": false} {
+		run(t, func(t *testing.T, r *rig) {
+			object := r.stuck("a")
+			r.beforePatches(func() error {
+				if written {
+					r.Patch(object, "{metadata: {finalizers: ["+other+"]}}")
+				}
+				return apierrors.NewInternalError(errors.New("conversion webhook for example.com/v1, Kind=Widget failed"))
+			})
+			r.serve(strips + "}")
+			r.pass(time.Second)
+			require.NotEmpty(t, r.acts())
+			assert.Equal(t, want, r.acts()[0])
+		})
+	}
+}
+
 func TestRule4WhatWasDeletedIsRecordedWhoeverRemovesTheFinalizer(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		r.answer(workers.Result{Outcome: workers.Pending, Deleted: []workers.Resource{{Type: "server", ID: "42"}}}, nil)

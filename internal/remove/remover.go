@@ -144,12 +144,12 @@ func (r *Remover) patchUntilSettled(
 		}
 
 		current, err := Blocked(sent, r.Client, c.Target())
-		switch unclear := !kube.Answered(patchErr); {
+		switch unclear := !kube.Unwritten(patchErr); {
 		case unclear && errors.Is(err, ErrDone):
 			return ledger.Result{Outcome: ledger.Done, Note: "the patch got no clear answer, and the finalizer is gone"}, nil
 		case unclear && err != nil:
 			return ledger.Result{Outcome: ledger.Open}, patchErr
-		case unclear && current.ResourceVersion == c.Object.ResourceVersion:
+		case !kube.Answered(patchErr) && current.ResourceVersion == c.Object.ResourceVersion:
 			return ledger.Result{Outcome: ledger.Open}, fmt.Errorf("%w, and may yet apply it: %w", ErrUnclear, patchErr)
 		case err != nil:
 			return failed(err)

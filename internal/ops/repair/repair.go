@@ -140,11 +140,11 @@ func (rp *Repairer) try(ctx context.Context, r *Repair) (*InForce, error) {
 		// Its fence may be up, and has to come down. The cause is hidden so that no conflict starts a second one.
 		inForce.result = ledger.Result{Outcome: ledger.Failed, Note: err.Error() + "; "}
 		return inForce, errors.New(err.Error())
-	case r.Kind.Temporary() && (err == nil || !kube.Answered(err)):
+	case r.Kind.Temporary() && (err == nil || !kube.Unwritten(err)):
 		return inForce, err
 	case err == nil:
 		err = rp.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
-	case kube.Answered(err):
+	case kube.Unwritten(err):
 		err = errors.Join(err, rp.ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}))
 	}
 	inForce.release()

@@ -52,6 +52,9 @@ func (w *walk) silentAPIs(lists []*listing, all map[string]*apiService) map[stri
 		}
 	}
 	for name, api := range all {
+		if trouble := w.wouldNotAnswer(api.Spec.Service); trouble != "" {
+			dead[name] = trouble
+		}
 		for _, c := range api.Status.Conditions {
 			if c.Type == "Available" && c.Status == "False" {
 				dead[name] = c.String()

@@ -122,6 +122,9 @@ func (w *walk) tryConversion(object *kube.Object) error {
 				needed = appendNew(needed, version.Name)
 			}
 		}
+		if len(needed) > 1 && w.wouldNotAnswer(defined.Spec.Conversion.Webhook.ClientConfig.Service) != "" {
+			return errors.New("it is stored as " + needed[1] + ", and read as " + needed[0])
+		}
 	}
 	for _, version := range needed {
 		switch {

@@ -26,6 +26,11 @@ func (w *walk) checkHolds(n *Node) {
 	if hold == nil {
 		return
 	}
+	// Neither stops a deletion that a person begins.
+	ignored := hold.Annotation == marks.HoldAnnotation || !NeedsController(n.Object)
+	if w.future != nil && ignored {
+		return
+	}
 
 	effect := "so Cluster API leaves it and all that belongs to it alone"
 	advice := "Find out why: a pause can mean a move to another management cluster. If the deletion is meant, resume it."

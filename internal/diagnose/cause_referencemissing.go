@@ -3,9 +3,11 @@ package diagnose
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/catalog"
@@ -65,7 +67,7 @@ func (w *walk) guessReferences(n *Node, finalizer Finalizer) bool {
 		kind, served := w.served[reference.Kind]
 		// The catalog lists what else a known cleanup needs.
 		matters := reference.Kind.Group == "" || len(finalizer.entry.Finalizers) == 0
-		if !served || !matters || w.mayExist(kind, reference.Namespace, reference.Name) {
+		if !served || !matters || w.wouldDoWithout(n, finalizer, reference) || w.mayExist(kind, reference.Namespace, reference.Name) {
 			continue
 		}
 		absent := named(kind.Kind, reference.Namespace, reference.Name)
@@ -73,6 +75,20 @@ func (w *walk) guessReferences(n *Node, finalizer Finalizer) bool {
 		cause.Outlook = MayPass
 	}
 	return check.lacking
+}
+
+// wouldDoWithout spares an imagined deletion two guesses. A controller expects an object's
+// owner to go first, and one that cannot impersonate an account skips its cleanup.
+func (w *walk) wouldDoWithout(n *Node, finalizer Finalizer, reference catalog.Needed) bool {
+	if w.future == nil {
+		return false
+	}
+	if reference.Kind == serviceAccounts && len(w.managedBy(n, finalizer)) > 0 {
+		return finalizer.entry.Manages.AccountOf(n.Object).Name == reference.Name
+	}
+	return slices.ContainsFunc(n.Object.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.Kind == reference.Kind.Kind && owner.Name == reference.Name
+	})
 }
 
 func (c *needCheck) cataloged() {

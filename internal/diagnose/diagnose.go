@@ -3,7 +3,8 @@
 //
 // A diagnosis builds the graph (walk.go), then asks the root causes of each
 // object, leaves first (judge.go). Each root cause is one cause_*.go file, which
-// registers its check and its traits (reason.go).
+// registers its check and its traits (reason.go). A [Survey] puts the same
+// checks to the cluster as it would be after a deletion (future.go).
 package diagnose
 
 import (
@@ -41,6 +42,8 @@ type Diagnoser struct {
 	Flags []string
 	// OwnFlags go on the lastrites commands alone.
 	OwnFlags []string
+	// TakesLive lets [Diagnoser.Target] be an object that is not being deleted.
+	TakesLive bool
 
 	sharedWorkloads *batch.Batcher[struct{}, *snapshot, []*workload]
 	// gathersEvidence is for Explain, which pays for more than the root causes themselves.
@@ -78,7 +81,7 @@ func (d Diagnoser) From(ctx context.Context, roots []*kube.Object) (*Graph, erro
 }
 
 func (w *walk) checkDoomed(object *kube.Object) error {
-	if !object.Terminating() && !w.stranded(object) {
+	if !w.TakesLive && !object.Terminating() && !w.stranded(object) {
 		return fmt.Errorf("%s %w", object, ErrNotTerminating)
 	}
 	return nil

@@ -101,6 +101,14 @@ func (w *walk) service(reference *admissionv1.ServiceReference) serviceState {
 	return state
 }
 
+// wouldNotAnswer says why a server would be down in an imagined deletion, though it may answer today.
+func (w *walk) wouldNotAnswer(reference *admissionv1.ServiceReference) string {
+	if w.future == nil || w.future.present.service(reference).trouble != "" {
+		return ""
+	}
+	return w.service(reference).trouble
+}
+
 func (s *snapshot) readService(key types.NamespacedName) (serviceState, error) {
 	object, err := s.find(services, key.Namespace, key.Name)
 	if errors.Is(err, kube.ErrNotFound) {
@@ -114,17 +122,20 @@ func (s *snapshot) readService(key types.NamespacedName) (serviceState, error) {
 		return serviceState{}, err
 	}
 	list := s.listKind(schema.GroupKind{Group: discoveryv1.GroupName, Kind: "EndpointSlice"}, key.Namespace, true)
-	if list.err != nil || slices.ContainsFunc(list.objects, func(slice *kube.Object) bool { return serves(slice, key.Name) }) {
+	if list.err != nil || slices.ContainsFunc(list.objects, func(slice *kube.Object) bool { return s.serves(slice, key.Name) }) {
 		return serviceState{}, list.err
 	}
 	return serviceState{trouble: fmt.Sprintf("The Service %s has no ready endpoint.", key)}, nil
 }
 
-func serves(object *kube.Object, service string) bool {
+func (s *snapshot) serves(object *kube.Object, service string) bool {
 	if object.Labels[discoveryv1.LabelServiceName] != service {
 		return false
 	}
 	var slice discoveryv1.EndpointSlice
-	ready := func(e discoveryv1.Endpoint) bool { return e.Conditions.Ready == nil || *e.Conditions.Ready }
+	ready := func(e discoveryv1.Endpoint) bool {
+		stopped := e.TargetRef != nil && s.future.reached(e.TargetRef.UID, Terminating)
+		return !stopped && (e.Conditions.Ready == nil || *e.Conditions.Ready)
+	}
 	return object.Decode(&slice) != nil || slices.ContainsFunc(slice.Endpoints, ready)
 }

@@ -47,17 +47,18 @@ func (w *walk) putPodsFirst(namespace *Node) {
 			rest = append(rest, child.Node)
 		}
 	}
-	if len(first) == 0 || len(rest) == 0 {
-		return
-	}
-	server, err := w.version()
-	w.couldNot("read", "the server's version", err)
-	if err != nil || !server.AtLeast(version.MajorMinor(1, 33)) {
+	if len(first) == 0 || len(rest) == 0 || !w.podsGoFirst() {
 		return
 	}
 	for _, n := range rest {
 		n.AfterPods = first
 	}
+}
+
+func (w *walk) podsGoFirst() bool {
+	server, err := w.version()
+	w.couldNot("read", "the server's version", err)
+	return err == nil && server.AtLeast(version.MajorMinor(1, 33))
 }
 
 // heldBack says that the rest of a namespace waits for this Pod, if it does.

@@ -46,6 +46,8 @@ type snapshot struct {
 	ctx       context.Context
 	discovery kube.Discovery
 	served    map[schema.GroupKind]kube.Served
+	// future is set if the view is of a deletion that has not happened, of which no request can tell.
+	future *future
 
 	lists    memo.Map[listKey, *listing]
 	byField  memo.Map[listKey, map[string][]*kube.Object]
@@ -64,6 +66,9 @@ type snapshot struct {
 	endpoints   memo.Map[types.NamespacedName, serviceState]
 	controllers memo.Map[controllerKey, candidates]
 	rights      memo.Map[right, bool]
+	servers     memo.Map[types.NamespacedName, []*workload]
+	bindings    memo.Map[string, []binding]
+	grants      memo.Map[right, []grant]
 	programs    memo.Map[string, *expr.Program]
 
 	workloads   func() ([]*workload, error)

@@ -7,6 +7,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // stoppedBehind is the workload that would answer for a Service, if all that could are down.
@@ -14,20 +15,28 @@ func (w *walk) stoppedBehind(reference *admissionv1.ServiceReference) *workload 
 	if state := w.service(reference); state.gone || state.trouble == "" {
 		return nil
 	}
-	var service corev1.Service
-	object, err := w.find(services, reference.Namespace, reference.Name)
-	if err != nil || object.Decode(&service) != nil || len(service.Spec.Selector) == 0 {
-		return nil
-	}
-	all, err := w.workloads()
-	selector := labels.SelectorFromSet(service.Spec.Selector)
-	behind := slices.DeleteFunc(slices.Clone(all), func(candidate *workload) bool {
-		return candidate.Namespace != service.Namespace || !selector.Matches(labels.Set(candidate.signs.PodLabels))
-	})
-	if err != nil || len(behind) != 1 || behind[0].ready || w.closed(service.Namespace) {
+	_, err := w.workloads()
+	behind := w.workloadsBehind(reference)
+	if err != nil || len(behind) != 1 || behind[0].ready || w.closed(reference.Namespace) {
 		return nil
 	}
 	return behind[0]
+}
+
+// workloadsBehind lists those whose Pods a Service selects.
+func (w *walk) workloadsBehind(reference *admissionv1.ServiceReference) []*workload {
+	return w.servers.Value(types.NamespacedName{Namespace: reference.Namespace, Name: reference.Name}, func() []*workload {
+		var service corev1.Service
+		object, err := w.find(services, reference.Namespace, reference.Name)
+		if err != nil || object.Decode(&service) != nil || len(service.Spec.Selector) == 0 {
+			return nil
+		}
+		all, _ := w.workloads()
+		selector := labels.SelectorFromSet(service.Spec.Selector)
+		return slices.DeleteFunc(slices.Clone(all), func(candidate *workload) bool {
+			return candidate.Namespace != service.Namespace || !selector.Matches(labels.Set(candidate.signs.PodLabels))
+		})
+	})
 }
 
 // blameStoppedServers makes a stopped workload the cause, where it is behind several: its

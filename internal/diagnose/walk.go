@@ -28,6 +28,11 @@ func OnlyWaits(finalizer string) bool {
 	}, finalizer)
 }
 
+// NeedsController reports whether an object has a finalizer that does more than wait.
+func NeedsController(object *kube.Object) bool {
+	return slices.ContainsFunc(object.AllFinalizers(), func(finalizer string) bool { return !OnlyWaits(finalizer) })
+}
+
 // walk is one diagnosis. It first finds what waits for what, then judges each
 // object, leaves first.
 type walk struct {
@@ -58,6 +63,10 @@ func (w *walk) from(roots []*kube.Object) (*Graph, error) {
 	for _, root := range roots {
 		n := w.node(root)
 		n.Doomed = true
+		if w.future != nil && !root.Terminating() {
+			n.due = true
+			n.awaitsDelete = true
+		}
 		w.graph.Roots = append(w.graph.Roots, n)
 	}
 	leavesFirst := components(w.graph.Roots, func(*Node) bool { return true })

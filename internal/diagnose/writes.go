@@ -149,8 +149,9 @@ func (w *walk) admit(write kube.Write) answer {
 		return answer{}
 	}
 	t := w.try(write, chain)
-	if t.outcome == accepted {
-		return answer{}
+	if t.outcome == accepted || w.stoppedByHookThatGoes(chain, t) {
+		spared := func(hook *webhook) bool { return hook.failsOpen() || w.wouldNotAnswer(hook.ClientConfig.Service) == "" }
+		return answer{Write: write, dead: slices.DeleteFunc(chain.certain, spared)}
 	}
 
 	found := answer{Write: write, dead: w.deadHooks(chain, t), refusal: chain.denial, tried: write.Object}
@@ -167,6 +168,12 @@ func (w *walk) admit(write kube.Write) answer {
 		}
 	}
 	return found
+}
+
+// stoppedByHookThatGoes reports whether a dry run failed at a webhook whose configuration an imagined deletion takes.
+func (w *walk) stoppedByHookThatGoes(chain admissionChain, t trial) bool {
+	isIt := func(hook *webhook) bool { return hook.Name == t.webhook }
+	return w.future != nil && !slices.ContainsFunc(chain.hooks, isIt) && slices.ContainsFunc(w.future.present.admission().webhooks, isIt)
 }
 
 // deadHooks warns of those that are neither proved dead nor seen to work.

@@ -3,39 +3,21 @@ package teardown
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/preview"
 	"github.com/lastrites/lastrites/internal/prevent/pin"
 	"github.com/lastrites/lastrites/internal/remove"
-	"github.com/lastrites/lastrites/internal/store/task"
 )
 
-const (
-	pollEvery = 500 * time.Millisecond
-	// diagnoseEvery is how long nothing may go before we ask why.
-	diagnoseEvery = 10 * time.Second
-)
-
-// Stuck is the error of a teardown that has stopped at objects that do not go.
-type Stuck struct {
-	// Graph is their diagnosis, or nil if there is none.
-	Graph *diagnose.Graph
-	Count int
-}
-
-func (s *Stuck) Error() string {
-	return fmt.Sprintf("the teardown stopped at %d that did not go; nothing after them was deleted", s.Count)
-}
+const atOnce = 32
 
 // Runner carries out a plan.
 type Runner struct {
@@ -46,18 +28,18 @@ type Runner struct {
 
 // Run returns the CRDs that turned out to be needed after all. It removes no
 // finalizer: what sticks is for resolve.
-func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
-	purpose := "for the teardown of " + strings.Join(plan.Groups, ", ")
+func (r Runner) Run(ctx context.Context, plan *Plan) (kept []preview.Kept, err error) {
+	purpose := "for the teardown of " + plan.purpose
 	for i, wave := range plan.Waves {
-		r.Progress(fmt.Sprintf("wave %d of %d: deleting %d", i+1, len(plan.Waves), len(wave)))
-		if err := r.checkNoNewHold(ctx, wave); err != nil {
+		r.Progress(fmt.Sprintf("wave %d of %d: deleting %d", i+1, len(plan.Waves), len(wave.Steps)))
+		if err := r.checkWave(ctx, plan, wave); err != nil {
 			return nil, err
 		}
-		failures := batch.Map(atOnce, wave, func(object *kube.Object) error { return r.Editor.Delete(ctx, object, purpose) })
+		failures := batch.Map(atOnce, wave.Steps, func(step preview.Step) error { return r.delete(ctx, step, purpose) })
 		if err := cmp.Or(failures...); err != nil {
 			return nil, err
 		}
-		if err := r.await(ctx, wave, plan.Namespace); err != nil {
+		if err := r.await(ctx, wave.Objects()); err != nil {
 			return nil, err
 		}
 	}
@@ -72,25 +54,78 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []Kept, err error) {
 		case err != nil:
 			return kept, err
 		case why != "":
-			kept = append(kept, Kept{crd, why})
+			kept = append(kept, preview.Kept{Object: crd, Why: why})
 		default:
 			deleted = append(deleted, crd)
 		}
 	}
-	return kept, r.await(ctx, deleted, "")
+	return kept, r.await(ctx, deleted)
 }
 
-func (r Runner) checkNoNewHold(ctx context.Context, wave []*kube.Object) error {
-	listing := remove.NewListing(r.Editor.Client)
-	holds := batch.Map(atOnce, wave, func(object *kube.Object) error {
-		return notHeld(ctx, r.Editor.Client, r.Editor.Catalog, listing, object)
-	})
-	for i, err := range holds {
-		if hold, held := errors.AsType[*task.Wait](err); held {
-			return fmt.Errorf("the teardown stopped at %s, because %s", wave[i], hold.Message)
+// checkWave reads afresh what a wave would take along, and stops at whatever the confirmed plan could not allow for.
+func (r Runner) checkWave(ctx context.Context, plan *Plan, wave preview.Wave) error {
+	cluster, err := preview.Read(ctx, r.Diagnoser)
+	if err != nil {
+		return err
+	}
+	now := cluster.Recheck(wave.Objects())
+	if err := plan.checkListed(now.Unlisted); err != nil {
+		return err
+	}
+	if len(now.Held) > 0 {
+		return fmt.Errorf("the teardown stopped at %s, because %s", now.Held[0].Object, now.Held[0].Why)
+	}
+	planned := uidsOf(plan.Deletes)
+	for _, object := range now.Deletes {
+		if !planned[object.UID] && diagnose.NeedsController(object) && !object.Kind.Is(kube.Kind{Kind: "Pod"}) {
+			return cameBack(object)
 		}
 	}
-	return cmp.Or(holds...)
+	if wave.Tier == preview.Served {
+		return nil
+	}
+	return r.checkServedStayAway(ctx, plan)
+}
+
+// checkServedStayAway keeps the credentials and controllers while something makes the objects that need them again.
+func (r Runner) checkServedStayAway(ctx context.Context, plan *Plan) error {
+	var served []*kube.Object
+	for _, wave := range plan.Waves {
+		if wave.Tier == preview.Served {
+			served = append(served, wave.Objects()...)
+		}
+	}
+	served = slices.DeleteFunc(served, func(object *kube.Object) bool { return !diagnose.NeedsController(object) })
+	namesakes, err := r.namesakes(ctx, served)
+	planned := uidsOf(served)
+	for _, object := range namesakes {
+		if !planned[object.UID] {
+			return cameBack(object)
+		}
+	}
+	return err
+}
+
+func cameBack(object *kube.Object) error {
+	return fmt.Errorf("%s was created after the plan was made; stop whatever creates it, and tear down again", object)
+}
+
+func (r Runner) delete(ctx context.Context, step preview.Step, purpose string) error {
+	if step.Awaited {
+		return nil
+	}
+	if step.Orphans {
+		return r.Editor.DeleteOrphaning(ctx, step.Object, purpose)
+	}
+	// The plan may have only its metadata, which is all that the editor needs to read it again.
+	object := *step.Object
+	head := metav1.TypeMeta{APIVersion: object.Kind.APIVersion(), Kind: object.Kind.Kind}
+	body, err := json.Marshal(metav1.PartialObjectMetadata{TypeMeta: head, ObjectMeta: object.ObjectMeta})
+	if err != nil {
+		return err
+	}
+	object.Body = body
+	return r.Editor.Delete(ctx, &object, purpose)
 }
 
 // deleteCRD judges it afresh, since somebody may have begun to use it.
@@ -115,76 +150,18 @@ func (r Runner) deleteCRD(ctx context.Context, planned *kube.Object, purpose str
 	return "", r.Editor.Delete(ctx, crd, purpose)
 }
 
+// checkNoneCameBack is for a teardown of groups.
 func (r Runner) checkNoneCameBack(ctx context.Context, plan *Plan) error {
 	for _, kind := range plan.kinds {
-		objects, err := r.Editor.Client.ListMetadata(ctx, kind, kube.Query{Namespace: plan.Namespace, Labels: plan.Selector})
+		objects, err := r.Editor.Client.ListMetadata(ctx, kind, kube.Query{Namespace: plan.scope.Namespace, Labels: plan.scope.Selector})
 		if err != nil {
 			return err
 		}
 		for _, object := range objects {
-			if !slices.ContainsFunc(plan.Kept, func(kept Kept) bool { return kept.Object.UID == object.UID }) {
-				return fmt.Errorf("%s was created after the plan was made; stop whatever creates it, and tear down again", object)
+			if !slices.ContainsFunc(plan.Kept, func(kept preview.Kept) bool { return kept.Object.UID == object.UID }) {
+				return cameBack(object)
 			}
 		}
 	}
 	return nil
-}
-
-// await gives up early on causes that waiting will not mend.
-func (r Runner) await(ctx context.Context, objects []*kube.Object, namespace string) error {
-	quietSince := time.Now()
-	err := wait.PollUntilContextCancel(ctx, pollEvery, len(objects) == 0, func(ctx context.Context) (bool, error) {
-		left, err := r.remaining(ctx, objects, namespace)
-		if err != nil || len(left) == 0 {
-			return true, err
-		}
-		if len(left) < len(objects) {
-			quietSince = time.Now()
-			r.Progress(fmt.Sprintf("waiting for %d, such as %s", len(left), left[0]))
-		}
-		objects = left
-		if time.Since(quietSince) < diagnoseEvery {
-			return false, nil
-		}
-		quietSince = time.Now()
-		return false, r.checkProspects(ctx, objects)
-	})
-	if err != nil && ctx.Err() != nil {
-		graph, _ := r.Diagnoser.From(context.WithoutCancel(ctx), objects)
-		return errors.Join(context.Cause(ctx), &Stuck{graph, len(objects)})
-	}
-	return err
-}
-
-// checkProspects is a [Stuck] if objects have causes, and none of them may pass.
-func (r Runner) checkProspects(ctx context.Context, objects []*kube.Object) error {
-	graph, err := r.Diagnoser.From(ctx, objects)
-	if err != nil || len(graph.Causes) == 0 {
-		return nil
-	}
-	if !slices.ContainsFunc(graph.Causes, func(cause *diagnose.Cause) bool { return cause.Outlook == diagnose.MayPass }) {
-		return &Stuck{graph, len(objects)}
-	}
-	r.Progress(fmt.Sprintf("still waiting for %d: %s: %s", len(objects), graph.Causes[0].Object, graph.Causes[0].Message))
-	return nil
-}
-
-// remaining lists each kind once.
-func (r Runner) remaining(ctx context.Context, objects []*kube.Object, namespace string) (left []*kube.Object, err error) {
-	awaited := map[types.UID]bool{}
-	var kinds []kube.Kind
-	for _, object := range objects {
-		awaited[object.UID] = true
-		if !slices.Contains(kinds, object.Kind) {
-			kinds = append(kinds, object.Kind)
-		}
-	}
-	for _, kind := range kinds {
-		listed, err := r.Editor.Client.ListMetadata(ctx, kind, kube.Query{Namespace: namespace})
-		if err != nil {
-			return nil, err
-		}
-		left = append(left, slices.DeleteFunc(listed, func(object *kube.Object) bool { return !awaited[object.UID] })...)
-	}
-	return left, nil
 }

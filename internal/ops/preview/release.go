@@ -1,0 +1,87 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/lastrites/lastrites/internal/catalog"
+	"github.com/lastrites/lastrites/internal/helmrelease"
+	"github.com/lastrites/lastrites/internal/kube"
+)
+
+type releaseKey struct{ namespace, name string }
+
+// storedRelease is a Helm release. Release is nil if its latest Secret cannot be read.
+type storedRelease struct {
+	*helmrelease.Release
+	// secrets has the latest revision first.
+	secrets []*kube.Object
+}
+
+func (s *storedRelease) readable() bool { return s != nil && s.Release != nil }
+
+// release is nil if no Secret of it is in sight.
+func (c *Cluster) release(key releaseKey) (*storedRelease, error) {
+	return c.releases.Get(key, func() (*storedRelease, error) {
+		all, err := c.survey.List(secrets, key.namespace)
+		if err != nil {
+			return nil, fmt.Errorf("look for the Helm release %q: %w", key.name, err)
+		}
+		stored := &storedRelease{}
+		for _, secret := range all {
+			if name, _ := helmrelease.Revision(secret.Labels); name == key.name {
+				stored.secrets = append(stored.secrets, secret)
+			}
+		}
+		if len(stored.secrets) == 0 {
+			return nil, fmt.Errorf("no Secret in namespace %q stores a Helm release %q; helm list -A shows where each is", key.namespace, key.name)
+		}
+		slices.SortFunc(stored.secrets, func(a, b *kube.Object) int { return cmp.Compare(revisionOf(b), revisionOf(a)) })
+		latest, err := c.view.Get(c.ctx, kube.Secrets, key.namespace, stored.secrets[0].Name)
+		if err == nil {
+			stored.Release, err = helmrelease.FromSecret(latest.Body)
+		}
+		if err != nil {
+			return stored, fmt.Errorf("read %s: %w", stored.secrets[0], err)
+		}
+		return stored, nil
+	})
+}
+
+func revisionOf(secret *kube.Object) int {
+	_, revision := helmrelease.Revision(secret.Labels)
+	return revision
+}
+
+// uninstalls names what Helm deletes, apart from the release's own Secrets.
+func (s *storedRelease) uninstalls() (names []catalog.Needed) {
+	for _, object := range s.Objects {
+		if !object.Kept && !s.Uninstalled {
+			kind := schema.GroupKind{Group: object.Group, Kind: object.Kind}
+			names = append(names, catalog.Needed{Kind: kind, Namespace: object.Namespace, Name: object.Name})
+		}
+	}
+	return names
+}
+
+// Uninstall is the target of `helm uninstall`.
+func (c *Cluster) Uninstall(namespace, name string) (Target, error) {
+	stored, err := c.release(releaseKey{namespace, name})
+	if err != nil {
+		return Target{}, err
+	}
+	target := Target{Release: stored.Release}
+	for _, needed := range stored.uninstalls() {
+		object, err := c.survey.Find(needed.Kind, needed.Namespace, needed.Name)
+		if err == nil {
+			target.Objects = append(target.Objects, object)
+		} else if !kube.Absent(err) {
+			target.unread = append(target.unread, fmt.Errorf("the release's %s %s: %w", needed.Kind.Kind, needed.Name, err))
+		}
+	}
+	target.Objects = append(target.Objects, stored.secrets...)
+	return target, nil
+}

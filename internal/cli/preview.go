@@ -76,7 +76,9 @@ it would finish. Nothing is changed. The exit code is 0 if it would finish,
 }
 
 // readDeletion passes over what a manifest names and the cluster lacks, as long as it has something.
-func (a *app) readDeletion(ctx context.Context, d diagnoser, f *deletionFlags, args []string) (*foresight.Cluster, foresight.Target, error) {
+func (a *app) readDeletion(
+	ctx context.Context, d diagnoser, f *deletionFlags, args []string,
+) (*foresight.Cluster, foresight.Target, error) {
 	var target foresight.Target
 	cluster, err := foresight.Read(ctx, d.Diagnoser)
 	if err != nil {

@@ -81,7 +81,8 @@ func (r *remembered) DryRun(ctx context.Context, write kube.Write) error {
 }
 
 func (r *remembered) ProbeCache(ctx context.Context, kind kube.Kind, namespace string) error {
-	return r.answers.Value(request{verb: "probe", kind: kind, name: namespace}, func() error { return r.View.ProbeCache(ctx, kind, namespace) })
+	key := request{verb: "probe", kind: kind, name: namespace}
+	return r.answers.Value(key, func() error { return r.View.ProbeCache(ctx, kind, namespace) })
 }
 
 func (r *remembered) AllowedTo(ctx context.Context, account kube.Account, a kube.Access) (bool, error) {

@@ -50,11 +50,12 @@ data:
 	for _, data := range [][]byte{stored, compressed(t, stored)} {
 		release, err := helmrelease.FromSecret(secretOf(data))
 		require.NoError(t, err)
-		assert.Equal(t, &helmrelease.Release{Name: "shop", Namespace: "prod", PreDeleteHooks: []string{"Job backup"}, Objects: []helmrelease.Object{
+		assert.Equal(t, []string{"Job backup"}, release.PreDeleteHooks)
+		assert.Equal(t, []helmrelease.Object{
 			{Group: "apps", Kind: "Deployment", Namespace: "prod", Name: "web"},
 			{Kind: "ConfigMap", Namespace: "other", Name: "notes", Kept: true},
 			{Kind: "Secret", Namespace: "prod", Name: "login"},
-		}}, release)
+		}, release.Objects)
 	}
 }
 

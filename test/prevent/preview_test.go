@@ -3,7 +3,6 @@ package prevent_test
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -108,7 +107,7 @@ func TestPreviewForetellsWhatKubectlMeetsAndItsTeardownFinishes(t *testing.T) {
 	command := append(pasted(text.Stdout), "--data-dir", s.dir)
 	assert.Contains(t, s.lastrites("", command...).Stderr, "pass --yes")
 	s.assertLive(server)
-	s.must("--yes", command...)
+	s.must("", append(command, "--yes")...)
 	_, err := s.Kube.Client.Get(t.Context(), kube.Namespaces, "", s.Namespace.Name)
 	assert.ErrorIs(t, err, kube.ErrNotFound)
 
@@ -124,7 +123,7 @@ func TestPreviewForetellsWhatKubectlMeetsAndItsTeardownFinishes(t *testing.T) {
 func TestPreviewNeedsOnlyToListAndTeardownStopsAtWhatItCannot(t *testing.T) {
 	s := newSite(t)
 	controller := s.Controller(testenv.Unique("widgets"), 1, true)
-	widget := s.finalize(s.Add(s.apiVersion, "Widget", "a", "", ""), controller.Name)
+	widget := s.finalize(s.Add(s.apiVersion, "Widget", "a", "", "spec: {size: 1}"), controller.Name)
 	as := func(groups, verbs string) *testenv.Cluster {
 		user := testenv.Unique("user")
 		s.Kube.Create(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %[1]s},
@@ -221,7 +220,7 @@ func TestTeardownClearsTheWayForHelmUninstall(t *testing.T) {
 	for name, text := range map[string]string{
 		"Chart.yaml":            "{apiVersion: v2, name: web, version: 1.0.0}",
 		"templates/login.yaml":  "apiVersion: v1\nkind: Secret\nmetadata: {name: login}",
-		"templates/server.yaml": fmt.Sprintf("apiVersion: %s\nkind: Widget\nmetadata: {name: server}\nspec: {secretRef: {name: login}}", s.apiVersion),
+		"templates/server.yaml": "apiVersion: " + s.apiVersion + "\nkind: Widget\nmetadata: {name: server}\nspec: {secretRef: {name: login}}",
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(chart, name), []byte(text), 0o600))
 	}

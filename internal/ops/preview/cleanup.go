@@ -82,7 +82,7 @@ func (r *reach) prunedBy(n *node, c *cleanup) (members []*kube.Object) {
 	if account := c.entry.Manages.AccountOf(n.Object); account.Name != "" && len(members) > 0 {
 		object, err := r.survey.Find(serviceAccounts, account.Namespace, account.Name)
 		if kube.Absent(err) {
-			c.skipped = fmt.Sprintf("%s would go without its cleanup, since its account %s does not exist. Left behind: %s", n, account, some(members))
+			c.skipped = fmt.Sprintf("%s goes without its cleanup, since its account %s is gone. Left behind: %s", n, account, some(members))
 			return nil
 		}
 		if err == nil {

@@ -97,7 +97,7 @@ func (r *reach) leftovers() (warnings []string) {
 		if err != nil {
 			warnings = append(warnings, fmt.Sprintf("could not tell what the Helm release %s leaves behind: %s", name, err))
 		} else if left := r.outlasting(stored); len(left) > 0 && !uninstalled[stored.secrets[0]] {
-			warnings = append(warnings, fmt.Sprintf("the Helm release %s loses its record, so uninstall it first. Left behind: %s", name, some(left)))
+			warnings = append(warnings, "the Helm release "+name+" loses its record, so uninstall it first. Left behind: "+some(left))
 		}
 	}
 	return warnings

@@ -92,7 +92,8 @@ func (r *reach) order(troubled map[*node]bool) []Wave {
 		}
 	}
 	if forHelm {
-		rest := slices.DeleteFunc(slices.Clone(r.target.Objects), func(object *kube.Object) bool { return o.tiers[r.byUID[object.UID]] != unlisted })
+		listed := func(object *kube.Object) bool { return o.tiers[r.byUID[object.UID]] != unlisted }
+		rest := slices.DeleteFunc(slices.Clone(r.target.Objects), listed)
 		return append(o.waves(), waveOf(rest))
 	}
 	for _, n := range served {

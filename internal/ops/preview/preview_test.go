@@ -178,7 +178,8 @@ func TestAClaimTakesItsVolumeByItsReclaimPolicy(t *testing.T) {
 	for name, policy := range map[string]string{"lost": "Delete", "kept": "Retain"} {
 		claim := w.add("PersistentVolumeClaim shop/"+name, "", "spec: {volumeName: pv-"+name+"}, status: {phase: Bound}")
 		w.add("PersistentVolume pv-"+name, "finalizers: [kubernetes.io/pv-protection]", fmt.Sprintf(`status: {phase: Bound},
-			spec: {persistentVolumeReclaimPolicy: %s, csi: {volumeHandle: disk-%s}, claimRef: {namespace: shop, uid: %s}}`, policy, name, claim.UID))
+			spec: {persistentVolumeReclaimPolicy: %s, csi: {volumeHandle: disk-%s},
+			claimRef: {namespace: shop, uid: %s}}`, policy, name, claim.UID))
 	}
 	p := w.preview(w.shop)
 	assert.Equal(t, "shop pv-lost kept lost", namesOf(p.Deletes))
@@ -215,7 +216,8 @@ func TestWhatArgoCDPrunesIsFollowedThoughItIsDown(t *testing.T) {
 	const tracked = "argocd.argoproj.io/tracking-id: 'app:/ConfigMap:prod/x'"
 	w.add("ConfigMap prod/pruned", "annotations: {"+tracked+"}", "")
 	w.add("ConfigMap prod/spared", "annotations: {"+tracked+", argocd.argoproj.io/sync-options: 'Prune=false, Delete=false'}", "")
-	p := w.preview(w.add("Application ops/app", "finalizers: [resources-finalizer.argocd.argoproj.io]", `spec: {destination: {name: in-cluster}},
+	p := w.preview(w.add("Application ops/app", "finalizers: [resources-finalizer.argocd.argoproj.io]", `
+		spec: {destination: {name: in-cluster}},
 		status: {resources: [{kind: ConfigMap, namespace: prod, name: pruned}, {kind: ConfigMap, namespace: prod, name: spared}]}`))
 	assert.Equal(t, "app pruned", namesOf(p.Deletes))
 	assert.Equal(t, "app:ControllerMissing", stuckOf(p.AtOnce))
@@ -256,7 +258,8 @@ func TestWhatStaysAndLosesSomethingIsNamed(t *testing.T) {
 	w.add("Widget prod/later", operated, "")
 	w.controller("shop/widgets")
 	w.add("Service shop/db", "", "")
-	w.add("Deployment prod/client", "", `spec: {template: {spec: {containers: [{env: [{name: DB, value: "pg://u@db.shop.svc.cluster.local"}]}]}}}`)
+	w.add("Deployment prod/client", "", `spec: {template: {spec: {containers: [
+		{env: [{name: DB, value: "pg://u@db.shop.svc.cluster.local"}]}]}}}`)
 	w.add("Deployment prod/innocent", "", `spec: {template: {spec: {containers: [{args: ["db:5432", "https://db.shop.example.com"]}]}}}`)
 	w.release("shop", 1, documentOf(w.add("ClusterRole reader", "", "")))
 	assert.ElementsMatch(t, []string{

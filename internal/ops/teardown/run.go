@@ -43,7 +43,7 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []preview.Kept, err e
 			return nil, err
 		}
 	}
-	if err := r.checkNoneCameBack(ctx, plan); err != nil {
+	if err := cmp.Or(r.checkServedStayAway(ctx, plan), r.checkNoneCameBack(ctx, plan)); err != nil {
 		return nil, err
 	}
 
@@ -77,7 +77,8 @@ func (r Runner) checkWave(ctx context.Context, plan *Plan, wave preview.Wave) er
 	}
 	planned := uidsOf(plan.Deletes)
 	for _, object := range now.Deletes {
-		if !planned[object.UID] && diagnose.NeedsController(object) && !object.Kind.Is(kube.Kind{Kind: "Pod"}) {
+		// What has a finalizer has a cleanup, or data. A Job's Pods have one too, and come and go.
+		if !planned[object.UID] && len(object.Finalizers) > 0 && !object.Kind.Is(kube.Kind{Kind: "Pod"}) {
 			return cameBack(object)
 		}
 	}

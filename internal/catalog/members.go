@@ -1,9 +1,21 @@
 package catalog
 
-import "github.com/lastrites/lastrites/internal/kube"
+import (
+	"github.com/lastrites/lastrites/internal/expr"
+	"github.com/lastrites/lastrites/internal/kube"
+)
 
-// Deletes reports whether an owner's cleanup deletes a nominated object. What cannot be told does not count.
-func (m *Managed) Deletes(owner, member *kube.Object) bool {
-	marked, _ := evaluate(m.Marked, false, scope{"object": owner, "user": member})
-	return marked
+// Deletes tells of each nominated object whether an owner's cleanup deletes it. What cannot
+// be told does not count. It decodes the owner once, which is as long as its list of them.
+func (m *Managed) Deletes(owner *kube.Object) func(member *kube.Object) bool {
+	program, compileErr := m.Marked.compile()
+	object, ownerErr := owner.RedactedFields()
+	return func(member *kube.Object) bool {
+		user, err := member.RedactedFields()
+		if err != nil || compileErr != nil || ownerErr != nil {
+			return false
+		}
+		marked, _ := expr.As[bool](program, map[string]any{"object": object, "user": user})
+		return marked
+	}
 }

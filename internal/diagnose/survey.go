@@ -100,6 +100,16 @@ func (s *Survey) Users(object *kube.Object) (all []*kube.Object) {
 	return all
 }
 
+// Trouble quotes an object's latest warning Event, if that is recent.
+func (s *Survey) Trouble(object *kube.Object) string {
+	for _, event := range s.present.warningEvents(object) {
+		if s.present.Now().Sub(lastSeen(event)) < workLasts && event.ReportingController != kube.Component {
+			return eventText(event)
+		}
+	}
+	return ""
+}
+
 // MeetsAdmission reports whether a webhook or a policy may stop a request to delete an object.
 func (s *Survey) MeetsAdmission(object *kube.Object) bool {
 	chain := s.present.chainOf(kube.Write{Object: object, Operation: admissionv1.Delete})

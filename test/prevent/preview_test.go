@@ -148,6 +148,9 @@ func TestPreviewNeedsOnlyToListAndTeardownStopsAtWhatItCannot(t *testing.T) {
 	require.Len(t, stuck, 1)
 	assert.Equal(t, diagnose.ControllerForbidden, stuck[0].Reason)
 
+	refusal := reader.Lastrites(t, "teardown", namespace, "--yes", "--data-dir", s.dir).Stderr
+	assert.Contains(t, refusal, "you may not delete "+widget.String())
+
 	blind := as(`""`, `"*"`)
 	assert.Contains(t, strings.Join(previewOf(t, blind, 1, namespace).Warnings, "\n"), "could not list")
 	out := blind.Lastrites(t, "teardown", namespace, "--yes", "--anyway", "--data-dir", s.dir)
@@ -182,9 +185,9 @@ func TestTeardownOfANamespaceDeletesNothingThatWouldStickOrIsHeld(t *testing.T) 
 
 	for flags, refusal := range map[string]string{
 		"": "give one of", "namespace/a --group b": "give one of", "namespace/a -l b=c": "only with --group",
-		"namespace/a --helm-release b": "either objects or --helm-release",
+		"namespace/a --helm-release b": "either objects or --helm-release", "namespace/default": "never deletes",
 	} {
-		assert.Contains(t, s.lastrites("teardown --yes "+flags).Stderr, refusal)
+		assert.Contains(t, s.lastrites("teardown --dry-run "+flags).Stderr, refusal)
 	}
 }
 

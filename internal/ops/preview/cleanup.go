@@ -69,13 +69,14 @@ func (r *reach) prunedBy(n *node, c *cleanup) (members []*kube.Object) {
 		return nil
 	}
 	nominated, release := r.nominatedBy(n, c)
+	deletes := c.entry.Manages.Deletes(n.Object)
 	for _, needed := range nominated {
 		object, err := r.survey.Find(needed.Kind, needed.Namespace, needed.Name)
 		if err != nil && !kube.Absent(err) {
 			r.unlisted = append(r.unlisted, fmt.Errorf("what %s deployed: %w", n, err))
 		}
 		// Helm goes by its manifest alone.
-		if err == nil && (release.readable() || c.entry.Manages.Deletes(n.Object, r.survey.Whole(object))) {
+		if err == nil && (release.readable() || deletes(r.survey.Whole(object))) {
 			members = append(members, object)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/helmrelease"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -91,8 +93,16 @@ type Stuck struct {
 	diagnose.Obstacle
 }
 
+// immortal are the namespaces that the API server refuses to delete.
+var immortal = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}
+
 // Preview foretells a target's deletion.
 func (c *Cluster) Preview(target Target) (*Preview, error) {
+	for _, object := range target.Objects {
+		if object.Kind.Is(kube.Namespaces) && slices.Contains(immortal, object.Name) {
+			return nil, fmt.Errorf("the API server never deletes the namespace %s", object.Name)
+		}
+	}
 	r := c.reach(target)
 	r.linkNeeds()
 	p := &Preview{Extent: r.extent(), Destroys: r.losses()}
@@ -109,7 +119,7 @@ func (c *Cluster) Preview(target Target) (*Preview, error) {
 	p.AtOnce = atOnce.outcome(target.unread)
 	p.InOrder = inOrder.outcome(target.unread)
 
-	p.Warnings = slices.Concat(r.referrers(), r.stranded(), r.leftovers(), hookWarnings(target.Release))
+	p.Warnings = slices.Concat(r.referrers(), r.stranded(), r.leftovers(), r.troubles(), hookWarnings(target.Release))
 	p.Warnings = append(p.Warnings, c.survey.Warnings()...)
 	return p, c.survey.Err()
 }
@@ -127,6 +137,22 @@ func (r *reach) extent() Extent {
 	deletes := slices.DeleteFunc(objectsOf(r.nodes), func(object *kube.Object) bool { return object.Kind.Is(kube.Events) })
 	slices.SortFunc(deletes, compare)
 	return Extent{Deletes: deletes, Held: r.held(), Unlisted: slices.Concat(r.target.unread, r.unlisted)}
+}
+
+// troubles quote what is going wrong today, which may keep a cleanup from finishing too.
+func (r *reach) troubles() (warnings []string) {
+	for _, n := range r.nodes {
+		if len(n.cleanups) == 0 {
+			continue
+		}
+		if trouble := r.survey.Trouble(n.Object); trouble != "" {
+			warnings = append(warnings, fmt.Sprintf("%s is in trouble today, so its cleanup may fail: %s", n, trouble))
+		}
+	}
+	if more := len(warnings) - fewNames; more > 0 {
+		return append(warnings[:fewNames], fmt.Sprintf("%d more with a cleanup have a recent warning Event", more))
+	}
+	return warnings
 }
 
 func hookWarnings(release *helmrelease.Release) (warnings []string) {

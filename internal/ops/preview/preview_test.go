@@ -3,6 +3,7 @@ package preview_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -148,6 +149,19 @@ func TestAClaimGoesOnlyIfItsUserIsOnItsWayOut(t *testing.T) {
 		assert.Equal(t, test.stuck, stuckOf(p.AtOnce))
 		assert.Equal(t, "data", namesOf(p.Deletes))
 	}
+}
+
+func TestARecentWarningEventIsQuoted(t *testing.T) {
+	w := newWorld(t)
+	w.controller("ops/widgets")
+	for name, age := range map[string]time.Duration{"recent": 0, "old": time.Hour} {
+		w.add("Event shop/"+name, "", fmt.Sprintf(`type: Warning, reason: Refused, message: no login,
+			involvedObject: {uid: %s}, lastTimestamp: %q`,
+			w.add("Widget shop/"+name, operated, "").UID, time.Now().Add(-age).Format(time.RFC3339)))
+	}
+	p := w.preview(w.shop)
+	assert.Equal(t, []string{"Widget shop/recent is in trouble today, so its cleanup may fail: Event Refused: no login"}, p.Warnings)
+	assert.Equal(t, "shop old recent", namesOf(p.Deletes))
 }
 
 func TestAHoldStopsATeardownAndNotADeletion(t *testing.T) {

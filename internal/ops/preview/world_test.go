@@ -41,6 +41,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, kinds: map[string]kube.Kind{"Namespace": kube.Namespaces, "Secret": kube.Secrets, "CRD": kube.CRDs}}
+	w.kinds["Event"] = kube.Events
 	var kinds []kube.Kind
 	for line := range strings.Lines(served) {
 		words := strings.Fields(line)

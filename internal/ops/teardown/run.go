@@ -12,6 +12,7 @@ import (
 	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/memo"
 	"github.com/lastrites/lastrites/internal/ops/preview"
 	"github.com/lastrites/lastrites/internal/prevent/pin"
 	"github.com/lastrites/lastrites/internal/remove"
@@ -30,6 +31,9 @@ type Runner struct {
 // finalizer: what sticks is for resolve.
 func (r Runner) Run(ctx context.Context, plan *Plan) (kept []preview.Kept, err error) {
 	purpose := "for the teardown of " + plan.purpose
+	if err := r.checkRights(ctx, plan); err != nil {
+		return nil, err
+	}
 	for i, wave := range plan.Waves {
 		r.Progress(fmt.Sprintf("wave %d of %d: deleting %d", i+1, len(plan.Waves), len(wave.Steps)))
 		if err := r.checkWave(ctx, plan, wave); err != nil {
@@ -60,6 +64,34 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (kept []preview.Kept, err e
 		}
 	}
 	return kept, r.await(ctx, deleted)
+}
+
+// checkRights keeps a teardown from beginning what it may not finish.
+func (r Runner) checkRights(ctx context.Context, plan *Plan) error {
+	var answers memo.Map[kube.Access, bool]
+	may := func(access kube.Access) bool {
+		return answers.Value(access, func() bool {
+			// Where there is no answer, the delete itself will tell.
+			allowed, err := r.Editor.Client.Allowed(ctx, access)
+			return allowed || err != nil
+		})
+	}
+	for _, wave := range plan.Waves {
+		for _, step := range wave.Steps {
+			object := step.Object
+			ofKind := kube.Access{Verb: "delete", Group: object.Kind.Group, Resource: object.Kind.Resource, Namespace: object.Namespace}
+			if object.Kind.Is(kube.Namespaces) {
+				// A binding inside a namespace can give the right to delete it.
+				ofKind.Namespace = object.Name
+			}
+			byName := ofKind
+			byName.Name = object.Name
+			if !step.Awaited && !may(ofKind) && !may(byName) {
+				return fmt.Errorf("nothing was deleted, because you may not delete %s", object)
+			}
+		}
+	}
+	return nil
 }
 
 // checkWave reads afresh what a wave would take along, and stops at whatever the confirmed plan could not allow for.

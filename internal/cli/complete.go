@@ -42,7 +42,7 @@ func (a *app) completeNamespace(cmd *cobra.Command, _ []string, typed string) ([
 	})
 }
 
-// completeTarget offers types, and then only the objects that are being deleted.
+// completeTarget offers types, and then only the objects that are being deleted, unless the command comes before that.
 func (a *app) completeTarget(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	typeName, _, slashed := strings.Cut(typed, "/")
 	prefix := typeName + "/"
@@ -64,7 +64,7 @@ func (a *app) completeTarget(cmd *cobra.Command, args []string, typed string) ([
 		for _, kind := range kinds {
 			objects, _ := c.client.ListMetadata(ctx, kind.Kind, kube.Query{Namespace: c.namespace}) // Another kind may still be listed.
 			for _, object := range objects {
-				if object.Terminating() {
+				if object.Terminating() || cmd.Name() == "preview" || cmd.Name() == "teardown" {
 					names = append(names, prefix+object.Name)
 				}
 			}

@@ -27,6 +27,11 @@ run --policy policy.yaml --http-addr :8080
 pin crd/widgets.example.com --by job-1 --for 2h
 unpin crd/widgets.example.com --by job-1
 pins -o json
+preview namespace/staging
+preview --helm-release shop -n prod -o json
+preview -f removed.yaml
+teardown namespace/staging
+teardown --helm-release shop -n prod
 teardown --group example.com -A --crds --dry-run
 guard list -n staging
 guard release secret/login -n staging

@@ -60,6 +60,9 @@ func Main() int {
 	if errors.Is(err, errStuck) {
 		return 2
 	}
+	if errors.Is(err, errWouldStick) {
+		return 3
+	}
 	if err != nil {
 		fmt.Fprintln(a.ErrOut, "error:", safetext.Lines(err.Error()))
 		return 1
@@ -102,6 +105,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.pinCommand(),
 		a.unpinCommand(),
 		a.pinsCommand(),
+		a.previewCommand(),
 		a.teardownCommand(),
 		a.guardCommand(),
 		a.dlqCommand(),

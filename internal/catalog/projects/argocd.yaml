@@ -27,7 +27,10 @@ entries:
           {'group': r.?group.orValue(''), 'kind': r.kind, 'namespace': r.?namespace.orValue(''), 'name': r.name})
       marked: >-
         user.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].or(user.metadata.?labels[?'app.kubernetes.io/instance']).orValue('').split(':')[0]
-          in [object.metadata.name, object.metadata.namespace + '_' + object.metadata.name]
+          in [object.metadata.name, object.metadata.namespace + '_' + object.metadata.name] &&
+        user.metadata.?annotations[?'helm.sh/resource-policy'].orValue('') != 'keep' &&
+        (user.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').split(',') + object.spec.?syncPolicy.?syncOptions.orValue([]))
+          .map(option, option.trim()).filter(option, option.startsWith('Delete='))[?0].orValue('') != 'Delete=false'
   - finalizers: [resources-finalizer.argocd.argoproj.io]
     kinds: [AppProject]
     controllers: *argo

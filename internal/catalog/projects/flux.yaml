@@ -61,7 +61,10 @@ entries:
       marked: >-
         cel.bind(group, object.apiVersion.split('/')[0],
           user.metadata.labels[group + '/name'] == object.metadata.name &&
-          user.metadata.labels[group + '/namespace'] == object.metadata.namespace)
+          user.metadata.labels[group + '/namespace'] == object.metadata.namespace &&
+          ![user.metadata.labels, user.metadata.?annotations.orValue({})].exists(marks,
+            [['/prune', 'disabled'], ['/reconcile', 'disabled'], ['/ssa', 'ignore']].exists(skip,
+              marks[?(group + skip[0])].orValue('').lowerAscii() == skip[1])))
       waits: object.spec.?deletionPolicy.orValue('') == 'WaitForTermination'
       as: "has(object.spec.kubeConfig) ? '' : object.spec.?serviceAccountName.orValue('')"
       needsKinds: true

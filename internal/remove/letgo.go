@@ -47,7 +47,7 @@ func (e Editor) LetGo(ctx context.Context, rescue string) error {
 		}
 		current, err := e.original(sent, act)
 		switch {
-		case errors.Is(err, ErrDone) && !kube.Answered(patchErr):
+		case errors.Is(err, ErrDone) && !kube.Unwritten(patchErr):
 			return nil
 		case err != nil:
 			return err

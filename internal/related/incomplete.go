@@ -1,6 +1,11 @@
 package related
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // IncompleteError is a search's, where some kinds could not be listed.
 type IncompleteError struct {
@@ -22,4 +27,13 @@ type Gap struct {
 	Group, Kind string
 	Namespaced  bool
 	Err         error
+}
+
+// IgnoreMetrics is err, or nil if only metrics APIs could not be listed. They store nothing, and are often down.
+func IgnoreMetrics(err error) error {
+	stores := func(gap Gap) bool { return !strings.HasSuffix("."+gap.Group, ".metrics.k8s.io") }
+	if incomplete, ok := errors.AsType[*IncompleteError](err); ok && !slices.ContainsFunc(incomplete.Gaps, stores) {
+		return nil
+	}
+	return err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/kube/marks"
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/internal/store/task"
@@ -106,13 +107,7 @@ func (o *relatedObjects) AllowedTo(ctx context.Context, account related.Key, ver
 	if err != nil {
 		return false, err
 	}
-	kind := object.Kind
-	access := kube.Access{Verb: verb, Group: kind.Group, Resource: kind.Resource, Namespace: object.Namespace, Name: object.Name}
-	// The API server takes a request for a Namespace to be inside it.
-	if kind.Is(kube.Namespaces) {
-		access.Namespace = object.Name
-	}
-	return o.Client.AllowedTo(ctx, kube.Account{Namespace: account.Namespace, Name: account.Name}, access)
+	return o.Client.AllowedTo(ctx, kube.Account{Namespace: account.Namespace, Name: account.Name}, accessTo(object, verb))
 }
 
 func (o *relatedObjects) Create(ctx context.Context, body json.RawMessage) (created json.RawMessage, err error) {
@@ -205,7 +200,11 @@ func (o *relatedObjects) CheckHold(ctx context.Context, body json.RawMessage) er
 }
 
 func (o *relatedObjects) checkHold(ctx context.Context, object *kube.Object) error {
-	err := NotHeld(ctx, o.Catalog, object, o.Client.Lookup)
+	return o.checkHoldWith(ctx, object, o.Client.Lookup)
+}
+
+func (o *relatedObjects) checkHoldWith(ctx context.Context, object *kube.Object, lookup marks.Lookup) error {
+	err := NotHeld(ctx, o.Catalog, object, lookup)
 	if _, held := errors.AsType[*task.Wait](err); held {
 		return fmt.Errorf("%s is %w: %w", object, related.ErrHeld, err)
 	}

@@ -35,6 +35,8 @@ type applicationFields struct {
 	Status struct {
 		// Resources are the last comparison's result, which whoever can write the Application can forge.
 		Resources []nominee `json:"resources"`
+		// ControllerNamespace can be forged too, so it can only stop a cascade.
+		ControllerNamespace string `json:"controllerNamespace"`
 	} `json:"status"`
 }
 
@@ -54,10 +56,6 @@ type nominee struct {
 
 func (n nominee) key() related.Key {
 	return related.Key{Group: n.Group, Kind: n.Kind, Namespace: n.Namespace, Name: n.Name}
-}
-
-func keyOf(object *prune.Object) related.Key {
-	return related.Key{Group: object.GroupVersionKind().Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
 }
 
 func isCascade(finalizer string) bool {

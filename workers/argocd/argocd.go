@@ -34,20 +34,13 @@ var (
 var Backend = capability.Backend{
 	Name: "argocd",
 	New:  func(capability.Options) workers.Handler { return New() },
-	Permissions: []capability.Permission{
+	Permissions: append([]capability.Permission{
 		{Verbs: "get patch", Groups: group, Resources: "applications"},
 		// Only a listing of every kind shows that an Application has nothing left.
 		{Verbs: "list", Groups: "*", Resources: "*", Scope: capability.Everywhere},
-		{Verbs: "delete", Groups: "core", Resources: "configmaps pods secrets serviceaccounts services", Scope: capability.Everywhere},
-		{Verbs: "delete", Groups: "apps autoscaling batch networking.k8s.io policy", Resources: workloads, Scope: capability.Everywhere},
-		{Verbs: "delete", Groups: "rbac.authorization.k8s.io", Resources: "rolebindings roles", Scope: capability.Everywhere},
 		{Verbs: "delete", Groups: group, Resources: "applications", Scope: capability.Everywhere},
-		{Verbs: "delete", Groups: capability.FromValue, Resources: "*", Scope: capability.Everywhere, Value: "deleteGroups"},
-	},
+	}, prune.Permissions("delete", capability.Everywhere)...),
 }
-
-const workloads = "cronjobs daemonsets deployments horizontalpodautoscalers ingresses jobs " +
-	"networkpolicies poddisruptionbudgets statefulsets"
 
 // New returns the handler. It is also a [capability.ConfigChecker], a
 // [capability.Planner] and a [capability.Retrier].

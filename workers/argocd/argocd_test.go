@@ -99,8 +99,8 @@ func (s site) settings(data string, args ...any) *kube.Object {
 		s.Home, fmt.Sprintf(data, args...))
 }
 
-func (s site) register(data string, args ...any) {
-	s.cluster.Create(s.t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, generateName: cluster-,"+
+func (s site) register(data string, args ...any) *kube.Object {
+	return s.cluster.Create(s.t, "{apiVersion: v1, kind: Secret, metadata: {namespace: %s, generateName: cluster-,"+
 		" labels: {argocd.argoproj.io/secret-type: cluster}}, stringData: {%s}}", s.Home, fmt.Sprintf(data, args...))
 }
 

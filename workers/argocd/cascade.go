@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/related"
@@ -16,8 +15,6 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/prune"
 )
-
-const readsAtOnce = 16
 
 var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 
@@ -87,6 +84,10 @@ func (c *cascade) readLimits(ctx context.Context) (err error) {
 	if c.app.Namespace != home && others != nil && !wildcard.MatchAny(others, c.app.Namespace) {
 		return backend.Refuse("the config's applicationNamespaces lacks %s", c.app.Namespace)
 	}
+	// Another Argo CD has other marks, and none of ours would pass for nothing left.
+	if served := c.app.Fields.Status.ControllerNamespace; c.app.Namespace != home && served != "" && served != home {
+		return backend.Refuse("its status says that it belongs to an Argo CD in %q, and the config's namespace is %s", served, home)
+	}
 	registered, err := readRegistrations(ctx, c.Cluster, home)
 	if err != nil {
 		return err
@@ -123,21 +124,12 @@ func (c *cascade) members(ctx context.Context, all []*prune.Object) (members []*
 			c.checkUnmarked(object)
 		}
 	}
-	reads, readCtx := errgroup.WithContext(ctx)
-	reads.SetLimit(readsAtOnce)
-	for i, object := range marked {
-		reads.Go(func() (err error) {
-			key := keyOf(object)
-			key.Version = object.GroupVersionKind().Version
-			marked[i], err = backend.Find[struct{}](readCtx, c.Cluster, key)
-			return err
-		})
-	}
-	if err := reads.Wait(); err != nil {
+	marked, err = prune.Reread(ctx, c.Cluster, marked)
+	if err != nil {
 		return nil, err
 	}
 	for _, object := range marked {
-		if object == nil || object.UID == c.app.UID || !c.tracking.marks(object) || hasOwner(object) {
+		if object.UID == c.app.UID || !c.tracking.marks(object) || hasOwner(object) {
 			continue
 		}
 		if why := c.whyKept(object); why != "" {
@@ -153,7 +145,7 @@ func (c *cascade) members(ctx context.Context, all []*prune.Object) (members []*
 
 // checkUnmarked keeps a wrong assumption about the marks from passing for an Application with nothing left.
 func (c *cascade) checkUnmarked(object *prune.Object) {
-	if _, nominated := c.nominees[keyOf(object)]; !nominated || object.UID == c.app.UID {
+	if _, nominated := c.nominees[prune.KeyOf(object)]; !nominated || object.UID == c.app.UID {
 		return
 	}
 	if doubt := c.tracking.doubt(object); doubt != "" && c.whyKept(object) == "" {
@@ -169,7 +161,7 @@ func (c *cascade) whyKept(object *prune.Object) string {
 		return "a CRD"
 	case !c.settings.watches(kind) || !c.local.sees(object.Namespace):
 		return "Argo CD does not watch it"
-	case !c.project.permits(keyOf(object), c.local):
+	case !c.project.permits(prune.KeyOf(object), c.local):
 		return "outside the AppProject"
 	case syncOption(c.app, object, "Delete") == "false":
 		return "Delete=false"
@@ -188,7 +180,7 @@ func (c *cascade) stagesOf(members []*prune.Object) []prune.Stage {
 	var last []*prune.Object
 	waves := map[int][]*prune.Object{}
 	for _, member := range members {
-		if slices.Contains(needed, keyOf(member)) {
+		if slices.Contains(needed, prune.KeyOf(member)) {
 			last = append(last, member)
 		} else {
 			waves[waveOf(member)] = append(waves[waveOf(member)], member)
@@ -226,8 +218,8 @@ func (c *cascade) checkApproval(members []*prune.Object) {
 	}
 	for _, member := range members {
 		asks := syncOption(c.app, member, "Delete") == "confirm" || syncOption(c.app, member, "Prune") == "confirm"
-		if asks || c.nominees[keyOf(member)].NeedsConfirmation {
-			c.Forbid(member, "its deletion has to be confirmed; annotate the Application with "+approvalAnnotation+"=NOW, in RFC 3339")
+		if asks || c.nominees[prune.KeyOf(member)].NeedsConfirmation {
+			c.Forbid("its deletion has to be confirmed; annotate the Application with "+approvalAnnotation+"=NOW, in RFC 3339", member)
 		}
 	}
 }
@@ -239,20 +231,11 @@ func (c *cascade) checkAccount(ctx context.Context, members []*prune.Object) err
 		return nil
 	}
 	account, named := c.project.accountFor(c.app)
-	for _, member := range members {
-		if !named {
-			c.Forbid(member, "Argo CD impersonates, and the AppProject's destinationServiceAccounts name no account for this destination")
-			continue
-		}
-		allowed, err := c.Cluster.AllowedTo(ctx, account, "delete", member.Raw)
-		if err != nil {
-			return fmt.Errorf("ask whether ServiceAccount %s/%s may delete %s: %w", account.Namespace, account.Name, member, err)
-		}
-		if !allowed && member.DeletionTimestamp == nil {
-			c.Forbid(member, fmt.Sprintf("ServiceAccount %s/%s, which Argo CD impersonates, may not delete it", account.Namespace, account.Name))
-		}
+	if !named {
+		c.Forbid("Argo CD impersonates, and the AppProject's destinationServiceAccounts name no account for this destination", members...)
+		return nil
 	}
-	return nil
+	return c.ActAs(ctx, "Argo CD", account, "delete", members)
 }
 
 // suspected is what may remain when the survey did not finish: what it found, and the status's word for the rest.
@@ -264,7 +247,7 @@ func (c *cascade) suspected() []workers.Resource {
 	found := map[related.Key]bool{}
 	for _, stage := range c.Stages {
 		for _, object := range stage.Objects {
-			found[keyOf(object)] = true
+			found[prune.KeyOf(object)] = true
 		}
 	}
 	for _, n := range c.app.Fields.Status.Resources {

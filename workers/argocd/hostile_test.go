@@ -1,11 +1,13 @@
 package argocd_test
 
 import (
+	"bytes"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/backendtest"
@@ -156,4 +158,28 @@ func TestAnImpersonatedAccountsRightsBoundTheCascade(t *testing.T) {
 		assert.NoError(ct, err)
 	})
 	s.gone(member)
+}
+
+func TestAnotherArgoCDsApplicationDoesNotPassForEmpty(t *testing.T) {
+	s := newSite(t)
+	s.cluster.Patch(t, s.OwnProject(), "spec: {sourceNamespaces: ['*']}")
+	member := s.Member("member", "")
+	app := s.ApplicationIn(s.Target, s.Instance, background, member)
+	req := s.request(app, "")
+	req.Body = bytes.Replace(req.Body, []byte(`"status":{`), []byte(`"status":{"controllerNamespace":"`+s.Target+`",`), 1)
+	assert.Len(t, s.refused(req, "belongs to an Argo CD in").Remaining, 1)
+}
+
+func TestARecordOfAnotherClusterStaysOpenWhenItsNameComesToMeanThisOne(t *testing.T) {
+	s := newSite(t)
+	s.OwnProject()
+	edge := s.register("name: in-cluster, server: 'https://edge.example.com'")
+	member := s.Member("member", "")
+	req := s.request(s.cluster.Patch(t, s.Application(background, member), "spec: {destination: {server: null, name: in-cluster}}"), "")
+	orphans := s.refused(req, "not known to be this cluster").Remaining
+
+	s.cluster.Delete(t, edge)
+	_, err := handler.(capability.Retrier).Retry(t.Context(), req, orphans)
+	assert.ErrorContains(t, err, "the record has objects in the cluster in-cluster")
+	s.live(member)
 }

@@ -72,7 +72,7 @@ func (t tracking) copied(object *prune.Object) bool {
 	if t.byLabel {
 		return false
 	}
-	key := keyOf(object)
+	key := prune.KeyOf(object)
 	place, ofKind := strings.CutPrefix(object.Annotations[trackingAnnotation], t.instance+":"+key.Group+"/"+key.Kind+":")
 	namespace, name, _ := strings.Cut(place, "/")
 	// A cluster-scoped object's ID has the destination's namespace.

@@ -19,7 +19,7 @@ func (c *cleanup) authorize(ctx context.Context, verb string, objects []*prune.O
 		switch {
 		case object.DeletionTimestamp != nil:
 		case why != "":
-			c.Forbid(object, why)
+			c.Forbid(why, object)
 		default:
 			reachable = append(reachable, object)
 		}
@@ -28,35 +28,22 @@ func (c *cleanup) authorize(ctx context.Context, verb string, objects []*prune.O
 	if name == "" || len(reachable) == 0 {
 		return nil
 	}
-	return c.review(ctx, related.Key{Kind: "ServiceAccount", Namespace: c.owner.Namespace, Name: name}, verb, reachable)
-}
-
-func (c *cleanup) review(ctx context.Context, key related.Key, verb string, objects []*prune.Object) error {
+	key := related.Key{Kind: "ServiceAccount", Namespace: c.owner.Namespace, Name: name}
 	// Bindings outlive their account, so a review alone would pass.
 	account, err := backend.Find[struct{}](ctx, c.Cluster, key)
 	if err != nil {
 		return err
 	}
 	if account == nil {
-		c.forbidAll(objects, fmt.Sprintf("Flux acts as ServiceAccount %s/%s, which does not exist; restore it", key.Namespace, key.Name))
+		c.Forbid(fmt.Sprintf("Flux acts as ServiceAccount %s/%s, which does not exist; restore it", key.Namespace, name), reachable...)
 		return nil
 	}
-	allowed, err := each(ctx, objects, func(ctx context.Context, object *prune.Object) (bool, error) {
-		return c.Cluster.AllowedTo(ctx, key, verb, object.Raw)
-	})
-	if err != nil {
-		return fmt.Errorf("ask what %s may %s: %w", account, verb, err)
-	}
-	for i, object := range objects {
-		if !allowed[i] {
-			c.Forbid(object, fmt.Sprintf("Flux acts as %s, which may not %s it", account, verb))
-		}
-	}
-	return nil
+	return c.ActAs(ctx, "Flux", key, verb, reachable)
 }
 
-func (c *cleanup) forbidAll(objects []*prune.Object, why string) {
-	for _, object := range objects {
-		c.Forbid(object, why)
+// keep names only what is within reach, so that a forged list cannot ask what another namespace has.
+func (c *cleanup) keep(object *prune.Object, why string) {
+	if c.config.objection(c.owner.Namespace, object.Namespace) == "" {
+		c.Keep(object, why)
 	}
 }

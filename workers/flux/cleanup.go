@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,9 +20,6 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/prune"
 )
-
-// atOnce bounds the requests in flight.
-const atOnce = 16
 
 const suspended = "it is suspended, so what it deployed is kept on purpose"
 
@@ -126,7 +122,7 @@ func (c *cleanup) refuseRemote() error {
 func (c *cleanup) read(ctx context.Context, keys []related.Key) ([]*prune.Object, error) {
 	// To prove a kind undefined takes a whole discovery.
 	var undefined sync.Map
-	found, err := each(ctx, keys, func(ctx context.Context, key related.Key) (*prune.Object, error) {
+	found, err := prune.Each(ctx, keys, func(ctx context.Context, key related.Key) (*prune.Object, error) {
 		kind := schema.GroupKind{Group: key.Group, Kind: key.Kind}
 		if _, known := undefined.Load(kind); known {
 			return nil, nil
@@ -169,14 +165,8 @@ func (c *cleanup) search(ctx context.Context) ([]*prune.Object, error) {
 			found = append(found, object)
 		}
 	}
-	if partial, ok := errors.AsType[*related.IncompleteError](incomplete); ok && !slices.ContainsFunc(partial.Gaps, storesObjects) {
-		return found, nil
-	}
-	return found, incomplete
+	return found, related.IgnoreMetrics(incomplete)
 }
-
-// storesObjects is false for the metrics APIs, which are often down.
-func storesObjects(gap related.Gap) bool { return !strings.HasSuffix("."+gap.Group, ".metrics.k8s.io") }
 
 // withinPatience drops the terminating objects that the controller would no longer wait for, and those that wait for the owner.
 func (c *cleanup) withinPatience(objects []*prune.Object, patience time.Duration) []*prune.Object {
@@ -209,18 +199,4 @@ func inOrder(objects []*prune.Object, order []string) {
 		return slices.Index(order, "*")
 	}
 	slices.SortStableFunc(objects, func(a, b *prune.Object) int { return cmp.Compare(rank(a), rank(b)) })
-}
-
-// each asks about all items, a few at a time, and gives the answers in their order.
-func each[T, R any](ctx context.Context, items []T, ask func(context.Context, T) (R, error)) ([]R, error) {
-	answers := make([]R, len(items))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			answers[i], err = ask(ctx, item)
-			return err
-		})
-	}
-	return answers, group.Wait()
 }

@@ -4,12 +4,14 @@ package flux
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
+	"github.com/lastrites/lastrites/workers/internal/prune"
 )
 
 const finalizer = "finalizers.fluxcd.io"
@@ -24,20 +26,14 @@ var (
 var Backend = capability.Backend{
 	Name: "flux",
 	New:  func(capability.Options) workers.Handler { return New() },
-	Permissions: []capability.Permission{
+	Permissions: slices.Concat([]capability.Permission{
 		{Verbs: "get patch delete", Groups: kustomizationKind.Group, Resources: "kustomizations"},
 		{Verbs: "get patch delete", Groups: helmReleaseKind.Group, Resources: "helmreleases"},
 		{Verbs: "get delete", Groups: helmChartKind.Group, Resources: "buckets gitrepositories helmcharts helmrepositories ocirepositories"},
-		{Verbs: "list delete", Groups: "core", Resources: "configmaps pods secrets serviceaccounts services"},
-		{Verbs: "list delete", Groups: "apps autoscaling batch networking.k8s.io policy", Resources: workloads},
-		{Verbs: "list delete", Groups: "rbac.authorization.k8s.io", Resources: "rolebindings roles"},
-		{Verbs: "list delete", Groups: capability.FromValue, Resources: "*", Value: "deleteGroups"},
+	}, prune.Permissions("list delete", ""), []capability.Permission{
 		{Verbs: "patch", Groups: "core", Resources: "secrets", Value: "keepHistory"},
-	},
+	}),
 }
-
-const workloads = "cronjobs daemonsets deployments horizontalpodautoscalers ingresses jobs " +
-	"networkpolicies poddisruptionbudgets statefulsets"
 
 // New returns the handler. It is also a [capability.ConfigChecker], a
 // [capability.Planner] and a [capability.Retrier].

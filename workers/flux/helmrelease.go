@@ -105,8 +105,8 @@ func (c *cleanup) surveyHelmRelease(ctx context.Context, body json.RawMessage) e
 	return c.surveyCharts(ctx, charts)
 }
 
-// surveyCharts finds the HelmChart that the controller made. It lives beside its source, so it may be in any namespace:
-// its name and its labels must both be the owner's. Flux deletes it with its own rights.
+// surveyCharts finds the HelmChart that the controller made, and deletes with its own rights. It lives beside its source, which
+// is often an administrator's. No tenant can label a chart there, so that is within every owner's reach.
 func (c *cleanup) surveyCharts(ctx context.Context, keys []related.Key) error {
 	charts, err := c.read(ctx, keys)
 	if err != nil {
@@ -116,6 +116,10 @@ func (c *cleanup) surveyCharts(ctx context.Context, keys []related.Key) error {
 		if chart.Name != c.owner.Namespace+"-"+c.owner.Name || !c.marked(chart.Labels) {
 			c.contest(chart, "it is not named and labelled for this HelmRelease")
 			continue
+		}
+		why := c.config.objection(c.owner.Namespace, chart.Namespace)
+		if why != "" && chart.DeletionTimestamp == nil && !slices.Contains(c.config.AdminNamespaces, chart.Namespace) {
+			c.Forbid(why, chart)
 		}
 		c.Stages = append(c.Stages, prune.Stage{Objects: []*prune.Object{chart}})
 	}
@@ -128,9 +132,9 @@ func (c *cleanup) contest(object *prune.Object, why string) {
 	switch {
 	case object.DeletionTimestamp != nil:
 	case c.stripped:
-		c.Keep(object, why)
+		c.keep(object, why)
 	default:
-		c.Forbid(object, why)
+		c.Forbid(why, object)
 	}
 }
 

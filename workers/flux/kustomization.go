@@ -114,7 +114,7 @@ func (c *cleanup) prunable(listed []*prune.Object) (members []*prune.Object) {
 	for _, object := range listed {
 		why := c.exemption(object)
 		if why != "" {
-			c.Keep(object, why)
+			c.keep(object, why)
 			continue
 		}
 		members = append(members, object)

@@ -157,7 +157,7 @@ func (c *cleanup) surveyStored(ctx context.Context, u uninstall, s *stored) erro
 		stage.Objects = c.withinPatience(stage.Objects, cmp.Or(u.Timeout, c.spec.Timeout, &metav1.Duration{Duration: helmTimeout}).Duration)
 	}
 	if u.DeletionPropagation == "orphan" {
-		c.forbidAll(stage.Objects, "spec.uninstall.deletionPropagation is orphan; run helm uninstall --cascade orphan")
+		c.Forbid("spec.uninstall.deletionPropagation is orphan; run helm uninstall --cascade orphan", stage.Objects...)
 	}
 	if !u.recorded {
 		c.Refuse(c.release, "the status does not record it, as after an interrupted install, so Flux would leave it; run helm uninstall")
@@ -192,7 +192,7 @@ func (c *cleanup) members(ctx context.Context, u uninstall, s *stored) (members 
 		return nil, err
 	}
 	for _, object := range spared {
-		c.Keep(object, resourcePolicy)
+		c.keep(object, resourcePolicy)
 	}
 	objects, err := c.read(ctx, deletedKeys)
 	if err != nil {
@@ -212,8 +212,8 @@ func (c *cleanup) members(ctx context.Context, u uninstall, s *stored) (members 
 			c.contest(object, "it has neither Flux's nor Helm's marks of this release")
 		case object.DeletionTimestamp == nil:
 			// A UID in the result would say that it is proven.
-			key := related.Key{Group: object.GroupVersionKind().Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
-			c.Refuse(prune.Unread(key, ""), "it lacks some marks of this release, as after a helm upgrade by hand; run helm uninstall")
+			c.Refuse(prune.Unread(prune.KeyOf(object), ""),
+				"it lacks some marks of this release, as after a helm upgrade by hand; run helm uninstall")
 		}
 	}
 	inOrder(members, uninstallOrder)
@@ -237,6 +237,9 @@ func (c *cleanup) surveyHistory(ctx context.Context, s *stored) error {
 	var secrets []*prune.Object
 	for _, change := range c.history {
 		if err := c.Cluster.CheckHold(ctx, change.Raw); err != nil {
+			return err
+		}
+		if err := c.Cluster.CheckRight(ctx, "patch", change.Raw); err != nil {
 			return err
 		}
 		secrets = append(secrets, change.object())

@@ -1,25 +1,26 @@
 package prune
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
 var (
-	claimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	claimKind     = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	namespaceKind = schema.GroupKind{Kind: "Namespace"}
+	// projectKind is OpenShift's other name for a Namespace.
+	projectKind     = schema.GroupKind{Group: "project.openshift.io", Kind: "Project"}
 	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 
 	// guardedKinds hold data, or take along objects that are not the owner's.
 	guardedKinds = []schema.GroupKind{
 		{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
-		{Kind: "Namespace"},
+		namespaceKind,
 		{Kind: "PersistentVolume"},
 		claimKind,
 	}
@@ -43,17 +44,19 @@ func (a AllowKinds) Check() error {
 }
 
 // objection says why an object may not be deleted, and is empty if it may.
-func (a AllowKinds) objection(ctx context.Context, cluster related.Kubernetes, object *Object) (string, error) {
+func (a AllowKinds) objection(object *Object) (string, error) {
 	kind := object.GroupVersionKind().GroupKind()
+	if kind == projectKind {
+		kind = namespaceKind
+	}
 	if slices.Contains(guardedKinds, kind) && !slices.Contains(a, kind.Kind) {
 		return "the config's allowKinds lacks " + kind.Kind, nil
 	}
 	if kind != statefulSetKind || slices.Contains(a, claimKind.Kind) {
 		return "", nil
 	}
-	// The caller may have only its metadata.
-	set, err := backend.Find[statefulSet](ctx, cluster, keyOf(object))
-	if set == nil || set.Fields.Spec.Retention.WhenDeleted != "Delete" || len(set.Fields.Spec.Templates) == 0 {
+	set, err := backend.Decode[statefulSet](object.Raw)
+	if err != nil || set.Fields.Spec.Retention.WhenDeleted != "Delete" || len(set.Fields.Spec.Templates) == 0 {
 		return "", err
 	}
 	return "its claims go with it, and the config's allowKinds lacks " + claimKind.Kind, nil

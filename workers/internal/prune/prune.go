@@ -5,12 +5,14 @@ package prune
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/safetext"
@@ -18,8 +20,8 @@ import (
 	"github.com/lastrites/lastrites/workers/internal/backend"
 )
 
-// atOnce bounds the reads in flight.
-const atOnce = 16
+// omitted is the type of the resource that ends a record which was too long to store.
+const omitted = "lastrites/omitted"
 
 // Cleanup is what one attempt has found left to do for one owner. It is for one goroutine, and one of Plan, Run and Retry.
 type Cleanup struct {
@@ -37,7 +39,7 @@ type Cleanup struct {
 
 // Stage is objects that are deleted in one pass, in order.
 type Stage struct {
-	// Objects include those that are terminating already.
+	// Objects were read whole. They include those that are terminating already.
 	Objects []*Object
 	// Foreground keeps each object until its dependents have gone.
 	Foreground bool
@@ -61,9 +63,11 @@ func (c *Cleanup) Refuse(resource workers.Resource, why string) {
 	c.unverified = append(c.unverified, resource)
 }
 
-// Forbid is Refuse for an object that is in a stage.
-func (c *Cleanup) Forbid(object *Object, why string) {
-	c.refused = append(c.refused, remark{object.String(), why})
+// Forbid is Refuse for objects that are in a stage, or must stay out of the orphan record.
+func (c *Cleanup) Forbid(why string, objects ...*Object) {
+	for _, object := range objects {
+		c.refused = append(c.refused, remark{object.String(), why})
+	}
 }
 
 // Plan lists what Run would delete, with the error that would stop it.
@@ -81,10 +85,13 @@ func (c *Cleanup) Run(ctx context.Context) (workers.Result, error) {
 	}
 	for len(c.Stages) > 0 {
 		stage := &c.Stages[0]
-		if err := c.delete(ctx, stage); err != nil {
+		err := c.delete(ctx, stage)
+		switch {
+		case errors.Is(err, errMarksChanged):
+			return backend.Wait(c.result(), "another look at %s", err), nil
+		case err != nil:
 			return c.result(), err
-		}
-		if len(stage.Objects) > 0 {
+		case len(stage.Objects) > 0:
 			return backend.Wait(c.result(), "%s to go", backend.Some(stage.Objects)), nil
 		}
 		c.Stages = c.Stages[1:]
@@ -110,7 +117,7 @@ func (c *Cleanup) Retry(ctx context.Context, req workers.Request, orphans []work
 	var unrecorded []*Object
 	for i := range c.Stages {
 		c.Stages[i].Objects = slices.DeleteFunc(c.Stages[i].Objects, func(object *Object) bool {
-			known := recorded[ResourceOf(object)] || recorded[Unread(keyOf(object), "")]
+			known := recorded[ResourceOf(object)] || recorded[Unread(KeyOf(object), "")]
 			if !known {
 				unrecorded = append(unrecorded, object)
 			}
@@ -118,10 +125,22 @@ func (c *Cleanup) Retry(ctx context.Context, req workers.Request, orphans []work
 		})
 	}
 	result, err := c.Run(ctx)
-	if result.Outcome == workers.Cleaned && len(unrecorded) > 0 {
+	if result.Outcome != workers.Cleaned {
+		return result, err
+	}
+	unfinished := workers.Result{Deleted: result.Deleted, Remaining: orphans}
+	for _, orphan := range orphans {
+		switch {
+		case orphan.Location != "":
+			return unfinished, backend.Refuse("the record has objects in %s; delete them there, and dismiss it", orphan.Location)
+		case orphan.Type == omitted && len(unrecorded) > 0:
+			return unfinished, backend.Refuse("the record was too long to list %s; delete those, and retry", backend.Some(unrecorded))
+		}
+	}
+	if len(unrecorded) > 0 {
 		result.Message = "nothing that was recorded is left to delete; left what the record does not list: " + backend.Some(unrecorded)
 	}
-	return result, err
+	return result, nil
 }
 
 // refuseSuccessor is needed because no mark carries a UID: a new owner of the same name has the old one's marks.
@@ -150,32 +169,29 @@ func (c *Cleanup) result() workers.Result {
 
 // check stands before the first deletion, so that a cleanup is not left half done.
 func (c *Cleanup) check(ctx context.Context) error {
-	refused := slices.Clone(c.refused)
 	var undeleted []*Object
 	for _, stage := range c.Stages {
-		for _, object := range stage.Objects {
-			if object.DeletionTimestamp != nil {
-				continue
-			}
-			undeleted = append(undeleted, object)
-			why, err := c.AllowKinds.objection(ctx, c.Cluster, object)
-			if err != nil {
-				return err
-			}
-			if why != "" {
-				refused = append(refused, remark{object.String(), why})
-			}
-		}
+		undeleted = append(undeleted, stage.Objects...)
 	}
-	if len(refused) > 0 {
-		return refusal(refused)
-	}
-	checks, ctx := errgroup.WithContext(ctx)
-	checks.SetLimit(atOnce)
+	undeleted = slices.DeleteFunc(undeleted, terminating)
+	var bodies []json.RawMessage
 	for _, object := range undeleted {
-		checks.Go(func() error { return c.Cluster.CheckHold(ctx, object.Raw) })
+		why, err := c.AllowKinds.objection(object)
+		if err != nil {
+			return err
+		}
+		if why != "" {
+			c.Forbid(why, object)
+		}
+		bodies = append(bodies, object.Raw)
 	}
-	return checks.Wait()
+	if len(c.refused) > 0 {
+		return refusal(c.refused)
+	}
+	if err := c.Cluster.CheckHoldsOnDeletion(ctx, bodies); err != nil {
+		return err
+	}
+	return c.checkRights(ctx, undeleted)
 }
 
 // refusal gives each reason once, so that one change of the config can meet them all.
@@ -206,26 +222,29 @@ func (c *Cleanup) delete(ctx context.Context, stage *Stage) error {
 		remove = c.Cluster.DeleteInForeground
 	}
 	for _, object := range stage.Objects {
-		if object.DeletionTimestamp != nil {
+		if terminating(object) {
 			continue
+		}
+		if err := c.checkMarks(ctx, object); err != nil {
+			return err
 		}
 		if err := remove(ctx, object.Raw); err != nil {
 			return fmt.Errorf("delete %s: %w", object, err)
 		}
 		c.deleted = append(c.deleted, ResourceOf(object))
 	}
-	var present []*Object
-	if stage.Await {
-		for _, object := range stage.Objects {
-			live, err := backend.Find[struct{}](ctx, c.Cluster, keyOf(object))
-			if err != nil {
-				return err
-			}
-			if live != nil && live.UID == object.UID {
-				present = append(present, live)
-			}
-		}
+	if !stage.Await {
+		stage.Objects = nil
+		return nil
 	}
-	stage.Objects = present
+	live, err := Reread(ctx, c.Cluster, stage.Objects)
+	if err != nil {
+		return err
+	}
+	awaited := map[types.UID]bool{}
+	for _, object := range stage.Objects {
+		awaited[object.UID] = true
+	}
+	stage.Objects = slices.DeleteFunc(live, func(object *Object) bool { return !awaited[object.UID] })
 	return nil
 }

@@ -1,7 +1,9 @@
 package prune
 
 import (
+	"context"
 	"path"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -27,7 +29,19 @@ func Unread(key related.Key, location string) workers.Resource {
 	return workers.Resource{Type: kind.String(), ID: path.Join(key.Namespace, key.Name), Location: location}
 }
 
-func keyOf(object *Object) related.Key {
-	kind := object.GroupVersionKind()
-	return related.Key{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Namespace: object.Namespace, Name: object.Name}
+// KeyOf names an object in whatever version.
+func KeyOf(object *Object) related.Key {
+	return related.Key{Group: object.GroupVersionKind().Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
 }
+
+// Reread gives objects whole and as they are now, less those that have gone.
+func Reread(ctx context.Context, cluster related.Kubernetes, objects []*Object) ([]*Object, error) {
+	live, err := Each(ctx, objects, func(ctx context.Context, object *Object) (*Object, error) {
+		key := KeyOf(object)
+		key.Version = object.GroupVersionKind().Version
+		return backend.Find[struct{}](ctx, cluster, key)
+	})
+	return slices.DeleteFunc(live, func(object *Object) bool { return object == nil }), err
+}
+
+func terminating(object *Object) bool { return object.DeletionTimestamp != nil }

@@ -39,7 +39,7 @@ var Backend = capability.Backend{
 		// Only a listing of every kind shows that an Application has nothing left.
 		{Verbs: "list", Groups: "*", Resources: "*", Scope: capability.Everywhere},
 		{Verbs: "delete", Groups: group, Resources: "applications", Scope: capability.Everywhere},
-	}, prune.Permissions("delete", capability.Everywhere)...),
+	}, capability.OnEverydayKinds("delete", capability.Everywhere)...),
 }
 
 // New returns the handler. It is also a [capability.ConfigChecker], a

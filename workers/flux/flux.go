@@ -11,7 +11,6 @@ import (
 	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
-	"github.com/lastrites/lastrites/workers/internal/prune"
 )
 
 const finalizer = "finalizers.fluxcd.io"
@@ -30,7 +29,7 @@ var Backend = capability.Backend{
 		{Verbs: "get patch delete", Groups: kustomizationKind.Group, Resources: "kustomizations"},
 		{Verbs: "get patch delete", Groups: helmReleaseKind.Group, Resources: "helmreleases"},
 		{Verbs: "get delete", Groups: helmChartKind.Group, Resources: "buckets gitrepositories helmcharts helmrepositories ocirepositories"},
-	}, prune.Permissions("list delete", ""), []capability.Permission{
+	}, capability.OnEverydayKinds("list delete", ""), []capability.Permission{
 		{Verbs: "patch", Groups: "core", Resources: "secrets", Value: "keepHistory"},
 	}),
 }

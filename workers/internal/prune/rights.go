@@ -5,22 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lastrites/lastrites/internal/builtin/capability"
 	"github.com/lastrites/lastrites/internal/related"
 )
-
-const workloads = "cronjobs daemonsets deployments horizontalpodautoscalers ingresses jobs " +
-	"networkpolicies poddisruptionbudgets statefulsets"
-
-// Permissions grant verbs on the everyday namespaced kinds, and on the API groups in the chart's deleteGroups.
-func Permissions(verbs string, scope capability.Scope) []capability.Permission {
-	return []capability.Permission{
-		{Verbs: verbs, Groups: "core", Resources: "configmaps pods secrets serviceaccounts services", Scope: scope},
-		{Verbs: verbs, Groups: "apps autoscaling batch networking.k8s.io policy", Resources: workloads, Scope: scope},
-		{Verbs: verbs, Groups: "rbac.authorization.k8s.io", Resources: "rolebindings roles", Scope: scope},
-		{Verbs: verbs, Groups: capability.FromValue, Resources: "*", Scope: scope, Value: "deleteGroups"},
-	}
-}
 
 // ActAs forbids the objects on which the account that a controller impersonates may not use a verb.
 func (c *Cleanup) ActAs(ctx context.Context, controller string, account related.Key, verb string, objects []*Object) error {

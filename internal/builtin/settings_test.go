@@ -70,7 +70,7 @@ func TestABadSettingIsRefusedWithoutItsValue(t *testing.T) {
 		"http://me:hunter2@kong/?a=b":  "number 2 is not KEY=VALUE",
 		"timeout=hunter2":              "timeout: the key is given twice",
 		"url= ":                        "url: the value is empty",
-		"URL=hunter2":                  "URL: no built-in handler has that key; they have allow",
+		"URL=hunter2":                  "URL: no built-in handler has that key; they have a",
 		"skipDrain=hunter2":            "skipDrain: the value must be true or false",
 		"skipDrain=null":               "skipDrain: the value must be true or false",
 		"limit=1.5":                    "limit: the value must be a whole number",

@@ -50,6 +50,11 @@ type Kubernetes interface {
 	// CheckHold fails with [ErrHeld] for a held object. It is for acting on what
 	// the object stands for, such as powering off a server.
 	CheckHold(ctx context.Context, object json.RawMessage) error
+	// CheckHoldsOnDeletion is CheckHold for objects and for what Kubernetes would delete
+	// with them: their dependents, a Namespace's contents and a CRD's objects.
+	CheckHoldsOnDeletion(ctx context.Context, objects []json.RawMessage) error
+	// CheckRight refuses unless lastrites itself may use a verb on an object.
+	CheckRight(ctx context.Context, verb string, object json.RawMessage) error
 
 	// Create returns the object as stored.
 	Create(ctx context.Context, object json.RawMessage) (json.RawMessage, error)

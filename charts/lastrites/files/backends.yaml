@@ -2,10 +2,10 @@
 argocd:
   - {"scope":"watched","value":"enabled","verbs":["get","patch"],"apiGroups":["argoproj.io"],"resources":["applications"]}
   - {"scope":"everywhere","value":"enabled","verbs":["list"],"apiGroups":["*"],"resources":["*"]}
+  - {"scope":"everywhere","value":"enabled","verbs":["delete"],"apiGroups":["argoproj.io"],"resources":["applications"]}
   - {"scope":"everywhere","value":"enabled","verbs":["delete"],"apiGroups":[""],"resources":["configmaps","pods","secrets","serviceaccounts","services"]}
   - {"scope":"everywhere","value":"enabled","verbs":["delete"],"apiGroups":["apps","autoscaling","batch","networking.k8s.io","policy"],"resources":["cronjobs","daemonsets","deployments","horizontalpodautoscalers","ingresses","jobs","networkpolicies","poddisruptionbudgets","statefulsets"]}
   - {"scope":"everywhere","value":"enabled","verbs":["delete"],"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings","roles"]}
-  - {"scope":"everywhere","value":"enabled","verbs":["delete"],"apiGroups":["argoproj.io"],"resources":["applications"]}
   - {"scope":"everywhere","value":"deleteGroups","verbs":["delete"],"resources":["*"]}
 clusterapi:
   - {"scope":"watched","value":"enabled","verbs":["get","list","patch"],"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"]}

@@ -75,6 +75,7 @@ linters:
           allow:
             - github.com/lastrites/lastrites/internal/batch
             - github.com/lastrites/lastrites/internal/builtin/capability
+            - github.com/lastrites/lastrites/internal/helmrelease
             - github.com/lastrites/lastrites/internal/related
             - github.com/lastrites/lastrites/internal/safetext
             - github.com/lastrites/lastrites/internal/wildcard

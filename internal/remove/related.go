@@ -332,7 +332,7 @@ func (o *relatedObjects) change(
 	switch {
 	case err == nil:
 		return o.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Done})
-	case noEffect || kube.Answered(err):
+	case noEffect || kube.Unwritten(err):
 		if unrecorded := o.Ledger.Finish(ctx, act.ID, ledger.Result{Outcome: ledger.Failed, Note: err.Error()}); unrecorded != nil {
 			return unrecorded
 		}

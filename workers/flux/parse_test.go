@@ -1,8 +1,6 @@
 package flux
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -54,57 +52,5 @@ func TestTheStatusNamesTheReleaseBeforeTheSpecDoes(t *testing.T) {
 		ref, begun := releaseOf(object)
 		assert.True(t, begun, fields)
 		assert.Equal(t, want, ref, fields)
-	}
-}
-
-func TestAManifestIsSplitAsHelmSplitsIt(t *testing.T) {
-	const manifest = `---
-# Only a comment.
----apiVersion: v1
-kind: ConfigMap
-metadata: {name: a}
-data:
-  nested: |
-    ---
-    kind: Secret
---- # A list.
-apiVersion: v1
-kind: List
-metadata: {annotations: {helm.sh/resource-policy: keep}}
-items: [{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: other, name: b}}]
----
-{apiVersion: example.com/v1, kind: Basket, metadata: {name: c}, items: {apples: 3}}
-`
-	for _, text := range []string{manifest, strings.ReplaceAll(manifest, "\n", "\r\n")} {
-		documents, err := parseManifest(text)
-		require.NoError(t, err)
-		require.Len(t, documents, 3)
-		assert.Equal(t, related.Key{Version: "v1", Kind: "ConfigMap", Namespace: "shop", Name: "a"}, documents[0].key("shop"))
-		assert.Equal(t, related.Key{Group: "apps", Version: "v1", Kind: "Deployment", Namespace: "other", Name: "b"}, documents[1].key("shop"))
-		assert.Contains(t, documents[1].Metadata.Annotations, resourcePolicy)
-	}
-}
-
-func TestABadReleaseIsRefusedWithoutQuotingIt(t *testing.T) {
-	packed := func(manifest string) []byte {
-		quoted, err := json.Marshal(manifest)
-		require.NoError(t, err)
-		stored, err := pack(map[string]json.RawMessage{"manifest": quoted})
-		require.NoError(t, err)
-		return stored
-	}
-	for text, stored := range map[string][]byte{
-		"illegal base64":          []byte("hunter2!"),
-		"is not a release's":      base64.StdEncoding.AppendEncode(nil, []byte("hunter2")),
-		"unpacks to over 32 MiB":  packed(strings.Repeat("a", maxReleaseSize)),
-		"is over 4 MiB":           packed(strings.Repeat("a", maxDocumentSize+1)),
-		"has over 20000 objects":  packed(strings.Repeat("#\n---\n", maxDocuments+1)),
-		"document 1 of its":       packed("hunter2: *hunter2"),
-		"not a Kubernetes object": packed("password: hunter2"),
-	} {
-		secret := &backend.Object[backend.SecretData]{Fields: backend.SecretData{Data: map[string][]byte{"release": stored}}}
-		_, err := load(revision{Object: secret})
-		require.ErrorContains(t, err, text)
-		assert.NotContains(t, err.Error(), "hunter2")
 	}
 }

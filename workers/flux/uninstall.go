@@ -10,17 +10,14 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lastrites/lastrites/internal/helmrelease"
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/workers"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/prune"
 )
 
-const (
-	// resourcePolicy spares an object whatever its value.
-	resourcePolicy = "helm.sh/resource-policy"
-	helmTimeout    = 5 * time.Minute
-)
+const helmTimeout = 5 * time.Minute
 
 var uninstallOrder = strings.Fields(`ValidatingWebhookConfiguration MutatingWebhookConfiguration APIService Ingress IngressClass Service
 	CronJob Job StatefulSet HorizontalPodAutoscaler Deployment ReplicaSet ReplicationController Pod DaemonSet RoleBinding Role
@@ -42,10 +39,9 @@ type statusChange struct {
 
 // stored is a release as its Secrets have it.
 type stored struct {
-	// revisions end with the latest, whose content and manifest these are.
+	// revisions end with the latest, whose content this is.
 	revisions []revision
-	release
-	manifest []document
+	*helmrelease.Release
 }
 
 func (c *cleanup) surveyRelease(ctx context.Context, u uninstall) error {
@@ -95,7 +91,7 @@ func (c *cleanup) surveyUnstored(ctx context.Context, u uninstall, listed []rela
 		return fmt.Errorf("%s is not stored; look for what is left of it: %w", u.releaseRef, err)
 	}
 	for _, object := range objects {
-		_, spared := object.Annotations[resourcePolicy]
+		_, spared := object.Annotations[helmrelease.ResourcePolicy]
 		if !spared && object.DeletionTimestamp == nil && c.marked(object.Labels) && installedBy(object, u.name) {
 			c.Refuse(prune.ResourceOf(object), "its "+u.String()+" is no longer stored, so Flux would leave it; delete it yourself")
 		}
@@ -109,46 +105,34 @@ func (c *cleanup) surveyUnstored(ctx context.Context, u uninstall, listed []rela
 func (c *cleanup) prove(revisions []revision) (*stored, error) {
 	var latest *stored
 	for i, r := range slices.Backward(revisions) {
-		s, err := load(r)
+		release, err := r.decode()
 		if err != nil {
 			return nil, err
 		}
-		latest = cmp.Or(latest, s)
-		if slices.ContainsFunc(s.manifest, func(d document) bool { return c.marked(d.Metadata.Labels) }) {
+		latest = cmp.Or(latest, &stored{Release: release})
+		if slices.ContainsFunc(release.Objects, func(o helmrelease.Object) bool { return c.marked(o.Labels) }) {
 			last := len(revisions) - 1
 			proof := revisions[i:min(i+1, last)]
 			latest.revisions = slices.Concat(revisions[:i], revisions[min(i+1, last):last], proof, revisions[last:])
 			return latest, nil
 		}
-		if slices.ContainsFunc(s.manifest, func(d document) bool { return hasOwner(d.Metadata.Labels) }) {
+		if slices.ContainsFunc(release.Objects, func(o helmrelease.Object) bool { return hasOwner(o.Labels) }) {
 			break
 		}
 	}
 	return nil, nil
 }
 
-func load(r revision) (s *stored, err error) {
-	s = &stored{}
-	if err := r.decode(&s.release); err != nil {
-		return nil, err
-	}
-	s.manifest, err = parseManifest(s.Manifest)
-	if err != nil {
-		return nil, backend.Refuse("%s: %w", r, err)
-	}
-	return s, nil
-}
-
 // surveyStored follows Helm's uninstall: the manifest's objects, a wait, and the Secrets last.
 func (c *cleanup) surveyStored(ctx context.Context, u uninstall, s *stored) error {
 	stage := prune.Stage{Foreground: u.DeletionPropagation == "foreground", Await: !u.DisableWait}
-	if s.Info.Status != uninstalled {
+	if s.Status != helmrelease.Uninstalled {
 		members, err := c.members(ctx, u, s)
 		if err != nil {
 			return err
 		}
 		stage.Objects = members
-		if hooks := s.deleteHooks(); len(hooks) > 0 && !u.DisableHooks {
+		if hooks := s.Hooks("pre-delete", "post-delete"); len(hooks) > 0 && !u.DisableHooks {
 			c.Refuse(c.release, "Helm would run its delete hooks ("+backend.Some(hooks)+"); "+
 				"run helm uninstall, or set spec.uninstall.disableHooks")
 		}
@@ -180,30 +164,31 @@ func (c *cleanup) surveyStored(ctx context.Context, u uninstall, s *stored) erro
 // members is what Helm would delete and is provably the owner's, in Helm's order. Helm itself checks no mark.
 func (c *cleanup) members(ctx context.Context, u uninstall, s *stored) (members []*prune.Object, err error) {
 	var deletedKeys, sparedKeys []related.Key
-	for _, d := range s.manifest {
-		if _, spared := d.Metadata.Annotations[resourcePolicy]; spared {
-			sparedKeys = append(sparedKeys, d.key(s.Namespace))
+	for _, o := range s.Objects {
+		key := related.Key{Group: o.Kind.Group, Version: o.Kind.Version, Kind: o.Kind.Kind, Namespace: o.Namespace, Name: o.Name}
+		if o.Kept {
+			sparedKeys = append(sparedKeys, key)
 			continue
 		}
-		deletedKeys = append(deletedKeys, d.key(s.Namespace))
+		deletedKeys = append(deletedKeys, key)
 	}
 	spared, err := c.read(ctx, sparedKeys)
 	if err != nil {
 		return nil, err
 	}
 	for _, object := range spared {
-		c.keep(object, resourcePolicy)
+		c.keep(object, helmrelease.ResourcePolicy)
 	}
 	objects, err := c.read(ctx, deletedKeys)
 	if err != nil {
 		return nil, err
 	}
 	for _, object := range objects {
-		_, annotated := object.Annotations[resourcePolicy]
+		_, annotated := object.Annotations[helmrelease.ResourcePolicy]
 		proven := c.marked(object.Labels) && installedBy(object, u.name) && object.Annotations["meta.helm.sh/release-namespace"] == s.Namespace
 		switch {
 		case annotated:
-			c.contest(object, "it has "+resourcePolicy+", which the release's manifest lacks")
+			c.contest(object, "it has "+helmrelease.ResourcePolicy+", which the release's manifest lacks")
 		case proven:
 			members = append(members, object)
 		case hasOwner(object.Labels) && !c.marked(object.Labels):
@@ -223,16 +208,16 @@ func (c *cleanup) members(ctx context.Context, u uninstall, s *stored) (members 
 // surveyHistory is for keepHistory: the latest revision becomes uninstalled, and no other stays deployed.
 func (c *cleanup) surveyHistory(ctx context.Context, s *stored) error {
 	c.note("kept the release's history, marked as uninstalled")
-	if s.Info.Status == uninstalled {
+	if s.Status == helmrelease.Uninstalled {
 		return nil
 	}
 	last := len(s.revisions) - 1
 	for _, r := range s.revisions[:last] {
-		if r.Labels["status"] == deployed {
-			c.history = append(c.history, statusChange{r, superseded})
+		if r.Labels["status"] == helmrelease.Deployed {
+			c.history = append(c.history, statusChange{r, helmrelease.Superseded})
 		}
 	}
-	c.history = append(c.history, statusChange{s.revisions[last], uninstalled})
+	c.history = append(c.history, statusChange{s.revisions[last], helmrelease.Uninstalled})
 
 	var secrets []*prune.Object
 	for _, change := range c.history {

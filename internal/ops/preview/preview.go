@@ -159,7 +159,7 @@ func hookWarnings(release *helmrelease.Release) (warnings []string) {
 	if release == nil {
 		return nil
 	}
-	for _, hook := range release.PreDeleteHooks {
+	for _, hook := range release.Hooks("pre-delete") {
 		warnings = append(warnings, fmt.Sprintf("the uninstall first runs the hook %s, whose work is not foreseen here", hook))
 	}
 	return warnings

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/helmrelease"
@@ -42,13 +42,21 @@ func (c *Cluster) release(key releaseKey) (*storedRelease, error) {
 		slices.SortFunc(stored.secrets, func(a, b *kube.Object) int { return cmp.Compare(revisionOf(b), revisionOf(a)) })
 		latest, err := c.view.Get(c.ctx, kube.Secrets, key.namespace, stored.secrets[0].Name)
 		if err == nil {
-			stored.Release, err = helmrelease.FromSecret(latest.Body)
+			stored.Release, err = releaseIn(latest)
 		}
 		if err != nil {
 			return stored, fmt.Errorf("read %s: %w", stored.secrets[0], err)
 		}
 		return stored, nil
 	})
+}
+
+func releaseIn(secret *kube.Object) (*helmrelease.Release, error) {
+	var body corev1.Secret
+	if err := secret.Decode(&body); err != nil {
+		return nil, err
+	}
+	return helmrelease.Decode(body.Data[helmrelease.DataKey])
 }
 
 func revisionOf(secret *kube.Object) int {
@@ -59,9 +67,8 @@ func revisionOf(secret *kube.Object) int {
 // uninstalls names what Helm deletes, apart from the release's own Secrets.
 func (s *storedRelease) uninstalls() (names []catalog.Needed) {
 	for _, object := range s.Objects {
-		if !object.Kept && !s.Uninstalled {
-			kind := schema.GroupKind{Group: object.Group, Kind: object.Kind}
-			names = append(names, catalog.Needed{Kind: kind, Namespace: object.Namespace, Name: object.Name})
+		if !object.Kept && s.Status != helmrelease.Uninstalled {
+			names = append(names, catalog.Needed{Kind: object.Kind.GroupKind(), Namespace: object.Namespace, Name: object.Name})
 		}
 	}
 	return names

@@ -1,4 +1,4 @@
-package flux
+package helmrelease
 
 import (
 	"cmp"
@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
-
-	"github.com/lastrites/lastrites/internal/related"
 )
+
+// ResourcePolicy spares an object, whatever its value. Helm reads it from the manifest, not from the live object.
+const ResourcePolicy = "helm.sh/resource-policy"
 
 const (
 	// maxDocumentSize is more than an API server takes in one request.
@@ -17,27 +19,26 @@ const (
 	maxDocuments    = 20_000
 )
 
-// document is one object of a release's manifest.
+// Object is one that a release made.
+type Object struct {
+	Kind schema.GroupVersionKind
+	// Namespace is the release's if the manifest gives none, even for a cluster-scoped kind.
+	Namespace, Name string
+	Labels          map[string]string
+	// Kept means that an uninstall leaves it.
+	Kept bool
+}
+
 type document struct {
 	metav1.TypeMeta
 	Metadata struct {
-		Namespace   string            `json:"namespace"`
-		Name        string            `json:"name"`
-		Labels      map[string]string `json:"labels"`
-		Annotations map[string]string `json:"annotations"`
-	} `json:"metadata"`
-}
-
-// key has the release's namespace by default, which a cluster-scoped kind ignores.
-func (d document) key(releaseNamespace string) related.Key {
-	kind := d.GroupVersionKind()
-	namespace := cmp.Or(d.Metadata.Namespace, releaseNamespace)
-	return related.Key{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Namespace: namespace, Name: d.Metadata.Name}
+		Namespace, Name     string
+		Labels, Annotations map[string]string
+	}
 }
 
 // parseManifest splits as Helm does, at any line that starts with "---".
-func parseManifest(manifest string) ([]document, error) {
-	var documents []document
+func parseManifest(manifest, namespace string) (objects []Object, _ error) {
 	position := 0
 	for text := range strings.SplitSeq("\n"+manifest, "\n---") {
 		if strings.TrimSpace(text) == "" {
@@ -47,20 +48,20 @@ func parseManifest(manifest string) ([]document, error) {
 		if len(text) > maxDocumentSize {
 			return nil, fmt.Errorf("document %d of its manifest is over %d MiB", position, maxDocumentSize>>20)
 		}
-		found, ok := parseDocument(text)
+		found, ok := parseDocument(text, namespace)
 		if !ok {
 			return nil, fmt.Errorf("document %d of its manifest is not a Kubernetes object", position)
 		}
-		documents = append(documents, found...)
-		if max(position, len(documents)) > maxDocuments {
+		objects = append(objects, found...)
+		if max(position, len(objects)) > maxDocuments {
 			return nil, fmt.Errorf("its manifest has over %d objects", maxDocuments)
 		}
 	}
-	return documents, nil
+	return objects, nil
 }
 
 // parseDocument gives a list's items, and nothing for a document of comments. The parser's errors quote the text, so they are dropped.
-func parseDocument(text string) (documents []document, ok bool) {
+func parseDocument(text, namespace string) (objects []Object, ok bool) {
 	content := []byte(strings.TrimSpace(text))
 	var head *document
 	if yaml.Unmarshal(content, &head) != nil {
@@ -69,21 +70,24 @@ func parseDocument(text string) (documents []document, ok bool) {
 	if head == nil {
 		return nil, true
 	}
-	var list struct {
-		Items []document `json:"items"`
-	}
-	documents = []document{*head}
+	var list struct{ Items []document }
+	documents := []document{*head}
 	if strings.HasSuffix(head.Kind, "List") && yaml.Unmarshal(content, &list) == nil && list.Items != nil {
 		documents = list.Items
 	}
-	for i, d := range documents {
+	for _, d := range documents {
 		if d.APIVersion == "" || d.Kind == "" || d.Metadata.Name == "" {
 			return nil, false
 		}
-		// Helm looks for a resource policy on the list.
-		if policy, spared := head.Metadata.Annotations[resourcePolicy]; spared {
-			documents[i].Metadata.Annotations = map[string]string{resourcePolicy: policy}
-		}
+		objects = append(objects, Object{
+			Kind: d.GroupVersionKind(), Namespace: cmp.Or(d.Metadata.Namespace, namespace), Name: d.Metadata.Name, Labels: d.Metadata.Labels,
+			Kept: head.hasPolicy() || d.hasPolicy(),
+		})
 	}
-	return documents, true
+	return objects, true
+}
+
+func (d document) hasPolicy() bool {
+	_, has := d.Metadata.Annotations[ResourcePolicy]
+	return has
 }

@@ -3,9 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -40,7 +38,7 @@ var orphanTable = table[view.Orphan]{
 		return []string{o.Actor, strings.Join(resourceLines(o.Resources), ", "), o.RootCause}
 	},
 	name:  func(o view.Orphan) string { return o.ID },
-	sheet: orphanSheet,
+	sheet: view.OrphanSheet,
 }
 
 func (a *app) openOrphans(ctx context.Context, r *records, only *query.Sieve) ([]view.Orphan, error) {
@@ -54,38 +52,13 @@ func (a *app) openOrphans(ctx context.Context, r *records, only *query.Sieve) ([
 
 func resourcesCell(o view.Orphan) string {
 	if len(o.Resources) == 0 {
-		return unnamed(o)
+		return o.Unnamed()
 	}
 	first := safetext.Clip(o.Resources[0].String(), 120)
 	if len(o.Resources) > 1 {
 		return fmt.Sprintf("%s and %d more", first, len(o.Resources)-1)
 	}
 	return first
-}
-
-// unnamed is what an orphan that lists no resource has left.
-func unnamed(o view.Orphan) string {
-	if o.NothingToClean != "" {
-		return "nothing: " + o.NothingToClean
-	}
-	return "unknown"
-}
-
-// orphanSheet has a row for each resource.
-func orphanSheet(all []view.Orphan) [][]string {
-	rows := [][]string{{
-		"orphan", "time", "actor", "namespace", "kind", "name", "finalizer", "resourceType", "resourceID", "resourceName", "location", "note",
-	}}
-	for _, o := range all {
-		strip := []string{o.ID, o.Time.Format(time.RFC3339), o.Actor, o.Object.Namespace, o.Object.Kind, o.Object.Name, o.Finalizer}
-		for _, r := range o.Resources {
-			rows = append(rows, slices.Concat(strip, []string{r.Type, r.ID, r.Name, r.Location, o.ByHand}))
-		}
-		if len(o.Resources) == 0 {
-			rows = append(rows, slices.Concat(strip, []string{"", "", "", "", strings.TrimSuffix(unnamed(o)+". "+o.ByHand, " ")}))
-		}
-	}
-	return rows
 }
 
 func (a *app) orphansShowCommand(store *storeFlags) *cobra.Command {
@@ -125,7 +98,7 @@ func (a *app) describeOrphan(o view.Orphan, store *storeFlags) *description {
 	d.field("Cost", o.Cost)
 	d.section("Message", indented(o.Message)...)
 	if len(o.Resources) == 0 {
-		d.section("Left behind", unnamed(o))
+		d.section("Left behind", o.Unnamed())
 	}
 	d.section("Left behind", resourceLines(o.Resources)...)
 

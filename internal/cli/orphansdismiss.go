@@ -56,15 +56,6 @@ func (a *app) confirmDismissal(ctx context.Context, chosen []*ledger.Act) error 
 	if err := preview(a, orphanTable, chosen, func(strip *ledger.Act) view.Orphan { return view.OrphanOf(strip, known) }); err != nil {
 		return err
 	}
-	var named, nothing int
-	for _, strip := range chosen {
-		if len(strip.Left()) > 0 {
-			named++
-		} else if strip.NothingToClean != "" {
-			nothing++
-		}
-	}
-	a.notef("Resources remain for %d, nothing for %d, and it is unknown for %d. Dismissing deletes none.",
-		named, nothing, len(chosen)-named-nothing)
+	a.note(view.WhatRemains(chosen))
 	return a.confirm(ctx, fmt.Sprintf("Stop reporting %s?", safetext.Count(len(chosen), "orphan")))
 }

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/ops/orphans"
 	"github.com/lastrites/lastrites/internal/policy"
+	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/safetext"
 )
 
@@ -24,7 +24,7 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 			"It deletes by recorded ID, and leaves whatever a live object now claims.",
 		Args: cobra.ExactArgs(1),
 	}
-	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "How long to wait for the backend")
+	timeout := cmd.Flags().Duration("timeout", orphans.DefaultTimeout, "How long to wait for the backend")
 	given := addConfigFlags(cmd.Flags(), "Policy file whose matching rule gives the handler's config (default: the recorded config)")
 	a.addYesFlag(cmd)
 	cmd.RunE = a.withRecords(store, acts, func(ctx context.Context, r *records, ids []string) error {
@@ -32,13 +32,9 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		settings, policies, err := given.read(known)
+		config, err := retryConfig(r.editor(ctx, known), r.cluster, given)
 		if err != nil {
 			return err
-		}
-		config := orphans.Config{Editor: r.editor(ctx, known), Cluster: r.cluster, Handlers: localHandlers(known), Settings: settings}
-		if given.policy != "" {
-			config.Policies = policy.NewSet(policies...)
 		}
 		retry, err := orphans.Prepare(ctx, config, ids[0])
 		if errors.Is(err, orphans.ErrCannot) {
@@ -55,6 +51,15 @@ func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
 		return a.runRetry(ctx, retry)
 	})
 	return cmd
+}
+
+func retryConfig(editor remove.Editor, cluster string, given *configFlags) (orphans.Config, error) {
+	settings, policies, err := given.read(editor.Catalog)
+	config := orphans.Config{Editor: editor, Cluster: cluster, Handlers: localHandlers(editor.Catalog), Settings: settings}
+	if given.policy != "" {
+		config.Policies = policy.NewSet(policies...)
+	}
+	return config, err
 }
 
 func (a *app) confirmRetry(ctx context.Context, retry *orphans.Retry) error {

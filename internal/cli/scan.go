@@ -42,7 +42,7 @@ run next. -o wide adds the remedies, and a row for each object. Nothing is chang
 	a.addSelectorFlag(cmd)
 	a.addWatchFlag(cmd)
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Scan every namespace, and cluster-scoped objects")
-	olderThan := cmd.Flags().Duration("older-than", 5*time.Minute, "Count a deletion as stuck after this long")
+	olderThan := cmd.Flags().Duration("older-than", summary.StuckAfter, "Count a deletion as stuck after this long")
 	exitCode := cmd.Flags().Bool("exit-code", false, "Exit with 2 if anything is stuck, and with 1 if nothing is but not all could be seen")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if *olderThan < 0 {

@@ -51,11 +51,7 @@ func (a *app) tasksCommand() *cobra.Command {
 	cmd := group("tasks", "See every open task, dead-lettered or not")
 	flags := addRecordFlags(cmd.PersistentFlags())
 	cmd.AddCommand(a.taskListCommand(flags, "open tasks", query.NotIgnored), a.taskShowCommand(flags, query.NotIgnored),
-		a.decisionCommand(flags, decision{
-			about: dlq.Unapproved, verb: "approve", done: "approved", short: "Let tasks go on that await approval, or have found their budget spent",
-			question: "Let policy clean up or strip for %s?", need: decides, final: true,
-			tally: (*task.Task).Awaited, prepare: recorded(dlq.Actions.Approve),
-		}))
+		a.decisionCommand(flags, dlq.ToApprove))
 	return cmd
 }
 

@@ -31,6 +31,9 @@ var (
 	}
 )
 
+// Open reports whether "all" covers a task.
+func (s Selection) Open(t *task.Task) bool { return s.open(t) }
+
 // Eligible reports whether a task can be named.
 func (s Selection) Eligible(t *task.Task) bool { return s.eligible(t) }
 

@@ -28,6 +28,9 @@ const (
 	DoneAlready
 )
 
+// Succeeded reports whether what was asked for is known to be so.
+func (o Outcome) Succeeded() bool { return o == Done || o == DoneAlready }
+
 // Each decides on every task that is still as the person saw it, and returns how many are not known
 // to be done. It calls report for one task at a time, and empties the slice as it goes, to spare memory.
 func Each(ctx context.Context, tasks *task.Store, seen []*task.Task, decide Decide, report func(*task.Task, Outcome, error)) int {
@@ -45,7 +48,7 @@ func Each(ctx context.Context, tasks *task.Store, seen []*task.Task, decide Deci
 			outcome := outcomeOf(err)
 			mu.Lock()
 			defer mu.Unlock()
-			if outcome == Done || outcome == DoneAlready {
+			if outcome.Succeeded() {
 				left--
 			}
 			report(t, outcome, err)

@@ -22,6 +22,9 @@ import (
 )
 
 const (
+	// DefaultTimeout is how long a retry waits for its backend.
+	DefaultTimeout = 10 * time.Minute
+
 	defaultPoll = 2 * time.Second
 	minPoll     = 100 * time.Millisecond
 )

@@ -29,6 +29,12 @@ type Filter struct {
 	// Selector is tried on an object's labels, laid over those of its namespace.
 	Selector         string
 	OlderThan, Since time.Duration
+	// Object is any part of "Kind namespace/name", in any case.
+	Object string
+	// From is the first moment that is kept, and Until the first that is not.
+	From, Until time.Time
+	// Actor and Action apply to acts alone.
+	Actor, Action string
 }
 
 // Sieve is one pass of a [Filter]. It counts what it hides, so that a short list cannot pass for the whole.
@@ -76,21 +82,26 @@ func kindMeant(ctx context.Context, client *kube.Client, typed string) (schema.G
 
 // record is what a filter sees of anything.
 type record struct {
-	kind                         kube.Kind
-	namespace, finalizer, reason string
-	since                        time.Time
+	kind              kube.Kind
+	object            events.ObjectReference
+	finalizer, reason string
+	since             time.Time
 	// labels may return some along with its error.
 	labels func() (labels.Set, error)
 }
 
 // KeepsTask reports whether a task passes the filter. Its labels are those that its object has now.
 func (s *Sieve) KeepsTask(t *task.Task) bool {
-	return s.keeps(record{t.Kind, t.Namespace, t.Finalizer, Reason(t), Since(t), func() (labels.Set, error) { return s.labelsOfTask(t) }})
+	return s.keeps(record{t.Kind, t.Object(), t.Finalizer, Reason(t), Since(t), func() (labels.Set, error) { return s.labelsOfTask(t) }})
 }
 
 // KeepsAct reports whether an act or an orphan passes the filter. Its labels are those that it recorded.
 func (s *Sieve) KeepsAct(act *ledger.Act) bool {
-	return s.keeps(record{act.Kind, act.Object.Namespace, act.Finalizer, string(act.Reason), act.Time, recorded(act.Labels)})
+	if !matches(s.filter.Actor, act.Actor) || !matches(s.filter.Action, string(act.Action)) {
+		s.Hide()
+		return false
+	}
+	return s.keeps(record{act.Kind, act.Object, act.Finalizer, string(act.Reason), act.Time, recorded(act.Labels)})
 }
 
 // KeepsEvent reports whether an event passes the filter.
@@ -99,7 +110,7 @@ func (s *Sieve) KeepsEvent(data events.Data, at time.Time) bool {
 	// An event does not name the plural, and its CRD may be gone.
 	plural, _ := meta.UnsafeGuessKindToResource(gvk)
 	kind := kube.Kind{Group: gvk.Group, Kind: gvk.Kind, Resource: plural.Resource}
-	return s.keeps(record{kind, data.Object.Namespace, data.Finalizer, data.Reason, at, recorded(nil)})
+	return s.keeps(record{kind, data.Object, data.Finalizer, data.Reason, at, recorded(nil)})
 }
 
 // Selects reports whether a live object passes the filter's selector. No other field applies.
@@ -120,7 +131,7 @@ func (s *Sieve) CheckKind() error { return s.kindErr }
 func (s *Sieve) keeps(r record) bool {
 	f := s.filter
 	ofKind := s.ofKind(r.kind)
-	kept := ofKind && s.ofFinalizer(r.finalizer) && matches(f.Namespace, r.namespace) && matches(f.Reason, r.reason) && f.keepsAge(r.since)
+	kept := ofKind && s.ofFinalizer(r.finalizer) && f.keepsObject(r.object) && matches(f.Reason, r.reason) && f.keepsAge(r.since)
 	if kept {
 		kept = s.selects(r.labels)
 	}
@@ -143,7 +154,15 @@ func NamesKind(typed string, kind kube.Kind) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, typed) })
 }
 
+func (f Filter) keepsObject(object events.ObjectReference) bool {
+	named := f.Object == "" || strings.Contains(strings.ToLower(object.String()), strings.ToLower(f.Object))
+	return named && matches(f.Namespace, object.Namespace)
+}
+
 func (f Filter) keepsAge(since time.Time) bool {
+	if since.Before(f.From) || (!f.Until.IsZero() && !since.Before(f.Until)) {
+		return false
+	}
 	age := time.Since(since)
 	return (f.OlderThan == 0 || age >= f.OlderThan) && (f.Since == 0 || age <= f.Since)
 }

@@ -28,7 +28,12 @@ func TestAFilterMeansTheSameForTasksActsAndEvents(t *testing.T) {
 		{Finalizer: "*.com/*"}: true,
 		{Namespace: "a", Kind: "widget", Finalizer: "example.com/f", Reason: "Refused"}: true,
 		{Kind: "widgets.example.com", OlderThan: time.Minute, Since: 2 * time.Hour}:     true,
+		{Object: "widget A/"}:                  true,
+		{From: at, Until: at.Add(time.Second)}: true,
 
+		{Object: "a/x"}:               false,
+		{From: at.Add(time.Second)}:   false,
+		{Until: at}:                   false,
 		{Namespace: "b"}:              false,
 		{Kind: "widgets.example.org"}: false,
 		{Finalizer: "example.com"}:    false,

@@ -16,6 +16,8 @@ const fewGroups = 5
 
 // Group is the causes that a person takes as one.
 type Group struct {
+	// Number is its place in the summary, from 1.
+	Number int
 	// Causes starts with one that has the most at stake, whose remedy then has the gravest warning.
 	Causes diagnose.Finding
 	// Controller is set if they come down to its being missing.
@@ -169,6 +171,9 @@ func (s *Summary) finish(findings []diagnose.Finding) *Summary {
 		}
 	}
 	slices.SortStableFunc(s.Groups, func(a, b *Group) int { return cmp.Or(len(b.Held)-len(a.Held), len(b.Blocked)-len(a.Blocked)) })
+	for i, g := range s.Groups {
+		g.Number = i + 1
+	}
 	return s
 }
 

@@ -21,14 +21,18 @@ type Scope struct {
 	Selector  string
 }
 
+// Explains is the object that has the most at stake. What nothing has deleted yet cannot be explained, but what waits for it can.
+func (g *Group) Explains() *kube.Object {
+	if at := slices.IndexFunc(g.Blocked, func(n *diagnose.Node) bool { return n.Object.Terminating() }); at >= 0 {
+		return g.Blocked[at].Object
+	}
+	return g.Held[0].Object
+}
+
 // SuggestExplain has each group's next command explain the object that has the most at stake.
 func (s *Summary) SuggestExplain(d diagnose.Diagnoser) {
 	for _, g := range s.Groups {
-		// What nothing has deleted yet cannot be explained, but what waits for it can.
-		object := g.Held[0].Object
-		if at := slices.IndexFunc(g.Blocked, func(n *diagnose.Node) bool { return n.Object.Terminating() }); at >= 0 {
-			object = g.Blocked[at].Object
-		}
+		object := g.Explains()
 		g.Next = d.Suggest(object.Namespace, "explain", object.Kind.String()+"/"+object.Name)
 	}
 }

@@ -1,5 +1,7 @@
 // Command demo shows four stuck deletions and their four fates, on a throwaway
 // control plane. It fails unless each ends as it says.
+//
+// Given a viewer, it stops once they are stuck, and runs that with the link to a console.
 package main
 
 import (
@@ -25,21 +27,20 @@ import (
 var manifests embed.FS
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: demo PATH-OF-LASTRITES")
+	if len(os.Args) < 2 {
+		fmt.Fprintln(os.Stderr, "usage: demo PATH-OF-LASTRITES [VIEWER...]")
 		os.Exit(2)
 	}
-	if err := demo(os.Args[1]); err != nil {
+	if err := demo(os.Args[1], os.Args[2:]); err != nil {
 		fmt.Fprintln(os.Stderr, "the demo failed:", err)
 		os.Exit(1)
 	}
 }
 
-func demo(lastrites string) error {
+func demo(lastrites string, viewer []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
+	patience := time.AfterFunc(5*time.Minute, stop)
 
 	fmt.Println("Starting etcd, kube-apiserver and kube-controller-manager...")
 	plane, err := controlplane.Start(ctx)
@@ -60,16 +61,26 @@ func demo(lastrites string) error {
 		s.fail(err)
 		s.fail(os.WriteFile(filepath.Join(s.dir, name), bytes.ReplaceAll(content, []byte("CLEANER"), []byte(cleaner.URL)), 0o600))
 	}
+	wedge(s)
+	if len(viewer) > 0 {
+		showTo(s, viewer)
+		return s.err
+	}
 	tell(s)
+	patience.Stop()
+	offerConsole(s)
 	return s.err
 }
 
-func tell(s *shell) {
+func wedge(s *shell) {
 	s.say("A namespace is deleted, and the controllers of four objects in it are gone.")
 	s.quiet("kubectl apply -f crd.yaml")
 	s.await("kubectl apply -f objects.yaml", `instance.*/orders`)
 	s.run("kubectl delete --wait=false namespace/shop")
 	s.await("kubectl get namespace/shop -o json", "in 1 resource instances")
+}
+
+func tell(s *shell) {
 	s.run("lastrites explain namespace/shop")
 	s.run("lastrites scan -n shop --older-than 0s -o wide --no-headers")
 

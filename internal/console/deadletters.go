@@ -41,11 +41,13 @@ var queues = []queue{
 	},
 }
 
+func needsPerson(t *task.Task) bool { return dlq.DeadLetters.Open(t) || dlq.Unapproved.Open(t) }
+
 // queueView is the page of dead letters.
 type queueView struct {
 	queue
 	Buttons []button
-	Tasks   []view.Task
+	Tasks   []view.TaskDetail
 	Pager   pager
 }
 
@@ -89,7 +91,7 @@ func deadLettersPage(v *visit) error {
 		return err
 	}
 	tasks, shown.Pager = paginate(v, keep(tasks, only.KeepsTask))
-	shown.Tasks = view.Each(tasks, view.TaskOf)
+	shown.Tasks = view.Each(tasks, view.DetailOf)
 	v.warn(only.Warnings()...)
 	return v.show("dead-letters", shown)
 }

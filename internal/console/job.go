@@ -82,8 +82,10 @@ type question struct {
 	// ID tells it from the job's other questions.
 	ID           string
 	Text, Button string
-	Warnings     []string
-	Plan         []section
+	// Tally sums the plan up.
+	Tally    string
+	Warnings []string
+	Plan     []section
 	// Typed, if set, has to be typed.
 	Typed string
 	// Protected are finalizers that stay unless they are named.

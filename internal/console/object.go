@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lastrites/lastrites/events"
@@ -51,8 +50,9 @@ func (s *site) explain(ctx context.Context, name objectName) (explanation, error
 type objectView struct {
 	Name   objectName
 	Object events.ObjectReference
-	Tree   branch
-	// Unfold and Fold lead to the other way to draw the tree, if there is one.
+	State  string
+	Graph  limb
+	// Unfold and Fold lead to the other way to draw the graph, if there is one.
 	Unfold, Fold string
 	Causes       []cause
 	Stakes       []view.StakeCount
@@ -61,16 +61,6 @@ type objectView struct {
 	Tasks        []view.Task
 	// Protected are the finalizers that a plan removes only if they are named.
 	Protected []string
-}
-
-// branch is an object in the drawn tree.
-type branch struct {
-	*view.Branch
-	Stake    summary.Stake
-	Blames   []*summary.Group
-	Children []branch
-	// Elsewhere means that its namespace is not its parent's.
-	Elsewhere bool
 }
 
 // leftover is a resource that a strip of an object would leave.
@@ -97,35 +87,27 @@ func objectPage(v *visit) error {
 	v.warn(graph.Warnings...)
 	s := summary.Of(graph, graph.Roots)
 	o := objectView{Name: name, Object: graph.Roots[0].Object.Reference(), Stakes: view.CountStakes(summary.StakesOf(graph.LeavesFirst()))}
-	v.draw(&o, s)
+	v.drawGraph(&o, s)
 	o.weigh(graph.LeavesFirst())
 	for _, g := range s.Groups {
 		o.Causes = append(o.Causes, cause{Group: g, site: v.site})
 	}
-	tasks := v.site.seeTasks(v.life, v.site.pace(explainEvery, 0)).value.records
-	o.Tasks = view.Each(keep(tasks, func(t *task.Task) bool { return t.UID == o.Object.UID }), view.TaskOf)
+	tasks := v.site.seeTasks(v.life, v.site.pace(countsEvery, 0)).value.records
+	o.Tasks = view.Each(keep(tasks, func(t *task.Task) bool { return t.UID == o.Object.UID && needsPerson(t) }), view.TaskOf)
 	return v.show("object", o)
 }
 
-func (v *visit) draw(o *objectView, s *summary.Summary) {
+func (v *visit) drawGraph(o *objectView, s *summary.Summary) {
 	told := view.Full
 	if v.param("tree") == "whole" {
 		told = view.Wide
 		o.Fold = v.here("tree", "")
 	}
-	var convert func(b *view.Branch, parent *kube.Object) branch
-	convert = func(b *view.Branch, parent *kube.Object) branch {
-		drawn := branch{Branch: b, Stake: summary.StakeOf(b.Node), Blames: view.Each(b.Leaves, s.GroupOf)}
-		drawn.Elsewhere = parent != nil && strings.Contains(view.NameUnder(parent, b.Object), "/")
-		if b.Alike > 0 {
-			o.Unfold = v.here("tree", "whole")
-		}
-		for _, child := range b.Branches {
-			drawn.Children = append(drawn.Children, convert(child, b.Object))
-		}
-		return drawn
+	tree := view.TreeOf(s, told)
+	o.State, o.Graph = tree.State(), draw(s, tree, nil)
+	if o.Graph.folds() {
+		o.Unfold = v.here("tree", "whole")
 	}
-	o.Tree = convert(view.TreeOf(s, told), nil)
 }
 
 // weigh gathers what stripping everything that has to go would cost.

@@ -92,7 +92,7 @@ func dismiss(ctx context.Context, j *job, records *Records, ids []string) error 
 		return entry{Object: strip.Object, Link: j.site.link(pathOf("ledger", strip.ID)), Lines: lines}
 	}
 	given, err := j.ask(ctx, question{
-		Text: fmt.Sprintf("Stop reporting %s? %s", count(len(chosen), "orphan"), view.WhatRemains(chosen)), Button: "Dismiss",
+		Text: fmt.Sprintf("Stop reporting %s?", count(len(chosen), "orphan")), Tally: view.WhatRemains(chosen), Button: "Dismiss",
 		Plan: []section{sectionOf("To dismiss", chosen, describe)}, AsksNote: true,
 	})
 	if err != nil {

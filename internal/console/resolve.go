@@ -110,7 +110,7 @@ func (r resolution) checkUnchanged(ctx context.Context, planned resolve.Config) 
 }
 
 func (r resolution) confirmPlan(ctx context.Context, plan *resolve.Plan, text string) error {
-	q := question{Text: text, Button: "Run the plan", Warnings: plan.Warnings, Plan: r.describe(plan)}
+	q := question{Text: text, Tally: tally(plan), Button: "Run the plan", Warnings: plan.Warnings, Plan: r.describe(plan)}
 	if plan.MayStrip() {
 		q.Text += " What a stripped finalizer guards will not be cleaned up."
 		q.Typed = r.name.Name
@@ -127,6 +127,22 @@ func (r resolution) describe(plan *resolve.Plan) []section {
 		sectionOf("Finish, leaves first", keep(plan.Items, func(item *resolve.Item) bool { return len(view.StepLines(item)) > 0 }), stepEntry),
 		sectionOf("Leave", keep(plan.Items, func(item *resolve.Item) bool { return item.Stays != "" }), r.stayEntry),
 	}
+}
+
+// tally stays in view beside the button, however long the plan is.
+func tally(plan *resolve.Plan) string {
+	steps := map[resolve.Action]int{}
+	staying := 0
+	for _, item := range plan.Items {
+		for _, step := range item.Steps {
+			steps[step.Action]++
+		}
+		if item.Stays != "" {
+			staying++
+		}
+	}
+	return fmt.Sprintf("%s to release, %s to strip, %s, %s left.",
+		number(steps[resolve.Clean]), number(steps[resolve.Strip]), count(len(plan.Repairs), "repair"), count(staying, "object"))
 }
 
 func stepEntry(item *resolve.Item) entry {

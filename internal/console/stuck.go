@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -79,7 +80,6 @@ type cause struct {
 	site *site
 	// Cluster is set on a fleet's page.
 	Cluster string
-	Rank    int
 	// Share is its part of all the stuck objects, in hundredths.
 	Share     int
 	Oldest    time.Time
@@ -92,6 +92,12 @@ func (c cause) Link() string { return c.site.objectLink(c.Explains().Reference()
 
 // AtStake is what a strip of the objects that it stops would cost.
 func (c cause) AtStake() []view.StakeCount { return view.CountStakes(c.Stakes) }
+
+// Commands is the remedy to paste.
+func (c cause) Commands() string {
+	commands := c.Lead().Steps.Commands
+	return strings.Join(view.Each(commands, func(command diagnose.Command) string { return strings.Join(command, " ") }), "\n")
+}
 
 // Alike counts the causes that the lead speaks for, beside itself.
 func (c cause) Alike() int { return len(c.Causes) - 1 }
@@ -188,7 +194,7 @@ func (v *visit) sumUp(sites []*site, scans []seen[scan]) (all stuckView) {
 	slices.SortStableFunc(all.Causes, func(a, b cause) int { return cmp.Compare(len(b.Held), len(a.Held)) })
 	all.Causes, all.Pager = paginate(v, all.Causes)
 	for i := range all.Causes {
-		all.Causes[i].describe(all.Pager.First+i, len(roots), v.onFleet())
+		all.Causes[i].describe(len(roots), v.onFleet())
 	}
 	return all
 }
@@ -207,8 +213,7 @@ func (all *stuckView) add(s *site, kept *summary.Summary) {
 	}
 }
 
-func (c *cause) describe(rank, objects int, onFleet bool) {
-	c.Rank = rank
+func (c *cause) describe(objects int, onFleet bool) {
 	c.Share = max(1, 100*len(c.Held)/objects)
 	c.Oldest = oldest(c.Held)
 	named := view.Each(c.Held[:min(len(c.Held), manyHeld)], c.site.held)

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lastrites/lastrites/internal/ops/dlq"
 	"github.com/lastrites/lastrites/internal/safetext"
 )
 
@@ -214,11 +213,7 @@ func (v *visit) navigation() {
 	}
 	p.Cluster, p.User = v.site.label(), v.site.who(v.life)
 	unhurried := v.site.pace(countsEvery, 0)
-	for _, t := range v.site.seeTasks(v.life, unhurried).value.records {
-		if dlq.DeadLetters.Open(t) || dlq.Unapproved.Open(t) {
-			p.Sections[1].Count++
-		}
-	}
+	p.Sections[1].Count = len(keep(v.site.seeTasks(v.life, unhurried).value.records, needsPerson))
 	p.Sections[2].Count = len(v.site.seeOrphans(v.life, unhurried).value.records)
 }
 

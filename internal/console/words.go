@@ -29,7 +29,7 @@ func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 // tones are the style sheet's names for how a stake, an action, an outcome or a state should strike a reader.
 var tones = map[string]string{
 	"Leaks": "bad", "Protected": "guarded", "Unknown": "warn", "NothingToClean": "good",
-	"Strip": "bad", "Release": "good", "Clean": "good", "Reclaim": "good", "Repair": "guarded", "Approve": "guarded", "Delete": "warn",
+	"Strip": "bad", "Release": "good", "Clean": "guarded", "Reclaim": "good", "Repair": "guarded", "Approve": "guarded", "Delete": "warn",
 	"Failed": "bad", "Open": "warn", "Done": "good",
 	"DeadLettered": "bad", "Stripping": "warn", "BackingOff": "warn", "Running": "good",
 }

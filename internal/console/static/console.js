@@ -7,7 +7,7 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 // Live updates
 
 // A node with a key never stands in for another, so a box that is ticked stays with its own row.
-const keyOf = (node) => node.getAttribute?.(node.nodeName === "OPTION" ? "value" : "id") ?? null;
+const keyOf = (node) => node.getAttribute?.("id") ?? node.dataset?.key ?? null;
 
 // morph makes one node like another in place, which keeps the focus, selections, typed text and whatever is open.
 function morph(old, fresh) {

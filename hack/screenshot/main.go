@@ -32,7 +32,7 @@ func shoot(file, link string) error {
 	}
 	defer stop()
 	err = chromedp.Do(ctx,
-		chromedp.EmulateViewport(1400, 720, chromedp.EmulateScale(1.5)),
+		chromedp.EmulateViewport(1400, 662, chromedp.EmulateScale(1.5)),
 		chromedp.Navigate(link),
 		chromedp.Click(chromedp.CSS(`.held a[href="/objects/namespace/shop"]`)),
 		chromedp.WaitVisible(chromedp.CSS("#graph")),

@@ -60,7 +60,7 @@ type button struct {
 // buttons carry the page's filters along.
 func (v *visit) buttons(decisions []dlq.Decision) []button {
 	return view.Each(decisions, func(d dlq.Decision) button {
-		return button{title(d.Verb), d.Purpose, v.elsewhere("/dead-letters/" + d.Verb), d.Strips()}
+		return button{title(d.Verb), d.Purpose, v.elsewhere("/dead-letters/"+d.Verb, "context", v.site.context), d.Strips()}
 	})
 }
 

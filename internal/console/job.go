@@ -109,9 +109,9 @@ type section struct {
 type entry struct {
 	Object events.ObjectReference
 	Link   string
-	// More counts the others that it stands for.
-	More  int
-	Marks []string
+	// Others are the names of those that it stands for.
+	Others []string
+	Marks  []string
 	// Lines that are indented belong to the one before.
 	Lines []string
 }

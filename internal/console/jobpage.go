@@ -110,7 +110,7 @@ func (v *visit) settings() []string {
 func sectionOf[T any](heading string, items []T, entryOf func(T) entry) section {
 	s := section{Heading: heading}
 	for _, crowd := range view.Crowds(view.Each(items, entryOf), func(e entry) string { return view.Likeness(e.Object, e.Lines) }) {
-		crowd.Last.More = crowd.More
+		crowd.Last.Others = view.Each(crowd.Others, func(e entry) string { return e.Object.Name })
 		s.Entries = append(s.Entries, crowd.Last)
 	}
 	return s

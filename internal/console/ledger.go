@@ -52,7 +52,7 @@ type actView struct {
 func actPage(v *visit) error {
 	id := v.r.PathValue("id")
 	v.page.Title, v.page.Section = "Act "+id, "/ledger"
-	found := v.site.seeAct(v.life, id, v.pace(countsEvery))
+	found := v.site.seeAct(v.life, id, v.pace(seldom))
 	switch {
 	case !reportShelf(v, "this act", found):
 		return v.showFrame()

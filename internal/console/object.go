@@ -92,7 +92,7 @@ func objectPage(v *visit) error {
 	for _, g := range s.Groups {
 		o.Causes = append(o.Causes, cause{Group: g, site: v.site})
 	}
-	tasks := v.site.seeTasks(v.life, v.site.pace(countsEvery, 0)).value.records
+	tasks := v.site.seeTasks(v.life, v.site.pace(seldom, 0)).value.records
 	o.Tasks = view.Each(keep(tasks, func(t *task.Task) bool { return t.UID == o.Object.UID && needsPerson(t) }), view.TaskOf)
 	return v.show("object", o)
 }

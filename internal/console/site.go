@@ -45,7 +45,7 @@ func newSite(cluster Cluster, inFleet bool) (s *site, err error) {
 	}
 	s.pages, err = template.New("").Funcs(template.FuncMap{
 		"link": s.link, "objectLink": s.objectLink, "age": age, "moment": moment, "count": count, "number": number,
-		"resources": view.ResourceLines, "tone": tone, "indented": indented,
+		"resources": view.ResourceLines, "tone": tone, "weight": weight,
 	}).ParseFS(files, "templates/*.html")
 	return s, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -92,12 +91,6 @@ func (c cause) Link() string { return c.site.objectLink(c.Explains().Reference()
 
 // AtStake is what a strip of the objects that it stops would cost.
 func (c cause) AtStake() []view.StakeCount { return view.CountStakes(c.Stakes) }
-
-// Commands is the remedy to paste.
-func (c cause) Commands() string {
-	commands := c.Lead().Steps.Commands
-	return strings.Join(view.Each(commands, func(command diagnose.Command) string { return strings.Join(command, " ") }), "\n")
-}
 
 // Alike counts the causes that the lead speaks for, beside itself.
 func (c cause) Alike() int { return len(c.Causes) - 1 }

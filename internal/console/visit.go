@@ -23,8 +23,8 @@ const (
 	fullPatience    = 30 * time.Second
 )
 
-// countsEvery is how often the counts in the header are looked at.
-const countsEvery = 15 * time.Second
+// seldom is how often records are looked at that are not a page's own subject, or seldom change.
+const seldom = 15 * time.Second
 
 var (
 	errNoPage   = errors.New("there is no such page")
@@ -212,9 +212,7 @@ func (v *visit) navigation() {
 		return
 	}
 	p.Cluster, p.User = v.site.label(), v.site.who(v.life)
-	unhurried := v.site.pace(countsEvery, 0)
-	p.Sections[1].Count = len(keep(v.site.seeTasks(v.life, unhurried).value.records, needsPerson))
-	p.Sections[2].Count = len(v.site.seeOrphans(v.life, unhurried).value.records)
+	p.Sections[1].Count = len(keep(v.site.seeTasks(v.life, v.site.pace(seldom, 0)).value.records, needsPerson))
 }
 
 func (v *visit) contexts() []tab {

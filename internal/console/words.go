@@ -36,5 +36,13 @@ var tones = map[string]string{
 
 func tone(word any) string { return tones[fmt.Sprint(word)] }
 
-// indented reports whether a line of an entry belongs to the one before.
-func indented(line string) bool { return strings.HasPrefix(line, " ") }
+// weight is the style sheet's name for a line of an entry. One that is indented belongs to the line before.
+func weight(line string) string {
+	switch {
+	case strings.HasPrefix(line, "  WARNING"), strings.HasPrefix(line, "  The cleanup destroys"):
+		return "under bad"
+	case strings.HasPrefix(line, " "):
+		return "under"
+	}
+	return ""
+}

@@ -11,8 +11,8 @@ const maxAlike = 10
 
 // Crowd is an item that speaks for more like it.
 type Crowd[T any] struct {
-	Last T
-	More int
+	Last   T
+	Others []T
 }
 
 // Likeness is the same for objects that differ only in their names, and of which the same is said.
@@ -32,7 +32,7 @@ func Crowds[T any](items []T, likeness func(T) string) (crowds []Crowd[T]) {
 		case len(all) <= maxAlike:
 			crowds = append(crowds, Crowd[T]{Last: item})
 		case i == all[len(all)-1]:
-			crowds = append(crowds, Crowd[T]{item, len(all) - 1})
+			crowds = append(crowds, Crowd[T]{item, Each(all[:len(all)-1], func(other int) T { return items[other] })})
 		}
 	}
 	return crowds

@@ -1,4 +1,5 @@
-// Package view holds the JSON shapes that people and their scripts read. Their field names are part of the manual.
+// Package view holds the JSON shapes that people and their scripts read, whose field names are part of the manual,
+// and the wording that the command line and the console share.
 package view
 
 // List is the shape of every listing.

@@ -52,7 +52,7 @@ func (r resolution) run(ctx context.Context) error {
 	}
 	if !plan.Acts() {
 		r.update(func(s *jobState) { s.Question.Warnings = plan.Warnings })
-		r.conclude("There is nothing that this plan may do. The flags below are Options on the object's page.", r.describe(plan)...)
+		r.conclude("There is nothing that this plan may do. Any flag that it names is among the object's Options.", r.describe(plan)...)
 		return nil
 	}
 	if err := r.confirmPlan(ctx, plan, "Go ahead?"); err != nil {

@@ -1,0 +1,62 @@
+package console_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/scenario"
+)
+
+func TestWorkGoesOnWithoutItsPageUntilItIsStopped(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.SharedCluster(t)
+	object := scenario.NewStage(t, cluster).Stuck("slow", scenario.Finalizer)
+	slow := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}))
+	t.Cleanup(slow.Close)
+	file := filepath.Join(t.TempDir(), "policy.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(policyOf((&cleaner{url: slow.URL}).rule(""))), 0o600))
+	b := open(t, cluster.Console(t, "-n", object.Namespace, "--policy", file))
+
+	b.visit("/objects/configmap/" + object.Namespace + "/slow")
+	b.follow("#do-Plan")
+	b.confirm("", "Running")
+	b.sees("#progress", "0 of 1")
+	b.leave("gl")
+	b.sees(".busy", "Running: Resolve slow")
+	b.follow(".busy")
+	b.follow("#do-Stop")
+	b.sees("main", "you stopped it", "0 released, 0 stripped, 0 repairs, 1 left.")
+	assert.NotEmpty(t, cluster.Get(t, object).Finalizers)
+}
+
+func TestAProtectedFinalizerGoesOnlyByItsName(t *testing.T) {
+	t.Parallel()
+	const protected = "in-use.crossplane.io"
+	cluster := testenv.SharedCluster(t)
+	object := scenario.NewStage(t, cluster).Stuck("guarded", protected)
+	rule := "{name: named, match: {finalizers: [" + protected + "]}, allowProtected: true, after: 0s}"
+	service := cluster.Serve(t, policyOf(rule), "-n", object.Namespace)
+	letter := service.AwaitDeadLetter(t, object)
+	b := open(t, cluster.Console(t, append(service.Store, "-n", object.Namespace)...))
+
+	b.visit("/dead-letters/" + letter.ID)
+	b.follow("#do-Strip")
+	b.confirm("guarded", "0 of 1 stripped")
+	b.sees("#result", "protected")
+	b.follow("#result a")
+	b.follow("#do-Strip")
+	b.fill("[name=allow-protected]", protected)
+	b.confirm("guarded", "1 of 1 stripped")
+	cluster.AwaitGone(t, object)
+}

@@ -24,6 +24,8 @@ type sight struct {
 	At time.Time
 	// Err is the last look's.
 	Err error
+	// Late means that it is outdated, and the next look has not ended.
+	Late bool
 }
 
 func (s sight) loaded() bool  { return !s.At.IsZero() }
@@ -70,10 +72,13 @@ func (l *looks[K, T]) get(life context.Context, key K, p pace, read func(ctx con
 	if found.running == nil && (outdated || overdue >= 0) {
 		l.start(life, found, read)
 	}
-	if outdated {
-		l.await(found.running, time.Until(found.runningSince.Add(p.patience)))
+	if !outdated {
+		return found.seen
 	}
-	return found.seen
+	l.await(found.running, time.Until(found.runningSince.Add(p.patience)))
+	latest := found.seen
+	latest.Late = found.running != nil
+	return latest
 }
 
 func (l *looks[K, T]) find(key K) *look[T] {

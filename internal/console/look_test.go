@@ -34,8 +34,11 @@ func TestASlowLookHoldsNoPageUpAndIsMadeOnce(t *testing.T) {
 
 		time.Sleep(time.Minute)
 		get()
-		time.Sleep(time.Minute + time.Second)
+		time.Sleep(time.Minute / 2)
+		assert.True(t, get().Late)
+		time.Sleep(time.Minute)
 		assert.Equal(t, 2, get().value)
+		assert.False(t, get().Late)
 	})
 }
 

@@ -68,9 +68,9 @@ type stuckView struct {
 
 // member is one cluster of a fleet.
 type member struct {
-	Name, Link, Problem string
-	Loading, Partial    bool
-	Objects, Causes     int
+	Name, Link, Problem, Late string
+	Loading, Partial          bool
+	Objects, Causes           int
 }
 
 // cause is a group of root causes, with what it holds up.
@@ -233,7 +233,8 @@ func (v *visit) warnOfScan(s *site, found scan) {
 }
 
 func (v *visit) member(s *site, found seen[scan], kept *summary.Summary) member {
-	m := member{Name: s.label(), Link: v.here("context", s.context), Loading: found.loading(), Objects: len(kept.Roots), Causes: len(kept.Groups)}
+	m := member{Name: s.label(), Link: v.here("context", s.context), Objects: len(kept.Roots), Causes: len(kept.Groups)}
+	m.Loading = found.loading()
 	m.Partial = found.loaded() && (len(found.value.Warnings) > 0 || found.value.narrowed != "")
 	v.page.Hurry = v.page.Hurry || m.Loading
 	switch {
@@ -241,6 +242,8 @@ func (v *visit) member(s *site, found seen[scan], kept *summary.Summary) member 
 		m.Problem = fmt.Sprintf("Last seen %s ago: %s", age(found.At), found.Err)
 	case found.Err != nil:
 		m.Problem = found.Err.Error()
+	case found.Late && found.loaded():
+		m.Late = age(found.At)
 	}
 	return m
 }

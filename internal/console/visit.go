@@ -54,6 +54,8 @@ type page struct {
 	Loading string
 	// Problem is why there is nothing to show, and Stale why what is shown is out of date.
 	Problem, Stale string
+	// Late is the age of what is shown, while a look that it waits for takes its time.
+	Late string
 	// Unseen is what the problem keeps from view.
 	Unseen          string
 	Warnings, Notes []string
@@ -135,6 +137,9 @@ func (v *visit) report(what string, s sight) bool {
 		v.page.Unseen, v.page.Problem = what, s.Err.Error()
 	case s.Err != nil:
 		v.page.Stale = fmt.Sprintf("This is as it was %s ago, and cannot be read now: %s", age(s.At), s.Err)
+	case s.Late:
+		v.page.Late = age(s.At)
+		v.page.Hurry = true
 	}
 	return s.loaded()
 }

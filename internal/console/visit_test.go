@@ -30,7 +30,8 @@ func TestAPageThatCannotSeeSaysWhyAsText(t *testing.T) {
 	far, err := newSite(unreachable{err: errors.New("<b>down</b>\u202e\x1b[2J")}, false)
 	require.NoError(t, err)
 	pages := (&Server{sites: []*site{far}, life: t.Context()}).routes()
-	for _, path := range []string{"/", "/objects/pod/a/b", "/dead-letters", "/dead-letters/1", "/orphans", "/orphans/1", "/ledger", "/ledger/1"} {
+	paths := []string{"/", "/objects/pod/a/b", "/dead-letters", "/dead-letters/1", "/orphans", "/orphans/1", "/ledger", "/ledger/1"}
+	for _, path := range paths {
 		answer := httptest.NewRecorder()
 		pages.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil))
 		assert.Contains(t, answer.Body.String(), "Cannot see", path)

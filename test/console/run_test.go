@@ -33,8 +33,8 @@ func TestWorkGoesOnWithoutItsPageUntilItIsStopped(t *testing.T) {
 	b.confirm("", "Running")
 	b.sees("#progress", "0 of 1")
 	b.leave("gl")
-	b.sees(".busy", "Running: Resolve slow")
-	b.follow(".busy")
+	b.sees("a.busy", "Running: Resolve slow")
+	b.follow("a.busy")
 	b.follow("#do-Stop")
 	b.sees("main", "you stopped it", "0 released, 0 stripped, 0 repairs, 1 left.")
 	assert.NotEmpty(t, cluster.Get(t, object).Finalizers)
@@ -42,7 +42,7 @@ func TestWorkGoesOnWithoutItsPageUntilItIsStopped(t *testing.T) {
 
 func TestAProtectedFinalizerGoesOnlyByItsName(t *testing.T) {
 	t.Parallel()
-	const protected = "in-use.crossplane.io"
+	const protected = "cosi.objectstorage.k8s.io/bucket-protection"
 	cluster := testenv.SharedCluster(t)
 	object := scenario.NewStage(t, cluster).Stuck("guarded", protected)
 	rule := "{name: named, match: {finalizers: [" + protected + "]}, allowProtected: true, after: 0s}"
@@ -59,4 +59,23 @@ func TestAProtectedFinalizerGoesOnlyByItsName(t *testing.T) {
 	b.fill("[name=allow-protected]", protected)
 	b.confirm("guarded", "1 of 1 stripped")
 	cluster.AwaitGone(t, object)
+}
+
+func TestACycleIsDrawnAndRepaired(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.SharedCluster(t)
+	ring := scenario.NewStage(t, cluster).Cycle("paper", "rock", "scissors")
+	b := open(t, cluster.Console(t, "-n", ring[0].Namespace))
+
+	b.visit("/objects/configmap/" + ring[0].Namespace + "/paper")
+	b.sees(".tree", "rock", "scissors", "see above", "OwnershipCycle")
+	b.follow("#do-Plan")
+	b.sees("main", "Nothing was changed", "--repair")
+	b.follow("#back")
+	b.fill("#options summary", "\r")
+	b.tick("[name=repair]")
+	b.follow("#do-Plan")
+	b.sees("#question", "0 to strip, 1 repair")
+	b.confirm("", "Done 0 released, 0 stripped, 1 repair, 0 left.")
+	cluster.AwaitGone(t, ring...)
 }

@@ -49,6 +49,10 @@ rbac:
   # What each built-in handler needs, the release of its finalizers included.
   # files/backends.yaml has every name and its rules.
   backends:
+    argocd:
+      enabled: false
+      # API groups in which it may delete any kind, besides the common workloads.
+      deleteGroups: []
     clusterapi:
       enabled: false
       # As in the handler's config: groups besides Cluster API's own.
@@ -69,6 +73,12 @@ rbac:
       gitSecrets: false
     kong:
       enabled: false
+    flux:
+      enabled: false
+      # API groups in which it may delete every kind, besides everyday workloads. "*" is all of them.
+      deleteGroups: []
+      # Adds the right to patch Secrets, for HelmReleases with spec.uninstall.keepHistory.
+      keepHistory: false
   # Single Secrets that a rule names, as {namespace, name}, where they are not readable already.
   secrets: []
   # Further rules, granted in every namespace.

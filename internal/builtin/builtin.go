@@ -11,7 +11,9 @@ import (
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/workers"
+	"github.com/lastrites/lastrites/workers/argocd"
 	"github.com/lastrites/lastrites/workers/clusterapi"
+	"github.com/lastrites/lastrites/workers/flux"
 	"github.com/lastrites/lastrites/workers/kong"
 	"github.com/lastrites/lastrites/workers/openstack"
 	"github.com/lastrites/lastrites/workers/remote"
@@ -21,7 +23,9 @@ import (
 
 // Backends are the built-in handlers that each stand in for one project's controller.
 var Backends = []capability.Backend{
+	argocd.Backend,
 	clusterapi.Backend,
+	flux.Backend,
 	kong.Backend,
 	openstack.Backend,
 	terraform.Backend,

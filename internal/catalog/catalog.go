@@ -55,12 +55,16 @@ type Entry struct {
 	SetsOff string `yaml:"setsOff,omitempty"`
 	// GoesLast means that the controller begins its cleanup once the other finalizers have gone.
 	GoesLast bool `yaml:"goesLast,omitempty"`
+	// GoesAfter are the object's other finalizers that the cleanup waits for.
+	GoesAfter []string `yaml:"goesAfter,omitempty"`
 	// Protected finalizers can lose data or strand objects when removed. Ask
 	// [Catalog.Protected], since any entry can protect a finalizer.
 	Protected bool `yaml:"protected,omitempty"`
 	// Handler is the built-in handler that does the controller's cleanup.
 	Handler string `yaml:"handler,omitempty"`
-	// ConfigFoundIn says, by key, where a person finds a value that the handler requires.
+	// OptionalHandler does that cleanup only where a person or a rule chooses it.
+	OptionalHandler OptionalHandler `yaml:"optionalHandler,omitempty"`
+	// ConfigFoundIn says, by key, where a person finds a value that either handler requires.
 	ConfigFoundIn map[string]string `yaml:"configFoundIn,omitempty"`
 	// WaitsFor lists the dependents that must go before the finalizer does.
 	WaitsFor []Dependents `yaml:"waitsFor,omitempty"`
@@ -130,6 +134,7 @@ func (e Entry) extended(more Entry, finalizer string) *Entry {
 	e.UsedBy = slices.Concat(e.UsedBy, more.UsedBy)
 	e.Needs = slices.Concat(e.Needs, more.Needs)
 	e.Handler = cmp.Or(e.Handler, more.Handler)
+	e.OptionalHandler = cmp.Or(e.OptionalHandler, more.OptionalHandler)
 	if len(more.ConfigFoundIn) > 0 {
 		e.ConfigFoundIn = more.ConfigFoundIn
 	}
@@ -148,6 +153,7 @@ func (e Entry) extended(more Entry, finalizer string) *Entry {
 	e.ProgressIn = cmp.Or(e.ProgressIn, more.ProgressIn)
 	e.SetsOff = cmp.Or(e.SetsOff, more.SetsOff)
 	e.GoesLast = e.GoesLast || more.GoesLast
+	e.GoesAfter = slices.Concat(e.GoesAfter, more.GoesAfter)
 	e.Manages = cmp.Or(e.Manages, more.Manages)
 	e.Hooks = slices.Concat(e.Hooks, more.Hooks)
 	e.Creates = cmp.Or(e.Creates, more.Creates)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/summary"
@@ -61,6 +62,8 @@ type objectView struct {
 	Tasks        []view.Task
 	// Protected are the finalizers that a plan removes only if they are named.
 	Protected []string
+	// Handlers are the optional ones for any of the finalizers.
+	Handlers []string
 }
 
 // leftover is a resource that a strip of an object would leave.
@@ -88,7 +91,7 @@ func objectPage(v *visit) error {
 	s := summary.Of(graph, graph.Roots)
 	o := objectView{Name: name, Object: graph.Roots[0].Object.Reference(), Stakes: view.CountStakes(summary.StakesOf(graph.LeavesFirst()))}
 	v.drawGraph(&o, s)
-	o.weigh(graph.LeavesFirst())
+	o.weigh(graph.LeavesFirst(), v.catalog)
 	for _, g := range s.Groups {
 		o.Causes = append(o.Causes, cause{Group: g, site: v.site})
 	}
@@ -110,13 +113,17 @@ func (v *visit) drawGraph(o *objectView, s *summary.Summary) {
 	}
 }
 
-// weigh gathers what stripping everything that has to go would cost.
-func (o *objectView) weigh(doomed []*diagnose.Node) {
+// weigh gathers what stripping everything that has to go would cost, and what a plan could be told instead.
+func (o *objectView) weigh(doomed []*diagnose.Node, known *catalog.Catalog) {
 	for _, n := range doomed {
 		for _, resource := range summary.LeftBehind(n) {
 			o.Left = append(o.Left, leftover{resource, n.Object.Reference()})
 		}
 		for _, finalizer := range n.Finalizers {
+			handler := known.Lookup(n.Object.Kind, finalizer.Name).OptionalHandler.Name
+			if handler != "" && !slices.Contains(o.Handlers, handler) {
+				o.Handlers = append(o.Handlers, handler)
+			}
 			if finalizer.Protected && !diagnose.OnlyWaits(finalizer.Name) && !slices.Contains(o.Protected, finalizer.Name) {
 				o.Protected = append(o.Protected, finalizer.Name)
 			}

@@ -31,7 +31,7 @@ func planResolve(v *visit) error {
 	r.asked.Settings = v.settings()
 	r.asked.Config = resolve.Config{
 		Named: []types.UID{r.uid}, Strip: v.param("strip") != "", Repair: v.param("repair") != "",
-		AllowProtected: v.names("allow-protected"), Timeout: resolveTimeout,
+		Chosen: v.r.PostForm["handler"], AllowProtected: v.names("allow-protected"), Timeout: resolveTimeout,
 	}
 	back := v.site.link(pathOf("objects", r.name.Type, r.name.Namespace, r.name.Name))
 	return v.startJob("Resolve "+r.name.Name, back, func(ctx context.Context, j *job) error {

@@ -63,11 +63,16 @@ func adviceOn(step *resolve.Step) []string {
 	lines := []string{ways.Fix}
 	for _, missing := range step.MissingConfig {
 		if missing.FoundIn != "" {
-			lines = append(lines, fmt.Sprintf("The value of %s is in %s.", missing.Key, missing.FoundIn))
+			lines = append(lines, WhereToFind(missing))
 		}
 	}
 	lines = append(lines, ways.Strip)
 	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+}
+
+// WhereToFind says where a person finds a value that a handler lacks.
+func WhereToFind(missing resolve.MissingKey) string {
+	return fmt.Sprintf("The value of %s is in %s.", missing.Key, missing.FoundIn)
 }
 
 // RemovalLines say on what evidence a finalizer went, and what may remain.

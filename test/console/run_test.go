@@ -79,3 +79,27 @@ func TestACycleIsDrawnAndRepaired(t *testing.T) {
 	b.confirm("", "Done 0 released, 0 stripped, 1 repair, 0 left.")
 	cluster.AwaitGone(t, ring...)
 }
+
+func TestAnOptionalHandlerRunsOnlyIfItIsChosen(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.SharedCluster(t)
+	stage := scenario.NewStage(t, cluster)
+	namespace := stage.Namespace.Name
+	stage.Define("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "kustomizations")
+	applied := stage.Add("v1", "ConfigMap", "applied",
+		"labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: "+namespace+"}", "")
+	owner := stage.Delete(stage.Add("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "apps", "finalizers: [finalizers.fluxcd.io]",
+		"spec: {prune: true}, status: {inventory: {entries: [{id: "+namespace+"_applied__ConfigMap, v: v1}]}}"))
+	b := open(t, cluster.Console(t, "-n", namespace))
+
+	b.visit("/objects/kustomization/" + namespace + "/apps")
+	b.follow("#do-Plan")
+	b.sees("main", "Nothing was changed", "--handler flux")
+	b.follow("#back")
+	b.fill("#options summary", "\r")
+	b.tick("[name=handler][value=flux]")
+	b.follow("#do-Plan")
+	b.sees("main", "deletes", "applied")
+	b.confirm("", "Done 1 released")
+	cluster.AwaitGone(t, applied, owner)
+}

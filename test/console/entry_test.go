@@ -21,6 +21,16 @@ func TestOnlyTheBrowserThatOpenedTheLinkGetsIn(t *testing.T) {
 	b := open(t, console)
 	b.sees("#empty", "Nothing matches")
 	b.expect("location.search + document.cookie", "?namespace="+namespace)
+	// An update moves no element that stays.
+	b.expect(`{
+		const part = (html) => Object.assign(document.createElement("div"), {innerHTML: html});
+		const shown = part("a <p id=kept>b</p> c <i>gone</i> d"), wanted = "e <b>new</b> f <u>new</u> g <p id=\"kept\">h</p>";
+		const changes = new MutationObserver(() => {});
+		changes.observe(shown, {childList: true});
+		morph(shown, part(wanted));
+		const removed = changes.takeRecords().flatMap((change) => [...change.removedNodes]).filter(isElement);
+		(shown.innerHTML === wanted) + " " + removed.map((element) => element.localName);
+	}`, "true i")
 	b.keys("?")
 	b.sees("dialog[open]", "Keyboard")
 

@@ -7,11 +7,12 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 // Live updates
 
 // A node with a key never stands in for another, so a box that is ticked stays with its own row.
-const keyOf = (node) => node.getAttribute?.("id") ?? node.dataset?.key ?? null;
+const keyOf = (node) => node.getAttribute("id") ?? node.dataset.key;
+const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
 
 // morph makes one node like another in place, which keeps the focus, selections, typed text and whatever is open.
 function morph(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
+  if (!isElement(old)) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
@@ -21,15 +22,30 @@ function morph(old, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  const unmatched = new Set(old.childNodes);
-  const pairs = [...fresh.childNodes].map((child) => [takeMatch(unmatched, child), child]);
+  morphChildren(old, fresh);
+}
+
+// morphChildren lets text make way for elements, since an element that is moved loses its scroll position and any key that is down.
+function morphChildren(old, fresh) {
+  const unmatched = new Set(old.children);
+  const matches = new Map([...fresh.children].map((child) => [child, takeMatch(unmatched, child)]));
   unmatched.forEach((child) => child.remove());
   let next = old.firstChild;
-  for (const [kept, child] of pairs) {
+  const dropText = () => {
+    while (next && !isElement(next)) {
+      const text = next;
+      next = text.nextSibling;
+      text.remove();
+    }
+  };
+  for (const child of [...fresh.childNodes]) {
+    const kept = isElement(child) ? matches.get(child) : next?.nodeType === child.nodeType ? next : null;
     if (kept) morph(kept, child);
+    if (kept && isElement(kept)) dropText();
     if (kept && kept === next) next = next.nextSibling;
     else old.insertBefore(kept ?? child, next);
   }
+  dropText();
 }
 
 function takeMatch(candidates, node) {

@@ -23,46 +23,49 @@ linters:
         # The layers, from the top. Each rule keeps its layer from the files of all lower ones.
         # A package that no rule names is at the bottom.
         testenv:
-          files: ["!$test", "!**/hack/demo/*", "!**/internal/testenv/**"]
+          files: ["!$test", "!**/hack/{demo,screenshot}/*", "!**/internal/testenv/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/testenv}]
         cli:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view}/**"]
-          deny: [{pkg: github.com/lastrites/lastrites/internal/cli}, {pkg: github.com/lastrites/lastrites/internal/view}]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view}/**"]
+          deny:
+            - {pkg: github.com/lastrites/lastrites/internal/cli}
+            - {pkg: github.com/lastrites/lastrites/internal/console}
+            - {pkg: github.com/lastrites/lastrites/internal/view}
         service:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/service}]
         ops:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/ops}]
         prevent:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/prevent}]
         pipeline:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent,pipeline,invoke}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/pipeline}, {pkg: github.com/lastrites/lastrites/internal/invoke}]
         monitor:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent,pipeline,invoke,monitor}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/monitor}]
         remove:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent,pipeline,invoke,monitor,remove}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/remove}]
         diagnose:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/diagnose}, {pkg: github.com/lastrites/lastrites/internal/rbachint}]
         builtin:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin}/**", "!**/workers/*/*"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin}/**", "!**/workers/*/*"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/builtin}]
         policy:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/policy}, {pkg: github.com/lastrites/lastrites/internal/catalog}, {pkg: github.com/lastrites/lastrites/internal/expr}]
         store:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr,store}/**"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr,store}/**"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/store}]
         watcher:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr,store}/**", "!**/watcher/*"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr,store}/**", "!**/watcher/*"]
           deny: [{pkg: github.com/lastrites/lastrites/watcher}]
         kube:
-          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr,store,kube}/**", "!**/watcher/*"]
+          files: ["!$test", "!**/cmd/lastrites/*", "!**/internal/{testenv,cli,console,view,service,ops,prevent,pipeline,invoke,monitor,remove,diagnose,rbachint,builtin,policy,catalog,expr,store,kube}/**", "!**/watcher/*"]
           deny: [{pkg: github.com/lastrites/lastrites/internal/kube}]
         public-api:
           files: ["**/{workers,events}/*.go", "!$test"]

@@ -9,9 +9,9 @@ QUICK = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} 
 	grep -Ev 'internal/testenv(/natstest)?[] ]' | cut -d ' ' -f 1)
 
 # The packages in which goroutines share state.
-CONCURRENT := ./internal/batch ./internal/diagnose ./internal/pipeline/... ./internal/remove ./internal/store/... ./watcher
+CONCURRENT := ./internal/batch ./internal/console ./internal/diagnose ./internal/pipeline/... ./internal/remove ./internal/store/... ./watcher
 
-.PHONY: build demo test test-quick race race-quick race-compile e2e e2e-node e2e-openstack e2e-faults manifests dist mutants lint bench
+.PHONY: build demo screenshot test test-quick race race-quick race-compile e2e e2e-node e2e-openstack e2e-faults manifests dist mutants lint bench
 
 build:
 	go build -o bin/lastrites ./cmd/lastrites
@@ -22,8 +22,13 @@ demo: build
 	hack/tools.sh kubernetes etcd
 	go run ./hack/demo bin/lastrites
 
+screenshot: build
+	hack/tools.sh kubernetes etcd chromium
+	go build -o bin/screenshot ./hack/screenshot
+	go run ./hack/demo bin/lastrites bin/screenshot docs/console.png
+
 test race:
-	hack/tools.sh kubernetes etcd tofu helm monitoring
+	hack/tools.sh kubernetes etcd tofu helm monitoring chromium
 	go test $(if $(filter race,$@),-race) $(if $(KUBERNETES_VERSION),-count=1) -vet=off -p 3 -parallel 8 -timeout 20m ./...
 
 test-quick:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests, the demo and the linter run into .tools/bin.
-#   hack/tools.sh kubernetes kubelet coredns etcd helm tofu monitoring golangci-lint
+#   hack/tools.sh kubernetes kubelet coredns etcd helm tofu monitoring chromium golangci-lint
 # With micromamba they come from conda-forge; without it, from their makers' releases.
 set -euo pipefail
 
@@ -107,21 +107,51 @@ install_tofu() {
   from_archive "$release/$archive" "$sum" tofu
 }
 
-# conda-forge has no Alertmanager. Debian 12's packages are unpacked, which needs no root.
+# from_debian DIR APT-ARGUMENT… unpacks the packages that apt-get downloads, which needs no root.
+from_debian() {
+  local dir=$1 package
+  local apt=(apt-get --quiet=2 --option Debug::NoLocking=true --option "Dir::Cache=$dir/apt" --option "Dir::State::lists=$dir/apt/lists")
+  rm -rf "$dir"
+  mkdir -p "$dir"/apt/{archives,lists}/partial
+  "${apt[@]}" update
+  (cd "$dir/apt/archives" && "${apt[@]}" "${@:2}")
+  for package in "$dir"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$dir"; done
+  rm -rf "$dir/apt"
+}
+
+own_browser() { type -aP chromium google-chrome chromium-browser | grep -vFx "$bin/chromium" | head -n 1 || true; }
+
+# conda-forge has no Chromium. Debian's is unpacked with whatever the machine lacks for it.
+install_chromium() {
+  local dir=$tools/chromium
+  rm -f "$bin/chromium"
+  if [[ -n $(own_browser) ]]; then
+    ln -s "$(own_browser)" "$bin/chromium"
+    return
+  fi
+  if ! grep -qsx ID=debian /etc/os-release; then
+    echo "the console's tests need chromium or google-chrome on PATH" >&2
+    exit 1
+  fi
+  from_debian "$dir" install --download-only --no-install-recommends chromium
+  echo "<fontconfig><dir>/usr/share/fonts</dir><dir>$dir/usr/share/fonts</dir><cachedir>$dir/cache</cachedir></fontconfig>" \
+    >"$dir/fonts.conf"
+  local libraries
+  libraries=$(find "$dir" -name '*.so*' -printf '%h\n' | sort -u | paste -sd :)
+  printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" FONTCONFIG_FILE="%s" exec "%s" "$@"\n' \
+    "$libraries" "$dir/fonts.conf" "$dir/usr/lib/chromium/chromium" >"$bin/chromium"
+  chmod +x "$bin/chromium"
+}
+
+# conda-forge has no Alertmanager.
 install_monitoring() {
   if ! grep -qs '^VERSION_CODENAME=bookworm$' /etc/os-release; then
     from_prometheus prometheus "$prometheus_version" prometheus promtool
     from_prometheus alertmanager "$alertmanager_version" alertmanager
     return
   fi
-  local dir=$tools/monitoring package
-  local apt=(apt-get --quiet=2 --option Debug::NoLocking=true --option "Dir::Cache=$dir/apt" --option "Dir::State::lists=$dir/apt/lists")
-  rm -rf "$dir"
-  mkdir -p "$dir"/apt/{archives,lists}/partial
-  "${apt[@]}" update
-  (cd "$dir/apt" && "${apt[@]}" download prometheus prometheus-alertmanager)
-  for package in "$dir"/apt/*.deb; do dpkg-deb --extract "$package" "$dir"; done
-  rm -rf "$dir/apt"
+  local dir=$tools/monitoring
+  from_debian "$dir" download prometheus prometheus-alertmanager
   ln -sf "$dir"/usr/bin/{prometheus,promtool} "$bin"
   # Debian compiles in where the templates are. A relative path of the same length finds them here.
   LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr//share/prometheus/alertmanager|g' "$dir/usr/bin/prometheus-alertmanager"
@@ -152,6 +182,7 @@ for tool; do
     helm) version=$helm_version ;;
     etcd) version=$(cksum <"$root/hack/etcd/go.mod") ;;
     monitoring) version=$prometheus_version,$alertmanager_version ;;
+    chromium) version=$(own_browser) ;;
     tofu) version=$tofu_version ;;
     golangci-lint) version=$golangci_lint_version ;;
     *) echo "unknown tool: $tool" >&2; exit 2 ;;

@@ -11,7 +11,6 @@ import (
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/view"
-	"github.com/lastrites/lastrites/workers"
 )
 
 // description builds a page like kubectl describe's. All of it stays plain text.
@@ -53,14 +52,7 @@ func indented(text string) []string {
 	return lines
 }
 
-func resourceLines(resources []workers.Resource) []string {
-	return view.Each(resources, func(resource workers.Resource) string {
-		if resource.Location == "" {
-			return resource.String()
-		}
-		return resource.String() + " at " + resource.Location
-	})
-}
+var resourceLines = view.ResourceLines
 
 // entry is an object and the lines under it.
 type entry struct {
@@ -68,31 +60,15 @@ type entry struct {
 	lines  []string
 }
 
-// key is the same for entries that differ only in their names.
-func (e entry) key() string {
-	return strings.Join(append([]string{e.object.Kind, e.object.Namespace}, e.lines...), "\x00")
-}
-
-// maxAlike is how many objects with the same lines are all named.
-const maxAlike = 10
-
-// fold puts a crowd of alike entries under one heading, at the place of the last, which keeps leaves first.
+// fold puts a crowd of alike entries under one heading.
 func fold[T any](items []T, entryOf func(T) entry) (lines []string) {
-	entries := view.Each(items, entryOf)
-	alike := map[string][]int{}
-	for i, e := range entries {
-		alike[e.key()] = append(alike[e.key()], i)
-	}
-	for i, e := range entries {
-		heading := e.object.String()
-		if crowd := alike[e.key()]; len(crowd) > maxAlike {
-			if i != crowd[len(crowd)-1] {
-				continue
-			}
-			heading = fmt.Sprintf("%s and %d more like it", heading, len(crowd)-1)
+	for _, crowd := range view.Crowds(view.Each(items, entryOf), func(e entry) string { return view.Likeness(e.object, e.lines) }) {
+		heading := crowd.Last.object.String()
+		if len(crowd.Others) > 0 {
+			heading = fmt.Sprintf("%s and %d more like it", heading, len(crowd.Others))
 		}
 		lines = append(lines, heading)
-		for _, line := range e.lines {
+		for _, line := range crowd.Last.lines {
 			lines = append(lines, "  "+line)
 		}
 	}

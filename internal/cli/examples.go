@@ -23,6 +23,8 @@ resolve crd/domains.platform.koli.io --handler-config url=http://localhost:8001
 resolve namespace/staging --strip --repair
 resolve --all -A --finalizer finalizer.keda.sh
 resolve -A -l team=shop --reason ControllerMissing
+ui
+ui --contexts prod-eu,prod-us --no-browser
 run --policy policy.yaml --http-addr :8080
 pin crd/widgets.example.com --by job-1 --for 2h
 unpin crd/widgets.example.com --by job-1

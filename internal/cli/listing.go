@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lastrites/lastrites/internal/ops/query"
+	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store"
 )
 
@@ -80,7 +81,7 @@ func (l *listing[T]) list(items []T, none string) error {
 		if l.a.printsData() {
 			return printItems(l.a, items)
 		}
-		return writeCSV(l.a.Out, l.sheetOf(items))
+		return safetext.WriteCSV(l.a.Out, l.sheetOf(items))
 	})
 	if len(items) == 0 && l.lines != nil {
 		l.a.note(none)

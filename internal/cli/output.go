@@ -2,11 +2,9 @@ package cli
 
 import (
 	"bufio"
-	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -140,25 +138,6 @@ func printItems[T any](a *app, items []T) error {
 	}
 	fmt.Fprint(out, end)
 	return out.Flush()
-}
-
-// formula is the start of a cell that a spreadsheet would compute, or turn into a number.
-var formula = regexp.MustCompile(`^\s*[=+\-@＝＋－＠]|^[\d.]+([eE]\d+)?$`)
-
-// writeCSV keeps every cell text. A semicolon counts, since some spreadsheets split there.
-func writeCSV(out io.Writer, rows [][]string) error {
-	for _, row := range rows {
-		for i, cell := range row {
-			parts := strings.Split(safetext.Line(cell), ";")
-			for j, part := range parts {
-				if formula.MatchString(strings.TrimLeft(part, `"`)) {
-					parts[j] = "'" + part
-				}
-			}
-			row[i] = strings.Join(parts, ";")
-		}
-	}
-	return csv.NewWriter(out).WriteAll(rows)
 }
 
 func printJSONLine(out io.Writer, value any) error {

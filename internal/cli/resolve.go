@@ -161,10 +161,9 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 // carried are the flags without which a later command would have other rules, another ledger or a wider reach.
 func (f *resolveFlags) carried() (carried []string) {
 	for name := range strings.FieldsSeq("policy finalizer repair installation data-dir nats-url nats-creds nats-ca nats-cert nats-key") {
-		flag := f.store.flags.Lookup(name)
 		hasLogin := name == "nats-url" && strings.Contains(f.store.URL, "@")
-		if flag.Changed && !hasLogin {
-			carried = append(carried, "--"+name+"="+flag.Value.String())
+		if f.store.flags.Changed(name) && !hasLogin {
+			carried = append(carried, "--"+name+"="+f.store.flags.Lookup(name).Value.String())
 		}
 	}
 	return carried
@@ -234,18 +233,11 @@ func (a *app) confirmPlan(ctx context.Context, plan *resolve.Plan) error {
 	return a.confirm(ctx, "Go ahead?")
 }
 
-// reportResult passes on an error that stopped the work only if it matters.
 func (a *app) reportResult(f *resolveFlags, result *resolve.Result, stopped error) error {
 	if err := a.describe(view.ResultOf(result), a.describeResult(result, f.store)); err != nil {
 		return err
 	}
-	finished := result.Gone && len(result.Left) == 0
-	switch {
-	case finished && stopped != nil && !errors.Is(stopped, resolve.ErrNotUndone):
-		a.warn(stopped)
-		return nil
-	case finished || stopped != nil:
-		return stopped
-	}
-	return errors.New("the deletion is not finished")
+	warning, err := result.Verdict(stopped)
+	a.warn(warning)
+	return err
 }

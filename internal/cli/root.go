@@ -98,6 +98,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.scanCommand(),
 		a.explainCommand(),
 		a.resolveCommand(),
+		a.uiCommand(),
 		a.runCommand(),
 		a.pinCommand(),
 		a.unpinCommand(),

@@ -2,33 +2,13 @@ package render
 
 import (
 	"fmt"
-	"strings"
 
 	"charm.land/lipgloss/v2"
 
-	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/ops/summary"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
-
-// typesRoom is how many characters name the types of resource that are at stake.
-const typesRoom = 28
-
-// numbered gives a summary's groups the numbers by which a tree refers to them.
-type numbered struct {
-	*summary.Summary
-	numbers map[*summary.Group]int
-}
-
-func number(s *summary.Summary) numbered {
-	n := numbered{s, map[*summary.Group]int{}}
-	for i, g := range s.Groups {
-		n.numbers[g] = i + 1
-	}
-	return n
-}
-
-func (n numbered) of(cause *diagnose.Cause) int { return n.numbers[n.GroupOf(cause)] }
 
 // title is a group's number, its reason, and what it comes down to.
 func title(number int, g *summary.Group) []span {
@@ -41,39 +21,11 @@ func title(number int, g *summary.Group) []span {
 
 // headline is a title with how many objects the group holds, and what is at stake.
 func headline(number int, g *summary.Group, holds int) []span {
-	stakes := stakesText(g.Stakes)
+	stakes := view.StakesText(g.Stakes)
 	if stakes == "" {
 		return append(title(number, g), span{normal, fmt.Sprintf("holds %d", holds)})
 	}
 	return append(title(number, g), span{normal, fmt.Sprintf("holds %d:", holds)}, span{caution, stakes})
-}
-
-func stakesText(stakes summary.Stakes) string {
-	var parts []string
-	add := func(count int, what string) {
-		if count > 0 {
-			parts = append(parts, fmt.Sprint(count, " ", what))
-		}
-	}
-	add(stakes.Leak, "would leak ("+someTypes(stakes.Types)+")")
-	add(stakes.Protected, "protected")
-	add(stakes.Unknown, "unknown")
-	add(stakes.NothingToClean, "nothing to clean")
-	return strings.Join(parts, ", ")
-}
-
-func someTypes(types []string) (text string) {
-	for i, name := range types {
-		switch {
-		case i == 0:
-			text = safetext.Clip(name, typesRoom)
-		case len(text+name) > typesRoom:
-			return text + ", …"
-		default:
-			text += ", " + name
-		}
-	}
-	return text
 }
 
 func (p *page) heading(number int, g *summary.Group) {
@@ -82,7 +34,7 @@ func (p *page) heading(number int, g *summary.Group) {
 }
 
 func (p *page) ifStripped(g *summary.Group) {
-	if stakes := stakesText(g.Stakes); stakes != "" {
+	if stakes := view.StakesText(g.Stakes); stakes != "" {
 		p.wrap("    ", "      ", span{strong, "If stripped:"}, span{caution, stakes})
 	}
 }

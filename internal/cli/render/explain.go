@@ -5,22 +5,11 @@ import (
 
 	"github.com/lastrites/lastrites/internal/ops/summary"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 // fewCauses is how many are told in full, however many objects they stop.
 const fewCauses = 2
-
-// detail is how much of a diagnosis is told.
-type detail int
-
-const (
-	// brief has a few lines for each cause, and one for all the siblings that it stops.
-	brief detail = iota
-	// full has evidence, remedies and stakes, and folds only siblings that differ in nothing but their names.
-	full
-	// wide folds nothing.
-	wide
-)
 
 // Explain writes the causes under a summary's one root, and then its tree. It is brief where they are many.
 func Explain(out io.Writer, s *summary.Summary, width int) error {
@@ -28,27 +17,26 @@ func Explain(out io.Writer, s *summary.Summary, width int) error {
 	for _, g := range s.Groups {
 		blocked += len(g.Blocked)
 	}
-	if len(s.Groups) > fewCauses && blocked > fewSiblings && len(s.Roots[0].Children) > 0 {
-		return explain(out, s, width, brief)
+	if len(s.Groups) > fewCauses && blocked > view.FewSiblings && len(s.Roots[0].Children) > 0 {
+		return explain(out, s, width, view.Brief)
 	}
-	return explain(out, s, width, full)
+	return explain(out, s, width, view.Full)
 }
 
 // WideExplain is [Explain] with nothing left out.
 func WideExplain(out io.Writer, s *summary.Summary, width int) error {
-	return explain(out, s, width, wide)
+	return explain(out, s, width, view.Wide)
 }
 
-func explain(out io.Writer, s *summary.Summary, width int, told detail) error {
+func explain(out io.Writer, s *summary.Summary, width int, told view.Detail) error {
 	p := &page{width: width}
-	groups := number(s)
-	if told == brief {
+	if told == view.Brief {
 		p.briefCauses(s)
 	} else {
 		p.fullCauses(s)
 	}
-	tree{p, groups, told}.branch(fold(s.Roots[0], groups, told), nil, "", "")
-	if told == brief {
+	tree{p, s, told}.branch(view.TreeOf(s, told), nil, "", "")
+	if told == view.Brief {
 		p.wrap("", "", span{faint, "The stakes are those of a strip. -o wide has all evidence, remedies and objects."})
 	}
 	return p.flush(out)

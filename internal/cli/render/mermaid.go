@@ -9,13 +9,14 @@ import (
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/ops/summary"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 // Mermaid writes the tree under a summary's one root as a flowchart.
 func Mermaid(out io.Writer, s *summary.Summary) error {
-	chart := flowchart{groups: number(s), ids: map[*diagnose.Node]int{}}
+	chart := flowchart{groups: s, ids: map[*diagnose.Node]int{}}
 	chart.WriteString("flowchart TD\n")
-	chart.branch(fold(s.Roots[0], chart.groups, full))
+	chart.branch(view.TreeOf(s, view.Full))
 	for i, g := range s.Groups {
 		first := g.Lead()
 		fmt.Fprintf(&chart, "  cause%d([%s]):::cause\n", i+1, label(string(first.Reason), first.Object.String(), andAlike(len(g.Causes)-1)))
@@ -27,22 +28,22 @@ func Mermaid(out io.Writer, s *summary.Summary) error {
 
 type flowchart struct {
 	strings.Builder
-	groups numbered
+	groups *summary.Summary
 	ids    map[*diagnose.Node]int
 }
 
-func (c *flowchart) branch(b *branch) (id int) {
-	if b.repeated {
+func (c *flowchart) branch(b *view.Branch) (id int) {
+	if b.Repeated {
 		return c.ids[b.Node]
 	}
 	id = len(c.ids) + 1
 	c.ids[b.Node] = id
-	fmt.Fprintf(c, "  object%d[%s]\n", id, label(append([]string{b.Object.String(), andAlike(b.alike)}, b.Object.AllFinalizers()...)...))
-	for _, cause := range b.causes {
-		fmt.Fprintf(c, "  object%d -.-> cause%d\n", id, c.groups.of(cause))
+	fmt.Fprintf(c, "  object%d[%s]\n", id, label(append([]string{b.Object.String(), andAlike(b.Alike)}, b.Object.AllFinalizers()...)...))
+	for _, cause := range b.Leaves {
+		fmt.Fprintf(c, "  object%d -.-> cause%d\n", id, c.groups.GroupOf(cause).Number)
 	}
-	for _, child := range b.children {
-		fmt.Fprintf(c, "  object%d -->|%s| object%d\n", id, verbs[child.Relation], c.branch(child))
+	for _, child := range b.Branches {
+		fmt.Fprintf(c, "  object%d -->|%s| object%d\n", id, child.Verb(), c.branch(child))
 	}
 	return id
 }

@@ -2,45 +2,44 @@ package render
 
 import (
 	"fmt"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/lastrites/lastrites/internal/catalog"
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/ops/summary"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 // tree draws what waits for what.
 type tree struct {
 	*page
-	groups numbered
-	told   detail
+	groups *summary.Summary
+	told   view.Detail
 }
 
 // branch draws one object after the margin first, and all else after rest.
-func (p tree) branch(b *branch, parent *kube.Object, first, rest string) {
+func (p tree) branch(b *view.Branch, parent *kube.Object, first, rest string) {
 	// In brief, an object's causes are numbers on its own line.
 	var numbers string
-	if p.told == brief {
-		for _, cause := range b.causes {
-			numbers += fmt.Sprintf("[%d]", p.groups.of(cause))
+	if p.told == view.Brief {
+		for _, cause := range b.Leaves {
+			numbers += fmt.Sprintf("[%d]", p.groups.GroupOf(cause).Number)
 		}
-		b.causes = nil
+		b.Leaves = nil
 	}
-	left := len(b.causes) + len(b.children)
+	left := len(b.Leaves) + len(b.Branches)
 	detail := rest + "  "
 	if left > 0 {
 		detail = rest + "│ "
 	}
-	terse := p.told == brief && parent != nil
-	state := "(" + b.state() + ")"
-	if terse && b.Object.Terminating() && !b.repeated {
+	terse := p.told == view.Brief && parent != nil
+	state := "(" + b.State() + ")"
+	if terse && b.Object.Terminating() && !b.Repeated {
 		state = ""
 	}
-	p.wrap(first, detail, span{faint, verbs[b.Relation]}, span{strong, nameUnder(parent, b.Object)},
-		span{normal, andAlike(b.alike)}, span{faint, state}, span{alarm, numbers})
-	if b.repeated {
+	p.wrap(first, detail, span{faint, b.Verb()}, span{strong, view.NameUnder(parent, b.Object)},
+		span{normal, andAlike(b.Alike)}, span{faint, state}, span{alarm, numbers})
+	if b.Repeated {
 		return
 	}
 	if !terse {
@@ -49,7 +48,7 @@ func (p tree) branch(b *branch, parent *kube.Object, first, rest string) {
 	if b.Incomplete {
 		p.wrap(detail, detail+"  ", span{caution, "may wait for more, which could not be listed"})
 	}
-	if b.cut {
+	if b.Cut {
 		p.wrap(detail, detail+"  ", span{faint, "further down:"})
 	}
 
@@ -60,16 +59,16 @@ func (p tree) branch(b *branch, parent *kube.Object, first, rest string) {
 		}
 		return rest + "├─ ", rest + "│  "
 	}
-	for _, cause := range b.causes {
+	for _, cause := range b.Leaves {
 		first, rest := margins()
-		reason := fmt.Sprintf("[%d] %s", p.groups.of(cause), cause.Reason)
+		reason := fmt.Sprintf("[%d] %s", p.groups.GroupOf(cause).Number, cause.Reason)
 		if cause.Object == b.Object.Reference() {
 			p.wrap(first, rest, span{alarm, reason})
 		} else {
 			p.wrap(first, rest, span{alarm, reason + ":"}, span{normal, cause.Object.String()})
 		}
 	}
-	for _, child := range b.children {
+	for _, child := range b.Branches {
 		first, rest := margins()
 		p.branch(child, b.Object, first, rest)
 	}
@@ -92,32 +91,4 @@ func (p *page) stakes(margin string, stakes catalog.Stakes) {
 	} else if len(stakes.LeftBehind) > 0 {
 		p.wrap(margin, margin+"  ", span{faint, "a strip leaves"}, span{caution, stakes.Names()})
 	}
-}
-
-func (b *branch) state() string {
-	if b.repeated {
-		return "see above"
-	}
-	if len(b.AfterPods) > 0 {
-		return "not deleted until the Pods have gone"
-	}
-	return stateOf(b.Object)
-}
-
-func stateOf(object *kube.Object) string {
-	switch {
-	case !object.Terminating():
-		return "not deleted"
-	case diagnose.Graceful(object, time.Now()):
-		return "in its grace period"
-	}
-	return "terminating " + duration.HumanDuration(max(0, time.Since(object.DeletionTimestamp.Time)))
-}
-
-// nameUnder leaves out a namespace that the parent already gives.
-func nameUnder(parent, object *kube.Object) string {
-	if parent != nil && (parent.Namespace == object.Namespace || (parent.Kind.Is(kube.Namespaces) && parent.Name == object.Namespace)) {
-		return object.Kind.Kind + " " + object.Name
-	}
-	return object.String()
 }

@@ -70,6 +70,22 @@ func login(widget *kube.Object) []*kube.Object {
 	return []*kube.Object{secret}
 }
 
+// userWith has some rules, cluster-wide.
+func (s site) userWith(rules string) *testenv.Cluster {
+	user := testenv.Unique("user")
+	s.Kube.Create(s.t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %[1]s},
+		rules: [%[2]s, {apiGroups: [probe.example.com], resources: [probes], verbs: [watch]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, user, rules)
+	limited := s.Kube.As(s.t, user)
+	testenv.Eventually(s.t, func(ct *assert.CollectT) {
+		bound, err := limited.Client.Allowed(s.t.Context(), kube.Access{Verb: "watch", Group: "probe.example.com", Resource: "probes"})
+		assert.True(ct, bound, err)
+	})
+	return limited
+}
+
 func previewOf(t *testing.T, cluster *testenv.Cluster, exitCode int, args ...string) (p view.Preview) {
 	t.Helper()
 	out := cluster.Lastrites(t, append([]string{"preview", "-o", "json"}, args...)...)
@@ -124,24 +140,9 @@ func TestPreviewNeedsOnlyToListAndTeardownStopsAtWhatItCannot(t *testing.T) {
 	s := newSite(t)
 	controller := s.Controller(testenv.Unique("widgets"), 1, true)
 	widget := s.finalize(s.Add(s.apiVersion, "Widget", "a", "", "spec: {size: 1}"), controller.Name)
-	as := func(groups, verbs string) *testenv.Cluster {
-		user := testenv.Unique("user")
-		s.Kube.Create(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %[1]s},
-			rules: [{apiGroups: [%[2]s], resources: ["*"], verbs: [%[3]s]}]}
----
-{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
-			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`,
-			user, groups, verbs)
-		limited := s.Kube.As(t, user)
-		testenv.Eventually(t, func(ct *assert.CollectT) {
-			_, err := limited.Client.ListMetadata(t.Context(), kube.Namespaces, kube.Query{})
-			assert.NoError(ct, err)
-		})
-		return limited
-	}
 	namespace := "namespace/" + s.Namespace.Name
 
-	reader := as(`"*"`, "list")
+	reader := s.userWith(`{apiGroups: ["*"], resources: ["*"], verbs: [list]}`)
 	assert.Empty(t, previewOf(t, reader, 0, namespace).Stuck)
 	// Its one binding is cluster-wide.
 	stuck := previewOf(t, reader, 3, namespace, "clusterrolebinding/"+controller.Namespace).Stuck
@@ -151,7 +152,7 @@ func TestPreviewNeedsOnlyToListAndTeardownStopsAtWhatItCannot(t *testing.T) {
 	refusal := reader.Lastrites(t, "teardown", namespace, "--yes", "--data-dir", s.dir).Stderr
 	assert.Contains(t, refusal, "you may not delete "+widget.String())
 
-	blind := as(`""`, `"*"`)
+	blind := s.userWith(`{apiGroups: [""], resources: ["*"], verbs: ["*"]}`)
 	assert.Contains(t, strings.Join(previewOf(t, blind, 1, namespace).Warnings, "\n"), "could not list")
 	out := blind.Lastrites(t, "teardown", namespace, "--yes", "--anyway", "--data-dir", s.dir)
 	assert.Contains(t, out.Stderr, "cannot see all that it would delete")
@@ -170,6 +171,63 @@ func TestTeardownOrdersSiblingsThatTheCollectorWouldTakeTogether(t *testing.T) {
 	assert.Regexp(t, `(?s)wave 1:\s+ConfigMap \S+/owner\s+goes without its dependents.*wave 2:\s+Widget.*wave 3:.*/login`,
 		s.must("teardown configmap/owner --yes -n "+s.Namespace.Name, "--data-dir", s.dir))
 	s.Kube.AwaitGone(t, owner, server, secret, notes)
+}
+
+func TestATeardownThatStopsNamesWhatItHasOrphaned(t *testing.T) {
+	s := newSite(t)
+	owner := s.ConfigMap("owner")
+	secret := s.Add("v1", "Secret", "login", scenario.OwnedBy(owner), "")
+	server := s.server(s.Stage, s.operator(), "labels: {slow: controller}, "+scenario.OwnedBy(owner))
+	s.standIn(server.Kind, login)
+	s.AwaitCollector()
+
+	done := make(chan testenv.Output, 1)
+	go func() {
+		done <- s.lastrites("teardown configmap/owner --yes -n "+s.Namespace.Name, "--data-dir", s.dir)
+	}()
+	s.Await(server, "deletionTimestamp")
+	s.Kube.Patch(t, secret, "{metadata: {annotations: {lastrites.dev/hold: audit}}}")
+	s.Kube.Patch(t, server, "{metadata: {labels: null}}")
+	assert.Contains(t, (<-done).Stderr, "name them all in the next teardown: "+secret.String()+"\n")
+	s.assertLive(secret)
+	assert.Regexp(t, "without its dependents: .*/login, .*/server", s.must("ledger list -o json --data-dir", s.dir))
+}
+
+func TestTeardownKeepsADependentThatItsOwnerRetains(t *testing.T) {
+	s := newSite(t)
+	operator := s.operator()
+	account := s.Add(s.apiVersion, "Widget", "account", "", "")
+	owner := s.finalize(s.Add(s.apiVersion, "Widget", "owner", "labels: {slow: controller}", ""), operator)
+	data := s.finalize(s.Add(s.apiVersion, "Widget", "data", scenario.OwnedBy(owner), "spec: {widgetRef: {name: account}}"), operator)
+	s.standIn(owner.Kind, func(*kube.Object) []*kube.Object { return nil })
+
+	done := make(chan testenv.Output, 1)
+	go func() {
+		done <- s.lastrites("teardown --yes -n "+s.Namespace.Name, s.crd.Name+"/owner", s.crd.Name+"/account", "--data-dir", s.dir)
+	}()
+	s.Await(owner, "deletionTimestamp")
+	s.Kube.Patch(t, data, "{metadata: {ownerReferences: null}}")
+	s.Kube.Patch(t, owner, "{metadata: {labels: null}}")
+	out := <-done
+	assert.Contains(t, out.Stdout, "its owner has let go of it", out.Stderr)
+	s.Kube.AwaitGone(t, owner, account)
+	s.assertLive(data)
+}
+
+func TestTheChartHookNeedsOnlyItsDocumentedRights(t *testing.T) {
+	s := newSite(t)
+	secret := s.Add("v1", "Secret", "login", "", "")
+	server := s.server(s.Stage, s.operator(), "")
+	s.standIn(server.Kind, login)
+	hook := s.userWith(`{apiGroups: [` + s.group + `], resources: ["*"], verbs: [get, list, delete]},
+		{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list]},
+		{apiGroups: [""], resources: [namespaces], verbs: [get]},
+		{apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list]}`)
+
+	out := hook.Lastrites(t, "teardown", "--group="+s.group, "-A", "--yes", "--data-dir", s.dir)
+	require.Zero(t, out.ExitCode, "%s%s", out.Stdout, out.Stderr)
+	s.Kube.AwaitGone(t, server)
+	s.assertLive(secret)
 }
 
 func TestTeardownOfANamespaceDeletesNothingThatWouldStickOrIsHeld(t *testing.T) {

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -100,9 +101,10 @@ func (r *reach) prunedBy(n *node, c *cleanup) (members []*kube.Object) {
 // nominatedBy goes by the Helm release that a cleanup uninstalls, if that can be read, and otherwise by the object's own list.
 func (r *reach) nominatedBy(n *node, c *cleanup) ([]catalog.Needed, *storedRelease) {
 	var release *storedRelease
+	var err error
 	for _, resource := range c.stakes.LeftBehind {
 		if resource.Type == releaseResource && len(validation.IsDNS1123Label(resource.Location)) == 0 {
-			release, _ = r.release(releaseKey{resource.Location, resource.ID})
+			release, err = r.release(releaseKey{resource.Location, resource.ID})
 		}
 	}
 	if release.readable() {
@@ -110,6 +112,9 @@ func (r *reach) nominatedBy(n *node, c *cleanup) ([]catalog.Needed, *storedRelea
 	}
 	// A list that does not fit the catalog's expression leads nowhere.
 	listed, _ := c.entry.Manages.Of(n.Object)
+	if len(listed) == 0 && err != nil && !errors.Is(err, errNoRelease) {
+		r.unlisted = append(r.unlisted, fmt.Errorf("what %s deployed: %w", n, err))
+	}
 	removed := map[workers.Resource]bool{}
 	for _, resource := range c.stakes.LeftBehind {
 		removed[workers.Resource{Type: resource.Type, ID: resource.ID}] = true

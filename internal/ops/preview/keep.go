@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -38,8 +39,17 @@ func (n *node) coveredBy(hold *marks.Hold) bool {
 	return slices.ContainsFunc(n.containers, func(container *node) bool { return container.UID == hold.On.UID })
 }
 
-func (c *Cluster) lookup(_ context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
-	return c.survey.Find(kind, namespace, name)
+// lookup goes on where the survey gives up reading one by one what it may not list, since a hold has to be known.
+func (c *Cluster) lookup(ctx context.Context, kind schema.GroupKind, namespace, name string) (*kube.Object, error) {
+	object, err := c.survey.Find(kind, namespace, name)
+	if !apierrors.IsForbidden(err) {
+		return object, err
+	}
+	served, err := c.view.Find(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	return c.view.Get(ctx, served.Kind, namespace, name)
 }
 
 // Recheck gives the extent of deleting some objects, as they are now. It passes over those that have gone.

@@ -55,6 +55,18 @@ func (c *cleanup) destroys() string {
 	return ""
 }
 
+// untold names the cleanups of which the losses can say nothing, so that their silence is not taken for safety.
+func (r *reach) untold() []string {
+	silent := func(c *cleanup) bool {
+		return c.entry.Risk != catalog.None && c.stakes.NothingToClean == "" && c.skipped == "" && c.destroys() == ""
+	}
+	nodes := slices.DeleteFunc(slices.Clone(r.nodes), func(n *node) bool { return !slices.ContainsFunc(n.cleanups, silent) })
+	if len(nodes) == 0 {
+		return nil
+	}
+	return []string{"more may be destroyed, since the catalog does not say what a cleanup removes for " + some(objectsOf(nodes))}
+}
+
 // dataOf is what goes with a claim, or nil.
 func (r *reach) dataOf(n *node) *Loss {
 	if n.volume != nil {

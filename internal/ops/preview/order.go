@@ -36,6 +36,8 @@ type Step struct {
 	Awaited bool
 	// Orphans means that its dependents are to outlast it. Each has a step in a later wave.
 	Orphans bool
+	// Collected means that it goes only because its owners do.
+	Collected bool
 	// Foreign means that the target does not name it.
 	Foreign bool
 }
@@ -155,7 +157,13 @@ func (o *ordering) constrain(n *node, mayOrphan bool) {
 
 // canOrphan spares an owner whose controller deletes its dependents, and one whose dependents may not all be known or ours.
 func (o *ordering) canOrphan(owner *node) bool {
-	return o.ours[owner] && owner.collects && len(owner.dependents) > 0 && len(o.unlisted) == 0 && !owner.Terminating() &&
+	// Once a claim is orphaned, nothing shows whether the owner's controller would have retained it.
+	mayBeRetained := func(dependent *node) bool { return dependent.Kind.GroupKind() == claims && !dependent.inScope }
+	if len(owner.cleanups) > 0 && slices.ContainsFunc(owner.dependents, mayBeRetained) {
+		return false
+	}
+	return o.ours[owner] && owner.collects && len(owner.dependents) > 0 && !owner.Terminating() &&
+		len(o.unlisted) == 0 && !owner.seldomOwns() &&
 		!slices.Contains(owner.Finalizers, metav1.FinalizerDeleteDependents) &&
 		!slices.ContainsFunc(owner.cleanups, func(c *cleanup) bool { return len(c.entry.WaitsFor) > 0 }) &&
 		!slices.ContainsFunc(owner.dependents, func(dependent *node) bool { return !o.ours[dependent] })
@@ -191,7 +199,9 @@ func (o *ordering) waves() (waves []Wave) {
 		for _, n := range ready {
 			if o.tiers[n] == tier {
 				placed[n] = true
-				wave.Steps = append(wave.Steps, Step{Object: n.Object, Awaited: !o.ours[n], Orphans: o.orphans[n], Foreign: !n.root})
+				wave.Steps = append(wave.Steps, Step{
+					Object: n.Object, Awaited: !o.ours[n], Orphans: o.orphans[n], Collected: o.ours[n] && !n.inScope, Foreign: !n.root,
+				})
 			}
 		}
 		if tier != unlisted {

@@ -305,13 +305,9 @@ func (p *play) lostFor(n *node, obstacle diagnose.Obstacle) (lost []*kube.Object
 	return lost
 }
 
-// outcome is for a play that has been played through. What is unread makes it unknown.
-func (p *play) outcome(unread []error) Outcome {
-	for _, err := range unread {
-		p.unknown = append(p.unknown, Stuck{p.target.Objects[len(p.target.Objects)-1], diagnose.Obstacle{
-			Reason: diagnose.FinalizerPending, Message: "Could not read " + err.Error(),
-		}})
-	}
+// outcome is for a play that has been played through. The doubts hold in any order.
+func (p *play) outcome(doubts []Stuck) Outcome {
+	p.unknown = append(p.unknown, doubts...)
 	byObject := func(a, b Stuck) int {
 		return cmp.Or(compare(a.Object, b.Object), cmp.Compare(a.Finalizer, b.Finalizer))
 	}

@@ -32,7 +32,10 @@ type Cluster struct {
 // Read begins a reading, which lasts as long as ctx.
 func Read(ctx context.Context, diagnoser diagnose.Diagnoser) (*Cluster, error) {
 	survey, err := diagnoser.Survey(ctx)
-	return &Cluster{ctx: ctx, view: diagnoser.Client, survey: survey}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{ctx: ctx, view: survey.Diagnoser().Client, survey: survey}, nil
 }
 
 // Diagnoser shares the reading, and takes objects that are not being deleted.
@@ -52,6 +55,8 @@ type Target struct {
 
 	// unread are those of a release's objects that may exist.
 	unread []error
+	// adopted are those that another release has taken over.
+	adopted []*kube.Object
 }
 
 // Extent is how far a deletion goes.
@@ -116,10 +121,11 @@ func (c *Cluster) Preview(target Target) (*Preview, error) {
 	if err := inOrder.through(p.Order); err != nil {
 		return nil, err
 	}
-	p.AtOnce = atOnce.outcome(target.unread)
-	p.InOrder = inOrder.outcome(target.unread)
+	doubts := slices.Concat(r.unseen(), r.troubles(), target.adoptions())
+	p.AtOnce = atOnce.outcome(doubts)
+	p.InOrder = inOrder.outcome(doubts)
 
-	p.Warnings = slices.Concat(r.referrers(), r.stranded(), r.leftovers(), r.troubles(), hookWarnings(target.Release))
+	p.Warnings = slices.Concat(r.referrers(), r.stranded(), r.leftovers(), r.untold(), hookWarnings(target.Release))
 	p.Warnings = append(p.Warnings, c.survey.Warnings()...)
 	return p, c.survey.Err()
 }
@@ -136,23 +142,7 @@ func (p *Preview) Avoided() []Stuck {
 func (r *reach) extent() Extent {
 	deletes := slices.DeleteFunc(objectsOf(r.nodes), func(object *kube.Object) bool { return object.Kind.Is(kube.Events) })
 	slices.SortFunc(deletes, compare)
-	return Extent{Deletes: deletes, Held: r.held(), Unlisted: slices.Concat(r.target.unread, r.unlisted)}
-}
-
-// troubles quote what is going wrong today, which may keep a cleanup from finishing too.
-func (r *reach) troubles() (warnings []string) {
-	for _, n := range r.nodes {
-		if len(n.cleanups) == 0 {
-			continue
-		}
-		if trouble := r.survey.Trouble(n.Object); trouble != "" {
-			warnings = append(warnings, fmt.Sprintf("%s is in trouble today, so its cleanup may fail: %s", n, trouble))
-		}
-	}
-	if more := len(warnings) - fewNames; more > 0 {
-		return append(warnings[:fewNames], fmt.Sprintf("%d more with a cleanup have a recent warning Event", more))
-	}
-	return warnings
+	return Extent{Deletes: deletes, Held: r.held(), Unlisted: r.unlisted}
 }
 
 func hookWarnings(release *helmrelease.Release) (warnings []string) {

@@ -2,6 +2,8 @@ package preview_test
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -106,6 +108,11 @@ func TestWhatSticksInANamespaceAndTheOrderThatAvoidsIt(t *testing.T) {
 			w.add("ConfigMap shop/notes", ownedBy(owner), "")
 			w.add("Widget shop/a", operated+", "+ownedBy(owner), needsLogin)
 		}, "a:ReferenceMissing", "top! > owner! > a > notes login > shop", ""},
+		"its Namespace owns it": {func(w *world) {
+			w.controller("ops/widgets")
+			w.add("Secret shop/login", "", "")
+			w.add("Widget shop/a", operated+", "+ownedBy(w.shop), needsLogin)
+		}, "a:ReferenceMissing", "a > login > shop", ""},
 		"two name each other": {func(w *world) {
 			w.controller("ops/widgets")
 			w.add("Secret shop/login", "", "")
@@ -132,9 +139,71 @@ func TestWhatCannotBeSeenIsNeverSaidToFinish(t *testing.T) {
 
 	w.forbid("configmaps")
 	p := w.preview(w.shop)
-	assert.Len(t, p.AtOnce.Unknown, 1)
+	assert.NotEmpty(t, p.AtOnce.Unknown)
 	assert.Len(t, p.Unlisted, 1)
 	assert.Contains(t, warningsOf(p), "could not list configmaps: forbidden")
+}
+
+func TestAnOwnerWhoseDependentsCannotAllBeSeenIsNeitherClearedNorOrphaned(t *testing.T) {
+	for _, name := range []string{"Widget shop/owner", "ClusterRole owner"} {
+		w := newWorld(t)
+		w.controller("ops/widgets")
+		owner := w.add(name, "", "")
+		w.add("Secret shop/login", ownedBy(owner), "")
+		w.add("Widget shop/a", operated+", "+ownedBy(owner), needsLogin)
+		assert.Equal(t, "owner! > a > login", orderOf(w.preview(owner)))
+
+		w.forbid("persistentvolumeclaims")
+		p := w.preview(owner)
+		assert.Len(t, p.AtOnce.Unknown, 1, name)
+		assert.NotEmpty(t, p.Unlisted, name)
+		assert.NotContains(t, orderOf(p), "!", name)
+	}
+}
+
+func TestAClaimIsLeftToTheControllerOfItsOwner(t *testing.T) {
+	w := newWorld(t)
+	w.controller("ops/widgets")
+	owner := w.add("Widget shop/owner", operated, "")
+	w.add("Secret shop/login", ownedBy(owner), "")
+	w.add("Widget shop/a", operated+", "+ownedBy(owner), needsLogin)
+	w.add("PersistentVolumeClaim shop/data", ownedBy(owner), "")
+	p := w.preview(owner)
+	assert.Equal(t, "owner > a > login", orderOf(p))
+	assert.Equal(t, "a:ReferenceMissing", stuckOf(p.InOrder))
+	assert.Equal(t, "owner! > a > data login > shop", orderOf(w.preview(w.shop)), "a namespace takes it in any case")
+}
+
+func TestAHelmReleaseWhoseRecordCannotBeReadIsNotCleared(t *testing.T) {
+	w := newWorld(t)
+	w.controller("ops/helm-controller")
+	app := w.add("HelmRelease shop/app", "finalizers: [finalizers.fluxcd.io]",
+		"spec: {}, status: {storageNamespace: prod, history: [{name: web, version: 1}]}")
+	assert.Empty(t, w.preview(app).Unlisted, "there is no release")
+
+	w.release("prod", 1, documentOf(w.add("ConfigMap prod/far", "", "")))
+	w.forbid("prod/secrets")
+	p := w.preview(app)
+	assert.Len(t, p.Unlisted, 1)
+	assert.Len(t, p.AtOnce.Unknown, 1)
+}
+
+func TestHoldsAreReadInAnyNumberOfNamespacesThatMayNotBeListed(t *testing.T) {
+	w := newWorld(t)
+	var widgets []*kube.Object
+	for i := range 60 {
+		w.add(fmt.Sprint("Namespace n", i), map[int]string{59: "annotations: {lastrites.dev/hold: audit}"}[i], "")
+		widgets = append(widgets, w.add(fmt.Sprintf("Widget n%d/a", i), "", ""))
+	}
+	w.Fail = func(request *http.Request) error {
+		if strings.HasSuffix(request.URL.Path, "/namespaces") {
+			return forbidden("namespaces")
+		}
+		return nil
+	}
+	kept := w.read().Spare(widgets, nil)
+	require.Len(t, kept, 1)
+	assert.Contains(t, kept[0].Why, "lastrites.dev/hold")
 }
 
 func TestAClaimGoesOnlyIfItsUserIsOnItsWayOut(t *testing.T) {
@@ -151,7 +220,7 @@ func TestAClaimGoesOnlyIfItsUserIsOnItsWayOut(t *testing.T) {
 	}
 }
 
-func TestARecentWarningEventIsQuoted(t *testing.T) {
+func TestARecentWarningEventPutsACleanupInDoubt(t *testing.T) {
 	w := newWorld(t)
 	w.controller("ops/widgets")
 	for name, age := range map[string]time.Duration{"recent": 0, "old": time.Hour} {
@@ -160,7 +229,12 @@ func TestARecentWarningEventIsQuoted(t *testing.T) {
 			w.add("Widget shop/"+name, operated, "").UID, time.Now().Add(-age).Format(time.RFC3339)))
 	}
 	p := w.preview(w.shop)
-	assert.Equal(t, []string{"Widget shop/recent is in trouble today, so its cleanup may fail: Event Refused: no login"}, p.Warnings)
+	require.Len(t, p.AtOnce.Unknown, 1)
+	assert.Equal(t, "recent", p.AtOnce.Unknown[0].Object.Name)
+	assert.Contains(t, p.AtOnce.Unknown[0].Message, "Event Refused: no login")
+	assert.Equal(t, []string{
+		"more may be destroyed, since the catalog does not say what a cleanup removes for Widget shop/old, Widget shop/recent",
+	}, p.Warnings)
 	assert.Equal(t, "shop old recent", namesOf(p.Deletes))
 }
 
@@ -306,6 +380,19 @@ func TestAnUninstallLeavesToHelmAllThatWouldNotStick(t *testing.T) {
 
 	_, err := w.read().Uninstall("prod", "web")
 	assert.ErrorContains(t, err, "helm list -A")
+}
+
+func TestAnUninstallDoesNotCountOnWhatAnotherReleaseHasTaken(t *testing.T) {
+	w := newWorld(t)
+	const marks = operated + ", annotations: {meta.helm.sh/release-name: %s, meta.helm.sh/release-namespace: %s}"
+	w.release("ops", 1, documentOf(w.controller("ops/widgets")),
+		documentOf(w.add("Widget ops/own", fmt.Sprintf(marks, "web", "ops"), "")),
+		documentOf(w.add("Widget ops/moved", fmt.Sprintf(marks, "db", "ops"), "")),
+		documentOf(w.add("Widget prod/namesake", fmt.Sprintf(marks, "web", "prod"), "")))
+	p := w.previewUninstall("ops")
+	assert.Equal(t, "own > widgets web.v1", orderOf(p))
+	require.Len(t, p.InOrder.Unknown, 2)
+	assert.Contains(t, p.InOrder.Unknown[0].Message, "ops/db")
 }
 
 func TestAWebhookThatGoesWithItsServerStopsNothing(t *testing.T) {

@@ -50,6 +50,8 @@ type node struct {
 
 func (n *node) isContainer() bool { return n.Kind.Is(kube.Namespaces) || n.Kind.Is(kube.CRDs) }
 
+func (n *node) seldomOwns() bool { return n.isContainer() || n.Kind.GroupKind() == volumes }
+
 // reach is everything that a target's deletion takes, if nothing sticks.
 type reach struct {
 	*Cluster
@@ -67,6 +69,7 @@ type reach struct {
 func (c *Cluster) reach(target Target) *reach {
 	r := &reach{
 		Cluster: c, target: target, byUID: map[types.UID]*node{}, leaving: map[types.UID]*node{}, searched: map[string]*kube.Inventory{},
+		unlisted: slices.Clone(target.unread),
 	}
 	for _, object := range target.Objects {
 		n := r.node(object)
@@ -82,7 +85,9 @@ func (c *Cluster) reach(target Target) *reach {
 	}
 	for _, n := range r.nodes {
 		for _, reference := range n.OwnerReferences {
-			if owner := r.byUID[reference.UID]; owner != nil && owner != n {
+			owner := r.byUID[reference.UID]
+			// A container goes after its contents, even those that it owns.
+			if owner != nil && owner != n && !slices.Contains(n.containers, owner) {
 				owner.dependents = append(owner.dependents, n)
 				n.makers = append(n.makers, owner)
 			}
@@ -110,17 +115,13 @@ func (r *reach) made(maker *node, object *kube.Object) *node {
 	return n
 }
 
-// inventory notes the gaps in a namespace's. Those in the cluster's only warn,
-// or nobody but an administrator could tear down a namespace.
+// inventory is of a namespace or of the cluster. It notes the gaps, once.
 func (r *reach) inventory(namespace string) *kube.Inventory {
 	if known := r.searched[namespace]; known != nil {
 		return known
 	}
 	inventory := r.survey.Inventory(namespace)
 	r.searched[namespace] = inventory
-	if namespace == "" {
-		return inventory
-	}
 	for _, gap := range inventory.Gaps {
 		if gap.Undiscovered() {
 			gap.Err = fmt.Errorf("%w: %w", ErrUndiscovered, gap.Err)
@@ -128,6 +129,14 @@ func (r *reach) inventory(namespace string) *kube.Inventory {
 		r.unlisted = append(r.unlisted, gap.Err)
 	}
 	return inventory
+}
+
+// ownedBy lets gaps only warn for the kinds that seldom own anything, or nobody but an administrator could tear down a namespace.
+func (r *reach) ownedBy(n *node) []*kube.Object {
+	if n.seldomOwns() {
+		return r.survey.Inventory("").OwnedBy(n.UID)
+	}
+	return r.inventory(n.Namespace).OwnedBy(n.UID)
 }
 
 func (r *reach) followContents(n *node) {
@@ -164,7 +173,7 @@ func (r *reach) followOwned(n *node) {
 	keeps := func(owner metav1.OwnerReference) bool {
 		return r.byUID[owner.UID] == nil || !r.byUID[owner.UID].collects
 	}
-	for _, dependent := range r.inventory(n.Namespace).OwnedBy(n.UID) {
+	for _, dependent := range r.ownedBy(n) {
 		if !slices.ContainsFunc(dependent.OwnerReferences, keeps) {
 			r.node(dependent)
 		}

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/lastrites/lastrites/internal/helmrelease"
 	"github.com/lastrites/lastrites/internal/kube"
 )
+
+var errNoRelease = errors.New("no Secret stores it")
 
 type releaseKey struct{ namespace, name string }
 
@@ -37,7 +40,7 @@ func (c *Cluster) release(key releaseKey) (*storedRelease, error) {
 			}
 		}
 		if len(stored.secrets) == 0 {
-			return nil, fmt.Errorf("no Secret in namespace %q stores a Helm release %q; helm list -A shows where each is", key.namespace, key.name)
+			return nil, fmt.Errorf("the Helm release %q in namespace %q: %w; helm list -A shows where each is", key.name, key.namespace, errNoRelease)
 		}
 		slices.SortFunc(stored.secrets, func(a, b *kube.Object) int { return cmp.Compare(revisionOf(b), revisionOf(a)) })
 		latest, err := c.view.Get(c.ctx, kube.Secrets, key.namespace, stored.secrets[0].Name)
@@ -67,6 +70,11 @@ func (s *storedRelease) uninstalls() (names []catalog.Needed) {
 	return names
 }
 
+// releaseOf is the release that Helm has last marked an object with, if any.
+func releaseOf(object *kube.Object) releaseKey {
+	return releaseKey{object.Annotations["meta.helm.sh/release-namespace"], object.Annotations["meta.helm.sh/release-name"]}
+}
+
 // Uninstall is the target of `helm uninstall`.
 func (c *Cluster) Uninstall(namespace, name string) (Target, error) {
 	stored, err := c.release(releaseKey{namespace, name})
@@ -76,10 +84,14 @@ func (c *Cluster) Uninstall(namespace, name string) (Target, error) {
 	target := Target{Release: stored.Release}
 	for _, needed := range stored.uninstalls() {
 		object, err := c.survey.Find(needed.Kind, needed.Namespace, needed.Name)
-		if err == nil {
-			target.Objects = append(target.Objects, object)
-		} else if !kube.Absent(err) {
+		switch {
+		case kube.Absent(err):
+		case err != nil:
 			target.unread = append(target.unread, fmt.Errorf("the release's %s %s: %w", needed.Kind.Kind, needed.Name, err))
+		case releaseOf(object) == releaseKey{} || releaseOf(object) == releaseKey{stored.Namespace, name}:
+			target.Objects = append(target.Objects, object)
+		default:
+			target.adopted = append(target.adopted, object)
 		}
 	}
 	target.Objects = append(target.Objects, stored.secrets...)

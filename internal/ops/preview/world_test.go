@@ -116,10 +116,14 @@ func documentOf(object *kube.Object) string {
 		object.Kind.APIVersion(), object.Kind.Kind, object.Name, object.Namespace)
 }
 
+func forbidden(resource string) error {
+	return apierrors.NewForbidden(schema.GroupResource{Resource: resource}, "", fmt.Errorf("not for this user"))
+}
+
 func (w *world) forbid(resource string) {
 	w.Fail = func(request *http.Request) error {
 		if strings.Contains(request.URL.Path, "/"+resource) {
-			return apierrors.NewForbidden(schema.GroupResource{Resource: resource}, "", fmt.Errorf("not for this user"))
+			return forbidden(resource)
 		}
 		return nil
 	}

@@ -33,7 +33,7 @@ func PlanGroups(ctx context.Context, client *kube.Client, diagnoser diagnose.Dia
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{scope: scope, purpose: strings.Join(scope.Groups, ", ")}
+	plan := &Plan{scope: scope, purpose: forTeardownOf + strings.Join(scope.Groups, ", ")}
 	selected, others, err := plan.listObjects(ctx, client, crds)
 	if err != nil {
 		return nil, err

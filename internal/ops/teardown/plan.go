@@ -15,6 +15,8 @@ import (
 	"github.com/lastrites/lastrites/internal/safetext"
 )
 
+const forTeardownOf = "for the teardown of "
+
 // Plan is what would be deleted. Making one changes nothing.
 type Plan struct {
 	*preview.Preview
@@ -24,7 +26,7 @@ type Plan struct {
 	Kept, KeptCRDs []preview.Kept
 	DeletedCRDs    []*kube.Object
 
-	// purpose completes "the teardown of …".
+	// purpose is for the ledger.
 	purpose string
 	// scope and kinds are set for a teardown of groups.
 	scope Scope
@@ -39,15 +41,11 @@ func PlanTarget(cluster *preview.Cluster, target preview.Target) (*Plan, error) 
 	}
 	plan.Kept = plan.Held
 	if target.Release != nil {
-		plan.purpose = "the Helm release " + target.Release.Name
+		plan.purpose = forTeardownOf + "the Helm release " + target.Release.Name
 		plan.Waves = plan.Order[:len(plan.Order)-1]
 		return plan, nil
 	}
-	var names []string
-	for _, object := range target.Objects {
-		names = append(names, object.String())
-	}
-	plan.purpose = safetext.Some(names, 3)
+	plan.purpose = forTeardownOf + safetext.Some(namesOf(target.Objects), 3)
 	return plan, nil
 }
 
@@ -90,6 +88,31 @@ func (plan *Plan) Check(consent Consent) error {
 	return nil
 }
 
+// checkWave stops at whatever the confirmed plan could not allow for, given what the wave would take now.
+func (plan *Plan) checkWave(wave preview.Wave, now preview.Extent) error {
+	if err := plan.checkListed(now.Unlisted); err != nil {
+		return err
+	}
+	if len(now.Held) > 0 {
+		return fmt.Errorf("the teardown stopped at %s, because %s", now.Held[0].Object, now.Held[0].Why)
+	}
+	planned := uidsOf(plan.Deletes)
+	orphaning := map[types.UID]bool{}
+	for _, step := range wave.Steps {
+		orphaning[step.Object.UID] = step.Orphans
+	}
+	for _, object := range now.Deletes {
+		// What has a finalizer has a cleanup, or data. A Job's Pods have one too, and come and go.
+		matters := len(object.Finalizers) > 0 && !object.Kind.Is(kube.Kind{Kind: "Pod"})
+		// With no owner and no step, it would stay for good.
+		stranded := hasOwnerIn(orphaning, object)
+		if !planned[object.UID] && (matters || stranded) {
+			return cameBack(object)
+		}
+	}
+	return nil
+}
+
 // checkListed stops at a kind that cannot be listed, whose objects may be held or need what goes.
 func (plan *Plan) checkListed(unlisted []error) error {
 	for _, err := range unlisted {
@@ -103,6 +126,13 @@ func (plan *Plan) checkListed(unlisted []error) error {
 // KeptByHold reports whether a hold is among the reasons why something stays.
 func (plan *Plan) KeptByHold() bool {
 	return slices.ContainsFunc(plan.Kept, func(kept preview.Kept) bool { return kept.Held })
+}
+
+func namesOf(objects []*kube.Object) (names []string) {
+	for _, object := range objects {
+		names = append(names, object.String())
+	}
+	return names
 }
 
 func uidsOf(objects []*kube.Object) map[types.UID]bool {

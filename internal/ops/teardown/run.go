@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,7 +21,11 @@ import (
 	"github.com/lastrites/lastrites/internal/remove"
 )
 
-const atOnce = 32
+const (
+	atOnce = 32
+	// lastLook bounds the reading after a stop.
+	lastLook = 5 * time.Second
+)
 
 // Runner carries out a plan.
 type Runner struct {
@@ -27,33 +34,27 @@ type Runner struct {
 	Progress  func(message string)
 }
 
-// Run returns the CRDs that turned out to be needed after all. It removes no
+// Run returns what turned out to be wanted after all. It removes no
 // finalizer: what sticks is for resolve.
 func (r Runner) Run(ctx context.Context, plan *Plan) (kept []preview.Kept, err error) {
-	purpose := "for the teardown of " + plan.purpose
 	if err := r.checkRights(ctx, plan); err != nil {
 		return nil, err
 	}
+	owners := newOwnership(plan)
 	for i, wave := range plan.Waves {
 		r.Progress(fmt.Sprintf("wave %d of %d: deleting %d", i+1, len(plan.Waves), len(wave.Steps)))
-		if err := r.checkWave(ctx, plan, wave); err != nil {
-			return nil, err
-		}
-		failures := batch.Map(atOnce, wave.Steps, func(step preview.Step) error { return r.delete(ctx, step, purpose) })
-		if err := cmp.Or(failures...); err != nil {
-			return nil, err
-		}
-		if err := r.await(ctx, wave.Objects()); err != nil {
-			return nil, err
+		if err := r.runWave(ctx, plan, wave, owners); err != nil {
+			return owners.kept, errors.Join(err, r.checkNoneStranded(ctx, owners))
 		}
 	}
+	kept = owners.kept
 	if err := cmp.Or(r.checkServedStayAway(ctx, plan), r.checkNoneCameBack(ctx, plan)); err != nil {
-		return nil, err
+		return kept, err
 	}
 
 	var deleted []*kube.Object
 	for _, crd := range plan.DeletedCRDs {
-		why, err := r.deleteCRD(ctx, crd, purpose)
+		why, err := r.deleteCRD(ctx, crd, plan.purpose)
 		switch {
 		case err != nil:
 			return kept, err
@@ -94,30 +95,44 @@ func (r Runner) checkRights(ctx context.Context, plan *Plan) error {
 	return nil
 }
 
-// checkWave reads afresh what a wave would take along, and stops at whatever the confirmed plan could not allow for.
-func (r Runner) checkWave(ctx context.Context, plan *Plan, wave preview.Wave) error {
+// runWave first reads afresh what the wave would take along.
+func (r Runner) runWave(ctx context.Context, plan *Plan, wave preview.Wave, owners *ownership) error {
 	cluster, err := preview.Read(ctx, r.Diagnoser)
 	if err != nil {
 		return err
 	}
 	now := cluster.Recheck(wave.Objects())
-	if err := plan.checkListed(now.Unlisted); err != nil {
+	if err := plan.checkWave(wave, now); err != nil {
 		return err
 	}
-	if len(now.Held) > 0 {
-		return fmt.Errorf("the teardown stopped at %s, because %s", now.Held[0].Object, now.Held[0].Why)
-	}
-	planned := uidsOf(plan.Deletes)
-	for _, object := range now.Deletes {
-		// What has a finalizer has a cleanup, or data. A Job's Pods have one too, and come and go.
-		if !planned[object.UID] && len(object.Finalizers) > 0 && !object.Kind.Is(kube.Kind{Kind: "Pod"}) {
-			return cameBack(object)
+	if wave.Tier != preview.Served {
+		if err := r.checkServedStayAway(ctx, plan); err != nil {
+			return err
 		}
 	}
-	if wave.Tier == preview.Served {
+	wave = owners.stillGoing(wave, now.Deletes)
+	failures := batch.Map(atOnce, wave.Steps, func(step preview.Step) error { return r.delete(ctx, plan, step) })
+	for i, step := range wave.Steps {
+		owners.orphaning[step.Object.UID] = step.Orphans && failures[i] == nil
+	}
+	if err := cmp.Or(failures...); err != nil {
+		return err
+	}
+	return r.await(ctx, wave.Objects())
+}
+
+// checkNoneStranded is for a teardown that has stopped, perhaps by an interrupt.
+func (r Runner) checkNoneStranded(ctx context.Context, owners *ownership) error {
+	stranded := owners.ownerless()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
+	defer cancel()
+	if left, err := r.remaining(ctx, stranded); err == nil {
+		stranded = left
+	}
+	if len(stranded) == 0 {
 		return nil
 	}
-	return r.checkServedStayAway(ctx, plan)
+	return fmt.Errorf("these have lost their owner, so name them all in the next teardown: %s", strings.Join(namesOf(stranded), ", "))
 }
 
 // checkServedStayAway keeps the credentials and controllers while something makes the objects that need them again.
@@ -143,12 +158,9 @@ func cameBack(object *kube.Object) error {
 	return fmt.Errorf("%s was created after the plan was made; stop whatever creates it, and tear down again", object)
 }
 
-func (r Runner) delete(ctx context.Context, step preview.Step, purpose string) error {
+func (r Runner) delete(ctx context.Context, plan *Plan, step preview.Step) error {
 	if step.Awaited {
 		return nil
-	}
-	if step.Orphans {
-		return r.Editor.DeleteOrphaning(ctx, step.Object, purpose)
 	}
 	// The plan may have only its metadata, which is all that the editor needs to read it again.
 	object := *step.Object
@@ -158,7 +170,12 @@ func (r Runner) delete(ctx context.Context, step preview.Step, purpose string) e
 		return err
 	}
 	object.Body = body
-	return r.Editor.Delete(ctx, &object, purpose)
+	if !step.Orphans {
+		return r.Editor.Delete(ctx, &object, plan.purpose)
+	}
+	// If this process is killed, nothing else leads to them.
+	dependents := strings.Join(namesOf(ownedBy(object.UID, plan.Deletes)), ", ")
+	return r.Editor.DeleteOrphaning(ctx, &object, plan.purpose+", without its dependents: "+dependents)
 }
 
 // deleteCRD judges it afresh, since somebody may have begun to use it.

@@ -40,7 +40,7 @@ func (c *Cluster) release(key releaseKey) (*storedRelease, error) {
 			}
 		}
 		if len(stored.secrets) == 0 {
-			return nil, fmt.Errorf("the Helm release %q in namespace %q: %w; helm list -A shows where each is", key.name, key.namespace, errNoRelease)
+			return nil, fmt.Errorf("the release %q in namespace %q: %w; helm list -A shows where each is", key.name, key.namespace, errNoRelease)
 		}
 		slices.SortFunc(stored.secrets, func(a, b *kube.Object) int { return cmp.Compare(revisionOf(b), revisionOf(a)) })
 		latest, err := c.view.Get(c.ctx, kube.Secrets, key.namespace, stored.secrets[0].Name)

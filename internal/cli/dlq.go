@@ -132,7 +132,7 @@ func (a *app) confirmDecision(ctx context.Context, d decision, items []*task.Tas
 	if a.yes || (!all && !d.final) {
 		return nil
 	}
-	if err := preview(a, taskTable(d.about.Noun), items, view.TaskOf); err != nil {
+	if err := showFirst(a, taskTable(d.about.Noun), items, view.TaskOf); err != nil {
 		return err
 	}
 	if d.tally != nil {

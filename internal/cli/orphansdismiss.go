@@ -53,7 +53,7 @@ func (a *app) confirmDismissal(ctx context.Context, chosen []*ledger.Act) error 
 	if err != nil {
 		return err
 	}
-	if err := preview(a, orphanTable, chosen, func(strip *ledger.Act) view.Orphan { return view.OrphanOf(strip, known) }); err != nil {
+	if err := showFirst(a, orphanTable, chosen, func(strip *ledger.Act) view.Orphan { return view.OrphanOf(strip, known) }); err != nil {
 		return err
 	}
 	var named, nothing int

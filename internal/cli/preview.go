@@ -9,7 +9,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	foresight "github.com/lastrites/lastrites/internal/ops/preview"
+	"github.com/lastrites/lastrites/internal/ops/preview"
 	"github.com/lastrites/lastrites/internal/view"
 )
 
@@ -78,9 +78,9 @@ it would finish. Nothing is changed. The exit code is 0 if it would finish,
 // readDeletion passes over what a manifest names and the cluster lacks, as long as it has something.
 func (a *app) readDeletion(
 	ctx context.Context, d diagnoser, f *deletionFlags, args []string,
-) (*foresight.Cluster, foresight.Target, error) {
-	var target foresight.Target
-	cluster, err := foresight.Read(ctx, d.Diagnoser)
+) (*preview.Cluster, preview.Target, error) {
+	var target preview.Target
+	cluster, err := preview.Read(ctx, d.Diagnoser)
 	if err != nil {
 		return nil, target, err
 	}
@@ -111,7 +111,7 @@ func (a *app) readDeletion(
 }
 
 // teardownCommand is the teardown of the same target.
-func (f *deletionFlags) teardownCommand(d diagnoser, target foresight.Target) diagnose.Command {
+func (f *deletionFlags) teardownCommand(d diagnoser, target preview.Target) diagnose.Command {
 	if f.release != "" {
 		return d.Suggest(d.namespace, "teardown", "--helm-release="+f.release)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/diagnose"
 	"github.com/lastrites/lastrites/internal/kube"
-	foresight "github.com/lastrites/lastrites/internal/ops/preview"
+	"github.com/lastrites/lastrites/internal/ops/preview"
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/view"
 )
@@ -16,7 +16,7 @@ import (
 // fewOfAKind is how many objects of one kind a line names.
 const fewOfAKind = 4
 
-func describePreview(p *foresight.Preview, teardown diagnose.Command, wide bool) *description {
+func describePreview(p *preview.Preview, teardown diagnose.Command, wide bool) *description {
 	d := &description{}
 	d.takenAlong(p, wide)
 	d.section("Would stick", fold(p.AtOnce.Stuck, stuckEntry)...)
@@ -29,7 +29,7 @@ func describePreview(p *foresight.Preview, teardown diagnose.Command, wide bool)
 	verdict := "It would finish. To delete it in order, with a record"
 	switch {
 	case len(p.InOrder.Stuck) > 0 && len(p.AtOnce.Stuck) > 0:
-		stay := slices.Compact(view.Each(p.InOrder.Stuck, func(stuck foresight.Stuck) string { return stuck.Object.String() }))
+		stay := slices.Compact(view.Each(p.InOrder.Stuck, func(stuck preview.Stuck) string { return stuck.Object.String() }))
 		d.section("Would stick in any order", safetext.Some(stay, fewOfAKind))
 		verdict = "It would stick. Clear what would in any order, and then run"
 	case len(p.AtOnce.Stuck) > 0:
@@ -44,7 +44,7 @@ func describePreview(p *foresight.Preview, teardown diagnose.Command, wide bool)
 }
 
 // takenAlong gives a line to each kind in each namespace or, if wide, to each object.
-func (d *description) takenAlong(p *foresight.Preview, wide bool) {
+func (d *description) takenAlong(p *preview.Preview, wide bool) {
 	lines := view.Each(p.Deletes, (*kube.Object).String)
 	if !wide {
 		lines = kindLines(p.Deletes)
@@ -70,13 +70,13 @@ func kindLines(objects []*kube.Object) (lines []string) {
 }
 
 // waves names every object for a release, since some are not its own.
-func (d *description) waves(waves []foresight.Wave, ofRelease bool) {
+func (d *description) waves(waves []preview.Wave, ofRelease bool) {
 	for i, wave := range waves {
 		lines := fold(wave.Steps, stepOfWave)
 		if ofRelease {
 			lines = nil
 			for _, step := range wave.Steps {
-				named := fold([]foresight.Step{step}, stepOfWave)
+				named := fold([]preview.Step{step}, stepOfWave)
 				if step.Foreign {
 					named[0] += ", which is not the release's own"
 				}
@@ -87,7 +87,7 @@ func (d *description) waves(waves []foresight.Wave, ofRelease bool) {
 	}
 }
 
-func stepOfWave(step foresight.Step) entry {
+func stepOfWave(step preview.Step) entry {
 	e := objectEntry(step.Object)
 	switch {
 	case step.Awaited:
@@ -98,19 +98,19 @@ func stepOfWave(step foresight.Step) entry {
 	return e
 }
 
-func stuckEntry(stuck foresight.Stuck) entry {
+func stuckEntry(stuck preview.Stuck) entry {
 	line := fmt.Sprintf("%s: %s: %s", stuck.Finalizer, stuck.Reason, stuck.Message)
 	return entry{stuck.Object.Reference(), []string{strings.TrimPrefix(line, ": ")}}
 }
 
-func doubtEntry(doubt foresight.Stuck) entry {
+func doubtEntry(doubt preview.Stuck) entry {
 	return entry{doubt.Object.Reference(), []string{doubt.Message}}
 }
 
-func lossEntry(loss foresight.Loss) entry {
+func lossEntry(loss preview.Loss) entry {
 	return entry{loss.Object.Reference(), []string{loss.Message}}
 }
 
 func objectEntry(object *kube.Object) entry { return entry{object: object.Reference()} }
 
-func keptEntry(kept foresight.Kept) entry { return entry{kept.Object.Reference(), []string{kept.Why}} }
+func keptEntry(kept preview.Kept) entry { return entry{kept.Object.Reference(), []string{kept.Why}} }

@@ -113,8 +113,8 @@ func (t table[T]) print(a *app, out io.Writer, items []T) error {
 	return r.print(items)
 }
 
-// preview shows the first of the items that a question is about.
-func preview[From, To any](a *app, t table[To], items []From, shape func(From) To) error {
+// showFirst shows the first of the items that a question is about.
+func showFirst[From, To any](a *app, t table[To], items []From, shape func(From) To) error {
 	shown := view.Each(items[:min(len(items), maxShown)], shape)
 	if err := t.print(a, a.ErrOut, shown); err != nil {
 		return err

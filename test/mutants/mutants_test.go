@@ -28,6 +28,14 @@ var overBudget = mutant{"rule 8: the budget", "store/budget/budget.go", "spent <
 
 // listed are the safeguards that are no check function of package remove.
 var listed = []mutant{
+	{"teardown: a hold in the plan", "ops/teardown/plan.go", "if len(plan.Held) > 0", "if !ON && len(plan.Held) > 0"},
+	{"teardown: a hold since the plan", "ops/teardown/plan.go", "if len(now.Held) > 0", "if !ON && len(now.Held) > 0"},
+	{"teardown: an unlisted kind", "ops/teardown/plan.go", "if !plan.excused(err)", "if !ON && !plan.excused(err)"},
+	{"teardown: it would stick", "ops/teardown/plan.go", "case len(stuck) == 0 ||", "case ON || len(stuck) == 0 ||"},
+	{"teardown: a new finalizer", "ops/teardown/plan.go", "matters := len(", "matters := !ON && len("},
+	{"teardown: a new orphan", "ops/teardown/plan.go", "stranded := hasOwnerIn", "stranded := !ON && hasOwnerIn"},
+	{"teardown: an adopted dependent", "ops/teardown/ownership.go", "return !o.going[owner.UID]", "return !ON && !o.going[owner.UID]"},
+	{"teardown: a retained dependent", "ops/teardown/ownership.go", "case len(now.Owner", "case !ON && len(now.Owner"},
 	{"rule 1: a failed condition", "policy/decide.go", "case rule.Err != nil:", "case !ON && rule.Err != nil:"},
 	{"rule 1: a strip needs its reason", "policy/decide.go", "case mode == StripAll:", "case ON || mode == StripAll:"},
 	{"rule 1: Observe decides nothing", "policy/decide.go", "case rule.Observe:", "case !ON && rule.Observe:"},
@@ -166,10 +174,11 @@ func TestEveryMutantIsCaught(t *testing.T) {
 	mutants := append(everyCheck(t, root), listed...)
 	built := t.TempDir()
 	out, err := run(root, "CGO_ENABLED=0", "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", built,
-		overlay(t, root, `os.Getenv("MUTANT")`, mutants...), "./internal/remove", "./internal/pipeline", "./internal/ops/rescue")
+		overlay(t, root, `os.Getenv("MUTANT")`, mutants...),
+		"./internal/remove", "./internal/pipeline", "./internal/ops/rescue", "./internal/ops/teardown")
 	require.NoError(t, err, out)
 	failure := func(name string) string {
-		for _, binary := range []string{"remove.test", "rescue.test", "pipeline.test"} {
+		for _, binary := range []string{"teardown.test", "remove.test", "rescue.test", "pipeline.test"} {
 			if out, err := run(built, "MUTANT="+name, "./"+binary, "-test.failfast", "-test.skip=StateMachine"); err != nil {
 				return out
 			}

@@ -88,7 +88,7 @@ func (a *app) confirmDecision(ctx context.Context, d dlq.Decision, items []*task
 	if a.yes || (!all && !d.Final) {
 		return nil
 	}
-	if err := preview(a, taskTable(d.About.Noun), items, view.TaskOf); err != nil {
+	if err := showFirst(a, taskTable(d.About.Noun), items, view.TaskOf); err != nil {
 		return err
 	}
 	if d.Tally != nil {

@@ -88,11 +88,18 @@ func (a *app) planTeardown(ctx context.Context, d diagnoser, f *teardownFlags, a
 
 func (a *app) teardown(ctx context.Context, d diagnoser, f *teardownFlags, plan *teardown.Plan) error {
 	a.warnings(slices.Concat(plan.InOrder.Leaks, plan.Warnings)...)
-	if err := describeTeardown(plan, f.release != "").print(a.Out); err != nil || f.dryRun {
+	if err := describeTeardown(plan, f.release != "").print(a.Out); err != nil {
 		return err
 	}
-	if err := plan.Check(f.Consent); err != nil {
-		return err
+	refusal := plan.Check(f.Consent)
+	if f.dryRun {
+		if refusal != nil {
+			a.notef("Without --dry-run it would refuse: %v", refusal)
+		}
+		return nil
+	}
+	if refusal != nil {
+		return refusal
 	}
 	if len(plan.Waves)+len(plan.DeletedCRDs) == 0 {
 		a.notef("There is nothing for teardown to delete.")

@@ -156,6 +156,7 @@ func TestPreviewNeedsOnlyToListAndTeardownStopsAtWhatItCannot(t *testing.T) {
 	assert.Contains(t, strings.Join(previewOf(t, blind, 1, namespace).Warnings, "\n"), "could not list")
 	out := blind.Lastrites(t, "teardown", namespace, "--yes", "--anyway", "--data-dir", s.dir)
 	assert.Contains(t, out.Stderr, "cannot see all that it would delete")
+	assert.Contains(t, blind.Lastrites(t, "teardown", namespace, "--dry-run").Stderr, "it would refuse")
 	s.assertLive(s.Namespace, widget)
 }
 

@@ -22,6 +22,7 @@ import (
 	signer "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/lastrites/lastrites/workers/internal/backend"
@@ -113,7 +114,11 @@ func (c *Client) call(ctx context.Context, service api, action string, params ur
 }
 
 func (c *Client) send(ctx context.Context, service api, form url.Values) ([]byte, error) {
-	request, err := c.signed(ctx, service, form.Encode())
+	credentials, err := c.credentials(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request, err := c.signed(ctx, credentials, service, form.Encode())
 	if err != nil {
 		return nil, err
 	}
@@ -129,16 +134,24 @@ func (c *Client) send(ctx context.Context, service api, form url.Values) ([]byte
 	case len(body) > maxReply:
 		return nil, fmt.Errorf("%w: over %d bytes", backend.ErrReplyTooLarge, maxReply)
 	case response.StatusCode != http.StatusOK:
-		return nil, errorIn(response.StatusCode, body)
+		return nil, errorIn(response.StatusCode, body, credentials)
 	}
 	return body, nil
 }
 
-func (c *Client) signed(ctx context.Context, service api, body string) (*http.Request, error) {
+func (c *Client) credentials(ctx context.Context) (aws.Credentials, error) {
 	credentials, err := c.config.Credentials.Retrieve(ctx)
-	if err != nil {
-		return nil, backend.MissingCredentials("find AWS credentials: %w", err)
+	// The SDK's error quotes all that the process printed.
+	if _, ofProcess := errors.AsType[*processcreds.ProviderError](err); ofProcess {
+		err = errors.New("the profile's credential_process failed, or printed something else; run it to see why")
 	}
+	if err != nil {
+		return aws.Credentials{}, backend.MissingCredentials("find AWS credentials: %w", err)
+	}
+	return credentials, nil
+}
+
+func (c *Client) signed(ctx context.Context, credentials aws.Credentials, service api, body string) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoints[service], strings.NewReader(body))
 	if err != nil {
 		return nil, backend.Refuse("the endpoint of %s is not a URL", service.sdkID)

@@ -40,6 +40,8 @@ type Target struct {
 	Port  string `xml:"Target>Port"`
 	Zone  string `xml:"Target>AvailabilityZone"`
 	State string `xml:"TargetHealth>State"`
+	// QUICServer is part of what names a target, in a group of that protocol.
+	QUICServer string `xml:"Target>QuicServerId"`
 }
 
 func (t Target) String() string { return net.JoinHostPort(t.ID, t.Port) }
@@ -169,8 +171,14 @@ func (c *Client) Targets(ctx context.Context, arn string) ([]Target, error) {
 // Deregister takes one target out of a group.
 func (c *Client) Deregister(ctx context.Context, arn string, target Target) error {
 	params := url.Values{"TargetGroupArn": {arn}}
-	setGiven(params, "Targets.member.1.", map[string]string{"Id": target.ID, "Port": target.Port, "AvailabilityZone": target.Zone})
-	return ignoreNotFound(c.call(ctx, elbAPI, "DeregisterTargets", params, nil))
+	setGiven(params, "Targets.member.1.", map[string]string{
+		"Id": target.ID, "Port": target.Port, "AvailabilityZone": target.Zone, "QuicServerId": target.QUICServer,
+	})
+	err := c.call(ctx, elbAPI, "DeregisterTargets", params, nil)
+	if hasCode(err, "InvalidTarget") {
+		return nil
+	}
+	return ignoreNotFound(err)
 }
 
 // setGiven leaves out the fields that are empty.

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 
 	"github.com/lastrites/lastrites/internal/safetext"
@@ -33,7 +35,7 @@ func (e *Error) Error() string {
 func (e *Error) passes() bool { return e.status >= http.StatusInternalServerError || Throttled(e) }
 
 // errorIn reads a failed reply, and gives it the reason that its code implies.
-func errorIn(status int, body []byte) error {
+func errorIn(status int, body []byte, sent aws.Credentials) error {
 	var reply struct {
 		Error Error `xml:"Error"`
 		EC2   Error `xml:"Errors>Error"`
@@ -42,6 +44,10 @@ func errorIn(status int, body []byte) error {
 	_ = xml.Unmarshal(body, &reply)
 	failure := cmp.Or(reply.Error, reply.EC2)
 	failure.status = status
+	// A complaint about a signature quotes the request's headers.
+	if sent.SessionToken != "" {
+		failure.Message = strings.ReplaceAll(failure.Message, sent.SessionToken, "[session token]")
+	}
 
 	switch failure.Code {
 	case "AuthFailure", "InvalidClientTokenId", "SignatureDoesNotMatch", "ExpiredToken", "RequestExpired":
@@ -59,7 +65,7 @@ func Throttled(err error) bool {
 		return false
 	}
 	_, listed := retry.DefaultThrottleErrorCodes[failure.Code]
-	return listed
+	return listed || failure.Code == "DependencyThrottle"
 }
 
 // InUse reports whether something still depends on what was to be deleted.
@@ -71,7 +77,7 @@ func hasCode(err error, codes ...string) bool {
 }
 
 func notFound(err error) bool {
-	return hasCode(err, "LoadBalancerNotFound", "TargetGroupNotFound", "InvalidTarget",
+	return hasCode(err, "LoadBalancerNotFound", "TargetGroupNotFound",
 		"InvalidGroup.NotFound", "InvalidInstanceID.NotFound", "InvalidPermission.NotFound", "InvalidVpcID.NotFound")
 }
 

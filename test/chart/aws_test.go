@@ -16,6 +16,7 @@ func TestTheValueForAWSIsAllThatItsHandlerNeeds(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.SharedCluster(t)
 	site := awstest.NewSite(t, cluster)
+	site.SecurityGroup("nodes", awstest.Owned)
 	ingress, stack := site.BalancedIngress("web")
 	binding := site.Binding("k8s-web", stack.TargetGroup,
 		"ingress.k8s.aws/stack-namespace: "+site.Namespace+", ingress.k8s.aws/stack-name: web", "")

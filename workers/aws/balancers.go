@@ -57,14 +57,23 @@ func (a *attempt) suspectTagged(key, value string, addresses ...string) {
 	a.suspected = []workers.Resource{a.resource(taggedType, key+"="+value, strings.Join(addresses, " "))}
 }
 
-var regionInHostname = regexp.MustCompile(`\.(` + regionPattern + `)\.(?:elb\.)?amazonaws\.com(?:\.cn)?$`)
+var balancerHostname = regexp.MustCompile(`\.(` + regionPattern + `)\.elb\.|\.elb\.(` + regionPattern + `)\.`)
+
+// regionOf is empty unless an address is a load balancer's. The domain after the region differs by partition.
+func regionOf(address string) string {
+	found := balancerHostname.FindStringSubmatch(address)
+	if found == nil {
+		return ""
+	}
+	return cmp.Or(found[1], found[2])
+}
 
 // inventoryFor refuses an object whose address shows that the config looks in the wrong place.
 func (a *attempt) inventoryFor(ctx context.Context, object *front) (*cloud.Inventory, error) {
 	addresses := addressesOf(object)
 	for _, address := range addresses {
-		if found := regionInHostname.FindStringSubmatch(address); found != nil && found[1] != a.config.Region {
-			return nil, backend.Refuse("the address of %s is in %s, and the config's region is %s", object, found[1], a.config.Region)
+		if region := regionOf(address); region != "" && region != a.config.Region {
+			return nil, backend.Refuse("the address of %s is in %s, and the config's region is %s", object, region, a.config.Region)
 		}
 	}
 	all, err := a.inventory(ctx)
@@ -83,6 +92,17 @@ func (a *attempt) inventoryFor(ctx context.Context, object *front) (*cloud.Inven
 func (a *attempt) refuseElsewhere(object *front, balancer *cloud.LoadBalancer) error {
 	return backend.Refuse("load balancer %s, in %s, is not tagged for %s of cluster %s in %s; check the config's cluster and vpc",
 		balancer.Name, balancer.VPC, object, a.config.Cluster, a.config.VPC)
+}
+
+// requireKnownCluster keeps a wrong cluster or vpc from passing for a finished cleanup.
+func (a *attempt) requireKnownCluster(own *balancing, all *cloud.Inventory) error {
+	known := func(tags cloud.Tags) bool { return a.config.balancedForCluster(tags) || a.config.usedByCluster(tags) }
+	if !own.empty() || len(a.deleted) > 0 || slices.ContainsFunc(all.Tags(), known) {
+		return nil
+	}
+	return backend.Refuse("no load balancer, target group or security group in %s is tagged for cluster %s, so finding nothing of %s "+
+		"proves nothing; check the config's cluster and vpc, and strip the finalizer if they are right",
+		a.config.VPC, a.config.Cluster, a.request.Object)
 }
 
 // balancing is the resources that are proved to be one object's.

@@ -96,27 +96,48 @@ func (a *attempt) requireLocal(bound *binding) error {
 	return nil
 }
 
+// tracker is the ConfigMap in which the controller notes its own cluster's targets, in a group that clusters share.
+type tracker = backend.Object[trackerFields]
+
 type trackerFields struct {
 	Data struct {
-		// Targets are ID:PORT, with commas between them.
+		// Targets are ID:PORT or ID:PORT:QUIC-SERVER, with commas between them.
 		Targets string `json:"targets"`
 	} `json:"data"`
 }
 
-// doomTargets keeps, of a group that clusters share, all but the targets that this one's controller has noted.
-func (a *attempt) doomTargets(ctx context.Context, bound *binding, group *cloud.TargetGroup, targets []cloud.Target) (err error) {
-	var tracker *backend.Object[trackerFields]
-	if bound.Fields.Spec.MultiCluster {
-		wanted := related.Key{Kind: "ConfigMap", Namespace: bound.Namespace, Name: "aws-lbc-targets-" + bound.Name}
-		tracker, err = backend.Find[trackerFields](ctx, a.kubernetes, wanted)
-		if err != nil {
-			return err
-		}
-		var tracked []string
-		if tracker != nil {
-			tracked = strings.Split(tracker.Fields.Data.Targets, ",")
-		}
-		targets = where(targets, func(target cloud.Target) bool { return slices.Contains(tracked, target.ID+":"+target.Port) })
+func (f trackerFields) tracks(target cloud.Target) bool {
+	name := target.ID + ":" + target.Port
+	if target.QUICServer != "" {
+		name += ":" + target.QUICServer
+	}
+	return slices.Contains(strings.Split(f.Data.Targets, ","), name)
+}
+
+// ownTargets picks those of a group's targets that are the binding's. Its tracker may be nil.
+func (a *attempt) ownTargets(ctx context.Context, bound *binding, targets []cloud.Target) ([]cloud.Target, *tracker, error) {
+	if !bound.Fields.Spec.MultiCluster {
+		return targets, nil, nil
+	}
+	wanted := related.Key{Kind: "ConfigMap", Namespace: bound.Namespace, Name: "aws-lbc-targets-" + bound.Name}
+	found, err := backend.Find[trackerFields](ctx, a.kubernetes, wanted)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case found != nil:
+		return where(targets, found.Fields.tracks), found, nil
+	case len(targets) > 0 && len(a.deleted) == 0:
+		// A namespace's deletion takes the ConfigMap before the binding.
+		return nil, nil, backend.Refuse("ConfigMap %s is gone, so nothing shows which targets of the shared group are those of %s; "+
+			"deregister any that are, and strip the finalizer", wanted.Name, bound)
+	}
+	return nil, nil, nil
+}
+
+func (a *attempt) doomTargets(ctx context.Context, bound *binding, group *cloud.TargetGroup, registered []cloud.Target) error {
+	targets, tracker, err := a.ownTargets(ctx, bound, registered)
+	if err != nil {
+		return err
 	}
 	if len(targets) == 0 && tracker == nil {
 		return nil

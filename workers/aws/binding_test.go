@@ -24,6 +24,10 @@ func TestABindingEmptiesItsTargetGroupAndKeepsIt(t *testing.T) {
 	assert.Empty(t, s.Targets(group))
 	s.kept(group)
 
+	s.Fail(awstest.Fault{Action: "DescribeTargetHealth", Code: "InvalidTarget", Times: 1})
+	_, err := s.handler.Clean(t.Context(), request)
+	assert.ErrorContains(t, err, "InvalidTarget")
+
 	s.Remove(group)
 	assert.Contains(t, s.cleaned(request).Message, "does not exist")
 }
@@ -58,4 +62,26 @@ func TestABindingThatClustersShareTakesOnlyItsOwnTargets(t *testing.T) {
 	s.cleaned(s.delete(s.Binding("web", group, "", "multiClusterTargetGroup: true")))
 	assert.Equal(t, []string{"10.0.0.2"}, s.Targets(group))
 	s.Kube.AwaitGone(t, tracker)
+}
+
+func TestASharedGroupWithNoConfigMapIsNotCleaned(t *testing.T) {
+	s := newSite(t)
+	group := s.TargetGroup("ip", awstest.Balanced, "service.k8s.aws/stack="+s.Namespace+"/web")
+	request := s.delete(s.Binding("web", group, "", "multiClusterTargetGroup: true"))
+	s.cleaned(request)
+	s.Register(group, "10.0.0.1")
+	assert.Equal(t, []string{group}, ids(s.refused(request, "aws-lbc-targets-web is gone").Remaining))
+}
+
+func TestAQUICTargetGoesByItsServerID(t *testing.T) {
+	s := newSite(t)
+	const server = "0x0123456789abcdef"
+	group := s.TargetGroup("ip", awstest.Balanced, "service.k8s.aws/stack="+s.Namespace+"/web")
+	s.Register(group, "10.0.0.1")
+	s.Rewrite("</Id>", "</Id><QuicServerId>"+server+"</QuicServerId>")
+	s.Add("v1", "ConfigMap", "aws-lbc-targets-web", "", "data: {targets: '10.0.0.1:80:"+server+"'}")
+
+	s.cleaned(s.delete(s.Binding("web", group, "", "multiClusterTargetGroup: true")))
+	assert.Empty(t, s.Targets(group))
+	assert.Equal(t, server, s.Last("DeregisterTargets").Get("Targets.member.1.QuicServerId"))
 }

@@ -30,6 +30,19 @@ func TestTheWrongPlaceIsNotGone(t *testing.T) {
 	s.refused(with(request, "cluster", `"staging"`), "check the config's cluster and vpc")
 }
 
+func TestTheWrongPlaceIsNoticedWithoutAnAddress(t *testing.T) {
+	s := newSite(t)
+	s.TargetGroup("ip", awstest.Balanced, "ingress.k8s.aws/stack="+s.Namespace+"/web")
+	ingress := s.delete(s.Ingress("web", "finalizers: [ingress.k8s.aws/resources]"))
+	service, _, _ := s.providerService("web")
+	for _, request := range []workers.Request{ingress, s.delete(service)} {
+		s.refused(with(request, "cluster", `"staging"`), "proves nothing")
+		s.refused(with(request, "vpc", `"`+awstest.NewCloud(t).VPC+`"`), "proves nothing")
+	}
+	// The cleanup's own last resource may be all that had the cluster's tag.
+	assert.Len(t, s.cleaned(ingress).Deleted, 1)
+}
+
 func TestAFailedCallProvesNothing(t *testing.T) {
 	s := newSite(t)
 	ingress, _ := s.BalancedIngress("web")
@@ -104,6 +117,7 @@ func TestAnAcceptedDeletionIsNotYetGone(t *testing.T) {
 
 func TestTasksThatRunTogetherShareAListing(t *testing.T) {
 	s := newSite(t)
+	s.TargetGroup("ip", awstest.Balanced)
 	request := s.delete(s.Ingress("web", "finalizers: [ingress.k8s.aws/resources]"))
 	const tasks = 24
 	var running sync.WaitGroup

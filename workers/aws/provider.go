@@ -28,7 +28,7 @@ func (a *attempt) surveyProviderService(ctx context.Context) error {
 	}
 	addresses := addressesOf(service)
 	// Every cloud uses this finalizer.
-	onAWS := func(address string) bool { return strings.Contains(address, ".amazonaws.com") }
+	onAWS := func(address string) bool { return regionOf(address) != "" }
 	if len(addresses) > 0 && !slices.ContainsFunc(addresses, onAWS) {
 		return backend.Refuse("the address of %s is not one of AWS's; narrow the rule's match", service)
 	}
@@ -45,6 +45,15 @@ func (a *attempt) surveyProviderService(ctx context.Context) error {
 	}
 	own.targetGroups = a.providerTargetGroups(service, own.othersIn(all), all)
 	own.securityGroups = a.providerSecurityGroups(service, all)
+	if err := a.requireKnownCluster(own, all); err != nil {
+		return err
+	}
+	// Until it has a listener, a new Service's target group cannot be told from this one's.
+	if slices.ContainsFunc(own.targetGroups, func(group *cloud.TargetGroup) bool { return len(group.LoadBalancers) == 0 }) {
+		if err := a.refuseSuccessor(ctx, service); err != nil {
+			return err
+		}
+	}
 
 	a.note("%s has no load balancer %s, and nothing that was made for it", a.config.VPC, name)
 	a.doomBalancing(own, all, nil, func(group *cloud.SecurityGroup) cloud.Rules {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testenv/awstest"
+	"github.com/lastrites/lastrites/internal/testenv/backendtest"
 )
 
 // providerService returns a Service, the name of its load balancer, and the tag that names it.
@@ -29,6 +30,7 @@ func TestAServiceTakesItsClassicLoadBalancer(t *testing.T) {
 	s.Allow(nodes, 30443, another, "")
 	request := s.delete(service)
 
+	s.Fail(awstest.Fault{Action: "DescribeLoadBalancers", Code: "DependencyThrottle", Times: 1})
 	s.refused(with(request, "cluster", `"staging"`), "check the config's cluster")
 	assert.Equal(t, []string{name, nodes, group}, ids(s.cleaned(request).Deleted))
 	s.gone(name, group)
@@ -71,4 +73,18 @@ func TestAServiceOfAnotherCloudIsNotCleaned(t *testing.T) {
 	service, _, _ := s.providerService("web")
 	s.refused(s.delete(s.Kube.PatchStatus(t, service, "status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}")), "not one of AWS's")
 	assert.Empty(t, s.Calls())
+}
+
+func TestARetrySparesTheTargetGroupOfANewService(t *testing.T) {
+	s := newSite(t)
+	service, _, tag := s.providerService("web")
+	request := s.delete(service)
+	orphans := s.refused(request, "proves nothing").Remaining
+	backendtest.Strip(t, s.Kube, service)
+
+	s.providerService("web")
+	unattached := s.TargetGroup("ip", awstest.Owned, tag)
+	_, err := s.retry(request, orphans)
+	requireRefusal(t, err, "a new Service")
+	s.kept(unattached)
 }

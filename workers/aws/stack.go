@@ -1,9 +1,11 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -35,6 +37,7 @@ func (s stack) labels() labels.Set {
 func (a *attempt) surveyIngress(ctx context.Context) error {
 	return a.surveyOwnStack(ctx, ingressPrefix)
 }
+
 func (a *attempt) surveyService(ctx context.Context) error {
 	return a.surveyOwnStack(ctx, servicePrefix)
 }
@@ -48,13 +51,8 @@ func (a *attempt) surveyOwnStack(ctx context.Context, prefix string) error {
 	if err != nil {
 		return err
 	}
-	// No tag holds a UID, so after a strip a successor's resources look like the old ones.
-	live, err := backend.Find[struct{}](ctx, a.kubernetes, key(a.kind, object.Namespace, object.Name))
-	if err != nil {
+	if err := a.refuseSuccessor(ctx, object); err != nil {
 		return err
-	}
-	if live != nil && live.UID != object.UID {
-		return backend.Refuse("a new %s now claims these resources; dismiss the orphan record", live)
 	}
 	s := stack{prefix, object.Namespace, object.Name}
 	own, all, err := a.findStack(ctx, s, object)
@@ -62,6 +60,15 @@ func (a *attempt) surveyOwnStack(ctx context.Context, prefix string) error {
 		return err
 	}
 	return a.doomStack(ctx, s, own, all, object)
+}
+
+// refuseSuccessor is for a retry. No tag holds a UID, so a new object's resources look like the old one's.
+func (a *attempt) refuseSuccessor(ctx context.Context, object *front) error {
+	live, err := backend.Find[struct{}](ctx, a.kubernetes, key(a.kind, object.Namespace, object.Name))
+	if live != nil && live.UID != object.UID {
+		return backend.Refuse("a new %s now claims these resources; dismiss the orphan record", live)
+	}
+	return err
 }
 
 // findStack returns what has the stack's tag and the cluster's.
@@ -86,14 +93,15 @@ func (a *attempt) findStack(ctx context.Context, s stack, object *front) (*balan
 		securityGroups: where(all.SecurityGroups, func(g *cloud.SecurityGroup) bool { return ours("security group "+g.ID, g.Tags) }),
 	}
 	a.note("%s has nothing left with the tag %s=%s for cluster %s", a.config.VPC, key, value, a.config.Cluster)
-	if object.Annotations["alb.ingress.kubernetes.io/create-acm-cert"] == "true" {
-		a.leftovers = append(a.leftovers, a.resource("aws/certificates-tagged", key+"="+value, ""))
-	}
-	return own, all, contested
+	return own, all, cmp.Or(contested, a.requireKnownCluster(own, all))
 }
 
 // doomStack takes the objects whose stack it is.
 func (a *attempt) doomStack(ctx context.Context, s stack, own *balancing, all *cloud.Inventory, objects ...*front) error {
+	if slices.ContainsFunc(objects, asksForCertificate) {
+		key, value := s.tag()
+		a.leftovers = append(a.leftovers, a.resource("aws/certificates-tagged", key+"="+value, ""))
+	}
 	bindings, err := a.bindingsOf(ctx, s, own)
 	if err != nil {
 		return err
@@ -108,6 +116,11 @@ func (a *attempt) doomStack(ctx context.Context, s stack, own *balancing, all *c
 		return err
 	}
 	return checkHolds(ctx, a.kubernetes, bindings)
+}
+
+func asksForCertificate(object *front) bool {
+	asks, _ := strconv.ParseBool(object.Annotations["alb.ingress.kubernetes.io/create-acm-cert"])
+	return asks
 }
 
 // bindingsOf goes by the target group as well as the labels, which anyone can copy.

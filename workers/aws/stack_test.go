@@ -125,13 +125,14 @@ func TestWhatStandsInTheWayIsFoundBeforeAnyChange(t *testing.T) {
 
 func TestAGroupGoesWithItsLastMember(t *testing.T) {
 	s := newSite(t)
+	s.SecurityGroup("nodes", awstest.Owned)
 	group := testenv.Unique("shop")
 	finalizer := "finalizers: [group.ingress.k8s.aws/" + group + "]"
 	stack := s.Stack(awstest.Balanced, "ingress.k8s.aws/stack="+group)
 	s.Tag(stack.TargetGroup, "ingress.k8s.aws/resource="+s.Namespace+"/web-web:80")
 	member := s.Ingress("web", finalizer)
 	tenant := s.Neighbour()
-	forged := s.delete(tenant.Ingress("web", finalizer))
+	forged := s.delete(tenant.Ingress("web", finalizer+", annotations: {alb.ingress.kubernetes.io/create-acm-cert: 'True'}"))
 
 	assert.Empty(t, s.refused(forged, "still has Ingress "+idOf(member)).Remaining)
 	request := s.delete(member)
@@ -156,7 +157,7 @@ func TestAGroupGoesWithItsLastMember(t *testing.T) {
 	// The target group that proves the membership has to outlast the wait.
 	s.Fail(awstest.Fault{Action: "DeleteSecurityGroup", Code: "DependencyViolation", Times: 1})
 	s.pending(request, "DependencyViolation")
-	s.cleaned(request)
+	assert.Equal(t, []string{"ingress.k8s.aws/stack=" + group}, ids(s.cleaned(request).Remaining), "another member's certificate")
 	s.gone(stack.All()...)
 	s.cleaned(forged)
 }

@@ -16,7 +16,7 @@ type Proxy struct {
 	vpc  string
 
 	mu       sync.Mutex
-	calls    []string
+	calls    []url.Values
 	faults   []*Fault
 	rewrites []string
 	// pages has the later pages of each list, by their cursors.
@@ -56,10 +56,25 @@ func (p *Proxy) Mend() {
 }
 
 // Calls lists the actions that were asked for, in order.
-func (p *Proxy) Calls() []string {
+func (p *Proxy) Calls() (actions []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Clone(p.calls)
+	for _, form := range p.calls {
+		actions = append(actions, form.Get("Action"))
+	}
+	return actions
+}
+
+// Last has the parameters of the latest call of an action.
+func (p *Proxy) Last(action string) url.Values {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, form := range slices.Backward(p.calls) {
+		if form.Get("Action") == action {
+			return form
+		}
+	}
+	return nil
 }
 
 // Changes is Calls less those that only read.
@@ -75,7 +90,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.calls = append(p.calls, r.PostForm.Get("Action"))
+	p.calls = append(p.calls, r.PostForm)
 	status, body, err := p.answer(r.Header.Get("Authorization"), r.PostForm)
 	if err != nil {
 		status, body = http.StatusBadGateway, []byte(err.Error())

@@ -16,6 +16,20 @@ type Inventory struct {
 	SecurityGroups []*SecurityGroup
 }
 
+// Tags has those of each resource.
+func (i *Inventory) Tags() (all []Tags) {
+	for _, balancer := range i.LoadBalancers {
+		all = append(all, balancer.Tags)
+	}
+	for _, group := range i.TargetGroups {
+		all = append(all, group.Tags)
+	}
+	for _, group := range i.SecurityGroups {
+		all = append(all, group.Tags)
+	}
+	return all
+}
+
 // Inventory lists everything, or fails.
 func (c *Client) Inventory(ctx context.Context, vpc string) (*Inventory, error) {
 	balancers, err := list[loadBalancerPage](ctx, c, elbAPI, "DescribeLoadBalancers", url.Values{"PageSize": {elbPageSize}})

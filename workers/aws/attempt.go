@@ -40,6 +40,8 @@ type attempt struct {
 	config     config
 	regions    *regions
 	find       func(*attempt, context.Context) error
+	// retrying means that the object is a snapshot, whose finalizer was stripped.
+	retrying bool
 	// cloud is nil until connect has proved where it leads.
 	cloud *cloud.Client
 

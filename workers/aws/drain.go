@@ -36,6 +36,8 @@ type manner struct {
 	closing func(*node) *nodePatch
 	// stays reports whether a Pod would only come back.
 	stays func(*pod) bool
+	// pin is the mark by which a Pod asks to be waited for and not evicted, or empty.
+	pin func(*pod) string
 }
 
 type nodePatch struct {
@@ -58,7 +60,15 @@ var karpenterDrain = manner{
 		return patch
 	},
 	stays: func(p *pod) bool { return tolerates(p, disrupted) },
+	pin: func(p *pod) string {
+		if undisruptable(p, time.Now()) {
+			return "the annotation " + doNotDisrupt
+		}
+		return ""
+	},
 }
+
+const drainLabel = capi.Group + "/drain"
 
 var machineDrain = manner{
 	closing: func(n *node) *nodePatch {
@@ -67,7 +77,13 @@ var machineDrain = manner{
 		}
 		return &nodePatch{Spec: corev1.NodeSpec{Unschedulable: true}}
 	},
-	stays: func(p *pod) bool { return ownedBy(p, "DaemonSet") || p.Labels[capi.Group+"/drain"] == "skip" },
+	stays: func(p *pod) bool { return ownedBy(p, "DaemonSet") || p.Labels[drainLabel] == "skip" },
+	pin: func(p *pod) string {
+		if p.Labels[drainLabel] == "wait-completed" {
+			return "the label " + drainLabel + "=wait-completed"
+		}
+		return karpenterDrain.pin(p)
+	},
 }
 
 // drain empties the Nodes of an instance by eviction. A nil one has nothing to do.
@@ -93,10 +109,6 @@ func (d *drain) run(ctx context.Context, evicted *[]workers.Resource) error {
 	}
 	leaving, staying, err := d.pods(ctx)
 	if err != nil {
-		return err
-	}
-	// Those that stay end with the instance.
-	if err := checkHolds(ctx, d.kubernetes, staying); err != nil {
 		return err
 	}
 	closed, err := d.close(ctx)
@@ -127,6 +139,7 @@ func (d *drain) close(ctx context.Context) (changed bool, err error) {
 }
 
 // pods leaves out those that have finished. The leaving ones are in the order of their turns.
+// It fails if any is held, since all of them end with the instance.
 func (d *drain) pods(ctx context.Context) (leaving, staying []*pod, err error) {
 	for _, n := range d.nodes {
 		bodies, err := d.kubernetes.PodsOn(ctx, n.Name)
@@ -134,6 +147,9 @@ func (d *drain) pods(ctx context.Context) (leaving, staying []*pod, err error) {
 			return nil, nil, fmt.Errorf("list the Pods on %s: %w", n, err)
 		}
 		for _, body := range bodies {
+			if err := d.kubernetes.CheckHold(ctx, body); err != nil {
+				return nil, nil, err
+			}
 			p, err := backend.Decode[podFields](body)
 			switch {
 			case err != nil:
@@ -158,8 +174,8 @@ func (d *drain) evict(ctx context.Context, leaving []*pod, evicted *[]workers.Re
 		if p.DeletionTimestamp != nil {
 			continue
 		}
-		if undisruptable(p, time.Now()) {
-			obstacle = fmt.Sprintf(": %s has the annotation %s", p, doNotDisrupt)
+		if pin := d.pin(p); pin != "" {
+			obstacle = fmt.Sprintf(": %s has %s", p, pin)
 			continue
 		}
 		switch err := d.kubernetes.Evict(ctx, p.Raw); {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/lastrites/lastrites/workers/aws/internal/cloud"
 	"github.com/lastrites/lastrites/workers/internal/backend"
 	"github.com/lastrites/lastrites/workers/internal/capi"
@@ -37,8 +39,7 @@ func (a *attempt) surveyNodeClaim(ctx context.Context) error {
 		return err
 	}
 	for _, n := range nodes {
-		managed := backend.Owns(claim, n) || slices.Contains(n.Finalizers, karpenterFinalizer)
-		if !managed || n.DeletionTimestamp != nil {
+		if !goesWith(claim, n) || n.DeletionTimestamp != nil {
 			continue
 		}
 		a.doom(capi.Resource(n), func(ctx context.Context) error {
@@ -49,6 +50,15 @@ func (a *attempt) surveyNodeClaim(ctx context.Context) error {
 		})
 	}
 	return nil
+}
+
+// goesWith spares another claim's Node, since an instance that AWS does not know has no tags to say whose it is.
+func goesWith(claim *nodeClaim, n *node) bool {
+	if backend.Owns(claim, n) {
+		return true
+	}
+	claimed := slices.ContainsFunc(n.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == nodeClaimKind.Kind })
+	return !claimed && n.Fields.Spec.ProviderID == claim.Fields.Status.ProviderID && slices.Contains(n.Finalizers, karpenterFinalizer)
 }
 
 func (a *attempt) surveyNode(ctx context.Context) error {

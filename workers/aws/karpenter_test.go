@@ -91,15 +91,18 @@ func TestAHoldStopsADrain(t *testing.T) {
 	_, claim, node := s.Launched()
 	web := s.Pod("web", node, "", "")
 	tolerant := s.Pod("tolerant", node, "", "tolerations: [{operator: Exists}]")
+	critical := s.Pod("critical", node, "", "priorityClassName: system-node-critical")
+	failed := s.Kube.PatchStatus(t, s.Pod("failed", node, "", ""), "status: {phase: Failed}")
 	s.Kube.Delete(t, claim)
 	request := s.delete(node)
-	for _, held := range []*kube.Object{claim, tolerant, web} {
+	for _, held := range []*kube.Object{claim, failed, critical, tolerant, web} {
 		s.Kube.Patch(t, held, hold)
 		_, err := backendtest.Finish(t, s.handler, request)
 		require.ErrorIs(t, err, related.ErrHeld)
 		s.live(web)
 		s.Kube.Patch(t, held, "metadata: {annotations: null}")
 	}
+	assert.NotContains(t, string(s.Kube.Get(t, node).Body), "karpenter.sh/disrupted")
 	assert.Empty(t, s.Changes())
 }
 
@@ -135,6 +138,15 @@ func TestAForgedNodeOrClaimEndsNoInstance(t *testing.T) {
 		s.refused(s.delete(s.NodeClaim(testenv.Unique("odd"), id)), refusal)
 	}
 	assert.Empty(t, s.Changes())
+}
+
+func TestAForgedClaimTakesNoNodeOfAnUnknownInstance(t *testing.T) {
+	s := newSite(t)
+	const instance = "i-0fedcba9876543210"
+	inOtherAccount := s.Node(awstest.ProviderID(instance), s.NodeClaim(testenv.Unique("live"), awstest.ProviderID(instance)))
+	inOtherRegion := s.Node("aws:///eu-west-1a/"+instance, nil)
+	assert.Empty(t, s.cleaned(aged(s.delete(s.NodeClaim(testenv.Unique("forged"), awstest.ProviderID(instance))))).Deleted)
+	s.live(inOtherAccount, inOtherRegion)
 }
 
 func TestAnInstanceIsGoneOnlyOnEvidence(t *testing.T) {

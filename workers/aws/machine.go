@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/lastrites/lastrites/workers/aws/internal/cloud"
@@ -44,6 +45,9 @@ type machineFields struct {
 	Spec struct {
 		InfrastructureRef reference `json:"infrastructureRef"`
 	} `json:"spec"`
+	Status struct {
+		NodeRef reference `json:"nodeRef"`
+	} `json:"status"`
 }
 
 // machineOf is the name of the Machine that owns an AWSMachine, or empty.
@@ -127,7 +131,11 @@ func (a *attempt) instancesOf(ctx context.Context, object *awsMachine) ([]*cloud
 	}
 	tagged, err := a.cloud.InstancesTagged(ctx, machineTag, name)
 	// Another management cluster may have a Machine of the same name.
-	return where(tagged, a.inCluster), err
+	if own := where(tagged, a.inCluster); len(own) > 0 || err != nil {
+		return own, err
+	}
+	// So may this one, if the config's cluster is wrong. These fail the proof, and are not passed over.
+	return where(tagged, func(instance *cloud.Instance) bool { return instance.VPC == a.config.VPC && !instance.Terminated() }), nil
 }
 
 func (f awsMachineFields) providerID() string {
@@ -143,8 +151,8 @@ func (a *attempt) inCluster(instance *cloud.Instance) bool {
 
 // trustNoInstance allows for a management cluster, whose other Clusters may be in other accounts.
 func (a *attempt) trustNoInstance(object *awsMachine) error {
-	if cluster := capi.ClusterName(object); cluster != "" && cluster != a.config.Cluster {
-		return backend.Refuse("no instance of %s was found, which proves nothing: it is of Cluster %s, and the config's cluster is %s",
+	if cluster := capi.ClusterName(object); cluster != a.config.Cluster {
+		return backend.Refuse("no instance of %s was found, which proves nothing: it is of Cluster %q, and the config's cluster is %s",
 			object, cluster, a.config.Cluster)
 	}
 	a.note("%s has no instance of it", a.config.location())
@@ -185,10 +193,8 @@ func (a *attempt) requireDrain(ctx context.Context, object *awsMachine, running 
 	if err != nil {
 		return err
 	}
-	if machine != nil {
-		if err := a.requireOwnMachine(ctx, machine, object); err != nil {
-			return err
-		}
+	if err := a.requireOwnMachine(ctx, machine, object); err != nil {
+		return err
 	}
 	var nodes []*node
 	for _, instance := range running {
@@ -198,16 +204,43 @@ func (a *attempt) requireDrain(ctx context.Context, object *awsMachine, running 
 		}
 		nodes = append(nodes, on...)
 	}
-	if machine != nil && (len(nodes) == 0 || clusterapi.DrainWaived(machine)) {
-		return cmp.Or(clusterapi.RequireDrained(ctx, a.kubernetes, machine.Raw), checkHolds(ctx, a.kubernetes, nodes))
+	if err := checkHolds(ctx, a.kubernetes, nodes); err != nil {
+		return err
+	}
+	if machine != nil && clusterapi.DrainWaived(machine) {
+		return clusterapi.RequireDrained(ctx, a.kubernetes, machine.Raw)
 	}
 	a.drain = &drain{kubernetes: a.kubernetes, nodes: nodes, manner: machineDrain}
-	return checkHolds(ctx, a.kubernetes, nodes)
+	// Any kubelet here can name the instance, so only the Node that the Machine names shows that the drain is ours.
+	if machine == nil || slices.ContainsFunc(nodes, func(n *node) bool { return n.Name == machine.Fields.Status.NodeRef.Name }) {
+		return nil
+	}
+	return clusterapi.RequireDrained(ctx, a.kubernetes, machine.Raw)
 }
 
+// requireOwnMachine takes nil for a Machine that is gone.
 func (a *attempt) requireOwnMachine(ctx context.Context, machine *backend.Object[machineFields], object *awsMachine) error {
+	if machine == nil {
+		return a.requireNoDrainDue(ctx, object)
+	}
 	if named := machine.Fields.Spec.InfrastructureRef.Name; named != "" && named != object.Name {
 		return backend.Refuse("the instance of %s was left running, since its AWSMachine is %s and not %s", machine, named, object.Name)
 	}
 	return a.kubernetes.CheckHold(ctx, machine.Raw)
+}
+
+// requireNoDrainDue is for an AWSMachine whose Machine is gone, and with it all evidence of a drain.
+// An orphan's Machine always is, so there the person's retry is the word.
+func (a *attempt) requireNoDrainDue(ctx context.Context, object *awsMachine) error {
+	if a.retrying || clusterapi.DrainWaived(object) {
+		return nil
+	}
+	if name := capi.ClusterName(object); name != "" {
+		cluster, err := backend.Find[struct{}](ctx, a.kubernetes, capi.Key("Cluster", object.Namespace, name))
+		if cluster == nil || cluster.DeletionTimestamp != nil && !capi.Orphaning(cluster) {
+			return err
+		}
+	}
+	return backend.Refuse("the instance of %s was left running, since Machine %s is gone and nothing shows that its Node was drained; "+
+		"drain it, annotate the AWSMachine with machine.%s/exclude-node-draining and replay", object, machineOf(object), capi.Group)
 }

@@ -55,10 +55,36 @@ func TestAnAWSMachineWithNoIDFindsAStoppedInstance(t *testing.T) {
 	ofOtherCluster := f.Instance("kubernetes.io/cluster/staging=owned", "MachineName="+idOf(machine))
 	request := f.delete(f.AWSMachine("worker", machine, ""))
 
-	f.refused(with(aged(request), "cluster", `"another"`), "proves nothing")
+	f.refused(with(aged(request), "cluster", `"another"`), "lacks the tag sigs.k8s.io/cluster-api-provider-aws/cluster/another=")
+	unlabelled := f.site.Kube.Patch(t, f.AWSMachine("unlabelled", nil, naming("i-0123456789abcdef1")), "metadata: {labels: null}")
+	f.refused(aged(f.delete(unlabelled)), "proves nothing")
 	f.cleaned(request)
 	f.gone(instance)
 	f.kept(similar, ofOtherCluster)
+}
+
+func TestAnAWSMachineWhoseMachineIsGoneShowsNoDrain(t *testing.T) {
+	f := newFleet(t)
+	ownerless := func(name string) (*kube.Object, string) {
+		machine, instance := f.machine(name)
+		object := f.AWSMachine(name, machine, naming(instance))
+		f.site.Kube.Delete(t, f.site.Kube.Patch(t, machine, "metadata: {finalizers: null}"))
+		f.site.Kube.AwaitGone(t, machine)
+		return object, instance
+	}
+	ofNoCluster, first := ownerless("first")
+	f.cleaned(f.delete(ofNoCluster))
+
+	f.Add("Cluster", capitest.ClusterName, nil, "paused: false")
+	waived, second := ownerless("second")
+	f.refused(f.delete(waived), "nothing shows that its Node was drained")
+	f.cleaned(f.delete(f.site.Kube.Patch(t, waived, "metadata: {annotations: {machine.cluster.x-k8s.io/exclude-node-draining: ''}}")))
+
+	stripped, third := ownerless("third")
+	request := f.delete(stripped)
+	_, err := f.retry(request, f.refused(request, "is gone").Remaining)
+	require.NoError(t, err)
+	f.gone(first, second, third)
 }
 
 func TestAForgedAWSMachineEndsNoInstance(t *testing.T) {
@@ -85,6 +111,8 @@ func TestAnAWSMachineWaitsForItsNodesDrain(t *testing.T) {
 	f.Status(machine, "phase: Running, nodeRef: {name: far-away}")
 	request := f.delete(f.AWSMachine("remote", machine, naming(instance)))
 	f.refused(request, `Node "far-away" has not been drained`)
+	f.Node(awstest.ProviderID(instance), nil)
+	f.refused(request, `Node "far-away" has not been drained`)
 	f.Status(machine, "deletion: {waitForNodeVolumeDetachStartTime: '2026-01-01T00:00:00Z'}")
 	f.cleaned(request)
 	f.gone(instance)
@@ -92,12 +120,17 @@ func TestAnAWSMachineWaitsForItsNodesDrain(t *testing.T) {
 	machine, instance = f.machine("local")
 	node := f.Node(awstest.ProviderID(instance), nil)
 	web, agent := f.Pod("web", node, "", ""), f.Pod("agent", node, awstest.OwnedBy(f.daemonSet()), "")
+	f.Status(machine, "phase: Running, nodeRef: {name: "+node.Name+"}")
+	job := f.site.Kube.Patch(t, f.Pod("job", node, "", ""), "metadata: {labels: {cluster.x-k8s.io/drain: wait-completed}}")
 	budget := f.Budget("web")
 	request = f.delete(f.AWSMachine("local", machine, naming(instance)))
 	f.pending(request, "disruption budget")
 	assert.Contains(t, string(f.site.Kube.Get(t, node).Body), `"unschedulable":true`)
 	f.kept(instance)
 	f.site.Kube.Delete(t, budget)
+	f.pending(request, "wait-completed")
+	f.live(job)
+	f.site.Kube.PatchStatus(t, job, "status: {phase: Succeeded}")
 	f.cleaned(request)
 	f.gone(instance)
 	require.False(t, backendtest.Exists(t, f.site.Kube, web))

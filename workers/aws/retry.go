@@ -20,6 +20,7 @@ func (h handler) Retry(ctx context.Context, req workers.Request, orphans []worke
 	if len(orphans) == 0 {
 		return workers.Result{}, backend.Refuse("nothing was recorded for %s; look in AWS yourself, then dismiss the record", req.Object)
 	}
+	a.retrying = true
 	err = a.finish(ctx, func(ctx context.Context) error { return a.surveyOrphans(ctx, orphans) })
 	if err == nil && len(a.leftovers) > 0 {
 		err = backend.Refuse("the aws handler does not delete %s; do so yourself, then dismiss the record", backend.Some(a.leftovers))

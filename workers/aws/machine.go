@@ -207,10 +207,13 @@ func (a *attempt) requireDrain(ctx context.Context, object *awsMachine, running 
 	if err := checkHolds(ctx, a.kubernetes, nodes); err != nil {
 		return err
 	}
+	local := &drain{kubernetes: a.kubernetes, nodes: nodes, manner: machineDrain}
 	if machine != nil && clusterapi.DrainWaived(machine) {
-		return clusterapi.RequireDrained(ctx, a.kubernetes, machine.Raw)
+		// The waiver lifts no Pod's hold.
+		_, _, err := local.pods(ctx)
+		return cmp.Or(err, clusterapi.RequireDrained(ctx, a.kubernetes, machine.Raw))
 	}
-	a.drain = &drain{kubernetes: a.kubernetes, nodes: nodes, manner: machineDrain}
+	a.drain = local
 	// Any kubelet here can name the instance, so only the Node that the Machine names shows that the drain is ours.
 	if machine == nil || slices.ContainsFunc(nodes, func(n *node) bool { return n.Name == machine.Fields.Status.NodeRef.Name }) {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/testenv/awstest"
 	"github.com/lastrites/lastrites/internal/testenv/backendtest"
 	"github.com/lastrites/lastrites/internal/testenv/capitest"
@@ -135,4 +136,18 @@ func TestAnAWSMachineWaitsForItsNodesDrain(t *testing.T) {
 	f.gone(instance)
 	require.False(t, backendtest.Exists(t, f.site.Kube, web))
 	f.live(agent)
+}
+
+func TestAWaivedDrainStillHonoursAPodsHold(t *testing.T) {
+	f := newFleet(t)
+	machine, instance := f.machine("worker")
+	f.site.Kube.Patch(t, machine, "metadata: {annotations: {machine.cluster.x-k8s.io/exclude-node-draining: ''}}")
+	web := f.site.Kube.Patch(t, f.Pod("web", f.Node(awstest.ProviderID(instance), nil), "", ""), hold)
+	request := f.delete(f.AWSMachine("worker", machine, naming(instance)))
+	_, err := f.handler.Clean(t.Context(), request)
+	require.ErrorIs(t, err, related.ErrHeld)
+	f.kept(instance)
+
+	f.site.Kube.Patch(t, web, "metadata: {annotations: null}")
+	assert.Equal(t, []string{instance}, ids(f.cleaned(request).Deleted))
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -63,6 +64,10 @@ func (s *site) cleaned(request workers.Request) workers.Result {
 func (s *site) pending(request workers.Request, text string) workers.Result {
 	s.t.Helper()
 	result, err := s.handler.Clean(s.t.Context(), request)
+	// The control plane writes to a new Node a few times, which can conflict with the patch that closes it.
+	for tries := 0; tries < 10 && strings.Contains(result.Message, "try again: patch Node"); tries++ {
+		result, err = s.handler.Clean(s.t.Context(), request)
+	}
 	require.NoError(s.t, err)
 	require.Equal(s.t, workers.Pending, result.Outcome, result.Message)
 	require.Contains(s.t, result.Message, text)

@@ -163,6 +163,7 @@ func (s *Session) decide(step *Step, c *remove.Case) {
 		step.set(Leave, "no handler can clean up after it; --strip removes it regardless")
 		s.offer(step, c)
 	}
+	step.stripsOnFailure = step.Action == Clean && (s.Strip || len(s.stripReasons(c.Rule)) > 0)
 	step.drains = s.checks.Drains(c, cmp.Or(step.Handler, step.OptionalHandler))
 }
 
@@ -170,16 +171,20 @@ func (s *Session) ifThatFails(rule *policy.Rule) string {
 	if s.Strip {
 		return "; strip if that fails"
 	}
-	var reasons []string
+	if reasons := s.stripReasons(rule); len(reasons) > 0 {
+		return "; strip if " + strings.Join(reasons, " or ")
+	}
+	return ""
+}
+
+// stripReasons are the failures after which the rule itself has the session strip.
+func (s *Session) stripReasons(rule *policy.Rule) (reasons []string) {
 	for _, reason := range rule.OnDeadLetter.Reasons {
 		if policy.Strips(rule, s.checks.Overrides.Strip, reason) {
 			reasons = append(reasons, string(reason))
 		}
 	}
-	if len(reasons) == 0 {
-		return ""
-	}
-	return "; strip if " + strings.Join(reasons, " or ")
+	return reasons
 }
 
 func costOfStripping(entry *catalog.Entry, stakes catalog.Stakes) string {

@@ -103,6 +103,8 @@ type Step struct {
 	deletesDependents bool
 	// drains means that the handler, or the one on offer, need not wait for the object's users.
 	drains bool
+	// stripsOnFailure means that the finalizer may be stripped if its cleanup fails, or turns out to be needed.
+	stripsOnFailure bool
 	// unread means that its object could not be read, so the next plan decides again.
 	unread bool
 }
@@ -141,6 +143,16 @@ func (p *Plan) Acts() bool {
 		return true
 	}
 	return len(p.Repairs) > 0
+}
+
+// MayStrip reports whether the plan strips any finalizer, at once or if its cleanup fails.
+func (p *Plan) MayStrip() bool {
+	for _, step := range p.steps {
+		if step.Action == Strip || step.stripsOnFailure {
+			return true
+		}
+	}
+	return false
 }
 
 // hasGaps reports whether anything could not be read.

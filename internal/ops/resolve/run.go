@@ -144,6 +144,7 @@ func (r *run) confirmNew(ctx context.Context, plan *Plan) error {
 func (r *run) accept(plan *Plan) {
 	for _, step := range plan.steps {
 		r.confirmedTasks[step.target.ID()] = true
+		r.rules.bind(step)
 		r.scope.Confirm(step.target.ID())
 	}
 	for _, planned := range plan.Repairs {

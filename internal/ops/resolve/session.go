@@ -51,7 +51,7 @@ type Config struct {
 // Session is one resolve command. It is for one goroutine.
 type Session struct {
 	Config
-	rules rules
+	rules boundRules
 	// scope has the steps that have been confirmed.
 	scope  *remove.Selection
 	checks *remove.Checker
@@ -84,7 +84,7 @@ func New(config Config, targets []*kube.Object) *Session {
 		vanished: map[string]string{}, kept: map[string]string{}, decided: map[string]*Step{}, failures: map[string]string{},
 		cleared: map[obstacle]bool{}, unclearable: map[obstacle]string{}, members: map[types.UID][]types.UID{},
 	}
-	s.rules = rules{
+	s.rules.rules = rules{
 		policies: config.Policies, known: config.Catalog, onlyPolicies: config.OnlyPolicies, chosen: config.Chosen,
 		settings: config.Settings, strip: config.Strip, timeout: config.Timeout,
 	}
@@ -100,7 +100,7 @@ func New(config Config, targets []*kube.Object) *Session {
 		strip = policy.StripFailed
 	}
 	s.checks = remove.NewChecker(remove.Config{
-		Client: s.Client, Catalog: s.Catalog, Rules: func() remove.Rules { return s.rules },
+		Client: s.Client, Catalog: s.Catalog, Rules: func() remove.Rules { return &s.rules },
 		Scope: s.scope, Overrides: remove.ByPerson(strip, s.AllowProtected),
 	})
 	return s

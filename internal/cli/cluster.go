@@ -105,19 +105,31 @@ func (a *app) diagnoser() (d diagnoser, err error) {
 		return d, err
 	}
 	d.cluster, err = a.connect()
-	d.Diagnoser = diagnose.Diagnoser{Client: d.client, Catalog: known, Command: a.name}
-	for _, flag := range []struct{ name, value string }{
-		{"kubeconfig", *a.kubeFlags.KubeConfig}, {"context", *a.kubeFlags.Context},
-		{"cluster", *a.kubeFlags.ClusterName}, {"server", *a.kubeFlags.APIServer}, {"user", *a.kubeFlags.AuthInfoName},
-	} {
-		if flag.value != "" {
-			d.Flags = append(d.Flags, "--"+flag.name+"="+flag.value)
-		}
-	}
+	d.Diagnoser = diagnose.Diagnoser{Client: d.client, Catalog: known, Command: a.name, Flags: a.clusterFlags()}
 	if a.catalogFile != "" {
 		d.OwnFlags = []string{"--catalog=" + a.catalogFile}
 	}
 	return d, err
+}
+
+// clusterFlags have another command reach the same cluster, as the same user. None holds a credential.
+func (a *app) clusterFlags() (flags []string) {
+	add := func(name string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				flags = append(flags, "--"+name+"="+value)
+			}
+		}
+	}
+	add("kubeconfig", *a.kubeFlags.KubeConfig)
+	add("context", *a.kubeFlags.Context)
+	add("cluster", *a.kubeFlags.ClusterName)
+	add("server", *a.kubeFlags.APIServer)
+	add("user", *a.kubeFlags.AuthInfoName)
+	add("as", *a.kubeFlags.Impersonate)
+	add("as-uid", *a.kubeFlags.ImpersonateUID)
+	add("as-group", *a.kubeFlags.ImpersonateGroup...)
+	return flags
 }
 
 // splitTarget takes TYPE/NAME or TYPE NAME.

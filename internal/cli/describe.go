@@ -52,8 +52,6 @@ func indented(text string) []string {
 	return lines
 }
 
-var resourceLines = view.ResourceLines
-
 // entry is an object and the lines under it.
 type entry struct {
 	object events.ObjectReference

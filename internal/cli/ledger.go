@@ -85,8 +85,8 @@ func describeAct(act *ledger.Act) *description {
 	d.field("Orphan", act.Orphan)
 	d.field("Repair", act.Repair)
 	d.section("Message", indented(act.Message)...)
-	d.section("Deleted", resourceLines(act.Deleted)...)
-	d.section("May remain", resourceLines(act.Left())...)
+	d.section("Deleted", view.ResourceLines(act.Deleted)...)
+	d.section("May remain", view.ResourceLines(act.Left())...)
 	if act.Saved != nil {
 		d.section("Volume", volumeLines(act.Saved.Volume)...)
 		d.section("Dependents", fold(act.Saved.Dependents, dependentEntry)...)

@@ -35,7 +35,7 @@ var orphanTable = table[view.Orphan]{
 	},
 	wideHeader: "ACTOR\tALL RESOURCES\tROOT CAUSE",
 	wideRow: func(o view.Orphan) []string {
-		return []string{o.Actor, strings.Join(resourceLines(o.Resources), ", "), o.RootCause}
+		return []string{o.Actor, strings.Join(view.ResourceLines(o.Resources), ", "), o.RootCause}
 	},
 	name:  func(o view.Orphan) string { return o.ID },
 	sheet: view.OrphanSheet,
@@ -100,18 +100,18 @@ func (a *app) describeOrphan(o view.Orphan, store *storeFlags) *description {
 	if len(o.Resources) == 0 {
 		d.section("Left behind", o.Unnamed())
 	}
-	d.section("Left behind", resourceLines(o.Resources)...)
+	d.section("Left behind", view.ResourceLines(o.Resources)...)
 
 	next := a.byHand(o, store)
 	if _, retries := localHandlers(nil)[o.Handler].(capability.Retrier); retries {
-		next = append([]string{fmt.Sprintf("%s orphans retry %s%s", a.name, o.ID, store.storeArgs()), "Or, by hand:"}, next...)
+		next = append([]string{a.suggest(store, "orphans retry "+o.ID), "Or, by hand:"}, next...)
 	}
 	d.section("Next", next...)
 	return d
 }
 
 func (a *app) byHand(o view.Orphan, store *storeFlags) []string {
-	dismiss := fmt.Sprintf("%s orphans dismiss %s%s", a.name, o.ID, store.storeArgs())
+	dismiss := a.suggest(store, "orphans dismiss "+o.ID)
 	if o.ByHand == "" {
 		return []string{dismiss}
 	}

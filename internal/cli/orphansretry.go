@@ -12,6 +12,7 @@ import (
 	"github.com/lastrites/lastrites/internal/policy"
 	"github.com/lastrites/lastrites/internal/remove"
 	"github.com/lastrites/lastrites/internal/safetext"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 func (a *app) orphansRetryCommand(store *storeFlags) *cobra.Command {
@@ -71,7 +72,7 @@ func (a *app) confirmRetry(ctx context.Context, retry *orphans.Retry) error {
 	d.field("Handler", strip.Handler)
 	d.field("Rule", retry.Rule)
 	d.field("Given", strings.Join(retry.GivenConfig, ", "))
-	d.section("To delete, if still there", resourceLines(strip.Remaining)...)
+	d.section("To delete, if still there", view.ResourceLines(strip.Remaining)...)
 	if err := d.print(a.ErrOut); err != nil {
 		return err
 	}

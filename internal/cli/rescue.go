@@ -63,7 +63,7 @@ func (a *app) rescue(ctx context.Context, d diagnoser, f *rescueFlags, args []st
 	r.client = d.client
 	rescuer := rescue.Rescuer{Editor: r.editor(ctx, d.Catalog), Tasks: r.tasks(), Diagnoser: d.Diagnoser, Progress: a.note}
 	if f.abandon {
-		return a.abandonRescue(ctx, rescuer, typeName, d.namespace, name)
+		return a.abandonRescue(ctx, rescuer, f.store, typeName, d.namespace, name)
 	}
 
 	plan, err := rescuer.Plan(ctx, typeName, d.namespace, name)
@@ -97,12 +97,12 @@ func (a *app) rescue(ctx context.Context, d diagnoser, f *rescueFlags, args []st
 	return a.reportRescue(result)
 }
 
-func (a *app) abandonRescue(ctx context.Context, rescuer rescue.Rescuer, typeName, namespace, name string) error {
+func (a *app) abandonRescue(ctx context.Context, rescuer rescue.Rescuer, store *storeFlags, typeName, namespace, name string) error {
 	err := rescuer.Abandon(ctx, typeName, namespace, name, func(act *ledger.Act, gone bool) error {
 		d := &description{}
 		d.field("Abandon", fmt.Sprintf("the rescue %s of %s", act.ID, act.Object))
 		if gone {
-			d.field("Now", "it has gone. Save its only copy before the ledger is pruned: lastrites ledger show "+act.ID+" --manifest")
+			d.field("Now", "it has gone. Save its only copy before the ledger is pruned: "+a.suggest(store, "ledger show "+act.ID+" --manifest"))
 		}
 		d.section("May stay at Retain", volumeLines(act.Saved.Volume)...)
 		d.section("May stay without their owner", fold(act.Saved.Dependents, dependentEntry)...)

@@ -160,11 +160,13 @@ func (a *app) configureResolve(ctx context.Context, f *resolveFlags) (d diagnose
 
 // carried are the flags without which a later command would have other rules, another ledger or a wider reach.
 func (f *resolveFlags) carried() (carried []string) {
-	for name := range strings.FieldsSeq("policy finalizer repair installation data-dir nats-url nats-creds nats-ca nats-cert nats-key") {
-		hasLogin := name == "nats-url" && strings.Contains(f.store.URL, "@")
-		if f.store.flags.Changed(name) && !hasLogin {
+	for name := range strings.FieldsSeq("policy finalizer repair") {
+		if f.store.flags.Changed(name) {
 			carried = append(carried, "--"+name+"="+f.store.flags.Lookup(name).Value.String())
 		}
+	}
+	for _, flag := range f.store.repeatable() {
+		carried = append(carried, "--"+flag.Name+"="+flag.Value.String())
 	}
 	return carried
 }

@@ -31,22 +31,12 @@ func printPlan(out io.Writer, plan *resolve.Plan) error {
 	return err
 }
 
-// offers keeps the commands apart from the prose, so that they can be pasted.
-func (d *description) offers(offers []resolve.Offer) {
-	const shown = 10
-	var commands, remarks []string
-	for _, offer := range offers[:min(len(offers), shown)] {
-		commands = append(commands, offer.Command)
-		for _, missing := range offer.MissingConfig {
-			if remark := view.WhereToFind(missing); !slices.Contains(remarks, remark) {
-				remarks = append(remarks, remark)
-			}
-		}
-	}
-	d.section("To delete what the controller would have, run", commands...)
-	d.section("First replace each VALUE", remarks...)
-	if more := len(offers) - shown; more > 0 {
-		fmt.Fprintf(&d.page, "\n-o json lists %s. Or add --handler to this one.\n", safetext.Count(more, "more command"))
+func (d *description) offers(all []resolve.Offer) {
+	offers := view.OffersOf(all)
+	d.section("To delete what the controller would have, run", offers.Commands...)
+	d.section("First replace each VALUE", offers.Remarks...)
+	if offers.More > 0 {
+		fmt.Fprintf(&d.page, "\n-o json lists %s. Or add --handler to this one.\n", safetext.Count(offers.More, "more command"))
 	}
 }
 
@@ -66,7 +56,7 @@ func (a *app) describeResult(result *resolve.Result, store *storeFlags) *descrip
 
 	fmt.Fprintf(&d.page, "\n%s\n", view.Totals(result))
 	if len(result.Stripped) > 0 {
-		fmt.Fprintf(&d.page, "See what may remain with: %s orphans list%s\n", a.name, store.storeArgs())
+		fmt.Fprintf(&d.page, "See what may remain with: %s\n", a.suggest(store, "orphans list"))
 	}
 	return d
 }

@@ -230,15 +230,25 @@ func onlyCluster(ctx context.Context, records *store.Store, contactErr error) (s
 	return clusters[0], nil
 }
 
-// storeArgs repeats the flags that chose the store, for a command that we suggest.
-func (f *storeFlags) storeArgs() string {
-	switch {
-	case f.flags.Changed("installation"):
-		return " --installation " + safetext.Word(f.Installation)
-	case f.flags.Changed("data-dir"):
-		return " --data-dir " + safetext.Word(f.DataDir)
-	case f.flags.Changed("nats-url") && !strings.Contains(f.URL, "@"):
-		return " --nats-url " + safetext.Word(f.URL)
+// repeatable are the flags that chose the store, but for a URL that holds a login.
+func (f *storeFlags) repeatable() (given []*pflag.Flag) {
+	for name := range strings.FieldsSeq("installation data-dir nats-url nats-creds nats-ca nats-cert nats-key cluster-id") {
+		hasLogin := name == "nats-url" && strings.Contains(f.URL, "@")
+		if f.flags.Changed(name) && !hasLogin {
+			given = append(given, f.flags.Lookup(name))
+		}
 	}
-	return ""
+	return given
+}
+
+// suggest writes a command that reaches the same store and cluster as this one.
+func (a *app) suggest(store *storeFlags, command string) string {
+	words := []string{a.name, command}
+	for _, flag := range store.repeatable() {
+		words = append(words, "--"+flag.Name, safetext.Word(flag.Value.String()))
+	}
+	for _, flag := range a.clusterFlags() {
+		words = append(words, safetext.Word(flag))
+	}
+	return strings.Join(words, " ")
 }

@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastrites/lastrites/internal/diagnose"
-	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/ops/dlq"
 	"github.com/lastrites/lastrites/internal/ops/query"
 	"github.com/lastrites/lastrites/internal/pipeline"
@@ -66,8 +64,9 @@ func (a *app) taskShowCommand(store *storeFlags, offered func(*task.Task) bool) 
 			return err
 		}
 		detail := view.DetailOf(t)
+		detail.RootCauses = view.Reaching(detail.RootCauses, a.clusterFlags())
 		if len(detail.RootCauses) == 0 && r.client != nil {
-			detail.RootCauses = a.diagnoseNow(ctx, r.client, t)
+			detail.RootCauses = a.diagnoseNow(ctx, t)
 		}
 		return a.describe(detail, a.describeTask(detail, store))
 	})
@@ -75,13 +74,16 @@ func (a *app) taskShowCommand(store *storeFlags, offered func(*task.Task) bool) 
 }
 
 // diagnoseNow stands in for the diagnosis that a task does not carry.
-func (a *app) diagnoseNow(ctx context.Context, client *kube.Client, t *task.Task) []task.Cause {
-	known, catalogErr := a.catalog()
-	object, err := remove.Blocked(ctx, client, t.Target)
-	if err != nil || catalogErr != nil {
+func (a *app) diagnoseNow(ctx context.Context, t *task.Task) []task.Cause {
+	d, err := a.diagnoser()
+	if err != nil {
 		return []task.Cause{}
 	}
-	return view.NonNil(pipeline.Causes(ctx, diagnose.Diagnoser{Client: client, Catalog: known, Command: a.name}, object))
+	object, err := remove.Blocked(ctx, d.client, t.Target)
+	if err != nil {
+		return []task.Cause{}
+	}
+	return view.NonNil(pipeline.Causes(ctx, d.Diagnoser, object))
 }
 
 func (a *app) describeTask(t view.TaskDetail, store *storeFlags) *description {
@@ -114,8 +116,8 @@ func (a *app) describeTask(t view.TaskDetail, store *storeFlags) *description {
 	if t.Message != t.LastError {
 		d.section("The handler says", indented(t.Message)...)
 	}
-	d.section("Deleted so far", resourceLines(t.Deleted)...)
-	d.section("May remain", resourceLines(t.Remaining)...)
+	d.section("Deleted so far", view.ResourceLines(t.Deleted)...)
+	d.section("May remain", view.ResourceLines(t.Remaining)...)
 	d.section("Nothing to clean", slices.Collect(strings.Lines(t.NothingToClean))...)
 
 	var causes []string
@@ -134,7 +136,7 @@ func (a *app) nextSteps(t view.TaskDetail, store *storeFlags) []string {
 		steps = append(steps, t.Advice)
 	}
 	if t.Reason == string(task.AwaitingApproval) {
-		steps = append(steps, fmt.Sprintf("%s tasks approve %s%s", a.name, t.ID, store.storeArgs()))
+		steps = append(steps, a.suggest(store, "tasks approve "+t.ID))
 	}
 	if !t.State.Dead() {
 		return steps
@@ -142,7 +144,7 @@ func (a *app) nextSteps(t view.TaskDetail, store *storeFlags) []string {
 	for _, step := range [][2]string{
 		{"replay ", "try again"}, {"strip  ", "remove the finalizer with no cleanup"}, {"discard", "leave the object as it is"},
 	} {
-		steps = append(steps, fmt.Sprintf("%s dlq %s %s%s  # %s", a.name, step[0], t.ID, store.storeArgs(), step[1]))
+		steps = append(steps, a.suggest(store, "dlq "+step[0]+" "+t.ID)+"  # "+step[1])
 	}
 	return steps
 }

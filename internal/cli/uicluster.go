@@ -37,6 +37,8 @@ func (c uiCluster) command(note console.Note) *app {
 
 func (c uiCluster) Name() string { return c.name }
 
+func (c uiCluster) Flags() []string { return c.command(nil).clusterFlags() }
+
 func (c uiCluster) Connect() (console.Connection, error) {
 	d, err := c.command(func(string) {}).diagnoser()
 	return console.Connection{Client: d.client, Diagnoser: d.Diagnoser, Namespace: d.namespace}, err

@@ -16,6 +16,8 @@ import (
 type Cluster interface {
 	// Name is empty where there is no kubeconfig.
 	Name() string
+	// Flags have a command reach it, as the person.
+	Flags() []string
 	Connect() (Connection, error)
 	OpenRecords(context.Context, store.Access, Note) (*Records, error)
 	// ConfigureResolve adds today's policies and the handlers to what the person has asked for.

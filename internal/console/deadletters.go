@@ -129,6 +129,7 @@ func taskPage(v *visit) error {
 	t := found.value.records[at]
 	v.page.Title = t.Name
 	shown := taskView{TaskDetail: view.DetailOf(t)}
+	shown.RootCauses = view.Reaching(shown.RootCauses, v.site.Flags())
 	if t.Dead != nil {
 		shown.Meaning = deadletter.Meaning(t.Dead.Reason)
 	}

@@ -81,12 +81,14 @@ func (d decision) run(ctx context.Context) error {
 func (d decision) question(chosen []*task.Task, known *catalog.Catalog) question {
 	q := question{Text: d.Question(len(chosen)), Button: title(d.Verb)}
 	q.Plan = []section{sectionOf("To "+d.Verb, chosen, d.entry)}
+	switch stripped := keep(chosen, d.LeadsToStrip); {
+	case len(stripped) == 1:
+		q.Typed = stripped[0].Name
+	case len(stripped) > 1:
+		q.Typed = fmt.Sprintf("strip %d", len(stripped))
+	}
 	if !d.Strips() {
 		return q
-	}
-	q.Typed = fmt.Sprintf("strip %d", len(chosen))
-	if len(chosen) == 1 {
-		q.Typed = chosen[0].Name
 	}
 	for _, t := range chosen {
 		if known.Protected(t.Kind, t.Finalizer) && !slices.Contains(q.Protected, t.Finalizer) {
@@ -106,15 +108,21 @@ func (d decision) entry(t *task.Task) entry {
 		}
 	case !d.Strips() && t.Handler != "":
 		e.Lines = append(e.Lines, fmt.Sprintf("  Its handler is %s, by rule %s.", t.Handler, t.Rule))
-	case !d.Strips():
-	case len(t.Left()) > 0:
-		e.Lines = append(e.Lines, under("leaves ", view.ResourceLines(t.Left()))...)
-	case t.Dead.NothingToClean != "":
-		e.Lines = append(e.Lines, "  There is nothing to clean: "+t.Dead.NothingToClean)
-	default:
-		e.Lines = append(e.Lines, "  What it guards is unknown, and may be left behind.")
+	}
+	if d.LeadsToStrip(t) {
+		e.Lines = append(e.Lines, costOfStripping(t)...)
 	}
 	return e
+}
+
+func costOfStripping(t *task.Task) []string {
+	switch {
+	case len(t.Left()) > 0:
+		return under("leaves ", view.ResourceLines(t.Left()))
+	case t.Dead != nil && t.Dead.NothingToClean != "":
+		return []string{"  There is nothing to clean: " + t.Dead.NothingToClean}
+	}
+	return []string{"  What it guards is unknown, and may be left behind."}
 }
 
 func (d decision) apply(ctx context.Context, confirmed []*task.Task, config dlq.StripConfig) error {

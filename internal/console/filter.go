@@ -120,8 +120,8 @@ func (s *site) sieveTasks(ctx context.Context, filter query.Filter) (*query.Siev
 type pager struct {
 	First, Last, Total int
 	Previous, Next     string
-	// Filtered means that the list may be shorter than the whole.
-	Filtered bool
+	// Filtered means that the list may be shorter than the whole, and Partial that the whole could not be read.
+	Filtered, Partial bool
 }
 
 // paginate returns the items on the URL's page, or on the last one if the list has shrunk.
@@ -129,7 +129,7 @@ func paginate[T any](v *visit, items []T) ([]T, pager) {
 	pages := max(1, (len(items)+pageSize-1)/pageSize)
 	at, _ := strconv.Atoi(v.param("page"))
 	at = min(max(at, 1), pages)
-	p := pager{First: (at-1)*pageSize + 1, Last: min(at*pageSize, len(items)), Total: len(items), Filtered: v.filtered()}
+	p := pager{First: (at-1)*pageSize + 1, Last: min(at*pageSize, len(items)), Total: len(items), Filtered: v.filtered(), Partial: v.partial}
 	if at > 1 {
 		p.Previous = v.here("page", strconv.Itoa(at-1))
 	}

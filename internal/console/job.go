@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lastrites/lastrites/events"
+	"github.com/lastrites/lastrites/internal/view"
 )
 
 const (
@@ -70,6 +71,8 @@ type jobState struct {
 	Summary     string
 	Result      []section
 	Error       string
+	// Offers are those of a resolve's last plan, or of its result.
+	Offers view.Offers
 }
 
 func (s jobState) Planning() bool { return s.Phase == planning }

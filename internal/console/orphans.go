@@ -54,6 +54,7 @@ func orphansPage(v *visit) error {
 	slices.SortStableFunc(all, func(a, b view.Orphan) int { return cmp.Compare(a.Backend(), b.Backend()) })
 	shown := orphansView{CSV: v.elsewhere("/orphans.csv"), JSON: v.elsewhere("/orphans.json"), Buttons: v.orphanButtons()[1:]}
 	shown.Orphans, shown.Pager = paginate(v, v.ofBackend(all))
+	shown.Pager.Filtered = shown.Pager.Filtered || v.param("view") != ""
 	return v.show("orphans", shown)
 }
 

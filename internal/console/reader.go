@@ -79,6 +79,8 @@ type shelf[T any] struct {
 	warnings, notes []string
 	cluster         string
 	stamp           store.Stamp
+	// unverified means that the cluster was not reached, to say which records are its own.
+	unverified bool
 }
 
 // stamper is a method of a store that says whether some records have changed.
@@ -90,7 +92,7 @@ func shelve[T any](
 ) func(context.Context, shelf[T]) (shelf[T], error) {
 	return func(ctx context.Context, last shelf[T]) (found shelf[T], err error) {
 		err = r.read(ctx, func(records *Records, notes []string) (err error) {
-			found = shelf[T]{cluster: records.Cluster, notes: notes}
+			found = shelf[T]{cluster: records.Cluster, notes: notes, unverified: records.Editor.Client == nil}
 			found.stamp, err = stampOf(records.Store, ctx)
 			if err != nil {
 				return err

@@ -52,6 +52,7 @@ func (r resolution) run(ctx context.Context) error {
 	}
 	if !plan.Acts() {
 		r.update(func(s *jobState) { s.Question.Warnings = plan.Warnings })
+		r.offer(plan.Offers)
 		r.conclude("There is nothing that this plan may do. Any flag that it names is among the object's Options.", r.describe(plan)...)
 		return nil
 	}
@@ -75,6 +76,7 @@ func (r resolution) run(ctx context.Context) error {
 	r.conclude(view.Totals(result),
 		sectionOf("Released", result.Released, r.removalEntry), sectionOf("Stripped", result.Stripped, r.removalEntry),
 		sectionOf("Left", result.Left, r.stayEntry))
+	r.offer(result.Offers)
 	warning, err := result.Verdict(stopped)
 	r.warn(warning)
 	return err
@@ -115,8 +117,13 @@ func (r resolution) confirmPlan(ctx context.Context, plan *resolve.Plan, text st
 		q.Text += " What a stripped finalizer guards will not be cleaned up."
 		q.Typed = r.name.Name
 	}
+	r.offer(plan.Offers)
 	_, err := r.ask(ctx, q)
 	return err
+}
+
+func (r resolution) offer(offers []resolve.Offer) {
+	r.update(func(s *jobState) { s.Offers = view.OffersOf(offers) })
 }
 
 func (r resolution) describe(plan *resolve.Plan) []section {

@@ -62,8 +62,8 @@ type stuckView struct {
 	// Unexplained wait for nothing that is wrong.
 	Unexplained []held
 	Pager       pager
-	// Partial means that something could not be seen.
-	Partial bool
+	// Partial means that something could not be seen, and Seen that any cluster could.
+	Partial, Seen bool
 }
 
 // member is one cluster of a fleet.
@@ -179,6 +179,7 @@ func (v *visit) sumUp(sites []*site, scans []seen[scan]) (all stuckView) {
 			all.Fleet = append(all.Fleet, v.member(s, found, kept))
 		}
 		all.Partial = all.Partial || !found.loaded() || found.Err != nil
+		all.Seen = all.Seen || (found.loaded() && found.Err == nil)
 		all.add(s, kept)
 		roots = append(roots, kept.Roots...)
 	}

@@ -38,6 +38,8 @@ type visit struct {
 	r    *http.Request
 	site *site
 	page page
+	// partial means that the page's records may not be all that there are.
+	partial bool
 }
 
 // page is what the layout shows around a page's own template.
@@ -146,7 +148,11 @@ func (v *visit) report(what string, s sight) bool {
 
 // reportShelf is [visit.report] for records.
 func reportShelf[T any](v *visit, what string, s seen[shelf[T]]) bool {
+	if s.value.unverified {
+		v.warn("The cluster cannot be reached, so these records may be another cluster's.")
+	}
 	v.warn(s.value.warnings...)
+	v.partial = len(v.page.Warnings) > 0 || s.Err != nil
 	v.page.Notes = s.value.notes
 	return v.report(what, s.sight)
 }

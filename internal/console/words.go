@@ -30,7 +30,7 @@ func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 var tones = map[string]string{
 	"Leaks": "bad", "Protected": "guarded", "Unknown": "warn", "NothingToClean": "good",
 	"Strip": "bad", "Release": "good", "Clean": "guarded", "Reclaim": "good", "Repair": "guarded", "Approve": "guarded", "Delete": "warn",
-	"Failed": "bad", "Open": "warn", "Done": "good",
+	"Evict": "warn", "Failed": "bad", "Open": "warn", "Done": "good",
 	"DeadLettered": "bad", "Stripping": "warn", "BackingOff": "warn", "Running": "good",
 }
 

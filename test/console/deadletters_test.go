@@ -41,7 +41,7 @@ func newCleaner(t *testing.T) *cleaner {
 }
 
 func (c *cleaner) rule(more string) string {
-	return fmt.Sprintf(`{name: clean, match: {finalizers: [%s]}, after: 0s, handler: {name: http, config: {url: %q}},
+	return fmt.Sprintf(`{name: clean, match: {finalizers: [%s]}, after: 0s, handler: {name: http, config: {url: %q, timeout: 5m}},
 		retry: {attempts: 2, initial: 10ms, max: 10ms}, %s}`, scenario.Finalizer, c.url, more)
 }
 

@@ -49,6 +49,18 @@ func TestOnlyTheBrowserThatOpenedTheLinkGetsIn(t *testing.T) {
 	b.sees("body", "answers only its own pages")
 }
 
+func TestAPageSaysThatItIsOutOfDateOnlyWhileItIs(t *testing.T) {
+	t.Parallel()
+	const warns = `String(document.querySelector("#offline").checkVisibility())`
+	cluster := testenv.SharedCluster(t)
+	b := open(t, cluster.Console(t, "-n", cluster.Namespace(t)))
+	b.expect(warns, "false")
+	b.expect(`window.realFetch = fetch; window.fetch = () => Promise.reject(); ""`, "")
+	b.expect(warns, "true")
+	b.expect(`window.fetch = realFetch; ""`, "")
+	b.expect(warns, "false")
+}
+
 func TestWrongFlagsAreRefusedBeforeAnythingIsServed(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.SharedCluster(t)

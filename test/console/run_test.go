@@ -95,6 +95,7 @@ func TestAnOptionalHandlerRunsOnlyIfItIsChosen(t *testing.T) {
 	b.visit("/objects/kustomization/" + namespace + "/apps")
 	b.follow("#do-Plan")
 	b.sees("main", "Nothing was changed", "--handler flux")
+	b.sees("#offers pre", "lastrites resolve kustomizations.kustomize.toolkit.fluxcd.io/apps", "--handler flux", "--context=throwaway")
 	b.follow("#back")
 	b.fill("#options summary", "\r")
 	b.tick("[name=handler][value=flux]")

@@ -58,6 +58,9 @@ function takeMatch(candidates, node) {
   return null;
 }
 
+// patience, in milliseconds, ends a request to a console that is suspended, or behind a tunnel that has stalled.
+const patience = 30000;
+
 let timer, asking, shown;
 
 async function refresh() {
@@ -66,7 +69,7 @@ async function refresh() {
   const mine = (asking = new AbortController());
   const began = performance.now();
   try {
-    const response = await fetch(location.href, { signal: mine.signal });
+    const response = await fetch(location.href, { signal: AbortSignal.any([mine.signal, AbortSignal.timeout(patience)]) });
     if (!response.headers.get("Content-Type").startsWith("text/html")) throw new Error(response.statusText);
     show(await response.text());
     document.documentElement.classList.remove("unreachable");

@@ -45,6 +45,18 @@ var (
 // Strips reports whether the decision changes the cluster.
 func (d Decision) Strips() bool { return d.record == nil }
 
+// LeadsToStrip reports whether the decision strips a task's finalizer, or is all that a strip of it waits for.
+func (d Decision) LeadsToStrip(t *task.Task) bool {
+	switch {
+	case d.Verb != ToApprove.Verb || !t.AwaitsApproval():
+		return d.Strips()
+	case t.Wait.Reason == task.AwaitingApproval:
+		return t.Approval.Of == task.Strip
+	}
+	// What waits for a budget and has been given up can only be stripped.
+	return t.State.Dead()
+}
+
 // Question is what a person is asked about so many tasks.
 func (d Decision) Question(count int) string {
 	return fmt.Sprintf(d.question, safetext.Count(count, d.About.Noun))

@@ -102,3 +102,18 @@ func TestAnApprovalDoesNotCoverAHandlerThatThePersonNeverSaw(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, current.AwaitsApproval())
 }
+
+func TestAnApprovalLeadsToAStripOnlyIfThatIsWhatWaits(t *testing.T) {
+	asks := func(deed task.Deed) *task.Task {
+		return &task.Task{Wait: &task.Wait{Reason: task.AwaitingApproval}, Approval: task.Approval{Of: deed}}
+	}
+	overBudget := func(state task.State) *task.Task {
+		return &task.Task{State: state, Wait: &task.Wait{Reason: task.OverBudget}, Spent: &task.SpentBudget{}}
+	}
+	assert.True(t, dlq.ToApprove.LeadsToStrip(asks(task.Strip)))
+	assert.True(t, dlq.ToApprove.LeadsToStrip(overBudget(task.DeadLettered)))
+	assert.True(t, dlq.ToStrip.LeadsToStrip(&task.Task{State: task.DeadLettered}))
+	assert.False(t, dlq.ToApprove.LeadsToStrip(asks(task.Cleanup)))
+	assert.False(t, dlq.ToApprove.LeadsToStrip(overBudget(task.BackingOff)))
+	assert.False(t, dlq.ToDiscard.LeadsToStrip(asks(task.Strip)))
+}

@@ -52,7 +52,8 @@ items: [{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: other, nam
 
 func TestAnotherStatusKeepsTheHooks(t *testing.T) {
 	stored, err := WithStatus(uncompressed(`{"info": {"status": "deployed"}, "hooks": [
-		{"name": "backup", "kind": "Job", "events": ["pre-delete"]}, {"name": "migrate", "kind": "Job", "events": ["pre-upgrade"]}]}`), Uninstalled)
+		{"name": "backup", "kind": "Job", "events": ["pre-delete"]},
+		{"name": "migrate", "kind": "Job", "events": ["pre-upgrade"]}]}`), Uninstalled)
 	require.NoError(t, err)
 	release, err := Decode(stored)
 	require.NoError(t, err)

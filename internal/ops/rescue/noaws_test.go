@@ -1,0 +1,3 @@
+package rescue
+
+import _ "github.com/lastrites/lastrites/internal/testenv/noaws"

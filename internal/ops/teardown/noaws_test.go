@@ -1,0 +1,3 @@
+package teardown
+
+import _ "github.com/lastrites/lastrites/internal/testenv/noaws"

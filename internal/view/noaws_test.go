@@ -1,0 +1,3 @@
+package view_test
+
+import _ "github.com/lastrites/lastrites/internal/testenv/noaws"

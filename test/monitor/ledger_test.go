@@ -20,9 +20,17 @@ func TestOrphansThatWentWithTheLedgerAreLostAndNotResolved(t *testing.T) {
 	assert.Equal(t, 1, empty.ExitCode)
 	assert.Contains(t, empty.Stderr, "there is no store")
 
-	service := s.Kube.Serve(t, policyOf(stripped+","+reported), "--nats-url", url,
-		"-n", s.Namespace.Name, "--include-groups", "core", "--notify-slack", slack.url, "--notify-wait", "1s")
+	// The orphan comes first, since a slow machine would also tell of the dead letter that it was.
+	common := []string{"--nats-url", url, "-n", s.Namespace.Name, "--include-groups", "core"}
+	quiet := s.Kube.Serve(t, policyOf(stripped), common...)
 	s.Kube.Delete(t, s.ConfigMap("a", "example.com/stripped"))
+	testenv.Eventually(t, func(ct *assert.CollectT) {
+		_, page := quiet.HTTP("/metrics")
+		assert.Contains(ct, page, `lastrites_finalizers_removed_total{action="Strip"} 1`)
+	})
+	quiet.Stop(t)
+
+	service := s.Kube.Serve(t, policyOf(stripped+","+reported), append(common, "--notify-slack", slack.url, "--notify-wait", "1s")...)
 	assert.Contains(t, slack.await(t, 1)[0], "lost the finalizer")
 	assert.Contains(t, service.Lastrites(t, "ledger", "prune", "--older-than", "1ms", "--yes").Stderr, "nothing to prune")
 

@@ -26,7 +26,7 @@ func NewStore(records store.Records, cluster string) *Store {
 	return &Store{table: records.Tasks(cluster), ledger: ledger.New(records, cluster)}
 }
 
-// Get fails with [queue.ErrNotFound] for a task that is done or never was.
+// Get fails with [store.ErrNotFound] for a task that is done or never was.
 func (s *Store) Get(ctx context.Context, id string) (*Task, error) {
 	entry, err := s.table.Get(ctx, id)
 	if err != nil {
@@ -35,7 +35,7 @@ func (s *Store) Get(ctx context.Context, id string) (*Task, error) {
 	return decode(entry)
 }
 
-// Put fails with [queue.ErrConflict] if the task has moved on since it was read.
+// Put fails with [store.ErrConflict] if the task has moved on since it was read.
 func (s *Store) Put(ctx context.Context, t *Task) error { return s.put(ctx, t, t) }
 
 func (s *Store) put(ctx context.Context, t *Task, record any) error {

@@ -74,11 +74,23 @@ func (c *Cluster) answer(request *http.Request) (any, error) {
 		return nil, apierrors.NewNotFound(resource, at.name)
 	case request.Method == http.MethodGet:
 		return c.objects[at].DeepCopy(), nil
-	case request.Method == http.MethodDelete:
+	}
+	return c.write(at, request)
+}
+
+// write deletes or patches an object.
+func (c *Cluster) write(at key, request *http.Request) (json.RawMessage, error) {
+	body, _ := io.ReadAll(request.Body)
+	var deletion metav1.DeleteOptions
+	_ = json.Unmarshal(body, &deletion) // A patch has none.
+	if request.URL.Query().Has("dryRun") || len(deletion.DryRun) > 0 {
+		before := c.objects[at].DeepCopy()
+		defer func() { c.objects[at] = before }()
+	}
+	if request.Method == http.MethodDelete {
 		return c.delete(at).Body, nil
 	}
-	patch, _ := io.ReadAll(request.Body)
-	patched, err := c.patch(at, patch)
+	patched, err := c.patch(at, body)
 	if err != nil {
 		return nil, err
 	}

@@ -45,8 +45,7 @@ func (a *app) decisionCommand(flags *storeFlags, d dlq.Decision) *cobra.Command 
 		cmd.Flags().StringSliceVar(&allowProtected, "allow-protected", nil, "Exact name of a protected finalizer that may be stripped")
 	}
 	cmd.RunE = a.withRecords(flags, need, func(ctx context.Context, r *records, ids []string) error {
-		// All that is chosen stays in memory, and the time goes to the store's syncs.
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(recordsGCPercent)
 		only, err := a.filter.Sieve(ctx, r.client)
 		if err != nil {
 			return err

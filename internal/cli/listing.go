@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,9 @@ import (
 	"github.com/lastrites/lastrites/internal/safetext"
 	"github.com/lastrites/lastrites/internal/store"
 )
+
+// recordsGCPercent trades some CPU for memory in a command that holds all the records that it matches.
+const recordsGCPercent = 50
 
 // group is a command that only has subcommands. A misspelt one is an error.
 func group(name, short string) *cobra.Command {
@@ -121,6 +125,7 @@ func listRecords[T any](
 		if err != nil {
 			return err
 		}
+		debug.SetGCPercent(recordsGCPercent)
 		return a.watchRecords(cmd.Context(), flags, func(ctx context.Context, r *records) error {
 			only, err := a.filter.Sieve(ctx, r.client)
 			if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,7 +39,7 @@ func (c *Cluster) Namespace(t testing.TB) string {
 // CRD defines a namespaced kind that accepts any fields, and waits until it is served.
 func (c *Cluster) CRD(t testing.TB, group, version, kind, plural string) kube.Kind {
 	t.Helper()
-	c.Create(t, `
+	crd := c.Create(t, `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: %[4]s.%[1]s}
@@ -51,7 +52,11 @@ spec:
 `, group, version, kind, plural)
 	defined := kube.Kind{Group: group, Version: version, Kind: kind, Resource: plural, Namespaced: true}
 	Eventually(t, func(ct *assert.CollectT) {
-		_, err := c.Client.Find(t.Context(), defined.GroupKind())
+		// Find may remember an earlier CRD of this name, and one that is deleted before it is established waits for no object.
+		current, err := c.Client.Get(t.Context(), kube.CRDs, "", crd.Name)
+		require.NoError(ct, err)
+		assert.Equal(ct, "True", gjson.GetBytes(current.Body, `status.conditions.#(type=="Established").status`).Str)
+		_, err = c.Client.Find(t.Context(), defined.GroupKind())
 		assert.NoError(ct, err)
 	})
 	return defined

@@ -93,10 +93,19 @@ func (c *Candidate) release(ctx context.Context) {
 	c.leading.Store(false)
 	ctx, cancel := context.WithTimeout(ctx, c.Term/renewals)
 	defer cancel()
-	current, revision, err := read(ctx, c.Leases, c.LeaseName)
-	if err == nil && current.Holder == c.id {
-		_, _ = c.Leases.Put(ctx, c.LeaseName, revision, record{})
+	// A renewal that was cut off may still arrive, and win against the first try.
+	if errors.Is(c.tryRelease(ctx), store.ErrConflict) {
+		_ = c.tryRelease(ctx)
 	}
+}
+
+func (c *Candidate) tryRelease(ctx context.Context) error {
+	current, revision, err := read(ctx, c.Leases, c.LeaseName)
+	if err != nil || current.Holder != c.id {
+		return err
+	}
+	_, err = c.Leases.Put(ctx, c.LeaseName, revision, record{})
+	return err
 }
 
 // Hold acquires a lease that is free, and renews it until release is called or ctx ends.

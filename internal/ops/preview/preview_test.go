@@ -139,7 +139,7 @@ func TestWhatCannotBeSeenIsNeverSaidToFinish(t *testing.T) {
 
 	w.forbid("configmaps")
 	p := w.preview(w.shop)
-	assert.NotEmpty(t, p.AtOnce.Unknown)
+	assert.Len(t, p.AtOnce.Unknown, 2, "it may take more, and it may wait for more")
 	assert.Len(t, p.Unlisted, 1)
 	assert.Contains(t, warningsOf(p), "could not list configmaps: forbidden")
 }

@@ -233,17 +233,20 @@ func (a *attempt) requireOwnMachine(ctx context.Context, machine *backend.Object
 }
 
 // requireNoDrainDue is for an AWSMachine whose Machine is gone, and with it all evidence of a drain.
-// An orphan's Machine always is, so there the person's retry is the word.
 func (a *attempt) requireNoDrainDue(ctx context.Context, object *awsMachine) error {
-	if a.retrying || clusterapi.DrainWaived(object) {
+	if clusterapi.DrainWaived(object) {
 		return nil
 	}
 	if name := capi.ClusterName(object); name != "" {
 		cluster, err := backend.Find[struct{}](ctx, a.kubernetes, capi.Key("Cluster", object.Namespace, name))
-		if cluster == nil || cluster.DeletionTimestamp != nil && !capi.Orphaning(cluster) {
+		if cluster == nil || (cluster.DeletionTimestamp != nil && !capi.Orphaning(cluster)) {
 			return err
 		}
 	}
+	then := "annotate the AWSMachine with machine." + capi.Group + "/exclude-node-draining and replay"
+	if a.retrying {
+		then = "terminate the instance yourself and retry"
+	}
 	return backend.Refuse("the instance of %s was left running, since Machine %s is gone and nothing shows that its Node was drained; "+
-		"drain it, annotate the AWSMachine with machine.%s/exclude-node-draining and replay", object, machineOf(object), capi.Group)
+		"drain it, %s", object, machineOf(object), then)
 }

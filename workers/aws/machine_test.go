@@ -76,14 +76,20 @@ func TestAnAWSMachineWhoseMachineIsGoneShowsNoDrain(t *testing.T) {
 	ofNoCluster, first := ownerless("first")
 	f.cleaned(f.delete(ofNoCluster))
 
-	f.Add("Cluster", capitest.ClusterName, nil, "paused: false")
+	cluster := f.Add("Cluster", capitest.ClusterName, nil, "paused: false")
 	waived, second := ownerless("second")
 	f.refused(f.delete(waived), "nothing shows that its Node was drained")
 	f.cleaned(f.delete(f.site.Kube.Patch(t, waived, "metadata: {annotations: {machine.cluster.x-k8s.io/exclude-node-draining: ''}}")))
 
 	stripped, third := ownerless("third")
 	request := f.delete(stripped)
-	_, err := f.retry(request, f.refused(request, "is gone").Remaining)
+	orphans := f.refused(request, "is gone").Remaining
+	_, err := f.retry(request, orphans)
+	require.ErrorContains(t, err, "nothing shows that its Node was drained; drain it, terminate the instance yourself")
+	f.kept(third)
+
+	f.site.Kube.Delete(t, cluster)
+	_, err = f.retry(request, orphans)
 	require.NoError(t, err)
 	f.gone(first, second, third)
 }

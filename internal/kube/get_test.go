@@ -114,6 +114,33 @@ func TestAListHasEveryPage(t *testing.T) {
 	assert.Len(t, heads, 3)
 }
 
+func TestAPageLeavesOutNamesAndCountsWhatStandsInFront(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.SharedCluster(t)
+	const awkward = "a,b=c!"
+	query := kube.PageQuery{Namespace: cluster.Namespace(t), Names: []string{"d", "f"}, Length: 2, Without: []string{awkward, "b"}}
+	var roles kube.Kind
+	for _, name := range []string{awkward, "b", "c", "d", "e", "f"} {
+		roles = cluster.Create(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %q, namespace: %s}}",
+			name, query.Namespace).Kind
+	}
+	page, err := cluster.Client.FirstPage(t.Context(), roles, query)
+	require.NoError(t, err)
+	require.Len(t, page.Found, 1)
+	assert.Equal(t, "d", page.Found["d"].Name)
+	assert.Equal(t, 1, page.Others)
+}
+
+func TestOnlyAnObjectIsTakenForTheAnswerToAPatch(t *testing.T) {
+	object, err := kube.WithFinalizersOnly(kube.Namespaces, []byte(`{"metadata": {"finalizers": ["a"]}, "spec": {"finalizers": ["b"]}}`))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a", "b"}, object.AllFinalizers())
+	for _, body := range []string{"", "<html>Log in</html>", "{}", `{"metadata": {}, "spec": {"finali`} {
+		_, err := kube.WithFinalizersOnly(kube.Namespaces, []byte(body))
+		assert.Error(t, err, body)
+	}
+}
+
 func TestAClientCanAskWhoItIsAndWhatItMayDo(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.SharedCluster(t)

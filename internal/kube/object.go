@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -32,6 +33,19 @@ func NewObject(kind Kind, body []byte) (*Object, error) {
 	// The body's own word counts, so that a forged task cannot pass a Secret off as something else.
 	kind.Kind = cmp.Or(head.Kind, kind.Kind)
 	return &Object{Kind: kind, ObjectMeta: head.Metadata, Body: body}, nil
+}
+
+// WithFinalizersOnly is a cheaper [NewObject], which leaves the rest of the metadata unread.
+func WithFinalizersOnly(kind Kind, body []byte) (*Object, error) {
+	metadata := gjson.GetBytes(body, "metadata")
+	if !gjson.ValidBytes(body) || !metadata.IsObject() {
+		return nil, fmt.Errorf("decode %s: it is no object", kind)
+	}
+	object := &Object{Kind: kind, Body: body}
+	for _, finalizer := range metadata.Get("finalizers").Array() {
+		object.Finalizers = append(object.Finalizers, finalizer.Str)
+	}
+	return object, nil
 }
 
 // Decode fills a struct from the body. Field names match case-sensitively, as

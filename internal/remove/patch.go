@@ -13,7 +13,7 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
-// withoutFinalizer sends the one write that removes a finalizer.
+// withoutFinalizer sends the one write that removes a finalizer. Of the result's metadata, only the finalizers are filled in.
 func (e Editor) withoutFinalizer(ctx context.Context, object *kube.Object, finalizer string) (*kube.Object, error) {
 	if object.UID == "" || object.ResourceVersion == "" {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s has no UID or no resourceVersion to make the patch conditional on", object))
@@ -26,7 +26,7 @@ func (e Editor) withoutFinalizer(ctx context.Context, object *kube.Object, final
 	if err != nil {
 		return nil, err
 	}
-	updated, err := kube.NewObject(object.Kind, body)
+	updated, err := kube.WithFinalizersOnly(object.Kind, body)
 	if err == nil && slices.Contains(updated.AllFinalizers(), finalizer) {
 		return nil, apierrors.NewBadRequest("the update was accepted and the finalizer is still there; a mutating webhook may put it back")
 	}

@@ -12,25 +12,11 @@ import (
 )
 
 const (
-	// A page is worth reading for minPageReaders objects or more. It is longer than
-	// that, because those that are being released stand in front of them.
-	minPageReaders = 4
-	pagePerReader  = 3
-	minPage        = 100
-	// pageTimeout is short, since the others of its collection wait for a page.
-	pageTimeout = 3 * time.Second
 	// namespacePace is the time between reads of a namespace that is asked for without pause.
-	namespacePace = 20 * time.Millisecond
-	// missLife is how long a collection whose page had hardly any of them is read by name.
-	missLife = 2 * time.Second
+	namespacePace = 10 * time.Millisecond
 	// recentLife is how long a right is taken to last, and a CRD is kept.
 	recentLife = time.Minute
 )
-
-type collection struct {
-	kind      kube.Kind
-	namespace string
-}
 
 // definition is a kind's CRD, if it has one, as of some time after asked.
 type definition struct {
@@ -47,12 +33,13 @@ type reads struct {
 	definitions *batch.Batcher[schema.GroupResource, struct{}, *kube.Object]
 	inventories *batch.Batcher[string, struct{}, *kube.Inventory]
 	reviews     *batch.Batcher[kube.Access, struct{}, bool]
-	// recent has the collections that missed, the definitions, and the rights that were granted.
+	// recent has the definitions, and the rights that were granted.
 	recent *cache.Expiring
 }
 
 func newReads(client *kube.Client) *reads {
-	r := &reads{
+	return &reads{
+		pages:  batch.New(pager{client, cache.NewExpiring()}.read).Gather(batch.Together, batch.Together),
 		client: client, recent: cache.NewExpiring(),
 		namespaces: batch.Reads(func(ctx context.Context, name string) (*kube.Object, error) {
 			return client.Get(ctx, kube.Namespaces, "", name)
@@ -61,8 +48,6 @@ func newReads(client *kube.Client) *reads {
 		inventories: batch.Reads(client.Inventory),
 		reviews:     batch.Reads(client.Allowed),
 	}
-	r.pages = batch.New(r.firstPage).Gather(batch.Together, batch.Together)
-	return r
 }
 
 // Get takes an object from a page that it shares with others, or else asks for it by name.
@@ -73,21 +58,6 @@ func (r *reads) Get(ctx context.Context, kind kube.Kind, namespace, name string)
 		return object, nil
 	}
 	return r.client.Get(ctx, kind, namespace, name)
-}
-
-// firstPage pays in a mass deletion: tasks come in the order of their names, and each release makes room.
-func (r *reads) firstPage(of collection, names []string) (map[string]*kube.Object, error) {
-	_, missed := r.recent.Get(of)
-	if missed || len(names) < minPageReaders || of.kind.Is(kube.Secrets) {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), pageTimeout)
-	defer cancel()
-	found, err := r.client.FirstPage(ctx, of.kind, of.namespace, max(minPage, pagePerReader*len(names)), names)
-	if len(found) < minPageReaders/2 {
-		r.recent.Set(of, true, missLife)
-	}
-	return found, err
 }
 
 // definition reads a CRD, unless that has been done since a time.

@@ -18,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 
@@ -124,9 +125,12 @@ func (c *Cluster) discovery(core bool) (groups apidiscovery.APIGroupDiscoveryLis
 // list knows a selector by name, and ends at its limit as if nothing followed.
 func (c *Cluster) list(in key, request *http.Request) *unstructured.UnstructuredList {
 	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadataList"}}
-	name, byName := strings.CutPrefix(request.FormValue("fieldSelector"), "metadata.name=")
+	byName := fields.Everything()
+	if selector := request.FormValue("fieldSelector"); strings.HasPrefix(selector, "metadata.name") {
+		byName = fields.ParseSelectorOrDie(selector)
+	}
 	for at, object := range c.objects {
-		if at.kind == in.kind && at.namespace == cmp.Or(in.namespace, at.namespace) && (!byName || at.name == name) {
+		if at.kind == in.kind && at.namespace == cmp.Or(in.namespace, at.namespace) && byName.Matches(fields.Set{"metadata.name": at.name}) {
 			list.Items = append(list.Items, *object.DeepCopy())
 		}
 	}

@@ -18,6 +18,7 @@ const (
 	overflowDelay = 10 * time.Second
 	// Steps that begin together share their reads and their writes, so free places wait for
 	// more to be free: briefly for slow attempts, and longer where releases are the limit anyway.
+	gatherBriefly  = 10 * time.Millisecond
 	gatherAttempts = 50 * time.Millisecond
 	gatherReleases = 500 * time.Millisecond
 	// together bounds how long a task can be overtaken.
@@ -76,6 +77,8 @@ type lane struct {
 	// readySince is when a step could first have begun, and gathering ends its wait.
 	readySince time.Time
 	gathering  *time.Timer
+	// waitedInVain is set if the last batch began as a part, after a full wait.
+	waitedInVain bool
 }
 
 // Scheduler runs steps.
@@ -156,23 +159,33 @@ func (l *lane) ready() int {
 	return min(len(l.queue), l.Width-(l.running-l.ending), l.Width+l.Overlap-l.running)
 }
 
+// patience is how long a part of a batch waits for the rest. Two parts that
+// waited equally long would stay apart for good, so they take turns.
+func (l *lane) patience() time.Duration {
+	switch {
+	case l.running > l.Overlap && l.ending > 0:
+		return gatherReleases
+	case l.waitedInVain:
+		return gatherBriefly
+	}
+	return gatherAttempts
+}
+
 // advance begins a whole batch at once, and a part of one after a while.
 func (s *Scheduler) advance(l *lane) {
 	ready := l.ready()
 	if ready == 0 {
 		return
 	}
-	patience := gatherAttempts
-	if l.running > l.Overlap && l.ending > 0 {
-		patience = gatherReleases
-	}
 	if l.readySince.IsZero() {
 		l.readySince = time.Now()
 	}
-	if left := patience - time.Since(l.readySince); left > 0 && ready < min(len(l.queue), l.Width) {
+	partial := ready < min(len(l.queue), l.Width)
+	if left := l.patience() - time.Since(l.readySince); partial && left > 0 {
 		l.gathering.Reset(left)
 		return
 	}
+	l.waitedInVain = partial && !l.waitedInVain
 
 	for _, j := range l.queue[:ready] {
 		s.steps.Go(func() { s.run(l, j) })

@@ -40,6 +40,29 @@ func TestStepsBeginInWholeBatchesWhereThatTakesLittleWaiting(t *testing.T) {
 	})
 }
 
+func TestABatchThatHasComeApartDriftsTogetherAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		began := map[time.Time]int{}
+		scheduler := lanes.New(func(_ context.Context, _ lanes.Place, of *task.Task) (time.Duration, error) {
+			mu.Lock()
+			began[time.Now()]++
+			mu.Unlock()
+			if of.UID == "0" {
+				time.Sleep(120 * time.Millisecond)
+			}
+			time.Sleep(200 * time.Millisecond)
+			return 0, nil
+		})
+		for i := range 80 {
+			scheduler.Submit(t.Context(), lanes.Lane{Width: 4}, numbered(i), func(time.Duration, error) {})
+		}
+		time.Sleep(time.Minute)
+		scheduler.Stop(0)
+		assert.Less(t, len(began), 25, "twenty whole batches, or forty parts")
+	})
+}
+
 func TestStepsThatHaveLeftTheirPlaceAreBoundedToo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var running atomic.Int32

@@ -20,8 +20,25 @@ func (d Diagnoser) Scan(ctx context.Context, namespace string, olderThan time.Du
 	if err != nil {
 		return nil, err
 	}
+	return w.from(w.stuck(objects, olderThan))
+}
+
+// Stuck is [Diagnoser.Scan] without the diagnosis: a root has only its object.
+func (d Diagnoser) Stuck(ctx context.Context, namespace string, olderThan time.Duration) (*Graph, error) {
+	w, objects, err := d.inventory(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	var roots []*Node
+	for _, object := range w.stuck(objects, olderThan) {
+		roots = append(roots, &Node{Object: object})
+	}
+	return &Graph{Roots: roots, Recent: w.graph.Recent, Warnings: w.lines()}, ctx.Err()
+}
+
+func (w *walk) stuck(objects []*kube.Object, olderThan time.Duration) []*kube.Object {
 	now := w.Now()
-	return w.from(slices.DeleteFunc(objects, func(object *kube.Object) bool {
+	return slices.DeleteFunc(objects, func(object *kube.Object) bool {
 		if !object.Terminating() {
 			// Events expire by themselves.
 			return object.Kind.Is(kube.Events) || !w.stranded(object)
@@ -35,7 +52,7 @@ func (d Diagnoser) Scan(ctx context.Context, namespace string, olderThan time.Du
 			w.graph.Recent++
 		}
 		return recent
-	}))
+	})
 }
 
 // Terminating lists every object that is being deleted, in the same scope as

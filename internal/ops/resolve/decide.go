@@ -26,15 +26,20 @@ const judgedAtOnce = 256
 
 // decideNew gives a step to each finalizer that has none yet.
 func (s *Session) decideNew(ctx context.Context, nodes []*diagnose.Node) {
-	var objects []*kube.Object
+	var objects, bodiless []*kube.Object
+	readings := map[*kube.Object]kube.Reading{}
 	for _, n := range nodes {
-		if slices.ContainsFunc(n.Finalizers, func(f diagnose.Finalizer) bool { return s.undecided(task.On(n.Object, f.Name)) }) {
-			objects = append(objects, n.Object)
+		if !slices.ContainsFunc(n.Finalizers, func(f diagnose.Finalizer) bool { return s.undecided(task.On(n.Object, f.Name)) }) {
+			continue
+		}
+		objects = append(objects, n.Object)
+		readings[n.Object] = kube.Reading{Object: n.Object}
+		if n.Object.Body == nil {
+			bodiless = append(bodiless, n.Object)
 		}
 	}
-	readings := map[*kube.Object]kube.Reading{}
-	for i, reading := range s.Client.Reread(ctx, objects) {
-		readings[objects[i]] = reading
+	for i, reading := range s.Client.Reread(ctx, bodiless) {
+		readings[bodiless[i]] = reading
 	}
 	decisions := batch.Map(judgedAtOnce, objects, func(seen *kube.Object) []decision { return s.decideObject(ctx, seen, readings[seen]) })
 

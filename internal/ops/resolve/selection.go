@@ -71,7 +71,11 @@ type Found struct {
 
 // Find looks in a namespace, or everywhere if that is empty.
 func (s *Selection) Find(ctx context.Context, d diagnose.Diagnoser, namespace string, olderThan time.Duration) (Found, error) {
-	graph, err := d.Scan(ctx, namespace, olderThan)
+	scan := d.Scan
+	if s.reason == "" {
+		scan = d.Stuck
+	}
+	graph, err := scan(ctx, namespace, olderThan)
 	if err != nil {
 		return Found{}, err
 	}

@@ -126,8 +126,6 @@ func (s *service) start(ctx context.Context) error {
 		return err
 	}
 	earlier := s.taskIDs(ctx)
-	// Every role watches: the workers learn from it which dependents are terminating.
-	s.group.Go(func() error { return s.watcher.Run(ctx) })
 	s.spawn(ctx, s.intake.Run)
 
 	if err := opening.Wait(); err != nil {
@@ -168,6 +166,12 @@ func (s *service) assemble(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	s.Store.Cluster, err = s.Client.ClusterID(ctx)
+	if err != nil {
+		return err
+	}
+	// Every role watches: the workers learn from it which dependents are terminating.
+	s.group.Go(func() error { return s.watcher.Run(ctx) })
 	if err := s.openStore(ctx); err != nil {
 		return err
 	}
@@ -192,10 +196,6 @@ func (s *service) assemble(ctx context.Context) (err error) {
 func (s *service) openStore(ctx context.Context) (err error) {
 	s.Store.Service = true
 	s.Store.Logger = s.Log
-	s.Store.Cluster, err = s.Client.ClusterID(ctx)
-	if err != nil {
-		return err
-	}
 	s.store, err = store.Open(ctx, s.Store)
 	if err != nil {
 		return err

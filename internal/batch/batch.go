@@ -72,7 +72,8 @@ func (b *Batcher[K, In, Out]) drain(key K) {
 
 		r.out, r.err = b.run(key, r.inputs)
 		close(r.done)
-		gather = min(b.later, time.Duration(r.callers)*perCaller)
+		// It shrinks by halves, since a small run is often the straggler of a large one.
+		gather = min(b.later, max(gather/2, time.Duration(r.callers)*perCaller))
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastrites/lastrites/events"
@@ -50,25 +49,22 @@ func (s *step) attempt(ctx context.Context, place lanes.Place, c *remove.Case) (
 		return 0, err
 	}
 	act := t.Act
-	var announcing errgroup.Group
 	if s.stored.State != task.Pending {
 		// The handler need not wait for the events: they follow from the claim, so a crash loses none.
 		begun := t.Clone()
-		announcing.Go(func() error { return s.Announcer.attempt(ctx, begun) })
+		s.announcing.Go(func() error { return s.Announcer.attempt(ctx, begun) })
 	}
 	a := s.cleanAndRelease(claimed, claim, place, c)
 	interrupted := claimed.Err() != nil
 	claim.End()
-	unannounced := announcing.Wait()
-	if unannounced == nil {
+	if a.released {
+		return 0, s.finish(ctx, ledger.Release, act)
+	}
+	if s.announcing.Wait() == nil {
 		t.Stuck = true
 	}
 
 	switch {
-	case a.released && unannounced != nil:
-		return 0, unannounced
-	case a.released:
-		return 0, s.finish(ctx, ledger.Release, act)
 	case interrupted:
 		// Shutdown or a lost claim, which is nobody's failure.
 		t.Rest(time.Time{})

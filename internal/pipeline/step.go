@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/utils/ptr"
 
 	"github.com/lastrites/lastrites/events"
@@ -31,6 +32,8 @@ type step struct {
 	stored *task.Task
 	// stillHeld is set if the step finds the same hold as the last did.
 	stillHeld *atomic.Bool
+	// announcing publishes that the attempt has begun.
+	announcing errgroup.Group
 }
 
 func (p *Pipeline) stepOn(t *task.Task) *step {
@@ -136,7 +139,7 @@ func (s *step) unchanged() bool {
 		t.Approval == stored.Approval && t.Would == stored.Would && t.Home == stored.Home
 }
 
-// finish ends the step, and the task, after its finalizer was removed.
+// finish ends the step, and the task, after its finalizer was removed. Its events follow any that are on their way.
 func (s *step) finish(ctx context.Context, action ledger.Action, act string) error {
 	ctx = context.WithoutCancel(ctx)
 	t := s.task
@@ -152,6 +155,9 @@ func (s *step) finish(ctx context.Context, action ledger.Action, act string) err
 	}
 	if s.Removed != nil {
 		s.Removed(t, action, act)
+	}
+	if err := s.announcing.Wait(); err != nil {
+		return err
 	}
 	// The record still names the act, so a crash here repeats the events.
 	if err := s.Announcer.publish(ctx, t, published...); err != nil {

@@ -20,12 +20,15 @@ const (
 	stagingPrefix = "lastrites-staging-"
 )
 
-// batchedAreas are those that a task writes to, with how long their writes may
-// gather under load. An attempt waits for its claim, and for no event.
-var batchedAreas = map[string]time.Duration{
-	tasksArea:  4 * time.Millisecond,
-	ledgerArea: 25 * time.Millisecond,
-	eventsArea: 60 * time.Millisecond,
+// gathering is how long writes may wait for others: the first of a burst, and those under load.
+type gathering struct{ first, later time.Duration }
+
+// batchedAreas are those that a task writes to. The claims of a batch come at
+// once, and their attempts wait for them; no attempt waits for an event.
+var batchedAreas = map[string]gathering{
+	tasksArea:  {first: time.Millisecond, later: 4 * time.Millisecond},
+	ledgerArea: {later: 40 * time.Millisecond},
+	eventsArea: {later: 150 * time.Millisecond},
 }
 
 func (e *embedded) stagingLink(area string) string {

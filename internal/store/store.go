@@ -115,7 +115,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{options: options, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
 	s.writes = map[string]*batch.Batcher[string, *pendingWrite, struct{}]{}
 	for area, gather := range batchedAreas {
-		s.writes[area] = batch.New(s.writeQueued).Gather(0, gather)
+		s.writes[area] = batch.New(s.writeQueued).Gather(gather.first, gather.later)
 	}
 	s.consumerTrouble.Interval = time.Minute
 	s.lossNoted.Interval = time.Hour

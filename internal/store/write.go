@@ -35,7 +35,7 @@ func (w *pendingWrite) large() bool { return len(w.message.Data) > maxBatchedSiz
 
 // write stores messages in order, and returns the revision of the last once all
 // are on disk. Those that queue up behind a write to the embedded server go as
-// one atomic batch, which it syncs once. A lone write waits for nothing.
+// one atomic batch, which it syncs once.
 func (s *Store) write(ctx context.Context, area string, mayBatch bool, messages ...*nats.Msg) (revision uint64, err error) {
 	if err := ctx.Err(); err != nil {
 		return 0, err

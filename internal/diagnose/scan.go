@@ -31,9 +31,18 @@ func (d Diagnoser) Stuck(ctx context.Context, namespace string, olderThan time.D
 	}
 	var roots []*Node
 	for _, object := range w.stuck(objects, olderThan) {
-		roots = append(roots, &Node{Object: object})
+		roots = append(roots, &Node{Object: w.withAllFinalizers(object)})
 	}
 	return &Graph{Roots: roots, Recent: w.graph.Recent, Warnings: w.lines()}, ctx.Err()
+}
+
+// withAllFinalizers gives a Namespace its body, since its spec has finalizers too.
+func (w *walk) withAllFinalizers(object *kube.Object) *kube.Object {
+	n := Node{Object: object}
+	if object.Kind.Is(kube.Namespaces) {
+		w.loadBody(&n)
+	}
+	return n.Object
 }
 
 func (w *walk) stuck(objects []*kube.Object, olderThan time.Duration) []*kube.Object {
@@ -64,14 +73,9 @@ func (d Diagnoser) Terminating(ctx context.Context, namespace string) (objects [
 		return nil, nil, err
 	}
 	for _, object := range all {
-		if !object.Terminating() {
-			continue
+		if object.Terminating() {
+			objects = append(objects, w.withAllFinalizers(object))
 		}
-		n := Node{Object: object}
-		if object.Kind.Is(kube.Namespaces) {
-			w.loadBody(&n)
-		}
-		objects = append(objects, n.Object)
 	}
 	return objects, w.lines(), ctx.Err()
 }

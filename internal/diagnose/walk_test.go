@@ -111,6 +111,13 @@ func TestTheGraph(t *testing.T) {
 			assert.Equal(t, []string{"old", "stranded"}, namesOf(graph.Roots))
 			assert.Equal(t, 1, graph.Recent)
 		},
+		"what is stuck has all its finalizers without a diagnosis": func(t *testing.T, c *cluster) {
+			c.enter("closing", deleted)
+			graph, err := c.diagnoser().Stuck(t.Context(), "", 0)
+			require.NoError(t, err)
+			require.Equal(t, []string{"closing"}, namesOf(graph.Roots))
+			assert.Equal(t, []string{"kubernetes"}, graph.Roots[0].Object.AllFinalizers())
+		},
 		"a scan that can list nothing fails": func(t *testing.T, c *cluster) {
 			c.fail = func(string, kube.Kind) error { return errForbidden }
 			_, err := c.diagnoser().Scan(t.Context(), "shop", 0)

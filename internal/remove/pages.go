@@ -65,6 +65,11 @@ func (p pager) read(of collection, names []string) (map[string]*kube.Object, err
 	defer cancel()
 	query := last.query(of.namespace, names)
 	page, err := p.client.FirstPage(ctx, of.kind, query)
+	if err != nil && len(query.Without) > 0 {
+		// An API server whose cache does not fill, as under a dead conversion webhook, takes no selector.
+		query = front{}.query(of.namespace, names)
+		page, err = p.client.FirstPage(ctx, of.kind, query)
+	}
 	p.fronts.Set(of, last.after(query, page), frontLife)
 	return page.Found, err
 }

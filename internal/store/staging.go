@@ -24,7 +24,7 @@ const (
 type gathering struct{ first, later time.Duration }
 
 // batchedAreas are those that a task writes to. The claims of a batch come at
-// once, and their attempts wait for them; no attempt waits for an event.
+// once, and their handler calls wait for them. No call waits for an event.
 var batchedAreas = map[string]gathering{
 	tasksArea:  {first: time.Millisecond, later: 4 * time.Millisecond},
 	ledgerArea: {later: 40 * time.Millisecond},

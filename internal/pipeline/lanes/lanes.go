@@ -18,9 +18,10 @@ const (
 	overflowDelay = 10 * time.Second
 	// Steps that begin together share their reads and their writes, so free places wait for
 	// more to be free: briefly for slow attempts, and longer where releases are the limit anyway.
-	gatherBriefly  = 10 * time.Millisecond
 	gatherAttempts = 50 * time.Millisecond
 	gatherReleases = 500 * time.Millisecond
+	// gatherAfterVainWait lets steps that end together begin together, and no more.
+	gatherAfterVainWait = 10 * time.Millisecond
 	// together bounds how long a task can be overtaken.
 	together = time.Second
 	// atOnce gives back a record that had no step.
@@ -166,7 +167,7 @@ func (l *lane) patience() time.Duration {
 	case l.running > l.Overlap && l.ending > 0:
 		return gatherReleases
 	case l.waitedInVain:
-		return gatherBriefly
+		return gatherAfterVainWait
 	}
 	return gatherAttempts
 }

@@ -27,7 +27,7 @@ type gathering struct{ first, later time.Duration }
 // once, and their handler calls wait for them. No call waits for an event.
 var batchedAreas = map[string]gathering{
 	tasksArea:  {first: time.Millisecond, later: 4 * time.Millisecond},
-	ledgerArea: {later: 40 * time.Millisecond},
+	ledgerArea: {later: 25 * time.Millisecond},
 	eventsArea: {later: 150 * time.Millisecond},
 }
 

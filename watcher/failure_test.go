@@ -1,16 +1,20 @@
 package watcher_test
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testenv"
@@ -111,7 +115,21 @@ func TestAKindThatHangsDoesNotHoldUpReadiness(t *testing.T) {
 	cluster := testenv.SharedCluster(t)
 	widgets := newWidgets(t, cluster)
 	stuck(t, cluster, widgets, "default")
-	stopWebhook := convertWith(t, cluster, widgets, hang, "v2")
+	var called atomic.Bool
+	stopWebhook := convertWith(t, cluster, widgets, func(w http.ResponseWriter, request *http.Request) {
+		called.Store(true)
+		hang(w, request)
+	}, "v2")
+	// Discovery can show a version before it is served, and a list of it then fails at once.
+	converted := widgets
+	converted.Version = "v2"
+	testenv.Eventually(t, func(ct *assert.CollectT) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := cluster.Client.Metadata().Resource(converted.GVR()).List(ctx, metav1.ListOptions{Limit: 1})
+		assert.ErrorIs(ct, err, context.DeadlineExceeded)
+		assert.True(ct, called.Load())
+	})
 
 	r := start(t, cluster, watcher.Config{Groups: []string{widgets.Group}})
 	assert.Empty(t, recorded(r, &r.failed, func(string) bool { return true }), "it was ready only once the list had ended")

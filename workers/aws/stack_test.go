@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/related"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/awstest"
@@ -57,12 +56,6 @@ func TestAnIngressTakesItsStackAndNothingElse(t *testing.T) {
 
 func TestEachKindHasItsOwnStack(t *testing.T) {
 	s := newSite(t)
-	backendtest.Install(t, s.Kube, "", kube.Kind{
-		Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway", Resource: "gateways", Namespaced: true,
-	})
-	backendtest.Install(t, s.Kube, "", kube.Kind{
-		Group: "gateway.k8s.aws", Version: "v1beta1", Kind: "LoadBalancerConfiguration", Resource: "loadbalancerconfigurations", Namespaced: true,
-	})
 	name := s.Namespace + "/web"
 	_, ofIngress := s.BalancedIngress("web")
 	ofService := s.Stack("ingress.k8s.aws/cluster="+awstest.ClusterName, "service.k8s.aws/stack="+name)
@@ -143,9 +136,6 @@ func TestAGroupGoesWithItsLastMember(t *testing.T) {
 	s.refused(request, idOf(annotated))
 	s.Kube.Delete(t, annotated)
 
-	backendtest.Install(t, s.Kube, "", kube.Kind{
-		Group: "elbv2.k8s.aws", Version: "v1beta1", Kind: "IngressClassParams", Resource: "ingressclassparams",
-	})
 	s.Kube.Create(t, `{apiVersion: elbv2.k8s.aws/v1beta1, kind: IngressClassParams, metadata: {name: %[1]s}, spec: {group: {name: %[1]s}}}
 ---
 {apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: %[1]s},

@@ -12,13 +12,20 @@ import (
 	"github.com/lastrites/lastrites/internal/testenv/backendtest"
 )
 
-// upstream has the controllers' kinds, each with the file of its CRD.
+// upstream has the controllers' kinds, each with the file of its CRD if there is one. Every
+// site awaits them all: the handler fails on a CRD that another test has only just created.
 var upstream = map[kube.Kind]string{
 	{Group: "elbv2.k8s.aws", Version: "v1beta1", Kind: "TargetGroupBinding", Resource: "targetgroupbindings", Namespaced: true}: "" +
 		"aws-load-balancer-controller/elbv2.k8s.aws_targetgroupbindings.yaml",
 	{Group: "infrastructure.cluster.x-k8s.io", Version: "v1beta2", Kind: "AWSMachine", Resource: "awsmachines", Namespaced: true}: "" +
 		"cluster-api-provider-aws/infrastructure.cluster.x-k8s.io_awsmachines.yaml",
 	{Group: "karpenter.sh", Version: "v1", Kind: "NodeClaim", Resource: "nodeclaims"}: "karpenter/karpenter.sh_nodeclaims.yaml",
+
+	{Group: "elbv2.k8s.aws", Version: "v1beta1", Kind: "IngressClassParams", Resource: "ingressclassparams"}:     "",
+	{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway", Resource: "gateways", Namespaced: true}: "",
+	{
+		Group: "gateway.k8s.aws", Version: "v1beta1", Kind: "LoadBalancerConfiguration", Resource: "loadbalancerconfigurations", Namespaced: true,
+	}: "",
 }
 
 // Site is a VPC and a namespace.

@@ -19,48 +19,42 @@ import (
 
 func numbered(i int) *task.Task { return task.New(task.Target{UID: strconv.Itoa(i)}, time.Time{}) }
 
-func TestStepsBeginInWholeBatchesWhereThatTakesLittleWaiting(t *testing.T) {
+// batchSizes runs numbered steps in a lane of four, and says how many began at each moment.
+func batchSizes(t *testing.T, steps int, lasts func(step int) time.Duration) []int {
+	t.Helper()
+	var mu sync.Mutex
+	began := map[time.Time]int{}
 	synctest.Test(t, func(t *testing.T) {
-		var mu sync.Mutex
-		began := map[time.Time]int{}
 		scheduler := lanes.New(func(_ context.Context, _ lanes.Place, of *task.Task) (time.Duration, error) {
 			mu.Lock()
 			began[time.Now()]++
 			mu.Unlock()
 			i, _ := strconv.Atoi(of.UID)
-			time.Sleep(time.Duration(1+i%4) * time.Millisecond)
+			time.Sleep(lasts(i))
 			return 0, nil
 		})
-		for i := range 20 {
+		for i := range steps {
 			scheduler.Submit(t.Context(), lanes.Lane{Width: 4}, numbered(i), func(time.Duration, error) {})
 		}
 		time.Sleep(time.Minute)
 		scheduler.Stop(0)
-		assert.Equal(t, []int{4, 4, 4, 4, 4}, slices.Collect(maps.Values(began)))
 	})
+	return slices.Collect(maps.Values(began))
+}
+
+func TestStepsBeginInWholeBatchesWhereThatTakesLittleWaiting(t *testing.T) {
+	sizes := batchSizes(t, 20, func(step int) time.Duration { return time.Duration(1+step%4) * time.Millisecond })
+	assert.Equal(t, []int{4, 4, 4, 4, 4}, sizes)
 }
 
 func TestABatchThatHasComeApartDriftsTogetherAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var mu sync.Mutex
-		began := map[time.Time]int{}
-		scheduler := lanes.New(func(_ context.Context, _ lanes.Place, of *task.Task) (time.Duration, error) {
-			mu.Lock()
-			began[time.Now()]++
-			mu.Unlock()
-			if of.UID == "0" {
-				time.Sleep(120 * time.Millisecond)
-			}
-			time.Sleep(200 * time.Millisecond)
-			return 0, nil
-		})
-		for i := range 80 {
-			scheduler.Submit(t.Context(), lanes.Lane{Width: 4}, numbered(i), func(time.Duration, error) {})
+	sizes := batchSizes(t, 80, func(step int) time.Duration {
+		if step == 0 {
+			return 320 * time.Millisecond
 		}
-		time.Sleep(time.Minute)
-		scheduler.Stop(0)
-		assert.Less(t, len(began), 25, "twenty whole batches, or forty parts")
+		return 200 * time.Millisecond
 	})
+	assert.Less(t, len(sizes), 25, "twenty whole batches, or forty parts")
 }
 
 func TestStepsThatHaveLeftTheirPlaceAreBoundedToo(t *testing.T) {

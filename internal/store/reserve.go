@@ -1,10 +1,10 @@
 package store
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -35,7 +35,7 @@ func (s *Store) Reserve() error {
 	file, err := os.Create(e.reservePath())
 	if err == nil {
 		// Zeros would take no room on a disk that compresses.
-		_, err = io.CopyN(file, rand.Reader, reserveSize+workingRoom)
+		_, err = io.CopyN(file, rand.NewChaCha8([32]byte{}), reserveSize+workingRoom)
 		err = errors.Join(err, file.Truncate(reserveSize), file.Close())
 	}
 	if err == nil {

@@ -64,7 +64,12 @@ func (p *Pipeline) Serve(ctx context.Context, role Role, how Serving) {
 			answer(again, nil)
 			return
 		}
-		scheduler.Submit(ctx, *lane, t, answer)
+		scheduler.Submit(ctx, *lane, t, func(again time.Duration, err error) {
+			// The store forgets a record that was rewritten or closed, and an answer would cost it a write.
+			if again > 0 || err != nil {
+				answer(again, err)
+			}
+		})
 	}
 	p.Tasks.Consume(ctx, string(role), offer, p.reject)
 }

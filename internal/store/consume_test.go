@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/testenv"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
 
 func TestReplicasGetEqualShares(t *testing.T) {
@@ -51,4 +53,34 @@ func TestReplicasGetEqualShares(t *testing.T) {
 		shares[offer()]++
 	}
 	assert.InDelta(t, shares["old"], shares["new"], 6, "%v", shares)
+}
+
+// Workers rely on this, and do not answer for a record that they have replaced.
+func TestAConsumerForgetsARecordThatIsRewrittenOrDeleted(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t, "").URL
+	table, js := open(t, store.Options{URL: url}).Tasks("one"), jetStream(t, url)
+	ctx, stop := context.WithCancel(t.Context())
+	var consuming sync.WaitGroup
+	defer consuming.Wait()
+	defer stop()
+	offered := make(chan uint64, 2)
+	consuming.Go(func() { table.Consume(ctx, "workers", func(d store.Delivery) { offered <- d.Record().Revision }) })
+	awaitUnanswered := func(count int) {
+		testenv.Eventually(t, func(ct *assert.CollectT) {
+			consumer, err := js.Consumer(ctx, "LASTRITES_TASKS", "workers-one")
+			require.NoError(ct, err)
+			assert.Equal(ct, count, consumer.CachedInfo().NumAckPending)
+		})
+	}
+
+	var revision uint64
+	for i := range 2 {
+		_, err := table.Put(ctx, "k", revision, i)
+		require.NoError(t, err)
+		revision = <-offered
+		awaitUnanswered(1)
+	}
+	require.NoError(t, table.Delete(ctx, revision))
+	awaitUnanswered(0)
 }

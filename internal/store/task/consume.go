@@ -44,8 +44,7 @@ func answerTo(delivery store.Delivery) Answer {
 	return func(again time.Duration, err error) {
 		switch {
 		case errors.Is(err, store.ErrConflict):
-			// The write that won is on its way to a consumer.
-			delivery.Done()
+			// The write that won replaces this record. If that fails after all, this one comes again.
 		case err != nil:
 			delivery.Again(storeRetry)
 		case again > 0:

@@ -34,9 +34,6 @@ func (s *step) clean(ctx context.Context, place lanes.Place) (time.Duration, err
 		*t = *s.stored
 		return 0, lanes.Moved{To: to}
 	}
-	if t.DeletionTimestamp.Equal(c.Object.DeletionTimestamp.Time) {
-		c.Seen = place.Queued
-	}
 	t.Policy = c.Policy
 	t.Adopt(c.Rule.ID(), c.Rule.HandlerName(), c.Rule.HandlerKey())
 	t.NoteHome(c.Home())

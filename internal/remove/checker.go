@@ -37,6 +37,8 @@ type Scope interface {
 	// Terminating returns the objects being deleted that name an owner, and the
 	// kinds in which there may be more. It may lag behind.
 	Terminating(ctx context.Context, owner *kube.Object) ([]*kube.Object, []kube.Gap, error)
+	// DeletedBy is a time on this process's clock by which an object's deletion had begun. Now will do.
+	DeletedBy(*kube.Object) time.Time
 }
 
 // Overrides are the checks that a person's command sets aside. The service has none.
@@ -94,8 +96,6 @@ type Case struct {
 	Decision policy.Decision
 	// Policy is the version of the rules that were asked.
 	Policy string
-	// Seen is when the deletion was known, by this process's clock. It may be moved back.
-	Seen time.Time
 
 	// cleaning is set by [Case.forCleanup].
 	cleaning bool
@@ -187,7 +187,7 @@ func (k *Checker) namespace(ctx context.Context, name string) (*kube.Object, err
 
 func (k *Checker) caseOf(object, namespace *kube.Object, finalizer string) *Case {
 	rules := k.Rules()
-	c := &Case{Object: object, Finalizer: finalizer, Namespace: namespace, Policy: rules.Version(), Seen: time.Now()}
+	c := &Case{Object: object, Finalizer: finalizer, Namespace: namespace, Policy: rules.Version()}
 	c.Rule, _ = rules.Match(object, cmp.Or(namespace, &kube.Object{}).Labels, finalizer)
 	c.Entry = k.Catalog.Lookup(object.Kind, finalizer)
 	c.Stakes = c.Entry.Stakes(object, namespace)

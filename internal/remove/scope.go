@@ -112,6 +112,9 @@ func (l *Listing) Terminating(ctx context.Context, owner *kube.Object) ([]*kube.
 	return remaining, gaps, nil
 }
 
+// DeletedBy implements [Scope].
+func (*Listing) DeletedBy(*kube.Object) time.Time { return time.Now() }
+
 // Excludes implements [Scope].
 func (*Listing) Excludes(task.Target) string { return "" }
 

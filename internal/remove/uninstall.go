@@ -57,7 +57,7 @@ func (k *Checker) DeletedWithCRD(ctx context.Context, c *Case) (string, error) {
 
 // uninstalled can go by any read since the deletion, as the cause came before that.
 func (k *Checker) uninstalled(ctx context.Context, c *Case, kind kube.Kind) (string, error) {
-	crd, err := k.reads.definition(ctx, kind.GVR().GroupResource(), c.Seen)
+	crd, err := k.reads.definition(ctx, kind.GVR().GroupResource(), k.Scope.DeletedBy(c.Object))
 	if err != nil {
 		return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", kind, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -26,6 +27,8 @@ func (s watchedScope) Excludes(target task.Target) string {
 	}
 	return "its namespace or API group is not watched"
 }
+
+func (s watchedScope) DeletedBy(object *kube.Object) time.Time { return s.index.FirstSeen(object) }
 
 func (s watchedScope) Terminating(ctx context.Context, owner *kube.Object) ([]*kube.Object, []kube.Gap, error) {
 	if err := s.watcher.Healthy(); err != nil {

@@ -44,6 +44,19 @@ func TestRule12DeletingACRDCleansOnlyWhatWasDeletedBefore(t *testing.T) {
 	r.AwaitGone(t, live, crd)
 }
 
+func TestRule12ALookAtTheCRDForOneDeletionDoesNotCoverTheNext(t *testing.T) {
+	r := newRig(t)
+	crd, create := r.operator("Disk", "disks")
+	live, unwanted := create("live", "finalizers: ["+cleanup+"]"), create("unwanted", "finalizers: ["+cleanup+"]")
+	r.serve(cleans + "}")
+	r.Delete(t, unwanted)
+	r.AwaitGone(t, unwanted)
+
+	r.Delete(t, crd)
+	r.awaitDead(live, deadletter.CRDTerminating)
+	assert.EqualValues(t, 1, r.calls.Load())
+}
+
 func TestRule12DeletingAnOwnersCRDCleansNoDependent(t *testing.T) {
 	r := newRig(t)
 	crd, create := r.operator("Fleet", "fleets")

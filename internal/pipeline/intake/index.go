@@ -5,6 +5,7 @@ package intake
 import (
 	"slices"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,11 +29,17 @@ const (
 // tracked is an object that is being deleted.
 type tracked struct {
 	// object lacks the guard's finalizer, which is never a task.
-	object   *kube.Object
-	guarded  bool
-	revision string
-	presence presence
-	synced   synced
+	object    *kube.Object
+	firstSeen time.Time
+	guarded   bool
+	revision  string
+	presence  presence
+	synced    synced
+}
+
+// sameDeletion is false for an object that a restore of etcd brought back, and that was deleted again.
+func (t *tracked) sameDeletion(object *kube.Object) bool {
+	return t.object != nil && t.object.DeletionTimestamp.Equal(object.DeletionTimestamp)
 }
 
 // synced is what the store has been told of an object.
@@ -79,6 +86,9 @@ func (x *Index) observe(d watcher.Deletion, now presence) {
 		x.objects[object.UID] = t
 	} else {
 		x.unlink(t.object)
+	}
+	if !t.sameDeletion(object) {
+		t.firstSeen = time.Now()
 	}
 	t.object = object
 	t.revision = d.Revision
@@ -128,6 +138,14 @@ func (x *Index) OwnedBy(owner types.UID) []*kube.Object {
 		dependents = append(dependents, x.objects[uid].object)
 	}
 	return dependents
+}
+
+// FirstSeen is when the watch first showed an object's deletion, or now if it has not.
+func (x *Index) FirstSeen(object *kube.Object) time.Time {
+	if t, _ := x.get(object.UID); t.sameDeletion(object) {
+		return t.firstSeen
+	}
+	return time.Now()
 }
 
 // Guarded returns the objects being deleted that have the guard's finalizer.

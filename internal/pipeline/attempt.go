@@ -90,9 +90,10 @@ func (s *step) cleanAndRelease(ctx context.Context, claim *task.Claim, place lan
 		t.Act = ""
 		return a
 	}
+	place.Meet(lanes.Cleaned)
 	a.ourErr = claim.Confirm()
 	if a.ourErr == nil {
-		a.ourErr = s.remover.Release(ctx, claim, c)
+		a.ourErr = s.remover.Release(ctx, claim, c, func() { place.Meet(lanes.Patched) })
 	}
 	a.released = a.ourErr == nil
 	return a

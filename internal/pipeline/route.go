@@ -75,5 +75,5 @@ func (p *Pipeline) lane(t *task.Task, handlerKey string) *lanes.Lane {
 		return &suspectLane
 	}
 	// A release needs no backend, so the next attempts can begin meanwhile.
-	return &lanes.Lane{Name: handlerKey, Width: p.Concurrency, Overlap: 5 * p.Concurrency}
+	return &lanes.Lane{Name: handlerKey, Width: p.Concurrency, Overlap: 9 * p.Concurrency}
 }

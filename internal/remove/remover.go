@@ -40,9 +40,10 @@ func NewRemover(checker *Checker, acts *ledger.Ledger, actor string) *Remover {
 }
 
 // Release removes the finalizer after the handler has confirmed the cleanup of
-// the case. It fails as [Remover.Strip] does.
-func (r *Remover) Release(ctx context.Context, claim *task.Claim, cleaned *Case) error {
-	return r.remove(ctx, claim, cleaned.Object, ledger.Release, func(c *Case) bool {
+// the case. It calls patched, which may wait, between a patch that worked and
+// the ledger's outcome. It fails as [Remover.Strip] does.
+func (r *Remover) Release(ctx context.Context, claim *task.Claim, cleaned *Case, patched func()) error {
+	return r.remove(ctx, claim, cleaned.Object, ledger.Release, patched, func(c *Case) bool {
 		return c.Decision.Action == policy.Clean && c.Rule.HandlerKey() == cleaned.Rule.HandlerKey()
 	})
 }
@@ -51,14 +52,16 @@ func (r *Remover) Release(ctx context.Context, claim *task.Claim, cleaned *Case)
 // [ErrChanged], [ErrRejected], [ErrUnclear] or a check's refusal, and clears the
 // task's Act unless that act is left open.
 func (r *Remover) Strip(ctx context.Context, claim *task.Claim, judged *Case) error {
-	return r.remove(ctx, claim, judged.Object, ledger.Strip, func(c *Case) bool {
+	return r.remove(ctx, claim, judged.Object, ledger.Strip, func() {}, func(c *Case) bool {
 		// Another rule may need an approval, or have a budget, that nobody has asked.
 		sameRule := c.Policy == judged.Policy && c.Rule.ID() == judged.Rule.ID()
 		return sameRule && r.Strips(c, claim.Task())
 	})
 }
 
-func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Object, action ledger.Action, wanted func(*Case) bool) error {
+func (r *Remover) remove(
+	ctx context.Context, claim *task.Claim, object *kube.Object, action ledger.Action, patched func(), wanted func(*Case) bool,
+) error {
 	t := claim.Task()
 	// The object need not be read again: the patch fails if it has changed.
 	c, err := r.cleared(ctx, object, t.Finalizer, action, wanted)
@@ -79,6 +82,7 @@ func (r *Remover) remove(ctx context.Context, claim *task.Claim, object *kube.Ob
 		return err
 	}
 	if result.Outcome == ledger.Done {
+		patched()
 		if err := r.supersede(ctx, t, act.ID); err != nil {
 			return err
 		}

@@ -20,15 +20,12 @@ const (
 	stagingPrefix = "lastrites-staging-"
 )
 
-// gathering is how long writes may wait for others: the first of a burst, and those under load.
-type gathering struct{ first, later time.Duration }
-
-// batchedAreas are those that a task writes to. The claims of a batch come at
-// once, and their handler calls wait for them. No call waits for an event.
-var batchedAreas = map[string]gathering{
-	tasksArea:  {first: time.Millisecond, later: 4 * time.Millisecond},
-	ledgerArea: {later: 25 * time.Millisecond},
-	eventsArea: {later: 150 * time.Millisecond},
+// batchedAreas are those that a task writes to, with how long writes wait for others
+// under load. Handler calls wait for their claims, and no call waits for an event.
+var batchedAreas = map[string]time.Duration{
+	tasksArea:  4 * time.Millisecond,
+	ledgerArea: 25 * time.Millisecond,
+	eventsArea: 150 * time.Millisecond,
 }
 
 func (e *embedded) stagingLink(area string) string {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/store/task"
 )
 
@@ -16,12 +17,13 @@ const (
 	// maxQueued bounds a lane's memory. What does not fit is asked for again, in its order.
 	maxQueued     = 10_000
 	overflowDelay = 10 * time.Second
-	// Steps that begin together share their reads and their writes, so free places wait for
-	// more to be free: briefly for slow attempts, and longer where releases are the limit anyway.
-	gatherAttempts = 50 * time.Millisecond
+	// Steps that begin together share their reads and their writes, so a part of a batch
+	// waits for the attempts under way, and longer where releases are the limit anyway.
+	gatherAttempts = 300 * time.Millisecond
 	gatherReleases = 500 * time.Millisecond
-	// gatherAfterVainWait lets steps that end together begin together, and no more.
+	// After a wait in vain, only steps that end together begin together, for a while.
 	gatherAfterVainWait = 10 * time.Millisecond
+	vainWaitEvery       = 3 * time.Second
 	// together bounds how long a task can be overtaken.
 	together = time.Second
 	// atOnce gives back a record that had no step.
@@ -50,6 +52,8 @@ type Place struct {
 	Queued time.Time
 	// Leave lets the next step begin while this one ends.
 	Leave func()
+	// Meet waits, briefly, until the steps that began with this one have reached a stage or ended.
+	Meet func(Stage)
 }
 
 // Step moves a task on, and returns when to look at the same record again.
@@ -78,8 +82,8 @@ type lane struct {
 	// readySince is when a step could first have begun, and gathering ends its wait.
 	readySince time.Time
 	gathering  *time.Timer
-	// waitedInVain is set if the last batch began as a part, after a full wait.
-	waitedInVain bool
+	// waitedInVain is when attempts last outlasted a full wait.
+	waitedInVain time.Time
 }
 
 // Scheduler runs steps.
@@ -160,13 +164,14 @@ func (l *lane) ready() int {
 	return min(len(l.queue), l.Width-(l.running-l.ending), l.Width+l.Overlap-l.running)
 }
 
-// patience is how long a part of a batch waits for the rest. Two parts that
-// waited equally long would stay apart for good, so they take turns.
+// patience is how long a part of a batch waits for the rest.
 func (l *lane) patience() time.Duration {
 	switch {
-	case l.running > l.Overlap && l.ending > 0:
+	case l.running > l.Overlap && l.ending > 0 && l.ready() < len(l.queue):
 		return gatherReleases
-	case l.waitedInVain:
+	case l.running == l.ending:
+		return batch.Together
+	case time.Since(l.waitedInVain) < vainWaitEvery:
 		return gatherAfterVainWait
 	}
 	return gatherAttempts
@@ -181,15 +186,20 @@ func (s *Scheduler) advance(l *lane) {
 	if l.readySince.IsZero() {
 		l.readySince = time.Now()
 	}
-	partial := ready < min(len(l.queue), l.Width)
-	if left := l.patience() - time.Since(l.readySince); partial && left > 0 {
-		l.gathering.Reset(left)
-		return
+	if ready < l.Width {
+		patience := l.patience()
+		if left := patience - time.Since(l.readySince); left > 0 {
+			l.gathering.Reset(left)
+			return
+		}
+		if patience == gatherAttempts {
+			l.waitedInVain = time.Now()
+		}
 	}
-	l.waitedInVain = partial && !l.waitedInVain
 
+	company := newCompany(ready)
 	for _, j := range l.queue[:ready] {
-		s.steps.Go(func() { s.run(l, j) })
+		s.steps.Go(func() { s.run(l, j, &member{company: company}) })
 	}
 	clear(l.queue[:ready])
 	l.queue = l.queue[ready:]
@@ -198,7 +208,7 @@ func (s *Scheduler) advance(l *lane) {
 	l.readySince = time.Time{}
 }
 
-func (s *Scheduler) run(l *lane, j job) {
+func (s *Scheduler) run(l *lane, j job, m *member) {
 	left := false
 	leave := func() {
 		s.mu.Lock()
@@ -210,8 +220,9 @@ func (s *Scheduler) run(l *lane, j job) {
 	again := atOnce
 	var err error
 	if j.unwanted() == nil {
-		again, err = s.step(s.work, Place{Lane: l.Lane, Queued: j.since, Leave: sync.OnceFunc(leave)}, j.task)
+		again, err = s.step(s.work, Place{Lane: l.Lane, Queued: j.since, Leave: sync.OnceFunc(leave), Meet: m.meet}, j.task)
 	}
+	m.advanceTo(stages)
 
 	s.mu.Lock()
 	delete(s.held, j.record)

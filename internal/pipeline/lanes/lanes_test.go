@@ -3,6 +3,7 @@ package lanes_test
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
@@ -19,15 +20,18 @@ import (
 
 func numbered(i int) *task.Task { return task.New(task.Target{UID: strconv.Itoa(i)}, time.Time{}) }
 
-// batchSizes runs numbered steps in a lane of four, and says how many began at each moment.
-func batchSizes(t *testing.T, steps int, lasts func(step int) time.Duration) []int {
+// batches runs numbered steps, which arrive some time apart, in a lane of four. It says
+// how many began at each moment, and how long it took until the last had begun.
+func batches(t *testing.T, steps int, apart time.Duration, lasts func(step int) time.Duration) (sizes []int, took time.Duration) {
 	t.Helper()
 	var mu sync.Mutex
-	began := map[time.Time]int{}
+	began := map[time.Duration]int{}
 	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
 		scheduler := lanes.New(func(_ context.Context, _ lanes.Place, of *task.Task) (time.Duration, error) {
 			mu.Lock()
-			began[time.Now()]++
+			took = time.Since(start)
+			began[took]++
 			mu.Unlock()
 			i, _ := strconv.Atoi(of.UID)
 			time.Sleep(lasts(i))
@@ -35,26 +39,50 @@ func batchSizes(t *testing.T, steps int, lasts func(step int) time.Duration) []i
 		})
 		for i := range steps {
 			scheduler.Submit(t.Context(), lanes.Lane{Width: 4}, numbered(i), func(time.Duration, error) {})
+			time.Sleep(apart)
 		}
-		time.Sleep(time.Minute)
+		time.Sleep(time.Hour)
 		scheduler.Stop(0)
 	})
-	return slices.Collect(maps.Values(began))
+	for _, moment := range slices.Sorted(maps.Keys(began)) {
+		sizes = append(sizes, began[moment])
+	}
+	return sizes, took
 }
 
 func TestStepsBeginInWholeBatchesWhereThatTakesLittleWaiting(t *testing.T) {
-	sizes := batchSizes(t, 20, func(step int) time.Duration { return time.Duration(1+step%4) * time.Millisecond })
+	sizes, _ := batches(t, 20, 0, func(step int) time.Duration { return time.Duration(1+step%4) * 50 * time.Millisecond })
 	assert.Equal(t, []int{4, 4, 4, 4, 4}, sizes)
 }
 
-func TestABatchThatHasComeApartDriftsTogetherAgain(t *testing.T) {
-	sizes := batchSizes(t, 80, func(step int) time.Duration {
+func TestATrickleBeginsInBatches(t *testing.T) {
+	sizes, _ := batches(t, 10, 70*time.Millisecond, func(int) time.Duration { return 220 * time.Millisecond })
+	assert.Equal(t, []int{1, 3, 3, 3}, sizes)
+}
+
+func TestABatchThatHasComeApartComesTogetherAgain(t *testing.T) {
+	sizes, _ := batches(t, 160, 0, func(step int) time.Duration {
 		if step == 0 {
-			return 320 * time.Millisecond
+			return 620 * time.Millisecond
 		}
 		return 200 * time.Millisecond
 	})
-	assert.Less(t, len(sizes), 25, "twenty whole batches, or forty parts")
+	assert.Contains(t, sizes, 1)
+	assert.Equal(t, slices.Repeat([]int{4}, 20), sizes[len(sizes)-21:len(sizes)-1])
+}
+
+func TestUnevenAttemptsLoseLittleToWaiting(t *testing.T) {
+	for _, mean := range []time.Duration{200 * time.Millisecond, time.Second, 5 * time.Second} {
+		random := rand.New(rand.NewPCG(1, 2))
+		lasts := make([]time.Duration, 400)
+		var work time.Duration
+		for i := range lasts {
+			lasts[i] = time.Duration(random.ExpFloat64() * float64(mean))
+			work += lasts[i]
+		}
+		_, took := batches(t, len(lasts), 0, func(step int) time.Duration { return lasts[step] })
+		assert.Less(t, took.Seconds()/(work/4).Seconds(), 1.2, "attempts of %s on average", mean)
+	}
 }
 
 func TestStepsThatHaveLeftTheirPlaceAreBoundedToo(t *testing.T) {

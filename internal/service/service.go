@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lastrites/lastrites/internal/builtin"
 	"github.com/lastrites/lastrites/internal/catalog"
@@ -30,6 +31,9 @@ import (
 	"github.com/lastrites/lastrites/internal/store/ledger"
 	"github.com/lastrites/lastrites/watcher"
 )
+
+// externalBeat paces the intake of an external store. The embedded one gathers its own writes.
+const externalBeat = 100 * time.Millisecond
 
 // Config is everything that `run` can be told.
 type Config struct {
@@ -126,6 +130,12 @@ func (s *service) start(ctx context.Context) error {
 		return err
 	}
 	earlier := s.taskIDs(ctx)
+	if s.Store.URL != "" {
+		s.intake.Beat = externalBeat
+	} else if earlier != nil {
+		// Only one service can have a data directory.
+		s.intake.Earlier = sets.New(earlier...)
+	}
 	s.spawn(ctx, s.intake.Run)
 
 	if err := opening.Wait(); err != nil {

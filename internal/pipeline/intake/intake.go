@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/kube"
@@ -19,7 +20,7 @@ import (
 
 const (
 	// Writes that are made together share a sync.
-	concurrency = 128
+	concurrency = 256
 	firstRetry  = 200 * time.Millisecond
 	lastRetry   = 10 * time.Second
 	// lostRecheck is how often an object whose kind cannot be watched is read.
@@ -33,6 +34,11 @@ type Intake struct {
 	Pipeline *pipeline.Pipeline
 	// Leading reports whether this process stores the tasks now. Others only keep the index.
 	Leading func() bool
+	// Beat, if set, is the time between bursts of requests, each of which a NATS cluster
+	// stores with one sync. Only deletion.requested does not wait for it.
+	Beat time.Duration
+	// Earlier, if set, has the ID of every task that another run has stored. It spares a new deletion its read.
+	Earlier sets.Set[string]
 }
 
 // Run works until ctx ends. What cannot be stored is kept and tried again.
@@ -107,7 +113,10 @@ func (in *Intake) store(ctx context.Context, t *tracked) error {
 			t.synced.finalizers = append(t.synced.finalizers, finalizer)
 		}
 	}
-	tasks, err := in.tasksOf(ctx, object, t.synced.finalizers)
+	if t.synced.announced {
+		in.awaitBeat()
+	}
+	tasks, err := in.tasksOf(ctx, t)
 	if err != nil {
 		return err
 	}
@@ -117,6 +126,7 @@ func (in *Intake) store(ctx context.Context, t *tracked) error {
 		if err := in.Pipeline.Announcer.Deletion(ctx, events.DeletionRequested, object); err != nil {
 			return err
 		}
+		in.awaitBeat()
 	}
 	t.synced.announced = true
 
@@ -136,14 +146,21 @@ func (in *Intake) store(ctx context.Context, t *tracked) error {
 	return nil
 }
 
+func (in *Intake) awaitBeat() { time.Sleep(time.Until(time.Now().Truncate(in.Beat).Add(in.Beat))) }
+
 func stored(t *task.Task) bool { return t.Revision != 0 }
 
 // tasksOf has a new task where none is stored, and leaves out one that cannot be decoded.
 // It does not read one that this process is working on, whose step will see any change.
-func (in *Intake) tasksOf(ctx context.Context, object *kube.Object, finalizers []string) (tasks []*task.Task, _ error) {
-	for _, finalizer := range finalizers {
-		target := task.On(object, finalizer)
+func (in *Intake) tasksOf(ctx context.Context, t *tracked) (tasks []*task.Task, _ error) {
+	for _, finalizer := range t.synced.finalizers {
+		target := task.On(t.object, finalizer)
 		if in.Pipeline.Tasks.ClaimedHere(target.ID()) {
+			continue
+		}
+		fresh := task.New(target, t.object.DeletionTimestamp.Time)
+		if !t.synced.announced && in.Earlier != nil && !in.Earlier.Has(target.ID()) {
+			tasks = append(tasks, fresh)
 			continue
 		}
 		existing, err := in.Pipeline.Tasks.Get(ctx, target.ID())
@@ -151,7 +168,7 @@ func (in *Intake) tasksOf(ctx context.Context, object *kube.Object, finalizers [
 		case err == nil:
 			tasks = append(tasks, existing)
 		case errors.Is(err, store.ErrNotFound):
-			tasks = append(tasks, task.New(target, object.DeletionTimestamp.Time))
+			tasks = append(tasks, fresh)
 		case !task.Undecodable(err):
 			return nil, err
 		}

@@ -1,0 +1,109 @@
+package pipeline_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lastrites/lastrites/internal/kube"
+	"github.com/lastrites/lastrites/internal/pipeline"
+	"github.com/lastrites/lastrites/internal/pipeline/intake"
+	"github.com/lastrites/lastrites/internal/remove"
+	"github.com/lastrites/lastrites/internal/store/task"
+	"github.com/lastrites/lastrites/watcher"
+)
+
+// takeIn runs an intake, with no workers, and returns the index that feeds it.
+func (r *rig) takeIn(in intake.Intake) *intake.Index {
+	in.Index = intake.NewIndex()
+	in.Pipeline = pipeline.New(r.config(remove.NewListing(r.Client), remove.Overrides{}))
+	in.Leading = func() bool { return true }
+	go in.Run(r.t.Context())
+	return in.Index
+}
+
+func deletionOf(object *kube.Object) watcher.Deletion {
+	return watcher.Deletion{
+		Object: object.Reference(), Resource: object.Kind.Resource, Timestamp: object.DeletionTimestamp.Time,
+		Finalizers: []string{cleanup}, Revision: object.ResourceVersion,
+	}
+}
+
+func (r *rig) storedTasks() []string {
+	ids, err := r.tasks.IDs(context.Background())
+	require.NoError(r.t, err)
+	return ids
+}
+
+func TestARestartAnnouncesOnlyTheDeletionsThatHaveNoTask(t *testing.T) {
+	for _, listed := range []bool{false, true} {
+		run(t, func(t *testing.T, r *rig) {
+			old, fresh := r.stuck("old"), r.Delete(r.live("fresh"))
+			kept := r.taskOf(old).Revision
+			var in intake.Intake
+			if listed {
+				in.Earlier = sets.New(r.storedTasks()...)
+			}
+			index := r.takeIn(in)
+			index.Deleting(deletionOf(old))
+			index.Deleting(deletionOf(fresh))
+			r.pass(time.Second)
+			assert.Equal(t, []string{"deletion.requested"}, r.store.published())
+			assert.Equal(t, kept, r.taskOf(old).Revision)
+			assert.Equal(t, task.Waiting, r.taskOf(fresh).State)
+
+			index.Gone(deletionOf(old))
+			index.Gone(deletionOf(fresh))
+			r.pass(time.Second)
+			assert.Empty(t, r.storedTasks())
+		})
+	}
+}
+
+func TestOnlyTheFirstEventOfADeletionDoesNotWaitForTheBeat(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		index := r.takeIn(intake.Intake{Beat: time.Minute})
+		first, second := r.Delete(r.live("first")), r.Delete(r.live("second"))
+		for _, object := range []*kube.Object{first, second} {
+			index.Deleting(deletionOf(object))
+			r.pass(20 * time.Second)
+		}
+		assert.Equal(t, []string{"deletion.requested", "deletion.requested"}, r.store.published())
+		assert.Empty(t, r.storedTasks())
+		r.pass(20 * time.Second)
+		assert.Len(t, r.storedTasks(), 2)
+
+		index.Gone(deletionOf(first))
+		r.pass(59 * time.Second)
+		assert.Len(t, r.storedTasks(), 2)
+		r.pass(time.Second)
+		assert.Len(t, r.storedTasks(), 1)
+		assert.Contains(t, r.store.published(), "deletion.completed")
+	})
+}
+
+func TestRule12ADeletionIsNeverTakenToBeOlderThanItIs(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		index := r.takeIn(intake.Intake{})
+		object := r.Delete(r.live("a"))
+		r.pass(time.Minute)
+		assert.Zero(t, time.Since(index.FirstSeen(object)), "the watch is behind")
+
+		index.Deleting(deletionOf(object))
+		r.pass(time.Minute)
+		index.Deleting(deletionOf(object))
+		assert.Equal(t, time.Minute, time.Since(index.FirstSeen(object)))
+
+		again := *object
+		again.DeletionTimestamp = new(metav1.Now())
+		assert.Zero(t, time.Since(index.FirstSeen(&again)), "it was restored, and deleted again")
+		index.Deleting(deletionOf(&again))
+		r.pass(time.Second)
+		assert.Equal(t, time.Second, time.Since(index.FirstSeen(&again)))
+	})
+}

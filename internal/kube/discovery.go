@@ -120,7 +120,7 @@ func (c *Client) Find(ctx context.Context, kind schema.GroupKind) (Served, error
 	if served, ok := c.known.Load().Find(kind); ok {
 		return served, nil
 	}
-	return c.findAfresh(ctx, kind)
+	return c.FindAfresh(ctx, kind)
 }
 
 // ErrNotServed means that discovery does not have a resource, which may still have objects.
@@ -141,7 +141,8 @@ func (c *Client) FindResource(ctx context.Context, resource schema.GroupResource
 	return Served{}, fmt.Errorf("%s is %w", resource, ErrNotServed)
 }
 
-func (c *Client) findAfresh(ctx context.Context, kind schema.GroupKind) (Served, error) {
+// FindAfresh is Find with no memory.
+func (c *Client) FindAfresh(ctx context.Context, kind schema.GroupKind) (Served, error) {
 	found, err := c.Discover(ctx)
 	if err != nil {
 		return Served{}, err

@@ -44,7 +44,7 @@ func (c *Client) Get(ctx context.Context, kind Kind, namespace, name string) (*O
 	if !apierrors.IsNotFound(err) {
 		return object, err
 	}
-	served, err := c.findAfresh(ctx, kind.GroupKind())
+	served, err := c.FindAfresh(ctx, kind.GroupKind())
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,7 @@ type reads struct {
 	pages       *batch.Batcher[collection, string, map[string]*kube.Object]
 	namespaces  *batch.Batcher[string, struct{}, *kube.Object]
 	definitions *batch.Batcher[schema.GroupResource, struct{}, *kube.Object]
+	kinds       *batch.Batcher[schema.GroupKind, struct{}, kube.Served]
 	inventories *batch.Batcher[string, struct{}, *kube.Inventory]
 	reviews     *batch.Batcher[kube.Access, struct{}, bool]
 	// recent has the definitions, and the rights that were granted.
@@ -45,6 +46,7 @@ func newReads(client *kube.Client) *reads {
 			return client.Get(ctx, kube.Namespaces, "", name)
 		}).Gather(batch.Together, namespacePace),
 		definitions: batch.Reads(client.Definition),
+		kinds:       batch.Reads(client.FindAfresh),
 		inventories: batch.Reads(client.Inventory),
 		reviews:     batch.Reads(client.Allowed),
 	}

@@ -32,8 +32,12 @@ func (k *Checker) notUninstalled(ctx context.Context, c *Case) error {
 // was: its own, or its owner's. It is empty if somebody deleted it before that.
 func (k *Checker) DeletedWithCRD(ctx context.Context, c *Case) (string, error) {
 	object := c.Object
-	if why, err := k.uninstalled(ctx, c, object.Kind); why != "" || err != nil {
-		return why, err
+	crd, err := k.definitionOf(ctx, c, object.Kind)
+	if err != nil {
+		return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", object.Kind, err)
+	}
+	if why := deletedWith(object, crd); why != "" {
+		return why, nil
 	}
 	for _, owner := range object.OwnerReferences {
 		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
@@ -41,27 +45,38 @@ func (k *Checker) DeletedWithCRD(ctx context.Context, c *Case) (string, error) {
 		if !strings.Contains(kind.Group, ".") || kind == object.Kind.GroupKind() {
 			continue
 		}
-		served, err := k.Client.Find(ctx, kind)
+		crd, err := k.ownersDefinition(ctx, c, kind)
 		if errors.Is(err, kube.ErrNoSuchKind) {
 			return fmt.Sprintf("the CRD of its owner, %s %s, has been deleted", owner.Kind, owner.Name), nil
 		}
 		if err != nil {
 			return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", kind, err)
 		}
-		if why, err := k.uninstalled(ctx, c, served.Kind); why != "" || err != nil {
-			return why, err
+		if why := deletedWith(object, crd); why != "" {
+			return why, nil
 		}
 	}
 	return "", nil
 }
 
-// uninstalled can go by any read since the deletion, as the cause came before that.
-func (k *Checker) uninstalled(ctx context.Context, c *Case, kind kube.Kind) (string, error) {
-	crd, err := k.reads.definition(ctx, kind.GVR().GroupResource(), k.Scope.DeletedBy(c.Object))
+// definitionOf can go by any read since the deletion, as the cause came before that.
+func (k *Checker) definitionOf(ctx context.Context, c *Case, kind kube.Kind) (*kube.Object, error) {
+	return k.reads.definition(ctx, kind.GVR().GroupResource(), k.Scope.DeletedBy(c.Object))
+}
+
+// ownersDefinition is nil for a kind that is built in or aggregated. It fails with [kube.ErrNoSuchKind] for one that has gone.
+func (k *Checker) ownersDefinition(ctx context.Context, c *Case, kind schema.GroupKind) (*kube.Object, error) {
+	served, err := k.Client.Find(ctx, kind)
 	if err != nil {
-		return "", fmt.Errorf("see whether the CRD of %s is being deleted: %w", kind, err)
+		return nil, err
 	}
-	return deletedWith(c.Object, crd), nil
+	crd, err := k.definitionOf(ctx, c, served.Kind)
+	if crd != nil || err != nil {
+		return crd, err
+	}
+	// The client may remember the kind from before its CRD went.
+	_, err = k.reads.kinds.Do(ctx, kind)
+	return nil, err
 }
 
 func deletedWith(object, crd *kube.Object) string {

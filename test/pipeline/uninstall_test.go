@@ -72,3 +72,27 @@ func TestRule12DeletingAnOwnersCRDCleansNoDependent(t *testing.T) {
 	r.awaitDead(dependent, deadletter.CRDTerminating)
 	assert.Zero(t, r.calls.Load())
 }
+
+func TestRule12AnOwnersKindThatIsOnlyRememberedCleansNoDependent(t *testing.T) {
+	r := newRig(t)
+	crd, create := r.operator("Pool", "pools")
+	owner := create("owner", "labels: {}")
+	owned := fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: Pool, name: owner, uid: %s}]", owner.Kind.APIVersion(), owner.UID)
+	unwanted := r.widget("unwanted", owned)
+	r.serve(cleans + "}")
+	r.Delete(t, unwanted)
+	r.AwaitGone(t, unwanted)
+
+	r.Delete(t, crd)
+	r.AwaitGone(t, crd)
+	testenv.Eventually(t, func(ct *assert.CollectT) {
+		served, err := r.Client.Discover(t.Context())
+		require.NoError(ct, err)
+		_, found := served.Find(owner.Kind.GroupKind())
+		assert.False(ct, found)
+	})
+	dependent := r.widget("dependent", owned)
+	r.Delete(t, dependent)
+	r.awaitDead(dependent, deadletter.CRDTerminating)
+	assert.EqualValues(t, 1, r.calls.Load())
+}

@@ -52,7 +52,8 @@ type Table interface {
 // power during its Put may leave neither. Such writes can share a sync.
 type Expendable interface{ ReplacesExpendable() }
 
-// Delivery is a record offered to one replica of a consumer.
+// Delivery is a record offered to one replica of a consumer. With no answer it
+// comes again, unless it has been rewritten or deleted.
 type Delivery interface {
 	Record() Entry
 	// First reports whether this revision has not been offered before.

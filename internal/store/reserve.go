@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 const (
@@ -34,8 +36,9 @@ func (s *Store) Reserve() error {
 	}
 	file, err := os.Create(e.reservePath())
 	if err == nil {
-		// Zeros would take no room on a disk that compresses.
-		_, err = io.CopyN(file, rand.NewChaCha8([32]byte{}), reserveSize+workingRoom)
+		// Zeros, or another store's bytes, would take no room on a disk that compresses or deduplicates.
+		seed := sha256.Sum256([]byte(time.Now().String()))
+		_, err = io.CopyN(file, rand.NewChaCha8(seed), reserveSize+workingRoom)
 		err = errors.Join(err, file.Truncate(reserveSize), file.Close())
 	}
 	if err == nil {

@@ -23,7 +23,9 @@ func (r *rig) takeIn(in intake.Intake) *intake.Index {
 	in.Index = intake.NewIndex()
 	in.Pipeline = pipeline.New(r.config(remove.NewListing(r.Client), remove.Overrides{}))
 	in.Leading = func() bool { return true }
-	go in.Run(r.t.Context())
+	ctx, stop := context.WithCancel(r.t.Context())
+	r.stop = stop
+	go in.Run(ctx)
 	return in.Index
 }
 
@@ -41,7 +43,7 @@ func (r *rig) storedTasks() []string {
 }
 
 func TestARestartAnnouncesOnlyTheDeletionsThatHaveNoTask(t *testing.T) {
-	for _, listed := range []bool{false, true} {
+	for listed, reads := range map[bool]int32{false: 2, true: 1} {
 		run(t, func(t *testing.T, r *rig) {
 			old, fresh := r.stuck("old"), r.Delete(r.live("fresh"))
 			kept := r.taskOf(old).Revision
@@ -49,11 +51,13 @@ func TestARestartAnnouncesOnlyTheDeletionsThatHaveNoTask(t *testing.T) {
 			if listed {
 				in.Earlier = sets.New(r.storedTasks()...)
 			}
+			r.store.tasks.gets.Store(0)
 			index := r.takeIn(in)
 			index.Deleting(deletionOf(old))
 			index.Deleting(deletionOf(fresh))
 			r.pass(time.Second)
 			assert.Equal(t, []string{"deletion.requested"}, r.store.published())
+			assert.Equal(t, reads, r.store.tasks.gets.Load())
 			assert.Equal(t, kept, r.taskOf(old).Revision)
 			assert.Equal(t, task.Waiting, r.taskOf(fresh).State)
 
@@ -79,11 +83,12 @@ func TestOnlyTheFirstEventOfADeletionDoesNotWaitForTheBeat(t *testing.T) {
 		assert.Len(t, r.storedTasks(), 2)
 
 		index.Gone(deletionOf(first))
-		r.pass(59 * time.Second)
+		r.pass(time.Minute - time.Millisecond)
 		assert.Len(t, r.storedTasks(), 2)
+		r.stop()
 		r.pass(time.Second)
 		assert.Len(t, r.storedTasks(), 1)
-		assert.Contains(t, r.store.published(), "deletion.completed")
+		assert.Contains(t, r.store.published(), "deletion.completed", "a shutdown lets the sync end")
 	})
 }
 

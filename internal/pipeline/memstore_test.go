@@ -30,7 +30,10 @@ func (*memStore) LedgerLoss(context.Context) (*store.Loss, error) { return nil, 
 
 func (*memStore) PruneLedger(context.Context, func() error) error { return errors.ErrUnsupported }
 
-func (m *memStore) Publish(_ context.Context, _ string, published ...store.Event) error {
+func (m *memStore) Publish(ctx context.Context, _ string, published ...store.Event) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, e := range published {
@@ -48,6 +51,7 @@ func (m *memStore) published() []string {
 type memTable struct {
 	// full has writes fail.
 	full atomic.Bool
+	gets atomic.Int32
 
 	mu        sync.Mutex
 	revision  uint64
@@ -56,6 +60,7 @@ type memTable struct {
 }
 
 func (m *memTable) Get(_ context.Context, key string) (store.Entry, error) {
+	m.gets.Add(1)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	entry, found := m.entries[key]

@@ -25,6 +25,8 @@ const (
 	lastRetry   = 10 * time.Second
 	// lostRecheck is how often an object whose kind cannot be watched is read.
 	lostRecheck = time.Minute
+	// grace lets a sync that has begun end after a shutdown. No later run would announce an object that has gone.
+	grace = time.Second
 )
 
 // Intake drains an [Index] into the store.
@@ -35,21 +37,26 @@ type Intake struct {
 	// Leading reports whether this process stores the tasks now. Others only keep the index.
 	Leading func() bool
 	// Beat, if set, is the time between bursts of requests, each of which a NATS cluster
-	// stores with one sync. Only deletion.requested does not wait for it.
+	// stores with one sync. deletion.requested goes at once, if a syncer is free.
 	Beat time.Duration
-	// Earlier, if set, has the ID of every task that another run has stored. It spares a new deletion its read.
+	// Earlier, if set, has the tasks that were stored when this run began. It spares a new deletion its read.
 	Earlier sets.Set[string]
 }
 
 // Run works until ctx ends. What cannot be stored is kept and tried again.
 func (in *Intake) Run(ctx context.Context) {
-	context.AfterFunc(ctx, in.Index.changed.ShutDown)
+	syncing, interrupt := context.WithCancel(context.WithoutCancel(ctx))
+	defer interrupt()
+	context.AfterFunc(ctx, func() {
+		in.Index.changed.ShutDown()
+		time.AfterFunc(grace, interrupt)
+	})
 	trouble := rate.Sometimes{Interval: time.Minute}
 	var syncers sync.WaitGroup
 	for range concurrency {
 		syncers.Go(func() {
 			for ctx.Err() == nil {
-				err := in.syncNext(ctx)
+				err := in.syncNext(syncing)
 				if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrConflict) {
 					trouble.Do(func() { in.Pipeline.Log.Error("cannot queue a deletion; it will be tried again", "error", err) })
 				}

@@ -43,7 +43,7 @@ func (s *step) clean(ctx context.Context, place lanes.Place) (time.Duration, err
 	wait, refused := errors.AsType[*task.Wait](refusal)
 	stuck := !refused || wait.Reason == task.Held || wait.Reason == task.Observed
 	if refusal == nil {
-		refusal = s.mayAttempt(ctx, place, c)
+		refusal = s.mayAttempt(ctx, c)
 	}
 	if refusal == nil {
 		return s.attempt(ctx, place, c)
@@ -70,7 +70,7 @@ func (s *step) announceStuck(ctx context.Context) error {
 }
 
 // mayAttempt refuses as a check does. The budget is last, since it is charged.
-func (s *step) mayAttempt(ctx context.Context, place lanes.Place, c *remove.Case) error {
+func (s *step) mayAttempt(ctx context.Context, c *remove.Case) error {
 	t := s.task
 	if c.Decision.Action != policy.Clean {
 		return workers.Terminal(c.Decision.Reason, errors.New(c.Decision.Message))
@@ -92,7 +92,6 @@ func (s *step) mayAttempt(ctx context.Context, place lanes.Place, c *remove.Case
 	if err := s.approved(c, task.Cleanup); err != nil {
 		return err
 	}
-	place.Meet(lanes.Checked)
 	limit := budget.Limit{Policy: c.Rule.Policy, Of: "cleanups", Count: c.Rule.Budget.Cleanups, Per: c.Rule.Budget.Per}
 	return s.charge(ctx, &t.CleanupCharged, limit)
 }

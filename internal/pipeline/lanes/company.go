@@ -10,16 +10,15 @@ import (
 // so that they share the requests and the syncs that follow it.
 type Stage int
 
-// The stages, in their order.
+// The stages, in their order. None lies between a look for a hold and what that allows.
 const (
-	Checked Stage = iota
-	Cleaned
+	Cleaned Stage = iota
 	Patched
 	stages
 )
 
 // meetingTime is how long the first step at a stage waits for the others. Only records follow a patch.
-var meetingTime = [stages]time.Duration{Checked: 50 * time.Millisecond, Cleaned: 50 * time.Millisecond, Patched: 300 * time.Millisecond}
+var meetingTime = [stages]time.Duration{Cleaned: 50 * time.Millisecond, Patched: 300 * time.Millisecond}
 
 type meeting struct {
 	missing atomic.Int32

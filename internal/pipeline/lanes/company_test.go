@@ -22,10 +22,10 @@ func TestStepsThatBeganTogetherWaitBrieflyForEachOther(t *testing.T) {
 		then  func(lanes.Place)
 		goOn  []time.Duration
 	}{
-		"until the last arrives":       {20 * ms, meets(lanes.Checked), []time.Duration{20 * ms, 20 * ms, 20 * ms}},
-		"or has passed them":           {20 * ms, meets(lanes.Cleaned), []time.Duration{20 * ms, 20 * ms, 20 * ms}},
+		"until the last arrives":       {20 * ms, meets(lanes.Cleaned), []time.Duration{20 * ms, 20 * ms, 20 * ms}},
+		"or has passed them":           {20 * ms, meets(lanes.Patched), []time.Duration{20 * ms, 20 * ms, 20 * ms}},
 		"or has ended":                 {20 * ms, func(lanes.Place) {}, []time.Duration{20 * ms, 20 * ms, 20 * ms}},
-		"but not for one that is slow": {time.Minute, meets(lanes.Checked), []time.Duration{50 * ms, 50 * ms, time.Minute}},
+		"but not for one that is slow": {time.Minute, meets(lanes.Cleaned), []time.Duration{50 * ms, 50 * ms, time.Minute}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
@@ -34,7 +34,7 @@ func TestStepsThatBeganTogetherWaitBrieflyForEachOther(t *testing.T) {
 				i, _ := strconv.Atoi(of.UID)
 				if i < 2 {
 					time.Sleep(time.Duration(i) * ms)
-					place.Meet(lanes.Checked)
+					place.Meet(lanes.Cleaned)
 				} else {
 					time.Sleep(c.takes)
 					c.then(place)

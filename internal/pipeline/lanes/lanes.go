@@ -21,9 +21,9 @@ const (
 	// waits for the attempts under way, and longer where releases are the limit anyway.
 	gatherAttempts = 300 * time.Millisecond
 	gatherReleases = 500 * time.Millisecond
-	// After a wait in vain, only steps that end together begin together, for a while.
-	gatherAfterVainWait = 10 * time.Millisecond
-	vainWaitEvery       = 3 * time.Second
+	// One long wait brings even attempts together. Uneven ones would need it each time, so it is rationed.
+	gatherBriefly = 30 * time.Millisecond
+	longWaitEvery = 3 * time.Second
 	// together bounds how long a task can be overtaken.
 	together = time.Second
 	// atOnce gives back a record that had no step.
@@ -82,8 +82,8 @@ type lane struct {
 	// readySince is when a step could first have begun, and gathering ends its wait.
 	readySince time.Time
 	gathering  *time.Timer
-	// waitedInVain is when attempts last outlasted a full wait.
-	waitedInVain time.Time
+	// longWait is when a wait for attempts last held up a long queue.
+	longWait time.Time
 }
 
 // Scheduler runs steps.
@@ -171,8 +171,8 @@ func (l *lane) patience() time.Duration {
 		return gatherReleases
 	case l.running == l.ending:
 		return batch.Together
-	case time.Since(l.waitedInVain) < vainWaitEvery:
-		return gatherAfterVainWait
+	case time.Since(l.longWait) < longWaitEvery:
+		return gatherBriefly
 	}
 	return gatherAttempts
 }
@@ -186,15 +186,13 @@ func (s *Scheduler) advance(l *lane) {
 	if l.readySince.IsZero() {
 		l.readySince = time.Now()
 	}
-	if ready < l.Width {
-		patience := l.patience()
-		if left := patience - time.Since(l.readySince); left > 0 {
-			l.gathering.Reset(left)
-			return
-		}
-		if patience == gatherAttempts {
-			l.waitedInVain = time.Now()
-		}
+	waited := time.Since(l.readySince)
+	if left := l.patience() - waited; ready < l.Width && left > 0 {
+		l.gathering.Reset(left)
+		return
+	}
+	if waited > 2*gatherBriefly && len(l.queue) > l.Width && time.Since(l.longWait) >= longWaitEvery {
+		l.longWait = time.Now()
 	}
 
 	company := newCompany(ready)

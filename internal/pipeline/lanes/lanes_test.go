@@ -20,9 +20,9 @@ import (
 
 func numbered(i int) *task.Task { return task.New(task.Target{UID: strconv.Itoa(i)}, time.Time{}) }
 
-// batches runs numbered steps, which arrive some time apart, in a lane of four. It says
+// batches runs numbered steps, which arrive some time apart, in one lane. It says
 // how many began at each moment, and how long it took until the last had begun.
-func batches(t *testing.T, steps int, apart time.Duration, lasts func(step int) time.Duration) (sizes []int, took time.Duration) {
+func batches(t *testing.T, width, steps int, apart time.Duration, lasts func(step int) time.Duration) (sizes []int, took time.Duration) {
 	t.Helper()
 	var mu sync.Mutex
 	began := map[time.Duration]int{}
@@ -38,7 +38,7 @@ func batches(t *testing.T, steps int, apart time.Duration, lasts func(step int) 
 			return 0, nil
 		})
 		for i := range steps {
-			scheduler.Submit(t.Context(), lanes.Lane{Width: 4}, numbered(i), func(time.Duration, error) {})
+			scheduler.Submit(t.Context(), lanes.Lane{Width: width}, numbered(i), func(time.Duration, error) {})
 			time.Sleep(apart)
 		}
 		time.Sleep(time.Hour)
@@ -51,17 +51,17 @@ func batches(t *testing.T, steps int, apart time.Duration, lasts func(step int) 
 }
 
 func TestStepsBeginInWholeBatchesWhereThatTakesLittleWaiting(t *testing.T) {
-	sizes, _ := batches(t, 20, 0, func(step int) time.Duration { return time.Duration(1+step%4) * 50 * time.Millisecond })
+	sizes, _ := batches(t, 4, 20, 0, func(step int) time.Duration { return time.Duration(1+step%4) * 10 * time.Millisecond })
 	assert.Equal(t, []int{4, 4, 4, 4, 4}, sizes)
 }
 
 func TestATrickleBeginsInBatches(t *testing.T) {
-	sizes, _ := batches(t, 10, 70*time.Millisecond, func(int) time.Duration { return 220 * time.Millisecond })
+	sizes, _ := batches(t, 4, 10, 70*time.Millisecond, func(int) time.Duration { return 220 * time.Millisecond })
 	assert.Equal(t, []int{1, 3, 3, 3}, sizes)
 }
 
 func TestABatchThatHasComeApartComesTogetherAgain(t *testing.T) {
-	sizes, _ := batches(t, 160, 0, func(step int) time.Duration {
+	sizes, _ := batches(t, 4, 160, 0, func(step int) time.Duration {
 		if step == 0 {
 			return 620 * time.Millisecond
 		}
@@ -72,16 +72,19 @@ func TestABatchThatHasComeApartComesTogetherAgain(t *testing.T) {
 }
 
 func TestUnevenAttemptsLoseLittleToWaiting(t *testing.T) {
-	for _, mean := range []time.Duration{200 * time.Millisecond, time.Second, 5 * time.Second} {
-		random := rand.New(rand.NewPCG(1, 2))
-		lasts := make([]time.Duration, 400)
-		var work time.Duration
-		for i := range lasts {
-			lasts[i] = time.Duration(random.ExpFloat64() * float64(mean))
-			work += lasts[i]
+	// A call of 30 ms has other costs, as large, that a batch shares.
+	for mean, allowed := range map[time.Duration]float64{30 * time.Millisecond: 1.8, 200 * time.Millisecond: 1.2, 2 * time.Second: 1.1} {
+		for _, width := range []int{4, 32} {
+			random := rand.New(rand.NewPCG(1, 2))
+			lasts := make([]time.Duration, 100*width)
+			var work time.Duration
+			for i := range lasts {
+				lasts[i] = time.Duration(random.ExpFloat64() * float64(mean))
+				work += lasts[i]
+			}
+			_, took := batches(t, width, len(lasts), 0, func(step int) time.Duration { return lasts[step] })
+			assert.Less(t, took.Seconds()*float64(width)/work.Seconds(), allowed, "%d attempts of %s on average", width, mean)
 		}
-		_, took := batches(t, len(lasts), 0, func(step int) time.Duration { return lasts[step] })
-		assert.Less(t, took.Seconds()/(work/4).Seconds(), 1.2, "attempts of %s on average", mean)
 	}
 }
 

@@ -87,7 +87,7 @@ var listed = []mutant{
 	{"rule 10: a related object's hold", "remove/related.go", "Wait](err); held", "Wait](err); ON { return nil } else if held"},
 	{"rule 12: what a release sets off", "remove/uninstall.go", "if c.Inspects() &&", "if ON && c.Inspects() || c.Inspects() &&"},
 	{"rule 12: a fresh look at the CRD", "remove/reads.go", ".asked.After(since)", ".asked.After(since) || known && ON"},
-	{"rule 12: a second deletion", "pipeline/intake/index.go", "&& t.object.DeletionTimestamp.Equal(", "&& ON || t.object != nil && t.object.DeletionTimestamp.Equal("},
+	{"rule 12: a second deletion", "pipeline/intake/index.go", "return t.object != nil", "return ON && t.object != nil || t.object != nil"},
 	{"rescue: a Secret or a Pod", "remove/rescuable.go", "; why != \"\"", "; !ON && why != \"\""},
 	{"rescue: being deleted", "remove/rescuable.go", "!object.Terminating() ||", "!ON && !object.Terminating() ||"},
 	{"rescue: a secret field", "remove/rescuable.go", "if !reflect.", "if !ON && !reflect."},

@@ -114,9 +114,14 @@ func (s *service) spawn(ctx context.Context, part func(context.Context)) {
 }
 
 // start queues deletions while the policies settle, and acts only when it has both.
-func (s *service) start(ctx context.Context) error {
+func (s *service) start(ctx context.Context) (err error) {
 	options := policy.Options{Catalog: s.Catalog, CheckHandler: s.Handlers.Check}
 	if err := s.checkPolicyFile(options); err != nil {
+		return err
+	}
+	// This comes first, so that a cluster that refuses us gives one message.
+	s.Store.Cluster, err = s.Client.ClusterID(ctx)
+	if err != nil {
 		return err
 	}
 	var opening errgroup.Group
@@ -173,10 +178,6 @@ func (s *service) assemble(ctx context.Context) (err error) {
 	s.Scope.OnError = func(resource string) { metrics.WatchErrors.WithLabelValues(resource).Inc() }
 	s.Scope.OnChange = holds.Changed
 	s.watcher, err = watcher.New(s.Scope, index)
-	if err != nil {
-		return err
-	}
-	s.Store.Cluster, err = s.Client.ClusterID(ctx)
 	if err != nil {
 		return err
 	}

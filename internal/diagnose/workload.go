@@ -38,7 +38,7 @@ func (w *workload) trouble() string {
 // Shared returns a Diagnoser whose concurrent calls share one reading of the
 // cluster's workloads. None is given a reading that began before it asked.
 func (d Diagnoser) Shared() Diagnoser {
-	d.sharedWorkloads = batch.New(func(_ struct{}, waiting []*snapshot) ([]*workload, error) {
+	d.sharedWorkloads = batch.New(batch.Pace{}, func(_ struct{}, waiting []*snapshot) ([]*workload, error) {
 		return waiting[0].listWorkloads(context.WithoutCancel(waiting[0].ctx))
 	})
 	return d

@@ -11,12 +11,11 @@ import (
 	"github.com/lastrites/lastrites/internal/kube"
 )
 
-const (
-	// namespacePace is the time between reads of a namespace that is asked for without pause.
-	namespacePace = 10 * time.Millisecond
-	// recentLife is how long a right is taken to last, and a CRD is kept.
-	recentLife = time.Minute
-)
+// recentLife is how long a right is taken to last, and a CRD is kept.
+const recentLife = time.Minute
+
+// namespacePace ignores companies, so that one read serves the releases of one and the attempts of the next.
+var namespacePace = batch.Pace{First: batch.Together, Busy: 10 * time.Millisecond}
 
 // definition is a kind's CRD, if it has one, as of some time after asked.
 type definition struct {
@@ -40,11 +39,11 @@ type reads struct {
 
 func newReads(client *kube.Client) *reads {
 	return &reads{
-		pages:  batch.New(pager{client, cache.NewExpiring()}.read).Gather(batch.Together, batch.Together),
+		pages:  batch.New(batch.Promptly, pager{client, cache.NewExpiring()}.read),
 		client: client, recent: cache.NewExpiring(),
-		namespaces: batch.Reads(func(ctx context.Context, name string) (*kube.Object, error) {
-			return client.Get(ctx, kube.Namespaces, "", name)
-		}).Gather(batch.Together, namespacePace),
+		namespaces: batch.New(namespacePace, func(name string, _ []struct{}) (*kube.Object, error) {
+			return client.Get(context.Background(), kube.Namespaces, "", name)
+		}),
 		definitions: batch.Reads(client.Definition),
 		kinds:       batch.Reads(client.FindAfresh),
 		inventories: batch.Reads(client.Inventory),

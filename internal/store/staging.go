@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lastrites/lastrites/internal/batch"
 )
 
 // The server stages an atomic batch in files of its own before it writes and
@@ -20,12 +22,12 @@ const (
 	stagingPrefix = "lastrites-staging-"
 )
 
-// batchedAreas are those that a task writes to, with how long writes wait for others
-// under load. Handler calls wait for their claims, and no call waits for an event.
-var batchedAreas = map[string]time.Duration{
-	tasksArea:  4 * time.Millisecond,
-	ledgerArea: 25 * time.Millisecond,
-	eventsArea: 150 * time.Millisecond,
+// batchedAreas are those that a task writes to. Handler calls wait for their
+// claims and patches for their intents, but neither waits for an event.
+var batchedAreas = map[string]batch.Pace{
+	tasksArea:  batch.Promptly,
+	ledgerArea: {First: time.Millisecond, Busy: 25 * time.Millisecond, Company: true},
+	eventsArea: {First: time.Millisecond, Busy: 150 * time.Millisecond},
 }
 
 func (e *embedded) stagingLink(area string) string {

@@ -114,8 +114,8 @@ type Store struct {
 func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{options: options, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
 	s.writes = map[string]*batch.Batcher[string, *pendingWrite, struct{}]{}
-	for area, underLoad := range batchedAreas {
-		s.writes[area] = batch.New(s.writeQueued).Gather(time.Millisecond, underLoad)
+	for area, pace := range batchedAreas {
+		s.writes[area] = batch.New(pace, s.writeQueued)
 	}
 	s.consumerTrouble.Interval = time.Minute
 	s.lossNoted.Interval = time.Hour

@@ -24,7 +24,7 @@ type listing struct {
 type listings = batch.Batcher[string, related.Kubernetes, listing]
 
 func newListings() *listings {
-	return batch.New(func(_ string, callers []related.Kubernetes) (listing, error) {
+	return batch.New(batch.Pace{}, func(_ string, callers []related.Kubernetes) (listing, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), listingTimeout)
 		defer cancel()
 		return list(ctx, callers[0])

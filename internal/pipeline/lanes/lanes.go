@@ -195,9 +195,10 @@ func (s *Scheduler) advance(l *lane) {
 		l.longWait = time.Now()
 	}
 
+	ctx := batch.InCompany(s.work, ready)
 	company := newCompany(ready)
 	for _, j := range l.queue[:ready] {
-		s.steps.Go(func() { s.run(l, j, &member{company: company}) })
+		s.steps.Go(func() { s.run(ctx, l, j, &member{company: company}) })
 	}
 	clear(l.queue[:ready])
 	l.queue = l.queue[ready:]
@@ -206,7 +207,7 @@ func (s *Scheduler) advance(l *lane) {
 	l.readySince = time.Time{}
 }
 
-func (s *Scheduler) run(l *lane, j job, m *member) {
+func (s *Scheduler) run(ctx context.Context, l *lane, j job, m *member) {
 	left := false
 	leave := func() {
 		s.mu.Lock()
@@ -218,7 +219,7 @@ func (s *Scheduler) run(l *lane, j job, m *member) {
 	again := atOnce
 	var err error
 	if j.unwanted() == nil {
-		again, err = s.step(s.work, Place{Lane: l.Lane, Queued: j.since, Leave: sync.OnceFunc(leave), Meet: m.meet}, j.task)
+		again, err = s.step(ctx, Place{Lane: l.Lane, Queued: j.since, Leave: sync.OnceFunc(leave), Meet: m.meet}, j.task)
 	}
 	m.advanceTo(stages)
 

@@ -43,7 +43,7 @@ type Budgets struct {
 // New opens a cluster's budgets.
 func New(records store.Records, cluster string, now func() time.Time) *Budgets {
 	b := &Budgets{table: records.Budgets(cluster), now: now}
-	b.charges = batch.New(b.charge).Gather(batch.Together, 0)
+	b.charges = batch.New(batch.Promptly, b.charge)
 	return b
 }
 

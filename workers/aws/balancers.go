@@ -68,6 +68,17 @@ func regionOf(address string) string {
 	return cmp.Or(found[1], found[2])
 }
 
+// partitionDomains end the hostnames of AWS's partitions.
+var partitionDomains = []string{
+	".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu", ".c2s.ic.gov", ".sc2s.sgov.gov", ".cloud.adc-e.uk", ".csp.hci.ic.gov",
+}
+
+// onAWS goes by the domain too, since another cloud can have the same names for a region and for the service.
+func onAWS(address string) bool {
+	under := func(domain string) bool { return strings.HasSuffix(address, domain) }
+	return regionOf(address) != "" && slices.ContainsFunc(partitionDomains, under)
+}
+
 // inventoryFor refuses an object whose address shows that the config looks in the wrong place.
 func (a *attempt) inventoryFor(ctx context.Context, object *front) (*cloud.Inventory, error) {
 	addresses := addressesOf(object)

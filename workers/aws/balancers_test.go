@@ -17,5 +17,12 @@ func TestTheRegionOfAnAddress(t *testing.T) {
 		"192.0.2.1":                                     "",
 	} {
 		assert.Equal(t, want, regionOf(address), address)
+		assert.Equal(t, want != "", onAWS(address), address)
+	}
+}
+
+func TestAnAddressThatOnlyLooksLikeAWSsIsAnotherClouds(t *testing.T) {
+	for _, address := range []string{"web.cn-north-1.elb.example.com", "web.elb.eu-west-1.amazonaws.com.example.com"} {
+		assert.False(t, onAWS(address), address)
 	}
 }

@@ -28,7 +28,6 @@ func (a *attempt) surveyProviderService(ctx context.Context) error {
 	}
 	addresses := addressesOf(service)
 	// Every cloud uses this finalizer.
-	onAWS := func(address string) bool { return regionOf(address) != "" }
 	if len(addresses) > 0 && !slices.ContainsFunc(addresses, onAWS) {
 		return backend.Refuse("the address of %s is not one of AWS's; narrow the rule's match", service)
 	}

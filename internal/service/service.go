@@ -131,16 +131,12 @@ func (s *service) start(ctx context.Context) (err error) {
 		})
 		return err
 	})
-	if err := s.assemble(ctx); err != nil {
+	index := intake.NewIndex()
+	if err := s.assemble(ctx, index); err != nil {
 		return err
 	}
 	earlier := s.taskIDs(ctx)
-	if s.Store.URL != "" {
-		s.intake.Beat = externalBeat
-	} else if earlier != nil {
-		// Only one service can have a data directory.
-		s.intake.Earlier = sets.New(earlier...)
-	}
+	s.intake = s.newIntake(index, earlier)
 	s.spawn(ctx, s.intake.Run)
 
 	if err := opening.Wait(); err != nil {
@@ -170,8 +166,7 @@ func (s *service) checkPolicyFile(options policy.Options) error {
 	return err
 }
 
-func (s *service) assemble(ctx context.Context) (err error) {
-	index := intake.NewIndex()
+func (s *service) assemble(ctx context.Context, index *intake.Index) (err error) {
 	holds := pipeline.NewHolds(s.watches)
 	s.Scope.REST = s.Client.Config()
 	s.Scope.Logger = s.Log
@@ -197,11 +192,23 @@ func (s *service) assemble(ctx context.Context) (err error) {
 		Handler: s.Handlers.On(s.store), Concurrency: s.Concurrency, Holds: holds, Namespace: s.Namespace,
 		Diagnose: pipeline.Rationed(diagnoser), Log: s.Log,
 	})
-	s.intake = &intake.Intake{Index: index, Client: s.Client, Pipeline: s.pipeline, Leading: s.leads}
 	if s.Roles.Watcher && s.LeaderElect {
 		s.elect()
 	}
 	return nil
+}
+
+// newIntake takes the stored tasks' IDs, which are nil if they could not be listed.
+func (s *service) newIntake(index *intake.Index, earlier []string) *intake.Intake {
+	in := &intake.Intake{Index: index, Client: s.Client, Pipeline: s.pipeline, Leading: s.leads}
+	switch {
+	case s.Store.URL != "":
+		in.Beat = externalBeat
+	case earlier != nil:
+		// Only one service can have a data directory.
+		in.Earlier = sets.New(earlier...)
+	}
+	return in
 }
 
 func (s *service) openStore(ctx context.Context) (err error) {

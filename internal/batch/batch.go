@@ -22,7 +22,7 @@ type Pace struct {
 	First time.Duration
 	// Busy bounds the wait of each run that follows closely, which is the longer the busier the key is.
 	Busy time.Duration
-	// Company has a run wait up to Busy for the rest of a caller's company, and begin as soon as they have come.
+	// Company has a run begin as soon as a caller's whole company has come. A first run waits up to Busy for that.
 	Company bool
 }
 

@@ -12,27 +12,32 @@ import (
 )
 
 func TestCallersShareTheNextRunAndNeverTheOneUnderWay(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		proceed := make(chan struct{})
-		batcher := batch.New(batch.Pace{}, func(_ string, inputs []int) ([]int, error) {
-			<-proceed
-			return inputs, nil
-		})
-		var callers sync.WaitGroup
-		call := func(input int, want ...int) {
-			callers.Go(func() {
-				got, err := batcher.Do(t.Context(), "key", input)
-				assert.NoError(t, err)
-				assert.Equal(t, want, got)
+	for _, pace := range []batch.Pace{{}, batch.Promptly} {
+		synctest.Test(t, func(t *testing.T) {
+			proceed := make(chan struct{})
+			batcher := batch.New(pace, func(_ string, inputs []int) ([]int, error) {
+				<-proceed
+				return inputs, nil
 			})
-			synctest.Wait()
-		}
-		call(1, 1)
-		call(2, 2, 3)
-		call(3, 2, 3)
-		close(proceed)
-		callers.Wait()
-	})
+			ctx := batch.InCompany(t.Context(), 3)
+			var callers sync.WaitGroup
+			call := func(input int, want ...int) {
+				callers.Go(func() {
+					got, err := batcher.Do(ctx, "key", input)
+					assert.NoError(t, err)
+					assert.Equal(t, want, got)
+				})
+				time.Sleep(pace.Busy)
+				synctest.Wait()
+			}
+			call(1, 1)
+			call(2, 2, 3)
+			call(3, 2, 3)
+			close(proceed)
+			callers.Wait()
+			time.Sleep(pace.Busy)
+		})
+	}
 }
 
 // run is when a batch began, and how many callers it had.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/pipeline/lanes"
 	"github.com/lastrites/lastrites/internal/store/task"
 )
@@ -49,4 +50,27 @@ func TestStepsThatBeganTogetherWaitBrieflyForEachOther(t *testing.T) {
 			assert.Equal(t, c.goOn, wentOn, name)
 		})
 	}
+}
+
+func TestStepsThatBeganTogetherShareARequestOnceAllHaveAsked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		var sent []time.Duration
+		requests := batch.New(batch.Promptly, func(string, []int) (struct{}, error) {
+			sent = append(sent, time.Since(began))
+			return struct{}{}, nil
+		})
+		scheduler := lanes.New(func(ctx context.Context, _ lanes.Place, of *task.Task) (time.Duration, error) {
+			i, _ := strconv.Atoi(of.UID)
+			time.Sleep(time.Duration(i) * time.Millisecond)
+			_, err := requests.Do(ctx, "page", i)
+			return 0, err
+		})
+		for i := range 4 {
+			scheduler.Submit(t.Context(), lanes.Lane{Width: 4}, numbered(i), func(time.Duration, error) {})
+		}
+		scheduler.Stop(time.Hour)
+		time.Sleep(batch.Promptly.Busy)
+		assert.Equal(t, []time.Duration{3 * time.Millisecond}, sent)
+	})
 }

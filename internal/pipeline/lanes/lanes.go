@@ -9,14 +9,16 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/lastrites/lastrites/internal/batch"
 	"github.com/lastrites/lastrites/internal/store/task"
 )
 
 const (
-	// maxQueued bounds a lane's memory. What does not fit is asked for again, in its order.
-	maxQueued     = 10_000
-	overflowDelay = 10 * time.Second
+	// maxQueued bounds a lane's memory. What does not fit is asked for again, one queue's worth in each turn.
+	maxQueued    = 10_000
+	overflowTurn = 10 * time.Second
 	// Steps that begin together share their reads and their writes, so a part of a batch
 	// waits for the attempts under way, and longer where releases are the limit anyway.
 	gatherAttempts = 300 * time.Millisecond
@@ -84,6 +86,7 @@ type lane struct {
 	gathering  *time.Timer
 	// longWait is when a wait for attempts last held up a long queue.
 	longWait time.Time
+	overflow *rate.Limiter
 }
 
 // Scheduler runs steps.
@@ -129,7 +132,7 @@ func (s *Scheduler) submit(to Lane, j job) {
 	defer s.mu.Unlock()
 	l := s.lanes[to]
 	if l == nil {
-		l = &lane{Lane: to}
+		l = &lane{Lane: to, overflow: rate.NewLimiter(rate.Every(overflowTurn/maxQueued), maxQueued)}
 		l.gathering = time.AfterFunc(gatherAttempts, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -142,12 +145,18 @@ func (s *Scheduler) submit(to Lane, j job) {
 	case s.stopped:
 		j.answer(atOnce, nil)
 	case len(l.queue) >= maxQueued:
-		j.answer(overflowDelay, nil)
+		j.answer(l.untilTurn(), nil)
 	default:
 		s.held[j.record] = true
 		l.enqueue(j)
 		s.advance(l)
 	}
+}
+
+// untilTurn has many records fall due at once, since NATS walks all that it has offered whenever one does.
+func (l *lane) untilTurn() time.Duration {
+	due := time.Now().Add(overflowTurn + l.overflow.Reserve().Delay())
+	return time.Until(due.Round(overflowTurn))
 }
 
 // enqueue keeps what arrives together in the order of a list, so that a batch is read as one page.

@@ -129,3 +129,19 @@ func TestALongQueueIsSharedAndARedeliveryIsDropped(t *testing.T) {
 		scheduler.Stop(0)
 	})
 }
+
+func TestWhatAFullLaneGivesBackReturnsInTurnsOfBoundedSize(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		scheduler := lanes.New(func(ctx context.Context, _ lanes.Place, _ *task.Task) (time.Duration, error) {
+			<-ctx.Done()
+			return 0, nil
+		})
+		turns := map[time.Duration]int{}
+		for i := range 50_000 {
+			scheduler.Submit(t.Context(), lanes.Lane{Width: 1}, numbered(i), func(again time.Duration, _ error) { turns[again]++ })
+		}
+		const turn = 10 * time.Second
+		assert.Equal(t, map[time.Duration]int{turn: 14_999, 2 * turn: 10_000, 3 * turn: 10_000, 4 * turn: 5_000}, turns)
+		scheduler.Stop(0)
+	})
+}

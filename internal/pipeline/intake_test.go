@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -18,15 +19,15 @@ import (
 	"github.com/lastrites/lastrites/watcher"
 )
 
-// takeIn runs an intake, with no workers, and returns the index that feeds it.
-func (r *rig) takeIn(in intake.Intake) *intake.Index {
+// takeIn runs an intake, with no workers.
+func (r *rig) takeIn(in intake.Intake) *intake.Intake {
 	in.Index = intake.NewIndex()
 	in.Pipeline = pipeline.New(r.config(remove.NewListing(r.Client), remove.Overrides{}))
 	in.Leading = func() bool { return true }
 	ctx, stop := context.WithCancel(r.t.Context())
 	r.stop = stop
 	go in.Run(ctx)
-	return in.Index
+	return &in
 }
 
 func deletionOf(object *kube.Object) watcher.Deletion {
@@ -52,7 +53,7 @@ func TestARestartAnnouncesOnlyTheDeletionsThatHaveNoTask(t *testing.T) {
 				in.Earlier = sets.New(r.storedTasks()...)
 			}
 			r.store.tasks.gets.Store(0)
-			index := r.takeIn(in)
+			index := r.takeIn(in).Index
 			index.Deleting(deletionOf(old))
 			index.Deleting(deletionOf(fresh))
 			r.pass(time.Second)
@@ -71,7 +72,7 @@ func TestARestartAnnouncesOnlyTheDeletionsThatHaveNoTask(t *testing.T) {
 
 func TestOnlyTheFirstEventOfADeletionDoesNotWaitForTheBeat(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
-		index := r.takeIn(intake.Intake{Beat: time.Minute})
+		index := r.takeIn(intake.Intake{Beat: time.Minute}).Index
 		first, second := r.Delete(r.live("first")), r.Delete(r.live("second"))
 		for _, object := range []*kube.Object{first, second} {
 			index.Deleting(deletionOf(object))
@@ -92,9 +93,31 @@ func TestOnlyTheFirstEventOfADeletionDoesNotWaitForTheBeat(t *testing.T) {
 	})
 }
 
+func TestTasksThatTheStoreLostAreQueuedAgainAfterARestThatGrowsWithThem(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		const count, rest = 200, 100 * time.Millisecond
+		in := r.takeIn(intake.Intake{})
+		objects := make([]*kube.Object, count)
+		for i := range objects {
+			objects[i] = r.Delete(r.live(fmt.Sprint("w", i)))
+			in.Index.Deleting(deletionOf(objects[i]))
+		}
+		r.pass(time.Second)
+		resyncer := intake.Resyncer{Intake: in}
+		require.NoError(t, resyncer.Resync(t.Context()))
+		require.NoError(t, r.tasks.Close(t.Context(), r.taskOf(objects[0])))
+
+		for _, stored := range []int{count - 1, count - 1, count} {
+			require.NoError(t, resyncer.Resync(t.Context()))
+			r.pass(rest / 2)
+			assert.Len(t, r.storedTasks(), stored)
+		}
+	})
+}
+
 func TestRule12ADeletionIsNeverTakenToBeOlderThanItIs(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
-		index := r.takeIn(intake.Intake{})
+		index := r.takeIn(intake.Intake{}).Index
 		object := r.Delete(r.live("a"))
 		r.pass(time.Minute)
 		assert.Zero(t, time.Since(index.FirstSeen(object)), "the watch is behind")

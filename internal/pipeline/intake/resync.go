@@ -12,24 +12,33 @@ import (
 	"github.com/lastrites/lastrites/internal/store/task"
 )
 
-// strayRecheck is how often a task that the watcher cannot vouch for is verified.
-const strayRecheck = 5 * time.Minute
+const (
+	// strayRecheck is how often a task that the watcher cannot vouch for is verified.
+	strayRecheck = 5 * time.Minute
+	// restPerTask keeps the comparisons' share of a core the same, however many tasks there are.
+	restPerTask = 500 * time.Microsecond
+)
 
 // Resyncer compares the store with the index. It is for one goroutine.
 type Resyncer struct {
 	Intake *Intake
 
-	verified map[string]time.Time
+	verified  map[string]time.Time
+	restUntil time.Time
 }
 
 // Resync queues again the tasks that the store has lost, and closes those whose
-// finalizer went unseen. The watcher must be ready.
+// finalizer went unseen. It does nothing while it rests from the last time. The watcher must be ready.
 func (r *Resyncer) Resync(ctx context.Context) error {
+	if time.Now().Before(r.restUntil) {
+		return nil
+	}
 	ids, err := r.Intake.Pipeline.Tasks.IDs(ctx)
 	if err != nil {
 		return err
 	}
 	unstored := r.Intake.Index.taskIDs()
+	r.restUntil = time.Now().Add(time.Duration(max(len(ids), len(unstored))) * restPerTask)
 	verified := map[string]time.Time{}
 	for _, id := range ids {
 		if _, watched := unstored[id]; watched {

@@ -79,4 +79,4 @@ e2e-faults:
 
 bench:
 	hack/tools.sh kubernetes etcd
-	go test -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 60m ./test/bench
+	go test -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 60m ./test/bench $(TESTFLAGS)

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -12,12 +13,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastrites/lastrites/internal/kube"
 	"github.com/lastrites/lastrites/internal/testenv"
 	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
+
+var stuck = flag.Int("stuck", 20000, "how many objects the large drain has")
 
 // floor is the least that removes the finalizers: one list, and one JSON patch each.
 func (l lab) floor(count int) time.Duration {
@@ -51,22 +56,28 @@ func (l lab) awaitReleases(count int, services ...*testenv.Service) {
 	}, 15*time.Minute, time.Duration(count)*50*time.Microsecond)
 }
 
-// drain is from the start of the process, on a new store, to the last release.
-func (l lab) drain(count int) (took time.Duration, requests float64) {
+// drained is what a drain cost, from the start of the process, on a new store, to the last release.
+type drained struct {
+	took              time.Duration
+	requestsEach, mib float64
+}
+
+func (l lab) drain(count int) (d drained) {
 	policy := l.policyFile()
 	l.add("stuck", count, finalizer, true)
 	before := l.requests("")
 	var service *testenv.Service
-	took = timed(func() {
+	d.took = timed(func() {
 		service = l.Kube.Serve(l.b, "", "--policy", policy)
 		l.awaitReleases(count, service)
 	})
-	requests = l.requests("") - before
+	d.requestsEach = (l.requests("") - before) / float64(count)
+	d.mib = peakMiB(service.PID())
 	service.Stop(l.b)
 	left, err := l.Kube.Client.ListMetadata(l.b.Context(), l.widgets, kube.Query{})
 	require.NoError(l.b, err)
 	require.Empty(l.b, left)
-	return took, requests / float64(count)
+	return d
 }
 
 // drains is the median of three.
@@ -75,9 +86,9 @@ func (l lab) drains() time.Duration {
 	var requests []float64
 	for range 3 {
 		floors = append(floors, l.floor(2000))
-		took, each := l.drain(2000)
-		drains = append(drains, took)
-		requests = append(requests, each)
+		d := l.drain(2000)
+		drains = append(drains, d.took)
+		requests = append(requests, d.requestsEach)
 	}
 	floor, drain := percentile(floors, 50).Seconds(), percentile(drains, 50).Seconds()
 	row("Start, clean and release 2,000 objects, over the floor", "at most 2.0x", drain/floor <= 2,
@@ -90,10 +101,11 @@ func BenchmarkDrain(b *testing.B) {
 	l := newLab(b)
 	var small time.Duration
 	b.Run("2000", func(*testing.B) { small = l.drains() })
-	b.Run("20000", func(*testing.B) {
-		large, _ := l.drain(20000)
-		ratio := large.Seconds() / 10 / small.Seconds()
-		row("The same with 20,000, per object", "within 1.3x", ratio <= 1.3, "%.2fx (%.1f s)", ratio, large.Seconds())
+	b.Run(strconv.Itoa(*stuck), func(*testing.B) {
+		large := l.drain(*stuck)
+		ratio := (large.took.Seconds() / float64(*stuck)) / (small.Seconds() / 2000)
+		row(message.NewPrinter(language.English).Sprintf("The same with %d, per object", *stuck), "within 1.3x", ratio <= 1.3,
+			"%.2fx (%.1f s), %.2f requests each, %.0f MiB", ratio, large.took.Seconds(), large.requestsEach, large.mib)
 	})
 }
 

@@ -115,6 +115,51 @@ func TestTasksThatTheStoreLostAreQueuedAgainAfterARestThatGrowsWithThem(t *testi
 	})
 }
 
+func TestAStrayTaskThatWasClaimedAtOneComparisonIsClosedAtTheNext(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		object := r.stuck("a")
+		resyncer := intake.Resyncer{Intake: r.takeIn(intake.Intake{Client: r.Client})}
+		stray := r.taskOf(object)
+		_, claim, err := r.tasks.Claim(t.Context(), stray, "worker")
+		require.NoError(t, err)
+		r.Patch(object, "{metadata: {finalizers: null}}")
+		require.NoError(t, resyncer.Resync(t.Context()))
+		assert.Len(t, r.storedTasks(), 1)
+
+		claim.End()
+		stray.Act = ""
+		stray.Rest(time.Time{})
+		require.NoError(t, r.tasks.Put(t.Context(), stray))
+		r.pass(time.Second)
+		require.NoError(t, resyncer.Resync(t.Context()))
+		assert.Empty(t, r.storedTasks())
+	})
+}
+
+func TestAStrayClaimThatNoWorkerTakesOverIsOfferedAgain(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		object := r.stuck("a")
+		resyncer := intake.Resyncer{Intake: r.takeIn(intake.Intake{Client: r.Client})}
+		stray := r.taskOf(object)
+		_, claim, err := r.tasks.Claim(t.Context(), stray, "worker")
+		require.NoError(t, err)
+		claim.End()
+		r.Patch(object, "{metadata: {finalizers: null}}")
+
+		r.pass(time.Minute)
+		require.NoError(t, resyncer.Resync(t.Context()))
+		assert.Equal(t, stray.Revision, r.taskOf(object).Revision, "a worker may be about to")
+		r.pass(5 * time.Minute)
+		require.NoError(t, resyncer.Resync(t.Context()))
+		assert.Greater(t, r.taskOf(object).Revision, stray.Revision)
+
+		r.serve(cleans + "}")
+		r.pass(time.Minute)
+		assert.Empty(t, r.storedTasks())
+		assert.Zero(t, r.calls.Load())
+	})
+}
+
 func TestRule12ADeletionIsNeverTakenToBeOlderThanItIs(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		index := r.takeIn(intake.Intake{}).Index

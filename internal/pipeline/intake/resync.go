@@ -49,10 +49,13 @@ func (r *Resyncer) Resync(ctx context.Context) error {
 		if time.Since(verified[id]) < strayRecheck {
 			continue
 		}
-		if err := r.closeIfDone(ctx, id); err != nil {
+		judged, err := r.closeIfDone(ctx, id)
+		if err != nil {
 			return err
 		}
-		verified[id] = time.Now()
+		if judged {
+			verified[id] = time.Now()
+		}
 	}
 	r.verified = verified
 	for _, uid := range unstored {
@@ -61,19 +64,26 @@ func (r *Resyncer) Resync(ctx context.Context) error {
 	return nil
 }
 
-// closeIfDone asks the API server, since the watcher's silence proves nothing.
-func (r *Resyncer) closeIfDone(ctx context.Context, id string) error {
+// closeIfDone asks the API server, since the watcher's silence proves nothing. It does not judge a
+// task that is claimed or has just ended, since a crash of NATS may bring back an earlier record of it.
+func (r *Resyncer) closeIfDone(ctx context.Context, id string) (judged bool, _ error) {
 	t, err := r.Intake.Pipeline.Tasks.Get(ctx, id)
-	if errors.Is(err, store.ErrNotFound) || task.Undecodable(err) {
-		return nil
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return false, nil
+	case task.Undecodable(err):
+		return true, nil
+	case err != nil || t.Claimed(time.Now()):
+		return false, err
 	}
-	if err != nil || t.Claimed(time.Now()) {
-		return err
+	if _, err := remove.Blocked(ctx, r.Intake.Client, t.Target); !errors.Is(err, remove.ErrDone) {
+		return true, nil
 	}
-	if _, err := remove.Blocked(ctx, r.Intake.Client, t.Target); errors.Is(err, remove.ErrDone) {
-		return r.Intake.close(ctx, t)
+	if t.State.Working() && time.Since(t.Lease.Until) > strayRecheck {
+		// A worker must settle its act, and none is offered a record that came back until it is written again.
+		return true, r.Intake.Pipeline.Tasks.Put(ctx, t)
 	}
-	return nil
+	return true, r.Intake.close(ctx, t)
 }
 
 // taskIDs maps the tasks that should be stored to their objects.

@@ -35,10 +35,15 @@ func TestAnAlertHasStartedAndItsCommandShowsItsObjects(t *testing.T) {
 		for _, command := range []string{"dlq list", "dlq show", "orphans list"} {
 			assert.Contains(ct, fmt.Sprint(alerts), command)
 		}
-		assert.Len(ct, alerts, 4)
+		for _, alert := range alerts {
+			assert.True(t, alert.StartsAt.Before(time.Now()), "it starts at %s", alert.StartsAt)
+		}
+		require.Len(ct, alerts, 4)
+		// A slow strip leaves an alert for its dead letter, until that is resolved.
+		for _, alert := range alerts {
+			shown := service.Lastrites(t, strings.Fields(alert.Annotations.Command)[1:]...)
+			assert.Zero(ct, shown.ExitCode, shown.Stderr)
+			assert.Contains(ct, shown.Stdout, "object-", alert.Annotations.Command)
+		}
 	})
-	for _, alert := range alerts {
-		assert.True(t, alert.StartsAt.Before(time.Now()), "it starts at %s", alert.StartsAt)
-		assert.Contains(t, service.Must(t, strings.Fields(alert.Annotations.Command)[1:]...), "object-", alert.Annotations.Command)
-	}
 }

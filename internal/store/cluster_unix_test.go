@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/store"
 	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
@@ -33,6 +34,14 @@ func TestAClusterOfThree(t *testing.T) {
 	t.Run("is read whole every time", func(t *testing.T) {
 		for range 100 {
 			require.Equal(t, 5, count(t, records.Ledger("one")))
+		}
+	})
+
+	// Now and then a pull outruns the news of its consumer, and is refused.
+	t.Run("gives its events every time", func(t *testing.T) {
+		require.NoError(t, publish(t.Context(), records, "a", events.DeletionStuck))
+		for range 100 {
+			require.Len(t, readEvents(t, records), 1)
 		}
 	})
 

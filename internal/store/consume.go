@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,6 @@ const (
 	prefetch       = 64
 	pullExpiry     = 10 * time.Second
 	resubscribe    = time.Second
-	pullAgain      = 200 * time.Millisecond
 )
 
 // delivery's answers are not confirmed: a lost one only means that the record comes again.
@@ -65,19 +65,32 @@ func (t *table) consume(ctx context.Context, name string, handle func(Delivery))
 		}
 		return err
 	}
+	// A pull is lost with its connection, and the client would wait for it to expire.
+	connected, disconnect := context.WithCancelCause(ctx)
+	lost := t.store.conn.StatusChanged(nats.RECONNECTING)
+	defer t.store.conn.RemoveStatusListener(lost)
+	go func() {
+		<-lost
+		disconnect(nats.ErrDisconnected)
+	}()
 	// The server takes turns between pulls, not replicas. One that pulled again
 	// before its last pull ran out would get a double share.
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch),
-		jetstream.PullThresholdMessages(1), jetstream.PullExpiry(pullExpiry))
+	for err == nil {
+		err = t.pull(connected, consumer, handle)
+	}
+	return cmp.Or(context.Cause(connected), err)
+}
+
+// pull fails at once if no server takes it, as happens while a consumer is new or elects
+// a leader. The client's own loops would wait for two heartbeats that never come.
+func (t *table) pull(ctx context.Context, consumer jetstream.Consumer, handle func(Delivery)) error {
+	ctx, cancel := context.WithTimeout(ctx, pullExpiry)
+	defer cancel()
+	pulled, err := consumer.Fetch(prefetch, jetstream.FetchContext(ctx))
 	if err != nil {
 		return err
 	}
-	defer messages.Stop()
-	for {
-		message, err := nextOf(ctx, messages)
-		if err != nil {
-			return err
-		}
+	for message := range pulled.Messages() {
 		position, err := message.Metadata()
 		if err != nil {
 			return err
@@ -85,16 +98,5 @@ func (t *table) consume(ctx context.Context, name string, handle func(Delivery))
 		entry := t.entry(message.Subject(), position.Sequence.Stream, message.Data())
 		handle(delivery{Entry: entry, table: t, message: message, position: position})
 	}
-}
-
-// nextOf asks twice. The client makes no new pull while it takes the last to be
-// still on its way, and would then wait for two heartbeats that never come.
-func nextOf(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, error) {
-	brief, cancel := context.WithTimeout(ctx, pullAgain)
-	defer cancel()
-	message, err := messages.Next(jetstream.NextContext(brief))
-	if errors.Is(err, context.DeadlineExceeded) {
-		return messages.Next(jetstream.NextContext(ctx))
-	}
-	return message, err
+	return pulled.Error()
 }

@@ -3,9 +3,13 @@ package store_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"strings"
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -53,6 +57,63 @@ func TestReplicasGetEqualShares(t *testing.T) {
 		shares[offer()]++
 	}
 	assert.InDelta(t, shares["old"], shares["new"], 6, "%v", shares)
+}
+
+// interruptions has the log's lines that say why a consumer began again.
+type interruptions chan string
+
+func (lines interruptions) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), "consumer interrupted") {
+		select {
+		case lines <- string(line):
+		default:
+		}
+	}
+	return len(line), nil
+}
+
+func TestAConsumerDoesNotWaitOutAPullThatNoServerHas(t *testing.T) {
+	t.Parallel()
+	const onePull = 64
+	for cause, disturb := range map[error]func(*store.Store, jetstream.JetStream) error{
+		nats.ErrNoResponders: func(_ *store.Store, js jetstream.JetStream) error {
+			return js.DeleteConsumer(t.Context(), "LASTRITES_TASKS", "workers-one")
+		},
+		nats.ErrDisconnected: func(records *store.Store, _ jetstream.JetStream) error {
+			back := records.Conn().StatusChanged(nats.CONNECTED)
+			err := records.Conn().ForceReconnect()
+			<-back
+			return err
+		},
+	} {
+		t.Run(cause.Error(), func(t *testing.T) {
+			t.Parallel()
+			url, log := natstest.Start(t, "").URL, make(interruptions, 1)
+			logger := slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+			records, js := open(t, store.Options{URL: url, Logger: logger}), jetStream(t, url)
+			table := records.Tasks("one")
+			fill(t, table, 0, onePull)
+			ctx, stop := context.WithCancel(t.Context())
+			var consuming sync.WaitGroup
+			defer consuming.Wait()
+			defer stop()
+
+			betweenPulls := sync.OnceFunc(func() { assert.NoError(t, disturb(records, js)) })
+			consuming.Go(func() {
+				table.Consume(ctx, "workers", func(d store.Delivery) {
+					switch d.Record().Revision {
+					case onePull:
+						betweenPulls()
+					case onePull + 1:
+						stop()
+					}
+				})
+			})
+			assert.Contains(t, <-log, cause.Error())
+			fill(t, table, onePull, onePull+1)
+			<-ctx.Done()
+		})
+	}
 }
 
 // Workers rely on this, and do not answer for a record that they have replaced.

@@ -9,6 +9,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// feedHeartbeat is short, since the client repeats a refused pull only after two, and a repeat loses nothing.
+const feedHeartbeat = 500 * time.Millisecond
+
 // ErrNobodyPublishes means that no other process has the data directory.
 var ErrNobodyPublishes = errors.New("there is nothing to follow, since no `lastrites run` is using this store")
 
@@ -59,7 +62,7 @@ func (s *Store) ReadEvents(ctx context.Context, feed Feed, each func(FeedItem) e
 	if err != nil {
 		return failed(err)
 	}
-	messages, err := consumer.Messages()
+	messages, err := consumer.Messages(jetstream.PullHeartbeat(feedHeartbeat))
 	if err != nil {
 		return failed(err)
 	}

@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lastrites/lastrites/events"
 	"github.com/lastrites/lastrites/internal/store"
+	"github.com/lastrites/lastrites/internal/testenv/natstest"
 )
 
 func publish(ctx context.Context, records *store.Store, task string, types ...events.Type) error {
@@ -35,6 +37,22 @@ func readEvents(t *testing.T, records *store.Store) (stored []event.Event) {
 		return nil
 	}))
 	return stored
+}
+
+func TestFollowingEndsWithItsContextWhileTheStreamIsGone(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t, "").URL
+	records, js := open(t, store.Options{URL: url}), jetStream(t, url)
+	require.NoError(t, publish(t.Context(), records, "a", events.DeletionStuck))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+
+	err := records.ReadEvents(ctx, store.Feed{Cluster: "c", Follow: true}, func(store.FeedItem) error {
+		_, err := records.Conn().Subscribe("$JS.API.CONSUMER.CREATE.>", func(*nats.Msg) { stop() })
+		require.NoError(t, err)
+		return js.DeleteStream(ctx, "LASTRITES_EVENTS")
+	})
+	assert.ErrorIs(t, err, context.Canceled)
 }
 
 func TestAStoredEventIsTheOneThatTheSDKMakes(t *testing.T) {

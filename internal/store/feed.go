@@ -66,7 +66,7 @@ func (s *Store) ReadEvents(ctx context.Context, feed Feed, each func(FeedItem) e
 	if err != nil {
 		return failed(err)
 	}
-	defer messages.Stop()
+	defer func() { go messages.Stop() }()
 	for {
 		item, revision, err := nextItem(ctx, messages, feed.Follow)
 		if err != nil {
@@ -85,7 +85,7 @@ func nextItem(ctx context.Context, messages jetstream.MessagesContext, follow bo
 		ctx, cancel = context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 	}
-	message, err := messages.Next(jetstream.NextContext(ctx))
+	message, err := nextMessage(ctx, messages)
 	if err != nil {
 		return FeedItem{}, 0, err
 	}
@@ -94,4 +94,21 @@ func nextItem(ctx context.Context, messages jetstream.MessagesContext, follow bo
 		return FeedItem{}, 0, err
 	}
 	return FeedItem{Data: message.Data(), Last: position.NumPending == 0}, position.Sequence.Stream, nil
+}
+
+// nextMessage does not wait for the client, whose Next and Stop heed no context while it remakes its consumer.
+func nextMessage(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, error) {
+	var message jetstream.Msg
+	arrived := make(chan error, 1)
+	go func() {
+		var err error
+		message, err = messages.Next()
+		arrived <- err
+	}()
+	select {
+	case err := <-arrived:
+		return message, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

@@ -75,7 +75,7 @@ func (t *table) consume(ctx context.Context, name string, handle func(Delivery))
 	}()
 	// The server takes turns between pulls, not replicas. One that pulled again
 	// before its last pull ran out would get a double share.
-	for err == nil {
+	for err == nil && connected.Err() == nil {
 		err = t.pull(connected, consumer, handle)
 	}
 	return cmp.Or(context.Cause(connected), err)

@@ -160,6 +160,28 @@ func TestAStrayClaimThatNoWorkerTakesOverIsOfferedAgain(t *testing.T) {
 	})
 }
 
+func TestAStrayTaskThatRestsWithAnActToSettleIsOfferedAgain(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		object := r.stuck("a")
+		resyncer := intake.Resyncer{Intake: r.takeIn(intake.Intake{Client: r.Client})}
+		stray := r.taskOf(object)
+		_, claim, err := r.tasks.Claim(t.Context(), stray, "worker")
+		require.NoError(t, err)
+		claim.End()
+		stray.Rest(time.Time{})
+		require.NoError(t, r.tasks.Put(t.Context(), stray))
+		r.Patch(object, "{metadata: {finalizers: null}}")
+
+		require.NoError(t, resyncer.Resync(t.Context()))
+		assert.Greater(t, r.taskOf(object).Revision, stray.Revision)
+
+		r.serve(cleans + "}")
+		r.pass(time.Minute)
+		assert.Empty(t, r.storedTasks())
+		assert.Zero(t, r.calls.Load())
+	})
+}
+
 func TestRule12ADeletionIsNeverTakenToBeOlderThanItIs(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		index := r.takeIn(intake.Intake{}).Index

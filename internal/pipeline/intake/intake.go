@@ -200,11 +200,15 @@ func (in *Intake) update(ctx context.Context, t *task.Task, holding, changed boo
 // close ends a task whose finalizer has gone, unless it has an act to settle.
 func (in *Intake) close(ctx context.Context, t *task.Task) error {
 	switch {
-	case t.State == task.Discarded:
-	case t.Act != "":
+	case hasActToSettle(t):
 		return nil
-	case t.Unsettled != nil:
+	case t.Unsettled != nil && t.State != task.Discarded:
 		return in.Pipeline.Tasks.Wake(ctx, t)
 	}
 	return in.Pipeline.Tasks.Close(ctx, t)
+}
+
+// hasActToSettle is false of a discarded task, which no worker takes.
+func hasActToSettle(t *task.Task) bool {
+	return t.Act != "" && t.State != task.Discarded
 }

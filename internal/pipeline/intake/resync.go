@@ -79,7 +79,7 @@ func (r *Resyncer) closeIfDone(ctx context.Context, id string) (judged bool, _ e
 	if _, err := remove.Blocked(ctx, r.Intake.Client, t.Target); !errors.Is(err, remove.ErrDone) {
 		return true, nil
 	}
-	if t.Act != "" && t.State != task.Discarded && time.Since(t.Lease.Until) > strayRecheck {
+	if hasActToSettle(t) && time.Since(t.Lease.Until) > strayRecheck {
 		// A worker must settle its act, and none is offered a record that came back until it is written again.
 		return true, r.Intake.Pipeline.Tasks.Put(ctx, t)
 	}

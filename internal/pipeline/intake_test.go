@@ -115,14 +115,20 @@ func TestTasksThatTheStoreLostAreQueuedAgainAfterARestThatGrowsWithThem(t *testi
 	})
 }
 
+// claimStray claims the object's task, and then takes its finalizer off unseen.
+func (r *rig) claimStray(object *kube.Object) (*task.Task, *task.Claim) {
+	stray := r.taskOf(object)
+	_, claim, err := r.tasks.Claim(r.t.Context(), stray, "worker")
+	require.NoError(r.t, err)
+	r.Patch(object, "{metadata: {finalizers: null}}")
+	return stray, claim
+}
+
 func TestAStrayTaskThatWasClaimedAtOneComparisonIsClosedAtTheNext(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		object := r.stuck("a")
 		resyncer := intake.Resyncer{Intake: r.takeIn(intake.Intake{Client: r.Client})}
-		stray := r.taskOf(object)
-		_, claim, err := r.tasks.Claim(t.Context(), stray, "worker")
-		require.NoError(t, err)
-		r.Patch(object, "{metadata: {finalizers: null}}")
+		stray, claim := r.claimStray(object)
 		require.NoError(t, resyncer.Resync(t.Context()))
 		assert.Len(t, r.storedTasks(), 1)
 
@@ -140,11 +146,8 @@ func TestAStrayClaimThatNoWorkerTakesOverIsOfferedAgain(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		object := r.stuck("a")
 		resyncer := intake.Resyncer{Intake: r.takeIn(intake.Intake{Client: r.Client})}
-		stray := r.taskOf(object)
-		_, claim, err := r.tasks.Claim(t.Context(), stray, "worker")
-		require.NoError(t, err)
+		stray, claim := r.claimStray(object)
 		claim.End()
-		r.Patch(object, "{metadata: {finalizers: null}}")
 
 		r.pass(time.Minute)
 		require.NoError(t, resyncer.Resync(t.Context()))
@@ -164,13 +167,10 @@ func TestAStrayTaskThatRestsWithAnActToSettleIsOfferedAgain(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		object := r.stuck("a")
 		resyncer := intake.Resyncer{Intake: r.takeIn(intake.Intake{Client: r.Client})}
-		stray := r.taskOf(object)
-		_, claim, err := r.tasks.Claim(t.Context(), stray, "worker")
-		require.NoError(t, err)
+		stray, claim := r.claimStray(object)
 		claim.End()
 		stray.Rest(time.Time{})
 		require.NoError(t, r.tasks.Put(t.Context(), stray))
-		r.Patch(object, "{metadata: {finalizers: null}}")
 
 		require.NoError(t, resyncer.Resync(t.Context()))
 		assert.Greater(t, r.taskOf(object).Revision, stray.Revision)
